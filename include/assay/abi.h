@@ -1,0 +1,256 @@
+// The C boundary between the runner and a plugin. Kernel authors use <assay/plugin.h>.
+//
+// A struct that starts with `struct_size` may grow at its end: the reader treats fields beyond
+// that size as zero, and zero always means the earlier behaviour. The other structs are frozen.
+// Pointers are borrowed for the length of the call unless a comment says otherwise.
+#ifndef ASSAY_ABI_H_
+#define ASSAY_ABI_H_
+
+// NOLINTBEGIN(modernize-*): this header is C.
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define ASSAY_ABI_VERSION 1
+#define ASSAY_ENTRY_POINT "assay_plugin"
+
+// DLPack's type codes.
+enum {
+  kAssayInt = 0,
+  kAssayUInt = 1,
+  kAssayFloat = 2,
+  kAssayBfloat = 4,
+  kAssayFloat8E4M3 = 10,
+  kAssayFloat8E5M2 = 12
+};
+
+// Laid out as DLPack's DLDataType. All zero means "none".
+typedef struct AssayDType {
+  uint8_t code;
+  uint8_t bits;
+  uint16_t lanes;
+} AssayDType;
+
+// Laid out as DLPack's DLTensor. Strides count elements and are never null. Types narrower than a
+// byte are packed, first element in the low bits. An absent operand has `ndim` -1.
+typedef struct AssayTensor {
+  void* data;
+  int32_t device_type;
+  int32_t device_id;
+  int32_t ndim;
+  AssayDType dtype;
+  int64_t* shape;
+  int64_t* strides;
+  uint64_t byte_offset;  // Always zero.
+} AssayTensor;
+
+enum {
+  kAssayOk = 0,
+  kAssayUnsupported = 1,  // The kernel declines this case.
+  kAssayError = 2,
+  kAssayOutOfMemory = 3,
+  kAssayException = 4,
+  kAssayDeviceError = 5,
+  kAssayUnavailable = 6  // A library or device that the kernel needs is not on this machine.
+};
+
+// Carries one string to the runner, which copies it.
+typedef struct AssayText {
+  void* host;
+  void (*set)(void* host, const char* text);
+} AssayText;
+
+enum { kAssayBool = 0, kAssayInteger = 1, kAssayReal = 2, kAssayIntegers = 3, kAssayString = 4 };
+
+typedef struct AssayAttribute {
+  const char* name;
+  int32_t type;
+  int32_t is_default;  // A kernel must decline an attribute that it does not know, unless set.
+  int64_t integer;     // Also a bool.
+  double real;
+  const int64_t* integers;
+  size_t count;
+  const char* string;
+} AssayAttribute;
+
+typedef struct AssayAttributes {
+  const AssayAttribute* items;
+  size_t count;
+} AssayAttributes;
+
+// See assay::Traits for the meaning of each field.
+typedef struct AssayTraits {
+  size_t struct_size;
+  int32_t accumulator_bits;
+  int32_t input_bits;
+  int32_t rounded_intermediates;
+  int32_t approximate_math;
+  int32_t transform;
+  int32_t truncated_sums;
+  int32_t nondeterministic;
+  int32_t strides;
+  int32_t unaligned;
+  int32_t uses_cudnn;
+  const char* nondeterministic_outputs;
+  const char* in_place;
+  const char* hardware;
+} AssayTraits;
+
+enum { kAssayScratch = 0, kAssayPersistent = 1 };
+
+typedef void (*AssayChunk)(void* closure, int64_t begin, int64_t end, int32_t chunk);
+
+// One call of a kernel's `prepare` or `run`.
+typedef struct AssayCall {
+  size_t struct_size;
+  AssayAttributes attributes;
+  const AssayTensor* operands;  // In the order of the kernel's own operand list.
+  AssayText message;            // Explains any status but kAssayOk.
+  AssayText config;
+  void* host;
+  int32_t threads;
+  void (*parallel_for)(void* host, int64_t count, AssayChunk body, void* closure);
+  void* stream;
+  // How to order work whose order is free: 0 forward, 1 in reverse, else shuffled by this seed.
+  uint64_t schedule;
+  // In `prepare` only. The memory is on the kernel's device and lives as long as the plan.
+  // `allocate` returns null when there is not enough.
+  void* (*allocate)(void* host, size_t bytes, int32_t kind);
+  void (*refine_traits)(void* host, const AssayTraits* traits);
+} AssayCall;
+
+enum { kAssayOutput = 1, kAssayOptional = 2, kAssayConstant = 4 };
+enum { kAssayFillSigned = 0, kAssayFillGain = 1, kAssayFillPositive = 2 };
+
+typedef struct AssayOperand {
+  const char* name;
+  AssayDType dtype;  // Of an op: the usual type, or none when it follows the test's.
+  uint32_t flags;
+  int32_t fill;
+} AssayOperand;
+
+typedef struct AssayKernel {
+  size_t struct_size;
+  const char* name;
+  const char* op;
+  const char* device;
+  const AssayOperand* operands;  // Matched with the op's by name.
+  size_t operand_count;
+  const AssayTraits* traits;
+  int32_t reads_constants;  // `prepare` must be called again when a constant operand changes.
+  void* self;               // Owned by the runner from registration until `destroy`.
+  int32_t (*prepare)(void* self, const AssayCall* call, void** plan);
+  int32_t (*run)(void* plan, const AssayCall* call);
+  void (*release)(void* plan);  // Called for every non-null plan, even if `prepare` failed.
+  void (*destroy)(void* self);
+} AssayKernel;
+
+typedef struct AssayShape {
+  const int64_t* dims;
+  int32_t rank;  // -1 for an absent operand.
+} AssayShape;
+
+// Receives the shape of operand `index`, counted over inputs and then outputs.
+typedef struct AssayShapeSink {
+  void* host;
+  void (*set)(void* host, size_t index, AssayShape shape);
+} AssayShapeSink;
+
+enum { kAssayTimed = 1, kAssayProbe = 2, kAssayIfValid = 4, kAssayOnRequest = 8 };
+
+// See assay::Case.
+typedef struct AssayCase {
+  size_t struct_size;
+  AssayShape dims;
+  AssayAttributes attributes;
+  const char* recipe;
+  const char* recipe_operand;
+  const char* const* optional_operands;
+  size_t optional_count;
+  const char* const* reshaped_operands;
+  const AssayShape* reshaped_shapes;
+  size_t reshaped_count;
+  uint32_t flags;
+  int32_t since;
+} AssayCase;
+
+enum { kAssayBounded = 1, kAssayDirectSum = 2, kAssayIntegerSum = 4 };
+
+// An operand as dense doubles. See assay::RefOut for the fields that only outputs have.
+typedef struct AssayValues {
+  size_t struct_size;
+  AssayShape shape;
+  AssayDType dtype;
+  double* values;
+  double* magnitude;
+  double* sensitivity;
+  double* staged;
+  int64_t terms;  // -1 until the reference states it.
+  uint32_t flags;
+  int64_t row_begin;
+  int64_t row_end;
+  void* host;
+  void (*also_accept)(void* host, int64_t index, double value);
+  void (*ignore)(void* host, int64_t index);
+} AssayValues;
+
+// One call of any function of an op. Each function uses the fields that it names.
+typedef struct AssayOpCall {
+  size_t struct_size;
+  AssayAttributes attributes;
+  AssayText message;
+  AssayShape dims;
+  const AssayShape* shapes;  // One per input.
+  AssayShapeSink shape_sink;
+  double* flops;
+  AssayValues* const* operands;  // One per operand.
+  const char* recipe;
+  void* host;
+  uint64_t (*random)(void* host, uint64_t counter);
+  void (*add_case)(void* host, const AssayCase* item);
+} AssayOpCall;
+
+typedef int32_t (*AssayOpFunction)(void* self, const AssayOpCall* call);
+
+typedef struct AssayOp {
+  size_t struct_size;
+  const char* id;
+  int32_t version;
+  const char* shape_format;
+  const AssayOperand* operands;  // Inputs, then outputs.
+  size_t operand_count;
+  AssayAttributes defaults;
+  int32_t row_ranges;  // `reference` computes only the rows that it is asked for.
+  void* self;
+  AssayOpFunction cases;          // add_case
+  AssayOpFunction input_shapes;   // dims to shape_sink
+  AssayOpFunction output_shapes;  // shapes to shape_sink and flops
+  AssayOpFunction make_inputs;    // recipe and random to operands; may be null
+  AssayOpFunction reference;      // operands
+} AssayOp;
+
+// The runner copies what it is given.
+typedef struct AssayRegistry {
+  size_t struct_size;
+  void* host;
+  void (*add_kernel)(void* host, const AssayKernel* kernel);
+  void (*add_op)(void* host, const AssayOp* op);
+  AssayText message;
+} AssayRegistry;
+
+// What the entry point, `const AssayPlugin* assay_plugin(void)`, returns.
+typedef struct AssayPlugin {
+  size_t struct_size;
+  uint32_t abi_version;
+  int32_t (*load)(const AssayRegistry* registry);
+} AssayPlugin;
+
+#ifdef __cplusplus
+}
+#endif
+// NOLINTEND(modernize-*)
+
+#endif  // ASSAY_ABI_H_

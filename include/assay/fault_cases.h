@@ -1,0 +1,102 @@
+// Cases that expose the usual faults of kernels, for built-in and new ops alike. An op without
+// Cases gets one of these sets, chosen by how many dimensions its kShape names. Shapes that the op
+// rejects are dropped.
+//
+// Many kernels decline odd sizes, so every recipe also runs on a size that is a multiple of 64.
+#ifndef ASSAY_FAULT_CASES_H_
+#define ASSAY_FAULT_CASES_H_
+
+#include <cstdint>
+#include <initializer_list>
+
+#include "assay/cases.h"
+
+namespace assay {
+
+// Tails, size ranges, empty tensors and grid limits, for an op whose shape is ROWSxWIDTH.
+template <class Op>
+void AddRowShapes(CaseList& cases, const Op& op) {
+  for (const int64_t width : {1, 2, 3, 7, 8, 9, 15, 17, 24, 31, 33, 63, 65, 72, 127, 129}) {
+    cases.Add({5, width}, op).IfValid();
+  }
+  for (int64_t power = 256; power <= 32768; power *= 2) {
+    cases.Add({3, power - 1}, op).IfValid();
+    cases.Add({2, power}, op).IfValid();
+    cases.Add({3, power + (power % 3 == 1 ? 1 : 8)}, op).IfValid();
+  }
+  for (const Shape& dims :
+       {Shape{1, 64}, {0, 64}, {2, 65600}, {65537, 8}, {257, 40}, {129, 1088}}) {
+    cases.Add(dims, op).IfValid();
+  }
+  cases.Add({4, 128}, op).IfValid().Probe();
+  cases.Add({67, 320}, op).IfValid().Probe();
+  cases.Add({19, 37}, op).IfValid().Probe();
+}
+
+// Each of `recipes` on a short odd row, on a common width and on a long row.
+template <class Op>
+void AddRowRecipes(CaseList& cases, const Op& op, std::initializer_list<const char*> recipes) {
+  for (const char* recipe : recipes) {
+    for (const Shape& dims : {Shape{9, 37}, {33, 768}, {6, 8256}}) {
+      cases.Add(dims, op).Recipe(recipe).IfValid();
+    }
+  }
+}
+
+// For an op whose elements do not depend on each other, with the shape ROWSxWIDTH.
+template <class Op>
+void AddElementwiseCases(CaseList& cases, const Op& op) {
+  for (const Shape& dims :
+       {Shape{1, 1}, {1, 7}, {3, 8}, {3, 11}, {5, 51}, {3, 1032}, {1, 4097}, {0, 64}, {65537, 8}}) {
+    cases.Add(dims, op).IfValid();
+  }
+  cases.Add({4, 128}, op).IfValid().Probe();
+  cases.Add({67, 320}, op).IfValid().Probe();
+  cases.Add({19, 37}, op).IfValid().Probe();
+  for (const char* recipe : {"large", "tiny", "nan"}) {
+    cases.Add({9, 192}, op).Recipe(recipe).IfValid();
+  }
+}
+
+// For any op: varies each of `rank` dimensions alone, around sizes that all differ.
+template <class Op>
+void AddDimensionCases(CaseList& cases, const Op& op, int rank) {
+  const int64_t unit = rank <= 3 ? 64 : 2;
+  Shape even;
+  Shape odd;
+  for (int axis = 0; axis < rank; ++axis) {
+    even.push_back(unit * (axis + 1 + axis / 2));
+    odd.push_back(rank <= 3 ? 17 + 14 * axis : 3 + 2 * axis);
+  }
+  cases.Add(even, op).IfValid().Probe().Timed();
+  cases.Add(odd, op).IfValid().Probe();
+  cases.Add(Shape(even.rbegin(), even.rend()), op).IfValid().Probe();
+  for (int axis = 0; axis < rank; ++axis) {
+    for (const int64_t size : {1, 3, 8, 31, 33, 65, 127, 128, 257, 1024, 4224}) {
+      if (rank > 3 && size > 65) continue;
+      Shape dims = even;
+      dims[axis] = size;
+      cases.Add(dims, op).IfValid();
+    }
+  }
+  for (const char* recipe : {"positive", "integers", "outliers", "tiny"}) {
+    cases.Add(even, op).Recipe(recipe).IfValid();
+    cases.Add(odd, op).Recipe(recipe).IfValid();
+  }
+  even[0] = 0;
+  cases.Add(even, op).IfValid();
+}
+
+template <class Op>
+void AddDefaultCases(CaseList& cases, const Op& op, int rank) {
+  if (rank != 2) return AddDimensionCases(cases, op, rank);
+  AddRowShapes(cases, op);
+  AddRowRecipes(cases, op,
+                {"positive", "integers", "offset", "large", "tiny", "outliers", "negative",
+                 "rising", "falling", "constant", "nan"});
+  cases.Add({128, 768}, op).IfValid().Timed();
+}
+
+}  // namespace assay
+
+#endif  // ASSAY_FAULT_CASES_H_

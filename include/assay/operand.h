@@ -1,0 +1,48 @@
+// How an op struct names its operands and attributes:
+//
+//   struct Scale {
+//     static constexpr const char* kId = "scale";
+//     static constexpr Operand kOperands[] = {Input("x"), Input("bias").Optional(), Output("y")};
+//     float factor = 1;
+//     template <class Visit>
+//     void Attributes(Visit& visit) { visit("factor", factor); }
+//   };
+//
+// Inputs come before outputs. An attribute is a bool, an integer, a float or double, a
+// std::string or a std::vector<int64_t>. An op without attributes needs no Attributes.
+#ifndef ASSAY_OPERAND_H_
+#define ASSAY_OPERAND_H_
+
+#include "assay/abi.h"
+#include "assay/dtype.h"
+
+namespace assay {
+
+struct Operand {
+  // Some cases leave it out.
+  constexpr Operand Optional() const { return With(kAssayOptional, abi.fill); }
+  // Weights: Prepare may read them.
+  constexpr Operand Constant() const { return With(kAssayConstant, abi.fill); }
+  // Filled with values between 0.5 and 2 in size, a few of them negative, whatever the recipe.
+  constexpr Operand Gain() const { return With(0, kAssayFillGain); }
+  // Filled with values between 0.5 and 2, whatever the recipe.
+  constexpr Operand Positive() const { return With(0, kAssayFillPositive); }
+  // Its type does not follow the test's, as for indices. Ids mention it only when it is not T.
+  template <class T>
+  constexpr Operand Usually() const {
+    return {{abi.name, ElementType<T>::kDType, abi.flags, abi.fill}};
+  }
+
+  constexpr Operand With(uint32_t flags, int32_t fill) const {
+    return {{abi.name, abi.dtype, abi.flags | flags, fill}};
+  }
+
+  AssayOperand abi;
+};
+
+constexpr Operand Input(const char* name) { return {{name, {0, 0, 0}, 0, kAssayFillSigned}}; }
+constexpr Operand Output(const char* name) { return Input(name).With(kAssayOutput, 0); }
+
+}  // namespace assay
+
+#endif  // ASSAY_OPERAND_H_
