@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.22)
+project(assay VERSION 0.1.0 LANGUAGES CXX)
+
+option(ASSAY_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
+option(ASSAY_WERROR "Make warnings errors" OFF)
+option(ASSAY_CUDA "Build the CUDA parts if there is a CUDA toolkit" ON)
+option(ASSAY_ONEDNN "Build the onednn kernels if oneDNN is installed" ON)
+set(ASSAY_SANITIZE "" CACHE STRING "Sanitizers for the runner and its tests, as for -fsanitize")
+
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+include(AssayBuild)
+include(AssayPlugin)
+
+find_package(Threads REQUIRED)
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+find_package(GTest REQUIRED)
+
+add_library(assay_plugin INTERFACE)
+add_library(assay::plugin ALIAS assay_plugin)
+target_include_directories(assay_plugin INTERFACE "${PROJECT_SOURCE_DIR}/include")
+target_compile_features(assay_plugin INTERFACE cxx_std_17)
+
+# The build folder has the layout of an installation, with the data linked in.
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/share/assay")
+foreach(data goldens skiplists)
+  file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${data}" "${PROJECT_BINARY_DIR}/share/assay/${data}"
+       SYMBOLIC)
+endforeach()
+
+# Everything that a run needs.
+add_custom_target(assay_product ALL)
+
+add_subdirectory(runner)
+add_subdirectory(reference)
+add_subdirectory(kernels)
+if(ASSAY_TESTS)
+  enable_testing()
+  add_subdirectory(examples)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,57 @@
+# Compiler settings and helpers for the project's own targets.
+
+if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
+
+find_program(ASSAY_CCACHE ccache)
+if(ASSAY_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+      env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" CCACHE_NOHASHDIR=1 "${ASSAY_CCACHE}")
+  set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
+endif()
+
+# One fixed instruction set, not -march=native, so that builds on most machines agree.
+set(host_march "")
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND NOT CMAKE_CROSSCOMPILING)
+  file(STRINGS /proc/cpuinfo has_avx2 REGEX "^flags.* fma .* avx2 " LIMIT_COUNT 1)
+  if(has_avx2)
+    set(host_march x86-64-v3)
+  endif()
+endif()
+set(ASSAY_MARCH "${host_march}" CACHE STRING "The instruction set, as for -march")
+
+set(cxx_options -Wall -Wextra -Wshadow)
+if(ASSAY_MARCH)
+  list(APPEND cxx_options "-march=${ASSAY_MARCH}")
+endif()
+if(ASSAY_WERROR)
+  list(APPEND cxx_options -Werror)
+endif()
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${cxx_options}>")
+
+# Applies ASSAY_SANITIZE. Plugins stay plain: their planted faults are for the runner to find.
+function(assay_sanitize target)
+  if(ASSAY_SANITIZE)
+    target_compile_options(${target} PRIVATE -g1 -O1 "-fsanitize=${ASSAY_SANITIZE}"
+                           -fno-sanitize-recover=all)
+    target_link_options(${target} PRIVATE "-fsanitize=${ASSAY_SANITIZE}")
+  endif()
+endfunction()
+
+# Builds every source of kernels/<backend> into a plugin that the runner loads by default.
+function(assay_add_backend backend)
+  file(GLOB sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/kernels/${backend}/*.cc"
+       "${PROJECT_SOURCE_DIR}/kernels/${backend}/*.cu")
+  assay_add_plugin(assay_${backend} ${sources})
+  target_include_directories(assay_${backend} PRIVATE "${PROJECT_SOURCE_DIR}")
+  set_target_properties(assay_${backend} PROPERTIES OUTPUT_NAME ${backend}
+                        LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/assay/plugins")
+  add_dependencies(assay_product assay_${backend})
+endfunction()

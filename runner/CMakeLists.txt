@@ -1,0 +1,41 @@
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(Protobuf REQUIRED)
+find_path(ASSAY_RANDOM123_INCLUDE Random123/philox.h REQUIRED)
+find_path(ASSAY_XXHASH_INCLUDE xxhash.h REQUIRED)
+find_library(ASSAY_XXHASH_LIBRARY xxhash REQUIRED)
+
+set(generated "${PROJECT_BINARY_DIR}/generated")
+file(MAKE_DIRECTORY "${generated}")
+file(GLOB protos CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" proto/*.proto)
+foreach(proto IN LISTS protos)
+  string(REGEX REPLACE "proto$" "pb" stem "${generated}/${proto}")
+  add_custom_command(OUTPUT "${stem}.cc" "${stem}.h"
+    COMMAND protobuf::protoc "--cpp_out=${generated}" "${proto}"
+    DEPENDS "${PROJECT_SOURCE_DIR}/${proto}" WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" VERBATIM)
+  list(APPEND proto_sources "${stem}.cc")
+endforeach()
+set_source_files_properties(${proto_sources} PROPERTIES COMPILE_OPTIONS "-O1;-w")
+
+# The library behind both fronts and the worker.
+file(GLOB sources CONFIGURE_DEPENDS */*.cc)
+list(FILTER sources EXCLUDE REGEX "/runner/(cli|gtest)/[^/]*$|/main\\.cc$")
+add_library(assay_runner SHARED ${sources} ${proto_sources})
+set_target_properties(assay_runner PROPERTIES OUTPUT_NAME assay
+                      LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+target_include_directories(assay_runner PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>")
+target_include_directories(assay_runner SYSTEM PUBLIC "$<BUILD_INTERFACE:${generated}>"
+                           PRIVATE "${ASSAY_RANDOM123_INCLUDE}" "${ASSAY_XXHASH_INCLUDE}")
+target_link_libraries(assay_runner PUBLIC assay::plugin protobuf::libprotobuf fmt::fmt
+                      PRIVATE Threads::Threads "${ASSAY_XXHASH_LIBRARY}" ${CMAKE_DL_LIBS})
+# Inputs must be the same bits whether or not the CPU has FMA.
+target_compile_options(assay_runner PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math
+                       -fno-semantic-interposition)
+target_link_options(assay_runner PRIVATE LINKER:-Bsymbolic-functions)
+set_source_files_properties(base/install.cc PROPERTIES
+                            COMPILE_DEFINITIONS "ASSAY_VERSION=\"${PROJECT_VERSION}\"")
+# These loop over every element.
+set_source_files_properties(base/dtype.cc accuracy/recipes.cc accuracy/compare.cc
+                            PROPERTIES COMPILE_OPTIONS -O3)
+assay_sanitize(assay_runner)
+add_dependencies(assay_product assay_runner)

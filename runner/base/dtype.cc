@@ -1,0 +1,169 @@
+#include "runner/base/dtype.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "assay/dtype.h"
+#include "runner/base/error.h"
+#include "runner/base/text.h"
+
+namespace assay {
+namespace {
+
+constexpr std::array<DType, 15> kDTypes = {{
+    {"f32", {kAssayFloat, 32, 1}, 24, -126, -0x1.fffffep127, 0x1.fffffep127},
+    {"f16", {kAssayFloat, 16, 1}, 11, -14, -65504, 65504},
+    {"bf16", {kAssayBfloat, 16, 1}, 8, -126, -0x1.fep127, 0x1.fep127},
+    {"f8e4m3", {kAssayFloat8E4M3, 8, 1}, 4, -6, -448, 448},
+    {"f8e5m2", {kAssayFloat8E5M2, 8, 1}, 3, -14, -57344, 57344},
+    {"i4", {kAssayInt, 4, 1}, 0, 0, -8, 7},
+    {"u4", {kAssayUInt, 4, 1}, 0, 0, 0, 15},
+    {"i8", {kAssayInt, 8, 1}, 0, 0, -128, 127},
+    {"u8", {kAssayUInt, 8, 1}, 0, 0, 0, 255},
+    {"i16", {kAssayInt, 16, 1}, 0, 0, -32768, 32767},
+    {"u16", {kAssayUInt, 16, 1}, 0, 0, 0, 65535},
+    {"i32", {kAssayInt, 32, 1}, 0, 0, -0x1p31, 0x1p31 - 1},
+    {"u32", {kAssayUInt, 32, 1}, 0, 0, 0, 0x1p32 - 1},
+    // References work in doubles, which hold whole numbers up to 2^53.
+    {"i64", {kAssayInt, 64, 1}, 0, 0, -0x1p53, 0x1p53},
+    {"u64", {kAssayUInt, 64, 1}, 0, 0, 0, 0x1p53},
+}};
+
+// Calls `visit` with a value of the C++ type that stores one element, if there is one.
+template <class Visit>
+bool WithStorage(const DType& dtype, const Visit& visit) {
+  const auto attempt = [&]<class T>(T value) {
+    constexpr AssayDType kAbi = ElementType<T>::kDType;
+    if (kAbi.code != dtype.abi.code || kAbi.bits != dtype.abi.bits) return false;
+    visit(value);
+    return true;
+  };
+  return attempt(float{}) || attempt(f16{}) || attempt(bf16{}) || attempt(int8_t{}) ||
+         attempt(uint8_t{}) || attempt(int16_t{}) || attempt(uint16_t{}) || attempt(int32_t{}) ||
+         attempt(uint32_t{}) || attempt(int64_t{}) || attempt(uint64_t{});
+}
+
+double DecodeFloat8(const DType& dtype, unsigned byte) {
+  const unsigned mantissa_bits = dtype.precision - 1;
+  const unsigned size = byte & 0x7FU;
+  const int exponent = static_cast<int>(size >> mantissa_bits);
+  const unsigned steps =
+      (size & ((1U << mantissa_bits) - 1)) | (exponent > 0 ? 1U << mantissa_bits : 0);
+  double value = std::ldexp(steps, dtype.min_exponent + std::max(exponent, 1) - dtype.precision);
+  if (value > dtype.highest) {
+    const bool infinite = dtype.abi.code == kAssayFloat8E5M2 && size == 0x7C;
+    value = infinite ? HUGE_VAL : std::numeric_limits<double>::quiet_NaN();
+  }
+  return byte == size ? value : -value;
+}
+
+// Finite values saturate, as fp8 hardware does.
+unsigned EncodeFloat8(const DType& dtype, double value) {
+  if (std::isnan(value)) return 0x7F;
+  const unsigned sign = std::signbit(value) ? 0x80 : 0;
+  if (std::isinf(value) && dtype.abi.code == kAssayFloat8E5M2) return sign | 0x7CU;
+  const double size = std::min(std::abs(value), dtype.highest);
+  const int exponent =
+      size == 0 ? dtype.min_exponent : std::max(std::ilogb(size), dtype.min_exponent);
+  const auto steps =
+      static_cast<unsigned>(std::nearbyint(std::ldexp(size, dtype.precision - 1 - exponent)));
+  const auto binade = static_cast<unsigned>(exponent - dtype.min_exponent);
+  return sign | ((binade << static_cast<unsigned>(dtype.precision - 1)) + steps);
+}
+
+double Whole(const DType& dtype, double value) {
+  return std::isnan(value) ? 0 : std::clamp(std::nearbyint(value), dtype.lowest, dtype.highest);
+}
+
+}  // namespace
+
+const DType* FindDType(AssayDType abi) {
+  const auto* found = std::ranges::find_if(kDTypes, [&](const DType& dtype) {
+    return dtype.abi.code == abi.code && dtype.abi.bits == abi.bits && abi.lanes == 1;
+  });
+  return found == kDTypes.end() ? nullptr : found;
+}
+
+const DType* FindDType(std::string_view name) {
+  std::string word = Lower(Trim(name));
+  std::erase(word, '_');
+  if (word == "float" || word == "single") word = "f32";
+  if (word == "half") word = "f16";
+  if (word.ends_with("e4m3fn")) word.resize(word.size() - 2);
+  using Prefix = std::pair<std::string_view, std::string_view>;
+  for (const auto& [longer, shorter] :
+       {Prefix{"float", "f"}, {"fp", "f"}, {"bfloat", "bf"}, {"int", "i"}, {"uint", "u"}}) {
+    if (word.starts_with(longer)) word = std::string(shorter) + word.substr(longer.size());
+  }
+  const auto* found = std::ranges::find(kDTypes, word, &DType::name);
+  return found == kDTypes.end() ? nullptr : found;
+}
+
+const DType& GetDType(std::string_view name) {
+  if (const DType* dtype = FindDType(name)) return *dtype;
+  throw InputError(fmt::format("expected a dtype such as f32, f16 or bf16, found `{}`{}",
+                               Printable(name), DidYouMean(name, DTypeNames())));
+}
+
+std::vector<std::string> DTypeNames() {
+  std::vector<std::string> names;
+  names.reserve(kDTypes.size());
+  for (const DType& dtype : kDTypes) names.emplace_back(dtype.name);
+  return names;
+}
+
+std::string CanonicalDType(std::string_view text) {
+  std::string canonical;
+  for (const std::string& part : Split(text, '+')) {
+    canonical += std::string(canonical.empty() ? "" : "+") + GetDType(part).name;
+  }
+  return canonical;
+}
+
+void Decode(const DType& dtype, const std::byte* data, int64_t first, std::span<double> values) {
+  const bool done = WithStorage(dtype, [&]<class T>(T /*type*/) {
+    const T* from = reinterpret_cast<const T*>(data) + first;
+    for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<double>(from[i]);
+  });
+  if (done) return;
+  for (double& value : values) {
+    if (dtype.floating()) {
+      value = DecodeFloat8(dtype, std::to_integer<unsigned>(data[first]));
+    } else if (dtype.abi.code == kAssayInt) {
+      value = Unpack(reinterpret_cast<const i4*>(data), first);
+    } else {
+      value = Unpack(reinterpret_cast<const u4*>(data), first);
+    }
+    ++first;
+  }
+}
+
+void Encode(const DType& dtype, std::span<const double> values, int64_t first, std::byte* data) {
+  const bool done = WithStorage(dtype, [&]<class T>(T /*type*/) {
+    T* to = reinterpret_cast<T*>(data) + first;
+    for (size_t i = 0; i < values.size(); ++i) {
+      if constexpr (std::is_integral_v<T>) {
+        to[i] = static_cast<T>(Whole(dtype, values[i]));
+      } else {
+        to[i] = static_cast<float>(values[i]);
+      }
+    }
+  });
+  if (done) return;
+  for (const double value : values) {
+    if (dtype.floating()) {
+      data[first] = static_cast<std::byte>(EncodeFloat8(dtype, value));
+    } else {
+      const auto nibble = static_cast<std::byte>(static_cast<int>(Whole(dtype, value)) & 15);
+      data[first / 2] = first % 2 == 0 ? nibble : data[first / 2] | (nibble << 4U);
+    }
+    ++first;
+  }
+}
+
+}  // namespace assay

@@ -1,0 +1,19 @@
+// Where this copy of assay keeps its parts. All are found from the runner library's own location,
+// so a build folder or a bundle can be moved.
+#ifndef ASSAY_RUNNER_BASE_INSTALL_H_
+#define ASSAY_RUNNER_BASE_INSTALL_H_
+
+#include <filesystem>
+
+namespace assay {
+
+// lib/assay: the worker program, reference.so and plugins/.
+std::filesystem::path PrivateFolder();
+// share/assay: the built-in goldens/ and skiplists/.
+std::filesystem::path DataFolder();
+
+const char* Version();
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_BASE_INSTALL_H_

@@ -1,0 +1,59 @@
+// All that the runner needs of a device. Devices exist only in workers, and are used from one
+// thread. Any function may throw Fault.
+#ifndef ASSAY_RUNNER_DEVICE_DEVICE_H_
+#define ASSAY_RUNNER_DEVICE_DEVICE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "runner/proto/result.pb.h"
+
+namespace assay {
+
+// Device memory, with both ends aligned. Where the device allows it, touching the byte after the
+// last one faults.
+class Block {
+ public:
+  virtual ~Block() = default;
+  virtual std::span<std::byte> bytes() const = 0;
+};
+
+struct Elapsed {
+  double device_ns = 0;
+  double wall_ns = 0;
+};
+
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual proto::Environment Identify() = 0;
+  virtual int32_t dlpack_type() const = 0;
+  virtual size_t alignment() const = 0;
+  virtual void* stream() = 0;
+
+  // The block has at least `bytes`, with any contents.
+  virtual std::unique_ptr<Block> Allocate(size_t bytes) = 0;
+  virtual void Fill(std::span<std::byte> memory, std::byte value) = 0;
+  virtual void Upload(std::span<const std::byte> from, std::byte* to) = 0;
+  // Makes device memory readable by the host, through `staging` if that takes a copy.
+  virtual std::span<const std::byte> Read(std::span<const std::byte> memory,
+                                          std::vector<std::byte>& staging) = 0;
+
+  // Calls `launch`, which starts one call of a kernel, and waits for all the work that it began.
+  virtual void Execute(const std::function<void()>& launch) = 0;
+  // The same for a batch of calls, timed.
+  virtual Elapsed Time(const std::function<void()>& launch) = 0;
+};
+
+// Throws Fault with the cause UNAVAILABLE when this machine or this build has no such device.
+std::unique_ptr<Device> OpenDevice(std::string_view name);
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_DEVICE_DEVICE_H_

@@ -1,0 +1,16 @@
+// Conditions on hardware, as skip lists and kernels' traits write them.
+#ifndef ASSAY_RUNNER_VERDICT_HARDWARE_H_
+#define ASSAY_RUNNER_VERDICT_HARDWARE_H_
+
+#include <string_view>
+
+#include "runner/proto/result.pb.h"
+
+namespace assay {
+
+// An empty condition always holds. Throws InputError for a malformed one.
+bool HardwareMatches(std::string_view condition, const proto::Environment& environment);
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_VERDICT_HARDWARE_H_

@@ -1,0 +1,58 @@
+// Turns what was measured into a test's verdict, in the light of goldens and skip lists.
+#ifndef ASSAY_RUNNER_VERDICT_POLICY_H_
+#define ASSAY_RUNNER_VERDICT_POLICY_H_
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runner/proto/result.pb.h"
+#include "runner/proto/worker.pb.h"
+
+namespace assay {
+
+struct PolicyOptions {
+  // Later folders lie on top of earlier ones. A folder that does not exist is empty.
+  std::vector<std::filesystem::path> skiplist_folders;
+  std::vector<std::filesystem::path> golden_folders;
+  bool no_skip = false;
+  bool bitwise = false;
+  bool require_goldens = false;
+  bool update_goldens = false;  // Differences from goldens then fail nothing.
+};
+
+// What skip lists say about a test before it runs.
+struct Listing {
+  std::optional<std::string> skip_reason;
+  proto::Tolerance tolerance;
+  std::vector<std::string> entries;  // Each that applies, as "kind file:line".
+};
+
+// Const functions may be called from several threads at once.
+class Policy {
+ public:
+  // Reads and checks the files. Throws InputError.
+  explicit Policy(const PolicyOptions& options);
+  ~Policy();
+
+  Listing Find(const std::string& id, const proto::Environment& environment) const;
+
+  // Takes a result with `accuracy.measured_verdict`, `accuracy.measured_cause` and
+  // `accuracy.message` set, and `timing.verdict` if it was timed. Sets the verdict, cause and
+  // message of the accuracy and of the test, and `fails_run`, `entries` and `accuracy.golden`.
+  // A test that did not run has the measured verdict SKIP.
+  void Judge(const proto::Environment& environment, proto::Result& result) const;
+
+  // Lines for the run's summary, such as entries that have expired.
+  std::vector<std::string> Notes() const;
+
+ private:
+  struct Files;
+  std::unique_ptr<const Files> files_;
+};
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_VERDICT_POLICY_H_

@@ -1,0 +1,38 @@
+# Each folder's *_test.cc files make one program. A folder with a CMakeLists.txt adds what else it
+# needs, such as plugins.
+include(GoogleTest)
+
+function(assay_test_settings target)
+  target_compile_options(${target} PRIVATE -O0)
+  assay_sanitize(${target})
+endfunction()
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cc)
+add_library(assay_test_support STATIC ${support})
+target_link_libraries(assay_test_support PUBLIC assay_runner GTest::gmock GTest::gtest)
+set_source_files_properties(support/paths.cc PROPERTIES COMPILE_DEFINITIONS
+  "ASSAY_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";ASSAY_COMPILER=\"${CMAKE_CXX_COMPILER}\"")
+assay_test_settings(assay_test_support)
+
+# Builds tests/plugins/NAME.so, which TestPlugin(NAME) finds.
+function(assay_add_test_plugin name)
+  assay_add_plugin(test_plugin_${name} ${ARGN})
+  target_include_directories(test_plugin_${name} PRIVATE "${PROJECT_SOURCE_DIR}")
+  set_target_properties(test_plugin_${name} PROPERTIES OUTPUT_NAME ${name}
+                        LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/plugins")
+endfunction()
+
+file(GLOB folders CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *)
+foreach(folder IN LISTS folders)
+  file(GLOB sources CONFIGURE_DEPENDS "${folder}/*_test.cc")
+  if(sources)
+    add_executable(${folder}_test ${sources})
+    target_link_libraries(${folder}_test PRIVATE assay_test_support GTest::gtest_main)
+    assay_test_settings(${folder}_test)
+    gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+      PROPERTIES LABELS ${folder} TIMEOUT 900)
+  endif()
+  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
+    add_subdirectory(${folder})
+  endif()
+endforeach()
