@@ -1,1 +1,12 @@
-
+# The built-in ops: a plugin like any other, which every worker loads first.
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+assay_add_plugin(assay_reference ${sources})
+target_include_directories(assay_reference PRIVATE "${PROJECT_SOURCE_DIR}")
+target_link_libraries(assay_reference PRIVATE Eigen3::Eigen)
+# Inputs must be the same bits with and without FMA. Without CPUID, Eigen blocks its products for
+# the same cache sizes everywhere.
+target_compile_options(assay_reference PRIVATE -ffp-contract=off -fno-math-errno)
+target_compile_definitions(assay_reference PRIVATE EIGEN_NO_CPUID EIGEN_DONT_PARALLELIZE)
+set_target_properties(assay_reference PROPERTIES OUTPUT_NAME reference
+                      LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/assay")
+add_dependencies(assay_product assay_reference)

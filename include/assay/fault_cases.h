@@ -16,9 +16,11 @@ namespace assay {
 // Tails, size ranges, empty tensors and grid limits, for an op whose shape is ROWSxWIDTH.
 template <class Op>
 void AddRowShapes(CaseList& cases, const Op& op) {
-  for (const int64_t width : {1, 2, 3, 7, 8, 9, 15, 17, 24, 31, 33, 63, 65, 72, 127, 129}) {
+  for (const int64_t width : {1, 2, 3, 7, 9, 15, 17, 31, 33, 63, 65, 127, 129}) {
     cases.Add({5, width}, op).IfValid();
   }
+  // Tails for kernels that take only multiples of 4, 8, 16 or 32.
+  for (const int64_t width : {8, 12, 24, 48, 72, 96}) cases.Add({7, width}, op).IfValid();
   for (int64_t power = 256; power <= 32768; power *= 2) {
     cases.Add({3, power - 1}, op).IfValid();
     cases.Add({2, power}, op).IfValid();
@@ -43,11 +45,20 @@ void AddRowRecipes(CaseList& cases, const Op& op, std::initializer_list<const ch
   }
 }
 
+// One element in thousands moves a sum too little to be missed. `recipe` should put the weight at
+// the ends of these long rows, which have tails of 3, 8 and 64.
+template <class Op>
+void AddLongRows(CaseList& cases, const Op& op, const char* recipe) {
+  for (const int64_t width : {1027, 4104, 16448, 32771}) {
+    cases.Add({3, width}, op).Recipe(recipe).IfValid();
+  }
+}
+
 // For an op whose elements do not depend on each other, with the shape ROWSxWIDTH.
 template <class Op>
 void AddElementwiseCases(CaseList& cases, const Op& op) {
-  for (const Shape& dims :
-       {Shape{1, 1}, {1, 7}, {3, 8}, {3, 11}, {5, 51}, {3, 1032}, {1, 4097}, {0, 64}, {65537, 8}}) {
+  for (const int64_t width : {4, 8, 11, 80, 85, 1032}) cases.Add({3, width}, op).IfValid();
+  for (const Shape& dims : {Shape{1, 1}, {1, 7}, {1, 4097}, {0, 64}, {65537, 8}}) {
     cases.Add(dims, op).IfValid();
   }
   cases.Add({4, 128}, op).IfValid().Probe();
@@ -94,6 +105,7 @@ void AddDefaultCases(CaseList& cases, const Op& op, int rank) {
   AddRowRecipes(cases, op,
                 {"positive", "integers", "offset", "large", "tiny", "outliers", "negative",
                  "rising", "falling", "constant", "nan"});
+  AddLongRows(cases, op, "sparse");
   cases.Add({128, 768}, op).IfValid().Timed();
 }
 

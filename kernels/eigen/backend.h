@@ -1,0 +1,103 @@
+// The plain baseline. Each kernel is written once, for dense floats on one thread, as
+//
+//   void Kernel(const Op& op, Source..., Target...);
+//
+// and AddKernel serves f32, f16 and bf16 with it, widening inputs and rounding outputs once.
+#ifndef ASSAY_KERNELS_EIGEN_BACKEND_H_
+#define ASSAY_KERNELS_EIGEN_BACKEND_H_
+
+#include <Eigen/Core>
+#include <array>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include "assay/plugin.h"
+#include "kernels/eigen/stage.h"
+
+namespace assay::eigen {
+
+void AddActivations(Registry& registry);
+void AddMatMuls(Registry& registry);
+void AddNorms(Registry& registry);
+void AddSoftmaxes(Registry& registry);
+
+template <class Float>
+using ArrayOf =
+    Eigen::Map<std::conditional_t<std::is_const_v<Float>, const Eigen::ArrayXf, Eigen::ArrayXf>>;
+
+template <class Float>
+ArrayOf<Float> Flat(const Dense<Float>& tensor) {
+  return {tensor.data(), tensor.size()};
+}
+
+template <class Float>
+ArrayOf<Float> Row(const Dense<Float>& tensor, int64_t row) {
+  return {tensor.data() + row * tensor.dim(-1), tensor.dim(-1)};
+}
+
+// Staging copes with any strides, and Eigen's maps with any alignment. Each claim adds tests, so
+// only some kernels make it.
+inline Traits AnyLayout() {
+  Traits traits;
+  traits.strides = Strides::kAny;
+  traits.unaligned = true;
+  return traits;
+}
+
+template <class Op, size_t kIndex, class T>
+struct OperandOf {
+  static constexpr AssayOperand kAbi = Op::kOperands[kIndex].abi;
+  static constexpr bool kOutput = (kAbi.flags & kAssayOutput) != 0;
+  using Element = std::conditional_t<kAbi.dtype.bits == 0, T, float>;
+  using Required = std::conditional_t<kOutput, Out<Element>, In<Element>>;
+  using View =
+      std::conditional_t<(kAbi.flags & kAssayOptional) != 0, std::optional<Required>, Required>;
+  using Floats = std::conditional_t<kOutput, Target, Source>;
+};
+
+template <class View>
+AssayTensor TensorOf(const View& view) {
+  return view.tensor();
+}
+template <class View>
+AssayTensor TensorOf(const std::optional<View>& view) {
+  AssayTensor absent = {};
+  absent.ndim = -1;
+  return view ? view->tensor() : absent;
+}
+
+template <class Op, auto kKernel, class T, size_t... kIndex>
+class InFloat {
+ public:
+  Status Prepare(Planner& planner, Cpu& /*cpu*/, const Op& /*op*/,
+                 typename OperandOf<Op, kIndex, T>::View... views) {
+    (stages_[kIndex].Prepare(planner, TensorOf(views)), ...);
+    return Ok();
+  }
+
+  Status Run(Cpu& /*cpu*/, const Op& op, typename OperandOf<Op, kIndex, T>::View... views) {
+    kKernel(op, typename OperandOf<Op, kIndex, T>::Floats(
+                    stages_[kIndex].Open(TensorOf(views), !OperandOf<Op, kIndex, T>::kOutput))...);
+    ((OperandOf<Op, kIndex, T>::kOutput ? stages_[kIndex].WriteBack(TensorOf(views)) : void()),
+     ...);
+    return Ok();
+  }
+
+ private:
+  std::array<Stage, sizeof...(kIndex)> stages_;
+};
+
+template <class Op, auto kKernel>
+void AddKernel(Registry& registry, const Traits& traits = {}) {
+  [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
+    registry.Add<InFloat<Op, kKernel, float, kIndex...>>("eigen", traits);
+    registry.Add<InFloat<Op, kKernel, f16, kIndex...>>("eigen", traits);
+    registry.Add<InFloat<Op, kKernel, bf16, kIndex...>>("eigen", traits);
+  }
+  (std::make_index_sequence<std::size(Op::kOperands)>());
+}
+
+}  // namespace assay::eigen
+
+#endif  // ASSAY_KERNELS_EIGEN_BACKEND_H_

@@ -1,0 +1,37 @@
+// Presents an operand of any floating-point dtype and layout as dense floats.
+#ifndef ASSAY_KERNELS_EIGEN_STAGE_H_
+#define ASSAY_KERNELS_EIGEN_STAGE_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "assay/planner.h"
+#include "assay/view.h"
+
+namespace assay::eigen {
+
+// The floats of one operand. An absent operand has a rank of -1.
+template <class Float>
+struct Dense : internal::View<Float> {
+  using internal::View<Float>::View;
+  bool present() const { return this->rank() >= 0; }
+};
+using Source = Dense<const float>;
+using Target = Dense<float>;
+
+class Stage {
+ public:
+  // Takes scratch memory, unless the operand can be used as it is.
+  void Prepare(const Planner& planner, const AssayTensor& operand);
+  // Only the data, rank and shape of the result mean anything.
+  const AssayTensor& Open(const AssayTensor& operand, bool read);
+  void WriteBack(const AssayTensor& operand) const;
+
+ private:
+  float* scratch_ = nullptr;
+  AssayTensor floats_ = {};
+};
+
+}  // namespace assay::eigen
+
+#endif  // ASSAY_KERNELS_EIGEN_STAGE_H_

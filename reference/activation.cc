@@ -1,0 +1,195 @@
+// Activations. A new one needs a formula, a sensitivity and its real shapes.
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "reference/families.h"
+#include "reference/rounding.h"
+#include "reference/shapes.h"
+
+namespace assay::reference {
+namespace {
+
+double Logistic(double x) { return 1 / (1 + std::exp(-x)); }
+
+template <class Op>
+void AddActivationCases(CaseList& cases, const Op& op) {
+  AddElementwiseCases(cases, op);
+  cases.Add({2, 3, 5, 8}, op);
+  cases.Add({256, 256}, op).Recipe("sweep");
+}
+
+void AddMobileNetLayers(CaseList& cases) {
+  cases.Add({16, 12544}).Timed();
+  cases.Add({672, 196}).Timed();
+}
+
+// `Self` has Value(x), and may hide the defaults here.
+template <class Self, class Op>
+struct Activation : Op {
+  static constexpr bool kRowRanges = true;
+
+  // Most activations are x times a gate that is computed to a few roundings of 1.
+  static double Sensitivity(double x) { return std::abs(x); }
+  static void Conventions(double /*x*/, const RefOut& /*y*/, int64_t /*index*/) {}
+  static void MoreCases(CaseList& cases) { AddMobileNetLayers(cases); }
+
+  static double Flops(const Shapes& in) { return Self::kFlops * Count(in[0]); }
+
+  void Reference(RefIn x, RefOut y) const {
+    const auto& self = static_cast<const Self&>(*this);
+    y.SetTerms(1);
+    double* sensitivity = y.sensitivity();
+    const int64_t end = y.row_end() * y.width();
+    for (int64_t i = y.row_begin() * y.width(); i < end; ++i) {
+      y[i] = self.Value(x[i]);
+      sensitivity[i] = self.Sensitivity(x[i]);
+      Self::Conventions(x[i], y, i);
+    }
+  }
+
+  static void Cases(CaseList& cases) {
+    AddActivationCases(cases, Op());
+    Self::MoreCases(cases);
+  }
+
+ private:
+  Activation() = default;
+  friend Self;
+};
+
+struct GeluDefinition : Activation<GeluDefinition, Gelu> {
+  static constexpr int kFlops = 8;
+  // Both forms are written so that nothing cancels for negative x.
+  double Value(double x) const {
+    constexpr double kRoot = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+    if (tanh_form) return x * Logistic(2 * kRoot * (x + 0.044715 * x * x * x));
+    return x / 2 * std::erfc(-x / std::numbers::sqrt2);
+  }
+  static void MoreCases(CaseList& cases) {
+    Gelu with_tanh;
+    with_tanh.tanh_form = true;
+    AddActivationCases(cases, with_tanh);
+    cases.Add({524296, 4096}).OnRequest();
+    cases.Add({128, 3072}).Timed();             // BERT-base
+    cases.Add({128, 1024}, with_tanh).Timed();  // T5-small, version 1.1
+  }
+};
+
+struct ReluDefinition : Activation<ReluDefinition, Relu> {
+  static constexpr int kFlops = 1;
+  static double Value(double x) { return x < 0 ? 0 : x; }
+  static double Sensitivity(double /*x*/) { return 0; }
+  static void Conventions(double x, const RefOut& y, int64_t index) {
+    if (std::isnan(x)) y.AlsoAccept(index, 0);
+  }
+  static void MoreCases(CaseList& cases) {
+    cases.Add({64, 3136}).Timed();   // ResNet-50
+    cases.Add({128, 2048}).Timed();  // T5-small
+  }
+};
+
+struct SigmoidDefinition : Activation<SigmoidDefinition, Sigmoid> {
+  static constexpr int kFlops = 4;
+  static double Value(double x) { return Logistic(x); }
+  static double Sensitivity(double /*x*/) { return 1; }
+};
+
+struct SiluDefinition : Activation<SiluDefinition, Silu> {
+  static constexpr int kFlops = 4;
+  static double Value(double x) { return x * Logistic(x); }
+  static void MoreCases(CaseList& cases) {
+    cases.Add({1, 11008}).Timed();  // Llama 7B
+    cases.Add({16, 11008}).Timed();
+  }
+};
+
+struct TanhDefinition : Activation<TanhDefinition, Tanh> {
+  static constexpr int kFlops = 4;
+  static double Value(double x) { return std::tanh(x); }
+  static double Sensitivity(double /*x*/) { return 1; }
+  static void MoreCases(CaseList& cases) {
+    cases.Add({8, 768}).Timed();  // BERT-base's pooler
+    cases.Add({256, 768}).Timed();
+  }
+};
+
+struct HardSwishDefinition : Activation<HardSwishDefinition, HardSwish> {
+  static constexpr int kFlops = 5;
+  static double Value(double x) { return x * std::clamp(x / 6 + 0.5, 0.0, 1.0); }
+  static void Conventions(double x, const RefOut& y, int64_t index) {
+    if (std::isnan(x)) y.AlsoAccept(index, 0);
+    if (x > 0x1p125) y.Ignore(index);  // x · relu6(x + 3) overflows before it is divided by 6.
+  }
+};
+
+struct HardSigmoidDefinition : Activation<HardSigmoidDefinition, HardSigmoid> {
+  static constexpr int kFlops = 4;
+  Shapes OutputShapes(const Shapes& in) const {
+    RequireFinite("alpha", alpha);
+    RequireFinite("beta", beta);
+    return {in[0]};
+  }
+  double Value(double x) const { return std::clamp(alpha * x + beta, 0.0, 1.0); }
+  double Sensitivity(double /*x*/) const { return 1 + std::abs(beta); }
+  static void Conventions(double x, const RefOut& y, int64_t index) {
+    if (!std::isnan(x)) return;
+    y.AlsoAccept(index, 0);
+    y.AlsoAccept(index, 1);
+  }
+  static void MoreCases(CaseList& cases) {
+    cases.Add({9, 192}, HardSigmoid{{}, 0.75F, 0.125F});
+    const HardSigmoid mobilenet{{}, 1.0F / 6, 0.5F};
+    cases.Add({1, 960}, mobilenet).Timed();
+    cases.Add({128, 960}, mobilenet).Timed();
+  }
+};
+
+struct SwiGluDefinition : SwiGlu {
+  static Shapes OutputShapes(const Shapes& in) {
+    RequireShape("up", in[1], in[0]);
+    return {in[0]};
+  }
+  static double Flops(const Shapes& in) { return 5 * Count(in[0]); }
+
+  static void Reference(RefIn gate, RefIn up, RefOut y) {
+    y.SetTerms(1);
+    const double smallest = SmallestNormal(y.dtype());
+    const int64_t count = y.size();
+    for (int64_t i = 0; i < count; ++i) {
+      const double activated = SiluDefinition::Value(gate[i]);
+      y[i] = activated * up[i];
+      y.sensitivity()[i] = std::abs(gate[i] * up[i]);
+      y.staged()[i] = std::max(std::abs(activated), smallest) * std::abs(up[i]);
+    }
+  }
+
+  // Keeps the product from overflowing.
+  static void MakeInputs(InputMaker& maker) {
+    if (maker.recipe() != "sweep") return;
+    const InputMaker::Tensor up = maker.input(1);
+    const int64_t count = up.size();
+    for (int64_t i = 0; i < count; ++i) up[i] = std::clamp(up[i], -1.0, 1.0);
+  }
+
+  static void Cases(CaseList& cases) {
+    AddActivationCases(cases, SwiGlu());
+    cases.Add({9, 192}).Recipe("nan", "up");
+    SiluDefinition::MoreCases(cases);
+  }
+};
+
+}  // namespace
+
+void AddActivations(Registry& registry) {
+  registry.AddOp<GeluDefinition>();
+  registry.AddOp<ReluDefinition>();
+  registry.AddOp<SigmoidDefinition>();
+  registry.AddOp<SiluDefinition>();
+  registry.AddOp<TanhDefinition>();
+  registry.AddOp<HardSwishDefinition>();
+  registry.AddOp<HardSigmoidDefinition>();
+  registry.AddOp<SwiGluDefinition>();
+}
+
+}  // namespace assay::reference

@@ -1,0 +1,191 @@
+// Matrix products.
+#include <cmath>
+
+#include "reference/families.h"
+#include "reference/product.h"
+#include "reference/shapes.h"
+
+namespace assay::reference {
+namespace {
+
+// Shapes are MxNxK.
+void AddProductCases(CaseList& cases) {
+  // clang-format off
+  for (const Shape& dims : {
+           // Vectors and empty operands.
+           Shape{1, 1, 1}, {1, 67, 131}, {1, 192, 320}, {67, 1, 131}, {33, 35, 1},
+           {0, 64, 128}, {64, 0, 128}, {64, 128, 0}, {5, 7, 0},
+           // Tails in every dimension, also for kernels that need multiples of 4, 8, 16, 32 or 64.
+           {3, 5, 7}, {17, 15, 9}, {31, 33, 63}, {65, 127, 129}, {129, 65, 31}, {20, 12, 36},
+           {24, 40, 72}, {136, 72, 40}, {48, 80, 112}, {160, 96, 224}, {192, 320, 448},
+           // A tail in one dimension.
+           {67, 128, 64}, {64, 131, 128}, {128, 64, 67},
+           // Several cache blocks and a remainder.
+           {1031, 19, 23}, {13, 4099, 17}, {11, 21, 4099}, {16, 32, 1040}, {259, 263, 521}}) {
+    cases.Add(dims);
+  }
+  // clang-format on
+  cases.Add({64, 128, 192}).Probe();
+  cases.Add({19, 37, 29}).Probe();
+  cases.Add({16, 16, 8192}).Probe();  // Invites a split along K.
+  for (const char* recipe : {"positive", "integers", "outliers"}) {
+    cases.Add({19, 23, 1001}).Recipe(recipe);
+    cases.Add({64, 64, 2048}).Recipe(recipe);
+  }
+  cases.Add({3, 5, 32771}).Recipe("sparse");
+  for (const char* operand : {"a", "b"}) {
+    cases.Add({19, 37, 29}).Recipe("nan", operand);
+    cases.Add({64, 128, 192}).Recipe("nan", operand);
+  }
+  cases.Add({65537, 3, 2});
+}
+
+struct MatMulDefinition : MatMul {
+  static constexpr const char* kShape = "MxNxK";
+  static constexpr bool kRowRanges = true;
+
+  static Shapes InputShapes(const Shape& dims) {
+    RequireMinRank("the shape", dims, 3, "MxNxK, after any batch dimensions");
+    Shape a(dims.begin(), dims.end() - 1);
+    Shape b = a;
+    a.back() = dims.back();
+    b[b.size() - 2] = dims.back();
+    return {a, b};
+  }
+  static Shapes OutputShapes(const Shapes& in) {
+    RequireMinRank("a", in[0], 2, "[...,M,K]");
+    RequireMinRank("b", in[1], 2, "[...,K,N]");
+    Shape c = in[0];
+    c.back() = in[1].back();
+    Shape b = c;
+    b[b.size() - 2] = in[0].back();
+    RequireShape("b", in[1], b);
+    return {c};
+  }
+  static double Flops(const Shapes& in) { return 2 * Count(in[0]) * in[1].back(); }
+
+  static void Reference(RefIn a, RefIn b, RefOut c) {
+    const int64_t m = a.dim(-2);
+    const int64_t n = b.dim(-1);
+    const int64_t k = a.dim(-1);
+    c.SetTerms(k);
+    c.SetDirectSum(a.SmallIntegers() && b.SmallIntegers());
+    double* magnitude = c.magnitude();
+    for (int64_t row = c.row_begin(); row < c.row_end();) {
+      const int64_t batch = row / m;
+      const int64_t end = std::min(c.row_end(), (batch + 1) * m);
+      Multiply({a.data() + row * k, end - row, k}, {b.data() + batch * k * n, k, n},
+               c.data() + row * n, magnitude + row * n, n);
+      row = end;
+    }
+  }
+
+  static void Cases(CaseList& cases) {
+    AddProductCases(cases);
+    // clang-format off
+    for (const Shape& dims : {
+             // Few terms leave no room for inputs cut to fewer bits.
+             Shape{64, 128, 8}, {128, 64, 16}, {128, 256, 128}, {256, 128, 32},
+             // Small batches of tokens, which often have their own code.
+             {2, 72, 264}, {4, 136, 520}, {7, 64, 256}, {8, 24, 16},
+             {3, 17, 9, 21}, {3, 64, 128, 192}, {2, 3, 16, 48, 32}, {0, 16, 32, 48},
+             {65537, 2, 1, 3}, {65552, 16, 16}, {2, 65544, 8}}) {
+      cases.Add(dims);
+    }
+    // clang-format on
+    // Where the limit on rounding has outgrown one term, only exact sums show that it is missing.
+    cases.Add({4, 8, 131080}).Recipe("integers");
+    cases.Add({16, 16, 16400}).Recipe("sparse");
+    cases.Add({64, 64, 4160}).Recipe("sparse");
+    cases.Add({8, 8, 65544}).Recipe("positive");
+    cases.Add({64, 64, 64}).Recipe("tiny");
+    cases.Add({65536, 32784, 16}).OnRequest();
+    cases.Add({524304, 16, 4096}).OnRequest();
+    cases.Add({128, 3072, 768}).Timed();    // BERT-base: feed-forward
+    cases.Add({12, 128, 128, 64}).Timed();  // BERT-base: attention scores
+    cases.Add({128, 512, 2048}).Timed();    // T5-small: feed-forward
+  }
+};
+
+struct GemmDefinition : Gemm {
+  static constexpr const char* kShape = "MxNxK";
+  static constexpr bool kRowRanges = true;
+
+  Shapes InputShapes(const Shape& dims) const {
+    RequireRank("the shape", dims, 3, kShape);
+    return {
+        Stored(dims[0], dims[2], transpose_a), Stored(dims[2], dims[1], transpose_b), {dims[1]}};
+  }
+  Shapes OutputShapes(const Shapes& in) const {
+    RequireFinite("alpha", alpha);
+    RequireFinite("beta", beta);
+    RequireRank("a", in[0], 2, transpose_a ? "[K,M]" : "[M,K]");
+    RequireRank("b", in[1], 2, transpose_b ? "[N,K]" : "[K,N]");
+    const Shape y = {in[0][transpose_a ? 1 : 0], in[1][transpose_b ? 0 : 1]};
+    RequireShape("b", in[1], Stored(in[0][transpose_a ? 0 : 1], y[1], transpose_b));
+    RequireBroadcast("bias", in[2], y);
+    return {y};
+  }
+  double Flops(const Shapes& in) const { return 2 * Count(in[0]) * in[1][transpose_b ? 0 : 1]; }
+
+  static Shape Stored(int64_t rows, int64_t columns, bool transposed) {
+    return transposed ? Shape{columns, rows} : Shape{rows, columns};
+  }
+  static Factor Read(const RefIn& in, bool transposed) {
+    const Factor stored{in.data(), in.dim(0), in.dim(1)};
+    return transposed ? stored.Transposed() : stored;
+  }
+
+  void Reference(RefIn a, RefIn b, RefIn bias, RefOut y) const {
+    const Factor left = Read(a, transpose_a).Rows(y.row_begin(), y.row_end());
+    const int64_t n = y.width();
+    double* magnitude = y.magnitude();
+    y.SetTerms(left.columns + 1);
+    y.SetDirectSum(alpha == 1 && beta == 1 && a.SmallIntegers() && b.SmallIntegers() &&
+                   bias.SmallIntegers());
+    const int64_t first = y.row_begin() * n;
+    Multiply(left, Read(b, transpose_b), y.data() + first, magnitude + first, n);
+    const Shape strides = BroadcastStrides(bias.shape(), 2);
+    for (int64_t row = y.row_begin(); row < y.row_end(); ++row) {
+      for (int64_t column = 0, i = row * n; column < n; ++column, ++i) {
+        y[i] *= alpha;
+        magnitude[i] *= std::abs(alpha);
+        if (!bias.present() || beta == 0) continue;
+        const double added = beta * bias[row * strides[0] + column * strides[1]];
+        y.staged()[i] = std::abs(y[i]);  // The bias may be added in a second pass over y.
+        y[i] += added;
+        magnitude[i] += std::abs(added);
+      }
+    }
+  }
+
+  static void Cases(CaseList& cases) {
+    AddProductCases(cases);
+    const Gemm linear{.transpose_b = true};
+    const Gemm scaled{.alpha = 0.75F, .beta = -1.5F};
+    for (const Shape& dims : {Shape{19, 37, 29}, {64, 128, 192}}) {
+      for (const Gemm& op : {Gemm(), Gemm{.transpose_a = true}, linear, Gemm{true, true, -0.3F, 2},
+                             scaled, Gemm{.beta = 0}}) {
+        cases.Add(dims, op).With("bias");
+      }
+      cases.Add(dims, scaled);
+      cases.Add(dims, linear);
+      for (const Shape& bias : {Shape{dims[0], dims[1]}, {dims[0], 1}, {1}}) {
+        cases.Add(dims, scaled).Reshape("bias", bias);
+      }
+    }
+    cases.Add({64, 128, 0}, scaled).With("bias");
+    cases.Add({24, 40, 4104}, linear).With("bias").Recipe("integers");
+    cases.Add({128, 768, 768}, linear).With("bias").Timed();  // BERT-base: a projection
+    cases.Add({1, 1000, 2048}, linear).With("bias").Timed();  // ResNet-50: the classifier
+  }
+};
+
+}  // namespace
+
+void AddMatMuls(Registry& registry) {
+  registry.AddOp<MatMulDefinition>();
+  registry.AddOp<GemmDefinition>();
+}
+
+}  // namespace assay::reference

@@ -1,0 +1,158 @@
+// Normalisations over the last axis.
+#include <cmath>
+
+#include "reference/families.h"
+#include "reference/rounding.h"
+#include "reference/rows.h"
+#include "reference/shapes.h"
+
+namespace assay::reference {
+namespace {
+
+Shape GainShape(const Shape& x) {
+  RequireRows("x", x);
+  return {x.back()};
+}
+
+// `roundings` counts those that a kernel may make to the dtype on the way to y.
+void RmsRow(const Eigen::Ref<const Eigen::ArrayXd>& x, const RefIn& gain, double epsilon,
+            int roundings, const RefOut& y, int64_t row) {
+  OutputRow out(y, row);
+  out.value = x / std::sqrt(x.square().mean() + epsilon) * Row(gain);
+  out.magnitude = out.value.abs();
+  out.staged = roundings * out.magnitude.max(SmallestNormal(y.dtype()) * Row(gain).abs());
+}
+
+template <class Op>
+void AddNormCases(CaseList& cases) {
+  AddRowShapesOfAnyRank(cases, Op());
+  AddRowRecipes(cases, Op(), {"large", "tiny", "outliers", "constant", "nan"});
+  AddLongRows(cases, Op(), "sparse");
+  cases.Add({6, 8256}).Recipe("positive");
+  for (const float epsilon : {1e-12F, 1e-6F, 1e-3F}) {
+    cases.Add({9, 37}, Op{epsilon}).Recipe("tiny");
+    cases.Add({16, 128}, Op{epsilon}).Recipe("tiny");
+  }
+  cases.Add({16, 128}, Op{0.25F});
+}
+
+struct RmsNormDefinition : RmsNorm {
+  static constexpr bool kRowRanges = true;
+
+  static Shapes InputShapes(const Shape& dims) { return {dims, GainShape(dims)}; }
+  Shapes OutputShapes(const Shapes& in) const {
+    RequireEpsilon(epsilon);
+    RequireShape("gain", in[1], GainShape(in[0]));
+    return {in[0]};
+  }
+  static double Flops(const Shapes& in) { return 4 * Count(in[0]); }
+
+  void Reference(RefIn x, RefIn gain, RefOut y) const {
+    y.SetTerms(x.width());
+    for (int64_t row = y.row_begin(); row < y.row_end(); ++row) {
+      RmsRow(Row(x, row), gain, epsilon, 1, y, row);
+    }
+  }
+
+  static void Cases(CaseList& cases) {
+    AddNormCases<RmsNorm>(cases);
+    AddTallCases(cases, RmsNorm());
+    cases.Add({33, 768}).Recipe("offset");
+    cases.Add({128, 512}, RmsNorm{1e-6F}).Timed();  // T5-small
+    cases.Add({128, 768}).Timed();                  // BERT-base's width
+    cases.Add({64, 4096}).Timed();                  // Llama 7B
+  }
+};
+
+struct AddRmsNormDefinition : AddRmsNorm {
+  static Shapes InputShapes(const Shape& dims) { return {dims, dims, GainShape(dims)}; }
+  Shapes OutputShapes(const Shapes& in) const {
+    RequireEpsilon(epsilon);
+    RequireShape("residual", in[1], in[0]);
+    RequireShape("gain", in[2], GainShape(in[0]));
+    return {in[0], in[0]};
+  }
+  static double Flops(const Shapes& in) { return 5 * Count(in[0]); }
+
+  void Reference(RefIn x, RefIn residual, RefIn gain, RefOut y, RefOut sum) const {
+    y.SetTerms(x.width());
+    sum.SetTerms(1);
+    for (int64_t row = 0; row < x.rows(); ++row) {
+      OutputRow added(sum, row);
+      added.value = Row(x, row) + Row(residual, row);
+      added.sensitivity = added.value.abs();
+      // The norm may be taken of the rounded sum, which moves both the element and the mean.
+      RmsRow(added.value, gain, epsilon, 3, y, row);
+    }
+  }
+
+  // A recipe shapes x alone, and an ordinary residual would drown these three.
+  static void MakeInputs(InputMaker& maker) {
+    const std::string_view recipe = maker.recipe();
+    if (recipe != "tiny" && recipe != "sparse" && recipe != "constant") return;
+    const InputMaker::Tensor x = maker.input(0);
+    const InputMaker::Tensor residual = maker.input(1);
+    for (int64_t i = 0; i < std::min(x.size(), residual.size()); ++i) residual[i] = x[i] * 0.75;
+  }
+
+  static void Cases(CaseList& cases) {
+    AddNormCases<AddRmsNorm>(cases);
+    cases.Add({9, 192}).Recipe("nan", "residual");
+    cases.Add({1, 4096}).Timed();  // Llama 7B, one token and a prompt
+    cases.Add({64, 4096}).Timed();
+  }
+};
+
+struct LayerNormDefinition : LayerNorm {
+  static constexpr bool kRowRanges = true;
+
+  static Shapes InputShapes(const Shape& dims) { return {dims, GainShape(dims), GainShape(dims)}; }
+  Shapes OutputShapes(const Shapes& in) const {
+    RequireEpsilon(epsilon);
+    RequireShape("gain", in[1], GainShape(in[0]));
+    RequireShape("bias", in[2], GainShape(in[0]));
+    return {in[0]};
+  }
+  static double Flops(const Shapes& in) { return 7 * Count(in[0]); }
+
+  void Reference(RefIn x, RefIn gain, RefIn bias, RefOut y) const {
+    y.SetTerms(x.width());
+    Eigen::ArrayXd scaled;
+    for (int64_t row = y.row_begin(); row < y.row_end(); ++row) {
+      scaled = Row(x, row) - Row(x, row).mean();
+      const double deviation = std::sqrt(scaled.square().mean() + epsilon);
+      scaled *= Row(gain) / deviation;
+      OutputRow out(y, row);
+      out.value = scaled + Row(bias);
+      // The variance's sum scales the element, and the mean's sum shifts it.
+      out.magnitude = scaled.abs() + Row(gain).abs() * (Row(x, row).abs().mean() / deviation);
+      out.sensitivity = Row(bias).abs();
+      out.staged = 2 * scaled.abs();
+    }
+  }
+
+  static void Cases(CaseList& cases) {
+    AddNormCases<LayerNorm>(cases);
+    AddTallCases(cases, LayerNorm());
+    AddRowRecipes(cases, LayerNorm(), {"offset"});
+    // The limit on the mean grows with the width, so short rows show cancellation best.
+    cases.Add({64, 64}).Recipe("offset");
+    cases.Add({32, 256}).Recipe("offset");
+    // Partial means that differ, for kernels that merge them.
+    cases.Add({6, 1031}).Recipe("rising");
+    cases.Add({6, 1088}).Recipe("rising");
+    cases.Add({128, 768}, LayerNorm{1e-12F}).Timed();  // BERT-base
+    cases.Add({512, 768}, LayerNorm{1e-12F}).Timed();
+    cases.Add({128, 512}).Timed();  // T5-small's width
+  }
+};
+
+}  // namespace
+
+void AddNorms(Registry& registry) {
+  registry.AddOp<RmsNormDefinition>();
+  registry.AddOp<AddRmsNormDefinition>();
+  registry.AddOp<LayerNormDefinition>();
+}
+
+}  // namespace assay::reference

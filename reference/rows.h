@@ -1,0 +1,49 @@
+// What ops over the last axis share.
+#ifndef ASSAY_REFERENCE_ROWS_H_
+#define ASSAY_REFERENCE_ROWS_H_
+
+#include <Eigen/Core>
+#include <cstdint>
+
+#include "assay/plugin.h"
+
+namespace assay::reference {
+
+inline Eigen::Map<const Eigen::ArrayXd> Row(const RefIn& in, int64_t row = 0) {
+  return {in.data() + row * in.width(), in.width()};
+}
+
+// One row of an output: its values and its error terms.
+struct OutputRow {
+  OutputRow(const RefOut& out, int64_t row)
+      : first(row * out.width()),
+        value(out.data() + first, out.width()),
+        magnitude(out.magnitude() + first, out.width()),
+        sensitivity(out.sensitivity() + first, out.width()),
+        staged(out.staged() + first, out.width()) {}
+
+  int64_t first;
+  Eigen::Map<Eigen::ArrayXd> value;
+  Eigen::Map<Eigen::ArrayXd> magnitude;
+  Eigen::Map<Eigen::ArrayXd> sensitivity;
+  Eigen::Map<Eigen::ArrayXd> staged;
+};
+
+// The shared row shapes, and higher ranks, which a new op's reference might not expect.
+template <class Op>
+void AddRowShapesOfAnyRank(CaseList& cases, const Op& op) {
+  AddRowShapes(cases, op);
+  cases.Add({2, 3, 64}, op);
+  cases.Add({3, 2, 5, 21}, op);
+}
+
+// For the most used ops: many rows of a width that few kernels decline, and 32-bit overflow.
+template <class Op>
+void AddTallCases(CaseList& cases, const Op& op) {
+  cases.Add({65540, 32}, op);
+  cases.Add({524296, 4096}, op).OnRequest();
+}
+
+}  // namespace assay::reference
+
+#endif  // ASSAY_REFERENCE_ROWS_H_

@@ -1,0 +1,42 @@
+// Checks and arithmetic on shapes. The checks throw as assay::Require does.
+#ifndef ASSAY_REFERENCE_SHAPES_H_
+#define ASSAY_REFERENCE_SHAPES_H_
+
+#include <cstdint>
+#include <string>
+
+#include "assay/reference.h"
+
+namespace assay::reference {
+
+// As in `[3,768]`.
+std::string Text(const Shape& shape);
+// A double, since the runner has yet to reject shapes that are too large.
+double Count(const Shape& shape);
+
+// `layout` names the axes for the message, as in "[N,C,H,W]".
+void RequireRank(const std::string& name, const Shape& shape, int rank, const std::string& layout);
+void RequireMinRank(const std::string& name, const Shape& shape, int rank,
+                    const std::string& layout);
+void RequireShape(const std::string& name, const Shape& shape, const Shape& expected);
+// The last axis must exist and hold something.
+void RequireRows(const std::string& name, const Shape& shape);
+void RequireBroadcast(const std::string& name, const Shape& shape, const Shape& target);
+void RequireFinite(const std::string& name, double value);
+void RequireEpsilon(double epsilon);
+
+// The strides with which a dense `shape` is read as a tensor of rank `rank`: zero where it repeats.
+Shape BroadcastStrides(const Shape& shape, size_t rank);
+
+struct Range {
+  int64_t size() const { return end - begin; }
+  int64_t begin;
+  int64_t end;
+};
+
+// The i in [0, count) for which row `first + i * step` of `out` is wanted.
+Range WantedRows(const RefOut& out, int64_t first, int64_t step, int64_t count);
+
+}  // namespace assay::reference
+
+#endif  // ASSAY_REFERENCE_SHAPES_H_

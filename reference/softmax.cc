@@ -1,0 +1,110 @@
+// Softmax and its logarithm.
+//
+// Kernels may form an exponent as x - max, as x - logsumexp or as x·log2(e) - max·log2(e), so it
+// may be off by a few roundings of |x| + |max|.
+#include <cmath>
+
+#include "reference/families.h"
+#include "reference/rounding.h"
+#include "reference/rows.h"
+#include "reference/shapes.h"
+
+namespace assay::reference {
+namespace {
+
+// Eigen's own exp clamps its argument, and masked elements must give zero.
+double Exp(double x) { return std::exp(x); }
+
+template <class Op>
+struct SoftmaxFamily : Op {
+  static constexpr bool kRowRanges = true;
+
+  static Shapes OutputShapes(const Shapes& in) {
+    RequireRows("x", in[0]);
+    return {in[0]};
+  }
+  static double Flops(const Shapes& in) { return 5 * Count(in[0]); }
+
+  static void AddSharedCases(CaseList& cases) {
+    AddRowShapesOfAnyRank(cases, Op());
+    AddRowRecipes(cases, Op(), {"large", "negative", "rising", "falling", "masked", "nan"});
+    AddLongRows(cases, Op(), "rising");
+    for (const char* recipe : {"constant", "dominant"}) cases.Add({6, 8256}).Recipe(recipe);
+    // A maximum that misses the tail of a vector loop.
+    for (const int64_t width : {7, 72, 144}) cases.Add({33, width}).Recipe("large");
+  }
+};
+
+struct SoftmaxDefinition : SoftmaxFamily<Softmax> {
+  static void Reference(RefIn x, RefOut y) {
+    y.SetTerms(x.width());
+    for (int64_t row = y.row_begin(); row < y.row_end(); ++row) {
+      OutputRow out(y, row);
+      const double max = Row(x, row).maxCoeff<Eigen::PropagateNaN>();
+      out.value = (Row(x, row) - max).unaryExpr(&Exp);
+      out.value /= out.value.sum();
+      out.magnitude = out.value;
+      // The exponentials may be stored in y before they are summed and scaled.
+      out.staged = 2 * out.value.max(SmallestNormal(y.dtype()));
+      for (int64_t i = 0; i < x.width(); ++i) {
+        out.sensitivity[i] = kClampedExp + Sensitivity(out.value[i], x[out.first + i], max);
+        if (max == -kInfinity) y.AlsoAccept(out.first + i, 0);
+      }
+    }
+  }
+
+  // The limit allows 2^-20 of the result. Among huge logits the exponent's error is not small, and
+  // its effect grows faster than linearly, though never past 1.
+  static double Sensitivity(double y, double x, double max) {
+    if (!(y > 0)) return 0;
+    const double slip = 0x1p-22 * (std::abs(x) + std::abs(max));
+    return 0x1p20 * std::min(1.0, y * (slip < 0x1p-6 ? slip : std::expm1(slip)));
+  }
+
+  static void Cases(CaseList& cases) {
+    AddSharedCases(cases);
+    AddTallCases(cases, Softmax());
+    cases.Add({33, 768}).Recipe("offset");
+    cases.Add({1536, 128}).Timed();  // BERT-base: 12 heads of 128 tokens
+    cases.Add({1024, 256}).Timed();  // T5-small: 8 heads, 128 queries, 256 keys
+    cases.Add({4, 32128}).Timed();   // T5-small's vocabulary
+  }
+};
+
+struct LogSoftmaxDefinition : SoftmaxFamily<LogSoftmax> {
+  static void Reference(RefIn x, RefOut y) {
+    y.SetTerms(x.width());
+    for (int64_t row = y.row_begin(); row < y.row_end(); ++row) {
+      OutputRow out(y, row);
+      const double max = Row(x, row).maxCoeff<Eigen::PropagateNaN>();
+      out.value = Row(x, row) - max;
+      const double log_sum = std::log(out.value.unaryExpr(&Exp).sum());
+      for (int64_t i = 0; i < x.width(); ++i) {
+        if (max == -kInfinity) {
+          y.AlsoAccept(out.first + i, -kInfinity);
+          y.AlsoAccept(out.first + i, 0);
+        }
+        if (!std::isfinite(out.value[i])) continue;
+        out.magnitude[i] = 1;
+        out.sensitivity[i] = (std::abs(x[out.first + i]) + std::abs(max)) / 4 + log_sum;
+        out.staged[i] = -out.value[i];  // x - max may be stored in y first.
+      }
+      out.value -= log_sum;
+    }
+  }
+
+  static void Cases(CaseList& cases) {
+    AddSharedCases(cases);
+    cases.Add({4, 32128}).Timed();  // T5-small's vocabulary
+    cases.Add({64, 1000}).Timed();  // ImageNet's classes
+  }
+};
+
+}  // namespace
+
+void AddSoftmaxes(Registry& registry) {
+  registry.AddOp<SoftmaxDefinition>();
+  registry.AddOp<LogSoftmaxDefinition>();
+}
+
+}  // namespace assay::reference
