@@ -9,8 +9,13 @@
 
 namespace assay {
 
+// Readers take floats, integers and bools in either byte order and either axis order. Two raw bytes
+// (`V2`), which is how NumPy saves ml_dtypes.bfloat16, are read as bf16.
+
 // Checks the header against the file's size.
 std::vector<int64_t> ReadNpyShape(const std::filesystem::path& file);
+// Whether the elements are floating-point numbers.
+bool NpyHoldsFloats(const std::filesystem::path& file);
 // Fills `values`, which must have the array's size, in row-major order.
 void ReadNpy(const std::filesystem::path& file, std::span<double> values);
 // Writes float64, which holds every dtype exactly.

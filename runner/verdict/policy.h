@@ -2,6 +2,7 @@
 #ifndef ASSAY_RUNNER_VERDICT_POLICY_H_
 #define ASSAY_RUNNER_VERDICT_POLICY_H_
 
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <optional>
@@ -21,6 +22,9 @@ struct PolicyOptions {
   bool bitwise = false;
   bool require_goldens = false;
   bool update_goldens = false;  // Differences from goldens then fail nothing.
+  bool fail_inconclusive = false;
+  uint32_t seed = 0;  // With another seed than 0 the inputs differ, so goldens are not compared.
+  std::string today;  // As 2027-03-01. Empty for the clock's.
 };
 
 // What skip lists say about a test before it runs.
@@ -39,10 +43,15 @@ class Policy {
 
   Listing Find(const std::string& id, const proto::Environment& environment) const;
 
+  // Reads the golden files that judging this test will need, so that a damaged one is an InputError
+  // before any test runs. Call it for each planned test; a file is read only once.
+  void LoadGoldens(const std::string& id, const proto::Environment& environment) const;
+
   // Takes a result with `accuracy.measured_verdict`, `accuracy.measured_cause` and
   // `accuracy.message` set, and `timing.verdict` if it was timed. Sets the verdict, cause and
   // message of the accuracy and of the test, and `fails_run`, `entries` and `accuracy.golden`.
-  // A test that did not run has the measured verdict SKIP.
+  // A test that did not run has the measured verdict SKIP. It may add `notes`, and may be called
+  // again once the test has been timed.
   void Judge(const proto::Environment& environment, proto::Result& result) const;
 
   // Lines for the run's summary, such as entries that have expired.

@@ -1,0 +1,42 @@
+#include "runner/golden/golden_store.h"
+
+#include "runner/files/text_file.h"
+
+namespace assay {
+
+GoldenStore::GoldenStore(const std::vector<std::filesystem::path>& folders)
+    : folders_(DistinctFolders(folders)) {}
+
+const proto::CaseGolden* GoldenStore::FindCase(const GoldenKey& key, int op_version) const {
+  for (const GoldenFile& layer : Layers(key.file)) {
+    const auto found = layer.references.find(key.id);
+    if (found != layer.references.end() && found->second.op_version() == op_version) {
+      return &found->second;
+    }
+  }
+  return nullptr;
+}
+
+FoundKernel GoldenStore::FindKernel(const GoldenKey& key) const {
+  for (const GoldenFile& layer : Layers(key.file)) {
+    const auto found = layer.tests.find(key.id);
+    if (found != layer.tests.end()) return {&found->second, &layer};
+  }
+  return {};
+}
+
+void GoldenStore::Load(const std::string& id, const proto::Environment& environment) const {
+  Layers(CaseKey(id, {}).file);
+  Layers(KernelKey(id, environment).file);
+}
+
+const std::vector<GoldenFile>& GoldenStore::Layers(const std::filesystem::path& file) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = files_.find(file.native());
+  if (found != files_.end()) return found->second;
+  std::vector<GoldenFile> layers;
+  for (size_t i = folders_.size(); i-- > 0;) layers.push_back(ReadGoldens(folders_[i] / file));
+  return files_[file.native()] = std::move(layers);
+}
+
+}  // namespace assay

@@ -1,0 +1,46 @@
+// The goldens of several folders. Each file is read when it is first needed.
+#ifndef ASSAY_RUNNER_GOLDEN_GOLDEN_STORE_H_
+#define ASSAY_RUNNER_GOLDEN_GOLDEN_STORE_H_
+
+#include <filesystem>
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "runner/golden/golden_file.h"
+
+namespace assay {
+
+struct FoundKernel {
+  const proto::KernelGolden* record =
+      nullptr;  // Null if there is none. It lives as long as the store.
+  const GoldenFile* file = nullptr;
+};
+
+// Functions may be called from several threads at once. They throw InputError for a damaged file.
+class GoldenStore {
+ public:
+  // Later folders lie on top of earlier ones.
+  explicit GoldenStore(const std::vector<std::filesystem::path>& folders);
+
+  // The top record of this version of the op.
+  const proto::CaseGolden* FindCase(const GoldenKey& key, int op_version) const;
+  // The top record.
+  FoundKernel FindKernel(const GoldenKey& key) const;
+
+  // Reads the files that judging this test will need.
+  void Load(const std::string& id, const proto::Environment& environment) const;
+
+ private:
+  // The top one first.
+  const std::vector<GoldenFile>& Layers(const std::filesystem::path& file) const;
+
+  std::vector<std::filesystem::path> folders_;
+  mutable std::mutex mutex_;
+  mutable std::map<std::string, std::vector<GoldenFile>> files_;
+};
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_GOLDEN_GOLDEN_STORE_H_

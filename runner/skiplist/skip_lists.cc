@@ -1,0 +1,88 @@
+#include "runner/skiplist/skip_lists.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "runner/base/error.h"
+#include "runner/base/text.h"
+#include "runner/files/text_file.h"
+#include "runner/verdict/hardware.h"
+
+namespace assay {
+namespace {
+
+namespace fs = std::filesystem;
+
+// An editor's or git's copy of a list would bring back the entries that were taken out of it.
+bool Ignored(const fs::path& file) {
+  const std::string name = Lower(file.filename().string());
+  return std::ranges::any_of(std::array{".*", "#*#", "*~", "*.bak", "*.orig", "*.rej", "*.swp",
+                                        "*.md", "readme*", "thumbs.db", "desktop.ini"},
+                             [&](const char* glob) { return GlobMatch(glob, name); });
+}
+
+std::vector<fs::path> ListFiles(const fs::path& folder) {
+  std::error_code error;
+  if (fs::is_regular_file(folder, error)) return {folder};
+  if (!fs::exists(folder, error) && !error) return {};
+  std::vector<fs::path> files;
+  for (fs::recursive_directory_iterator
+           it(folder, fs::directory_options::follow_directory_symlink, error),
+       end;
+       !error && it != end; it.increment(error)) {
+    std::error_code unknown;  // Reading the file will say why.
+    if (Ignored(it->path())) {
+      it.disable_recursion_pending();
+    } else if (!it->is_directory(unknown) && !it->is_other(unknown)) {
+      files.push_back(it->path());
+    }
+  }
+  if (error) {
+    throw InputError(
+        fmt::format("cannot read the skip lists in {}: {}", Shown(folder), error.message()));
+  }
+  std::ranges::sort(files);
+  return files;
+}
+
+}  // namespace
+
+bool Outranks(const Entry& a, const Entry& b) {
+  const auto rank = [](const Entry& entry) {
+    return std::tuple(entry.layer, entry.pattern.specificity(),
+                      !Trim(entry.fields.hardware()).empty(), entry.file, entry.place.begin);
+  };
+  return rank(a) > rank(b);
+}
+
+SkipLists::SkipLists(const std::vector<fs::path>& folders, std::string today)
+    : today_(std::move(today)) {
+  int layer = 0;
+  for (const fs::path& folder : DistinctFolders(folders)) {
+    for (const fs::path& file : ListFiles(folder)) {
+      for (Entry& entry : ParseSkipList(ReadText(file).utf8, file)) {
+        entry.layer = layer;
+        entries_.push_back(std::move(entry));
+      }
+    }
+    ++layer;
+  }
+}
+
+Applied SkipLists::Find(const std::string& id, const proto::Environment& environment) const {
+  const std::string lower = Lower(id);
+  Applied applied = {};
+  for (const Entry& entry : entries_) {
+    const Entry*& best = applied[entry.kind];
+    if (entry.pattern.Matches(lower) && !entry.ExpiredOn(today_) &&
+        (best == nullptr || Outranks(entry, *best)) &&
+        HardwareMatches(entry.fields.hardware(), environment)) {
+      best = &entry;
+    }
+  }
+  return applied;
+}
+
+}  // namespace assay
