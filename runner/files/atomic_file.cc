@@ -128,8 +128,7 @@ void CheckWritable(const fs::path& file) {
 void RemoveStagedFiles(const fs::path& folder) {
   std::error_code error;
   std::vector<fs::path> staged;
-  for (fs::recursive_directory_iterator it(folder, error), end; !error && it != end;
-       it.increment(error)) {
+  for (fs::directory_iterator it(folder, error), end; !error && it != end; it.increment(error)) {
     if (it->path().filename().string().starts_with(kStagedPrefix)) staged.push_back(it->path());
   }
   for (const fs::path& file : staged) fs::remove(file, error);

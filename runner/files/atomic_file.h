@@ -30,7 +30,7 @@ class StagedFile {
   std::filesystem::path staged_;  // Empty once committed.
 };
 
-// Removes what killed writers staged in `folder` and below. The caller holds its FolderLock.
+// Removes what killed writers staged in `folder`. The caller holds the lock that they held.
 void RemoveStagedFiles(const std::filesystem::path& folder);
 
 }  // namespace assay

@@ -11,7 +11,6 @@
 #include "runner/base/error.h"
 #include "runner/base/handles.h"
 #include "runner/files/atomic_file.h"
-#include "runner/files/npy_header.h"
 #include "runner/files/text_file.h"
 
 namespace assay {
@@ -90,15 +89,11 @@ class Positions {
 
 }  // namespace
 
-std::vector<int64_t> ReadNpyShape(const fs::path& file) {
-  std::ifstream stream;
-  return Open(file, stream).shape;
-}
+std::vector<int64_t> ReadNpyShape(const fs::path& file) { return ReadNpyHeader(file).shape; }
 
-bool NpyHoldsFloats(const fs::path& file) {
+NpyHeader ReadNpyHeader(const fs::path& file) {
   std::ifstream stream;
-  const char kind = Open(file, stream).kind;
-  return kind == 'f' || kind == 'V';
+  return Open(file, stream);
 }
 
 void ReadNpy(const fs::path& file, std::span<double> values) {

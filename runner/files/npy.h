@@ -7,6 +7,8 @@
 #include <span>
 #include <vector>
 
+#include "runner/files/npy_header.h"
+
 namespace assay {
 
 // Readers take floats, integers and bools in either byte order and either axis order. Two raw bytes
@@ -14,8 +16,7 @@ namespace assay {
 
 // Checks the header against the file's size.
 std::vector<int64_t> ReadNpyShape(const std::filesystem::path& file);
-// Whether the elements are floating-point numbers.
-bool NpyHoldsFloats(const std::filesystem::path& file);
+NpyHeader ReadNpyHeader(const std::filesystem::path& file);
 // Fills `values`, which must have the array's size, in row-major order.
 void ReadNpy(const std::filesystem::path& file, std::span<double> values);
 // Writes float64, which holds every dtype exactly.

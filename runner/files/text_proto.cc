@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 
 #include "runner/base/error.h"
 #include "runner/base/text.h"
@@ -55,6 +56,7 @@ class Offsets {
 // What the tokens alone say, which works on a file that does not parse.
 struct Outline {
   Places places;
+  std::set<std::string> lists;  // The fields written with square brackets.
   std::optional<uint64_t> version;
   std::optional<Place> unclosed;
   std::optional<Place> too_deep;
@@ -87,6 +89,7 @@ Outline ReadOutline(const std::string& text, const std::string& name) {
       uint64_t version = 0;
       if (Tokenizer::ParseInteger(token.text, UINT64_MAX, &version)) outline.version = version;
     }
+    if (depth == 0 && symbol == '[') outline.lists.insert(field);
     if (symbol == '{' || symbol == '<' || symbol == '[') ++depth;
     if (symbol == '}' || symbol == '>' || symbol == ']') --depth;
     if (depth > kMaxTextNesting && !outline.too_deep) outline.too_deep = {name, token.line + 1};
@@ -206,11 +209,13 @@ Places ParseTextProto(const std::string& text, const std::string& name, unsigned
     }
     Place{name, error.line}.Refuse(Explain(error.message, type));
   }
-  for (const auto& [field_name, places] : outline.places) {
+  for (auto& [field_name, places] : outline.places) {
     const pb::FieldDescriptor* field = type.FindFieldByName(field_name);
     if (field == nullptr || !field->is_repeated()) continue;
     const size_t values = message.GetReflection()->FieldSize(message, field);
-    if (values != places.size()) {
+    if (field->message_type() == nullptr) {
+      if (values != places.size()) places.assign(values, Place(places.front()));
+    } else if (outline.lists.contains(field_name)) {
       places.front().Refuse(
           fmt::format("expected one `{}` a line, found a list of them", field_name));
     }

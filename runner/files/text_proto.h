@@ -28,7 +28,7 @@ struct Place {
   size_t end = 0;
 };
 
-// By field name, one for each value.
+// By field name, one for each value. In a list of plain values, all have the field's first.
 using Places = std::map<std::string, std::vector<Place>, std::less<>>;
 
 // Parses decoded text into a message that has an `optional uint32 version`, which must be absent or

@@ -107,8 +107,9 @@ class Condition {
   }
 
   bool Compare(const std::string& key, std::string_view relation, std::string_view value) const {
-    if (key == "model" && relation.find_first_of("<>") != 0) {
-      return GlobMatch(value, Lower(environment_.model())) == (relation != "!=");
+    if ((key == "model" || key == "arch") && relation.find_first_of("<>") != 0) {
+      const std::string& held = key == "model" ? environment_.model() : environment_.architecture();
+      return GlobMatch(value, Lower(held)) == (relation != "!=");
     }
     const std::vector<int> wanted = ParseHardwareVersion(key, value);
     std::vector<int> held = HardwareVersion(environment_, key);

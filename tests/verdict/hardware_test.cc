@@ -12,10 +12,26 @@ namespace assay {
 namespace {
 
 TEST(Hardware, CombinesNegatesAndCompares) {
-  for (const char* holds :
-       {"", "SM_90", "sm90", "sm_90a", "H100", "gpu", "sm>=80", "sm >= 8.9", "sm=90", "cuda>12.9",
-        "cuda<=12", "cudnn==9", "cudnn!=9.2", "nvidia, sm>=80 && !a100", "sm_80 | sm_90",
-        "not (cpu or sm<90)", "avx2 sm_80 | h100", "model=*80GB*", "model!=*pcie*"}) {
+  for (const char* holds : {"",
+                            "SM_90",
+                            "sm90",
+                            "sm_90a",
+                            "H100",
+                            "gpu",
+                            "sm>=80",
+                            "sm >= 8.9",
+                            "sm=90",
+                            "cuda>12.9",
+                            "cuda<=12",
+                            "cudnn==9",
+                            "cudnn!=9.2",
+                            "nvidia, sm>=80 && !a100",
+                            "sm_80 | sm_90",
+                            "not (cpu or sm<90)",
+                            "avx2 sm_80 | h100",
+                            "model=*80GB*",
+                            "model!=*pcie*",
+                            "arch=sm_90"}) {
     EXPECT_TRUE(HardwareMatches(holds, test::H100())) << holds;
   }
   for (const char* fails : {"sm_86", "h10", "cpu", "cuda-sim", "sm>90", "cuda>12", "cuda<12.9",

@@ -1,0 +1,57 @@
+#include "runner/files/result_reader.h"
+
+#include <fmt/core.h>
+#include <google/protobuf/util/json_util.h>
+
+#include <charconv>
+
+#include "runner/base/error.h"
+#include "runner/base/text.h"
+#include "runner/files/text_file.h"
+
+namespace assay {
+namespace {
+
+// For a file that does not parse.
+unsigned GuessVersion(std::string_view json) {
+  const size_t digit = json.find_first_of("0123456789", json.find("\"schema_version\""));
+  unsigned version = 0;
+  if (digit != std::string_view::npos) std::from_chars(&json[digit], json.end(), version);
+  return version;
+}
+
+}  // namespace
+
+proto::Results ReadResults(const std::filesystem::path& file) {
+  const auto refuse = [&](const std::string& why) {
+    throw InputError(fmt::format("{}: {}", Shown(file), Printable(why)));
+  };
+  const std::string json = ReadText(file, kMaxResultsBytes).utf8;
+  google::protobuf::util::JsonParseOptions options;
+  options.ignore_unknown_fields = true;
+  proto::Results results;
+  const auto status = google::protobuf::util::JsonStringToMessage(json, &results, options);
+
+  const unsigned version = status.ok() ? results.schema_version() : GuessVersion(json);
+  if (version > kResultsVersion) {
+    refuse(fmt::format(
+        "this file has schema version {}, which is newer than the {} that this assay reads; "
+        "upgrade assay",
+        version, kResultsVersion));
+  }
+  if (version == 0) refuse("expected a result file, as --json writes, found no `schema_version`");
+  if (!status.ok()) {
+    const std::string message(status.message());
+    refuse("this result file is damaged or cut short, so copy it again: " + message.substr(0, 200));
+  }
+  for (const proto::Result& result : results.results()) {
+    if (result.id().empty()) refuse("this result file is damaged: a result has no id");
+    if (result.environment() >= static_cast<unsigned>(results.environments_size())) {
+      refuse(fmt::format("{} ran in environment {}, but the file has {}", result.id(),
+                         result.environment(), results.environments_size()));
+    }
+  }
+  return results;
+}
+
+}  // namespace assay

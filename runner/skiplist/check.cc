@@ -1,0 +1,159 @@
+#include "runner/skiplist/check.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "runner/base/text.h"
+#include "runner/skiplist/evidence.h"
+
+namespace assay {
+namespace {
+
+bool SameEffect(const Entry& a, const Entry& b) {
+  const auto effect = [](const Entry& entry) {
+    const proto::SkipListEntry& fields = entry.fields;
+    return std::tuple(std::set<int>(fields.cause().begin(), fields.cause().end()), entry.strict(),
+                      std::max(fields.scale(), 1.0), fields.atol(), fields.rtol());
+  };
+  return effect(a) == effect(b);
+}
+
+// Whether `other` is in force wherever and for as long as `entry` is.
+bool AlwaysBeside(const Entry& other, const Entry& entry) {
+  const std::string hardware = Lower(Trim(other.fields.hardware()));
+  return (hardware.empty() || hardware == Lower(Trim(entry.fields.hardware()))) &&
+         (!other.fields.has_expires() ||
+          (entry.fields.has_expires() && other.fields.expires() >= entry.fields.expires()));
+}
+
+class Checker {
+ public:
+  Checker(const SkipLists& lists, std::vector<KnownTest> tests,
+          std::span<const proto::Results> runs)
+      : lists_(lists), tests_(std::move(tests)) {
+    for (const proto::Results& run : runs) {
+      for (const proto::Result& result : run.results()) {
+        const proto::Environment& where = run.environments(static_cast<int>(result.environment()));
+        tests_.push_back({result.id(), where.device()});
+        seen_.insert(Lower(result.id()));
+        for (const Entry* entry : lists.Find(result.id(), where)) {
+          if (entry == nullptr) continue;
+          results_[entry].push_back(&result);
+          devices_[entry].insert(where.device());
+        }
+      }
+    }
+    for (KnownTest& test : tests_) test.id = Lower(test.id);
+  }
+
+  std::vector<StaleEntry> Check(int layer) {
+    std::vector<StaleEntry> stale;
+    std::vector<const Entry*> kept;
+    for (const Entry& entry : lists_.entries()) {
+      if (entry.layer != layer) continue;
+      std::optional<StaleEntry> found = CheckAlone(entry);
+      if (found) stale.push_back(*found);
+      if (found && found->fix) {
+        changing_.insert(&entry);
+      } else {
+        kept.push_back(&entry);
+      }
+    }
+    // Of two entries that each make the other needless, the less specific one goes.
+    std::ranges::sort(kept, [](const Entry* a, const Entry* b) { return Outranks(*b, *a); });
+    for (const Entry* entry : kept) {
+      const Entry* by = Shadow(*entry);
+      if (by == nullptr) continue;
+      std::erase_if(stale, [&](const StaleEntry& item) { return item.entry == entry; });
+      stale.push_back({entry, "is shadowed by " + by->Name(), Edit{entry}});
+      changing_.insert(entry);
+    }
+    std::ranges::sort(stale, {}, &StaleEntry::entry);
+    return stale;
+  }
+
+ private:
+  std::optional<StaleEntry> CheckAlone(const Entry& entry) {
+    if (entry.ExpiredOn(lists_.today())) {
+      return StaleEntry{&entry, "expired on " + entry.fields.expires(), Edit{&entry}};
+    }
+    bool matched = false;
+    bool complete = true;
+    for (const KnownTest& test : tests_) {
+      if (!entry.pattern.Matches(test.id)) continue;
+      matched = true;
+      const bool its_device =
+          Trim(entry.fields.hardware()).empty() || devices_[&entry].contains(test.device);
+      if (test.usual && its_device && !seen_.contains(test.id)) complete = false;
+    }
+    if (!matched) return StaleEntry{&entry, "matches no test" + Nearest(entry), Edit{&entry}};
+    return WeighEvidence(entry, results_[&entry], complete);
+  }
+
+  // For the first of the pattern's op and kernel that no test has.
+  std::string Nearest(const Entry& entry) const {
+    const std::vector<std::string> parts = Split(Lower(Trim(entry.fields.test())), '/');
+    for (size_t i = 0; i < std::min<size_t>(parts.size(), 2); ++i) {
+      if (parts[i] == "*") continue;
+      std::set<std::string> names;
+      for (const KnownTest& test : tests_) {
+        const std::vector<std::string> held = Split(test.id, '/');
+        if (i < held.size()) names.insert(held[i]);
+      }
+      if (std::ranges::none_of(names, [&](const auto& n) { return GlobMatch(parts[i], n); })) {
+        return DidYouMean(parts[i], {names.begin(), names.end()});
+      }
+    }
+    return "";
+  }
+
+  // The entry that makes `entry` needless for this test, on any hardware.
+  const Entry* ShadowFor(const Entry& entry, const std::string& id) const {
+    const Entry* twin = nullptr;
+    bool contested = false;
+    for (const Entry& other : lists_.entries()) {
+      const bool skips = other.kind == Entry::kSkip && entry.kind != Entry::kSkip;
+      if (&other == &entry || (other.kind != entry.kind && !skips) || !other.pattern.Matches(id) ||
+          other.ExpiredOn(lists_.today()) || changing_.contains(&other)) {
+        continue;
+      }
+      const bool always = AlwaysBeside(other, entry);
+      if (always && (skips || Outranks(other, entry))) return &other;
+      if (skips || Outranks(other, entry)) continue;
+      // Without `entry`, one of those that it outranks would apply.
+      if (!SameEffect(other, entry)) contested = true;
+      if (always) twin = &other;
+    }
+    return contested ? nullptr : twin;
+  }
+
+  const Entry* Shadow(const Entry& entry) const {
+    const Entry* by = nullptr;
+    for (const KnownTest& test : tests_) {
+      if (!entry.pattern.Matches(test.id)) continue;
+      by = ShadowFor(entry, test.id);
+      if (by == nullptr) break;
+    }
+    return by;
+  }
+
+  const SkipLists& lists_;
+  std::vector<KnownTest> tests_;
+  std::set<std::string> seen_;
+  std::map<const Entry*, std::vector<const proto::Result*>> results_;
+  std::map<const Entry*, std::set<std::string>> devices_;
+  std::set<const Entry*> changing_;  // Nothing may rest on these.
+};
+
+}  // namespace
+
+std::vector<StaleEntry> CheckSkipLists(const SkipLists& lists, int layer,
+                                       std::vector<KnownTest> tests,
+                                       std::span<const proto::Results> runs) {
+  return Checker(lists, std::move(tests), runs).Check(layer);
+}
+
+}  // namespace assay

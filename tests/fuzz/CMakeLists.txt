@@ -1,0 +1,11 @@
+# tools/fuzz links these with libFuzzer. Other builds only compile them.
+foreach(reader npy txtpb)
+  if(ASSAY_SANITIZE MATCHES "fuzzer")
+    add_executable(${reader}_fuzzer ${reader}_fuzzer.cc)
+    target_link_options(${reader}_fuzzer PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${reader}_fuzzer OBJECT ${reader}_fuzzer.cc)
+  endif()
+  target_link_libraries(${reader}_fuzzer PRIVATE assay_runner)
+  assay_test_settings(${reader}_fuzzer)
+endforeach()
