@@ -1,0 +1,51 @@
+// Holds one output of one run against the reference. This is the only comparator.
+#ifndef ASSAY_RUNNER_ACCURACY_COMPARE_H_
+#define ASSAY_RUNNER_ACCURACY_COMPARE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+
+#include "runner/accuracy/limits.h"
+#include "runner/proto/worker.pb.h"
+
+namespace assay {
+
+// The largest of an output's four ratios. It passes when this is at most 1.
+double WorstRatio(const proto::OutputAccuracy& facts);
+
+// An element that is beyond its limit.
+struct Miss {
+  int64_t index;
+  double got;
+  double expected;
+  double limit;
+};
+
+class Comparator {
+ public:
+  // Borrows `answer`.
+  Comparator(const Solution& solution, const Answer& answer, const proto::Traits& traits,
+             const proto::Tolerance& tolerance);
+
+  // `data` holds the whole output, densely. Misses are reported in order.
+  proto::OutputAccuracy Compare(const std::byte* data,
+                                const std::function<void(const Miss&)>& on_miss = {}) const;
+
+ private:
+  struct Sums;
+  void AddChunk(const std::byte* data, int64_t first, int64_t count, Sums& sums) const;
+  void CheckUnsampled(const std::byte* data, Sums& sums) const;
+
+  const Answer& answer_;
+  Limits limits_;
+  bool benign_;
+  double scale_;
+  double atol_;
+  double rtol_;
+};
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_ACCURACY_COMPARE_H_

@@ -1,0 +1,105 @@
+#include "runner/accuracy/limits.h"
+
+namespace assay {
+namespace {
+
+double Roundoff(int bits) { return std::ldexp(1, -bits); }
+
+// The type that intermediates may be stored in: the coarsest 16-bit type in use, or else f32.
+const DType& StagingType(const Packing& packing) {
+  const DType* coarsest = &GetDType("f32");
+  for (const Packing::Operand& operand : packing.operands()) {
+    const DType* dtype = operand.dtype;
+    const bool eligible = operand.tensor->present() && dtype->floating() && dtype->abi.bits == 16;
+    if (eligible && dtype->precision < coarsest->precision) coarsest = dtype;
+  }
+  return *coarsest;
+}
+
+bool NarrowsInputs(const Packing& packing, int bits) {
+  return std::ranges::any_of(packing.operands(), [&](const Packing::Operand& operand) {
+    return !operand.declared->output() && operand.tensor->present() &&
+           operand.dtype->precision > bits;
+  });
+}
+
+}  // namespace
+
+Limits::Limits(const Solution& solution, const Answer& answer, const proto::Traits& traits)
+    : answer_(answer) {
+  const DType& output = *answer.operand.dtype;
+  const DType& staging = StagingType(solution.packing());
+  if (output.floating()) {
+    relative_spacing_ = 2 * Roundoff(output.precision);
+    least_spacing_ = std::ldexp(relative_spacing_, output.min_exponent);
+  }
+  // An f32 step that underflows or overflows near the end of its range, scaled by what follows it.
+  floor_ = 0x1p-116;
+  stage_ = Roundoff(staging.precision);
+  staged_floor_ = std::ldexp(8 * stage_, staging.min_exponent);
+  // A row's staged values can all round one way, but rows do so independently.
+  const int64_t rows = answer.width > 0 ? answer.operand.elements / answer.width : 0;
+  staged_bias_ = 1 / std::sqrt(static_cast<double>(std::max<int64_t>(rows, 1)));
+
+  const double unit = Roundoff(traits.accumulator_bits());
+  const auto terms = static_cast<double>(std::max<int64_t>(answer.terms, 1));
+  const bool direct = (answer.flags & kAssayDirectSum) != 0 && !traits.transform();
+  sum_ = terms * unit * (traits.truncated_sums() ? 2 : 1);
+  // Each is four deviations of sequential summation.
+  typical_sum_ = unit * (direct && !traits.truncated_sums() ? 1.7 : std::sqrt(terms));
+  typical_drift_ = direct ? unit * std::sqrt(terms) : 0;
+  if (traits.truncated_sums()) (direct ? typical_drift_ : typical_sum_) += unit * terms / 2;
+
+  // Each factor of a product may be cut short, at up to twice the roundoff.
+  double loose = 0;
+  if (NarrowsInputs(solution.packing(), traits.input_bits()))
+    loose += 2 * Roundoff(traits.input_bits());
+  if (traits.rounded_intermediates()) loose += 2 * stage_;
+  if (traits.approximate_math()) loose += Roundoff(11);
+  if (traits.accumulator_bits() < 24) loose += unit;
+  step_ += 2 * loose;
+  typical_step_ += loose;
+  typical_loose_ = loose * (direct ? std::min(1.0, 2 / std::sqrt(terms)) : 1);
+
+  if (traits.transform()) {
+    for (const RowRange range : answer.rows) {
+      for (int64_t i = range.begin * answer.width; i < range.end * answer.width; ++i) {
+        if (std::isfinite(answer.magnitude[i])) spread_ = std::max(spread_, answer.magnitude[i]);
+        spreads_nan_ = spreads_nan_ || std::isnan(answer.values[i]);
+      }
+    }
+    typical_loose_ += step_;
+    step_ *= 8;
+  } else if ((answer.flags & kAssayIntegerSum) != 0) {
+    const int bits = std::min(traits.accumulator_bits(),
+                              traits.rounded_intermediates() ? staging.precision : 53);
+    exact_up_to_ = std::ldexp(1, bits);
+  }
+}
+
+bool Limits::Excuses(int64_t index, double got) const {
+  const double expected = answer_.values[index];
+  const DType& dtype = *answer_.operand.dtype;
+  const auto same = [&](double value) {
+    return got == value || (std::isnan(got) && std::isnan(value));
+  };
+  if (same(expected) || answer_.ignored.contains(index)) return true;
+  if (std::isnan(got) && spreads_nan_) return true;
+  const double limit = std::isfinite(expected) ? At(index).limit : 0;
+  for (auto [other, end] = answer_.alternatives.equal_range(index); other != end; ++other) {
+    const double size = std::abs(other->second);
+    const double near = std::isfinite(size) ? limit + Spacing(size) + (kStep + stage_) * size : 0;
+    if (same(other->second) || std::abs(got - other->second) <= near) return true;
+  }
+  if (!std::isfinite(expected) || !dtype.floating()) return false;
+
+  // Flushed to zero, perhaps before a last multiplication.
+  const double least = std::ldexp(answer_.staged[index] > 0 ? 4 : 1, dtype.min_exponent);
+  if (got == 0) return std::abs(expected) < least + limit;
+  // Overflowed or saturated.
+  if (std::abs(expected) + limit < dtype.highest) return false;
+  if (std::isnan(got)) return dtype.abi.code == kAssayFloat8E4M3;
+  return std::signbit(got) == std::signbit(expected) && std::abs(got) >= dtype.highest;
+}
+
+}  // namespace assay

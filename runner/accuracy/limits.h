@@ -1,0 +1,87 @@
+// How wrong a correct kernel can be. docs/accuracy.md gives the derivations.
+//
+// With u the accumulator's roundoff, n the terms summed and M their magnitudes, no order of
+// summation errs by more than n·u·M, and sequential summation of benign terms typically errs by
+// less than √n·u·M/4. The first bounds each element; the second bounds the statistics.
+#ifndef ASSAY_RUNNER_ACCURACY_LIMITS_H_
+#define ASSAY_RUNNER_ACCURACY_LIMITS_H_
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+
+#include "runner/accuracy/solution.h"
+
+namespace assay {
+
+// What one element may be off by.
+struct Allowance {
+  double limit;      // Never exceeded.
+  double deviation;  // The root mean square error stays below this, by a wide margin.
+  double bias;       // The mean signed error stays below this.
+};
+
+class Limits {
+ public:
+  // Borrows `answer`.
+  Limits(const Solution& solution, const Answer& answer, const proto::Traits& traits);
+
+  // For a finite reference value.
+  Allowance At(int64_t index) const {
+    const double size = std::abs(answer_.values[index]);
+    const double magnitude = std::max(answer_.magnitude[index], spread_);
+    const double sensitivity = answer_.sensitivity[index];
+    const double staged = stage_ * answer_.staged[index];
+    const double parts = magnitude + sensitivity;
+    const double steps = parts > 0 ? std::max(parts, size) : 0;
+    const double inexact =
+        magnitude <= exact_up_to_ ? kStep * size : sum_ * magnitude + step_ * steps;
+    const double floor = floor_ + (staged > 0 ? staged_floor_ : 0);
+    const double slack = inexact + staged + floor;
+
+    const double summed = typical_sum_ * magnitude;
+    const double drift = typical_drift_ * size;
+    const double stepped =
+        typical_step_ * (size + sensitivity) + typical_loose_ * magnitude + floor;
+    const double arithmetic = summed * summed + drift * drift + stepped * stepped;
+    const double spacing = Spacing(size);
+    return {Spacing(size + slack) / 2 + slack,
+            std::sqrt(spacing * spacing / 12 + staged * staged / 4 + arithmetic),
+            spacing / 4 + staged * staged_bias_ + 2 * std::sqrt(arithmetic)};
+  }
+
+  // Whether `got`, though beyond the limit or not finite, is a defensible answer.
+  bool Excuses(int64_t index, double got) const;
+
+ private:
+  // A formula's few roundings, and library functions that are off by a few units.
+  static constexpr double kStep = 16 * 0x1p-24;
+
+  // Between neighbouring values of the output's type, around `size`.
+  double Spacing(double size) const {
+    const auto binade = std::bit_cast<double>(std::bit_cast<uint64_t>(size) & 0x7FF0000000000000U);
+    return std::max(binade * relative_spacing_, least_spacing_);
+  }
+
+  const Answer& answer_;
+  double relative_spacing_ = 0;
+  double least_spacing_ = 1;
+  double sum_ = 0;
+  double step_ = kStep;
+  double stage_ = 0;
+  double floor_ = 0;
+  double staged_floor_ = 0;
+  double staged_bias_ = 0;
+  double exact_up_to_ = -1;
+  double spread_ = 0;  // The least magnitude, where a transform mixes all elements' errors.
+  bool spreads_nan_ = false;
+  double typical_sum_ = 0;
+  double typical_drift_ = 0;
+  double typical_step_ = 3 * 0x1p-24;
+  double typical_loose_ = 0;
+};
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_ACCURACY_LIMITS_H_

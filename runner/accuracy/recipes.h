@@ -1,0 +1,36 @@
+// The ways of filling inputs. docs/accuracy.md says which fault each one exposes.
+//
+// Goldens hold hashes of what these make, so a recipe never changes: add one with a new name.
+#ifndef ASSAY_RUNNER_ACCURACY_RECIPES_H_
+#define ASSAY_RUNNER_ACCURACY_RECIPES_H_
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runner/accuracy/random.h"
+#include "runner/base/dtype.h"
+
+namespace assay {
+
+struct InputFill {
+  std::string_view recipe;  // A name that is not in RecipeNames gives random values.
+  bool target;              // The recipe is aimed at this operand.
+  int fill;                 // kAssayFill…
+  const DType* dtype;
+  int64_t width;
+};
+
+std::vector<std::string> RecipeNames();
+
+// Whether rounding errors on such inputs are independent, so that statistics apply to them.
+inline bool IsBenign(std::string_view recipe) { return recipe.empty() || recipe == "positive"; }
+
+// The values are not yet rounded to the dtype.
+void FillInput(const InputFill& how, const Random& random, std::span<double> values);
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_ACCURACY_RECIPES_H_

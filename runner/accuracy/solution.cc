@@ -1,0 +1,187 @@
+#include "runner/accuracy/solution.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "runner/accuracy/estimate.h"
+#include "runner/accuracy/recipes.h"
+#include "runner/accuracy/sampling.h"
+#include "runner/base/fault.h"
+#include "runner/base/hash.h"
+#include "runner/files/npy.h"
+#include "runner/worker/abi_messages.h"
+
+namespace assay {
+namespace {
+
+// Streams of the case's generator. An input's is the hash of its name.
+enum Stream : uint64_t { kMakerStream, kRowStream, kEstimateStream };
+
+int64_t Width(const proto::Tensor& tensor) {
+  return tensor.dims().empty() ? 1 : *tensor.dims().rbegin();
+}
+
+AssayValues ValuesOf(const Packing::Operand& operand, double* values) {
+  AssayValues abi = {};
+  abi.struct_size = sizeof abi;
+  abi.shape = ToAbi(*operand.tensor);
+  abi.dtype = operand.dtype->abi;
+  abi.values = values;
+  return abi;
+}
+
+AssayValues ValuesOf(Answer& answer, RowRange rows) {
+  AssayValues abi = ValuesOf(answer.operand, answer.values.data());
+  abi.magnitude = answer.magnitude.data();
+  abi.sensitivity = answer.sensitivity.data();
+  abi.staged = answer.staged.data();
+  abi.terms = -1;
+  abi.row_begin = rows.begin;
+  abi.row_end = rows.end;
+  abi.host = &answer;
+  abi.also_accept = [](void* host, int64_t index, double value) {
+    static_cast<Answer*>(host)->alternatives.emplace(index, value);
+  };
+  abi.ignore = [](void* host, int64_t index) { static_cast<Answer*>(host)->ignored.insert(index); };
+  return abi;
+}
+
+int64_t RowCount(const proto::Tensor& tensor) {
+  int64_t rows = tensor.present() ? 1 : 0;
+  for (int i = 0; i + 1 < tensor.dims_size(); ++i) rows *= tensor.dims(i);
+  return rows;
+}
+
+int RecipeTarget(const proto::Problem& problem, const Packing& packing) {
+  const std::string& named = problem.instance().recipe_operand();
+  if (!named.empty()) return IndexOf(problem.op().operands(), named);
+  const auto found = std::ranges::find_if(packing.operands(), [](const Packing::Operand& operand) {
+    return operand.dtype->floating() && operand.declared->fill() == kAssayFillSigned;
+  });
+  return static_cast<int>(found - packing.operands().begin());
+}
+
+}  // namespace
+
+Doubles::Doubles(int64_t count)
+    : data_(static_cast<double*>(std::calloc(count + 1, sizeof(double)))), size_(count) {
+  if (data_ == nullptr) throw std::bad_alloc();
+}
+
+Answer::Answer(const Packing::Operand& output)
+    : operand(output),
+      width(Width(*output.tensor)),
+      values(output.elements),
+      magnitude(output.elements),
+      sensitivity(output.elements),
+      staged(output.elements) {}
+
+Solution::Solution(const Plugin::Op& op, proto::Problem problem, uint32_t seed)
+    : op_(op),
+      problem_(std::move(problem)),
+      packing_(problem_),
+      random_(Hash(problem_.op().id() + "/" + problem_.instance().name(), seed)) {}
+
+bool Solution::benign() const {
+  const auto& operands = problem_.instance().operands();
+  return IsBenign(problem_.instance().recipe()) && problem_.instance().repeated_operand().empty() &&
+         std::all_of(operands.begin(), operands.end(),
+                     [](const auto& tensor) { return tensor.file().empty(); });
+}
+
+void Solution::Solve(std::span<std::byte> packed, bool check_all) {
+  const std::vector<Doubles> inputs = MakeInputs(packed);
+  std::vector<RowRange> rows;
+  if (!check_all) rows = SampleRows(problem_, random_.Fork(kRowStream));
+  answers_ = Evaluate(inputs, rows);
+  EstimateErrorTerms(
+      packing_, inputs, random_.Fork(kEstimateStream),
+      [&](const std::vector<Doubles>& moved) { return Evaluate(moved, rows); }, answers_);
+}
+
+std::vector<Doubles> Solution::MakeInputs(std::span<std::byte> packed) const {
+  const proto::Case& instance = problem_.instance();
+  const int target = RecipeTarget(problem_, packing_);
+  std::vector<Doubles> inputs;
+  // The reference must see exactly what the kernel sees.
+  const auto settle = [&](size_t index) {
+    const Packing::Operand& operand = packing_.operands()[index];
+    const std::span<double> values = inputs[index].span();
+    if (!operand.tensor->file().empty()) ReadNpy(operand.tensor->file(), values);
+    if (operand.declared->name() == instance.repeated_operand()) {
+      const size_t slice = values.size() / operand.tensor->dims(0);
+      for (size_t i = slice; i < values.size(); ++i) values[i] = values[i - slice];
+    }
+    Encode(*operand.dtype, values, 0, packed.data() + operand.offset);
+    Decode(*operand.dtype, packed.data() + operand.offset, 0, values);
+  };
+  for (const Packing::Operand& operand : packing_.operands()) {
+    if (operand.declared->output()) break;
+    const InputFill how = {instance.recipe(), static_cast<int>(inputs.size()) == target,
+                           operand.declared->fill(), operand.dtype, Width(*operand.tensor)};
+    FillInput(how, random_.Fork(Hash(operand.declared->name())),
+              inputs.emplace_back(operand.elements).span());
+    settle(inputs.size() - 1);
+  }
+  if (op_.abi.make_inputs != nullptr) {
+    Call(op_.abi.make_inputs, inputs, {});
+    for (size_t i = 0; i < inputs.size(); ++i) settle(i);
+  }
+  return inputs;
+}
+
+// No `rows` means all.
+std::vector<Answer> Solution::Evaluate(const std::vector<Doubles>& inputs,
+                                       const std::vector<RowRange>& rows) const {
+  std::vector<Answer> answers;
+  for (const Packing::Operand& operand : packing_.operands()) {
+    if (!operand.declared->output()) continue;
+    const std::vector<RowRange> all(std::max<size_t>(rows.size(), 1),
+                                    {0, RowCount(*operand.tensor)});
+    answers.emplace_back(operand).rows = rows.empty() || !operand.tensor->present() ? all : rows;
+  }
+  for (size_t range = 0; range < answers.front().rows.size(); ++range) {
+    std::vector<AssayValues> outputs;
+    outputs.reserve(answers.size());
+    for (Answer& answer : answers) outputs.push_back(ValuesOf(answer, answer.rows[range]));
+    Call(op_.abi.reference, inputs, outputs);
+    for (size_t i = 0; i < answers.size(); ++i) {
+      // Sums are whole only if they are so in every range.
+      const uint32_t lost =
+          range > 0 ? (answers[i].flags ^ outputs[i].flags) & kAssayIntegerSum : 0;
+      answers[i].flags = (answers[i].flags | outputs[i].flags) & ~lost;
+      answers[i].terms = std::max(answers[i].terms, outputs[i].terms);
+    }
+  }
+  return answers;
+}
+
+void Solution::Call(AssayOpFunction function, const std::vector<Doubles>& inputs,
+                    std::span<AssayValues> outputs) const {
+  std::vector<AssayValues> values(inputs.size());
+  std::vector<AssayValues*> operands;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    values[i] = ValuesOf(packing_.operands()[i], inputs[i].data());
+    operands.push_back(&values[i]);
+  }
+  for (AssayValues& output : outputs) operands.push_back(&output);
+
+  const std::vector<AssayAttribute> attributes = ToAbi(problem_.instance().attributes());
+  Random random = random_.Fork(kMakerStream);
+  std::string message;
+  AssayOpCall call = {};
+  call.struct_size = sizeof call;
+  call.attributes = {attributes.data(), attributes.size()};
+  call.message = TextInto(message);
+  call.operands = operands.data();
+  call.recipe = problem_.instance().recipe().c_str();
+  call.host = &random;
+  call.random = [](void* host, uint64_t counter) {
+    return static_cast<Random*>(host)->Bits(counter);
+  };
+  const int32_t status = function(op_.abi.self, &call);
+  if (status == kAssayOutOfMemory) throw std::bad_alloc();
+  if (status != kAssayOk) throw Fault(proto::REFERENCE_ERROR, "threw: " + message);
+}
+
+}  // namespace assay

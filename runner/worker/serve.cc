@@ -1,0 +1,132 @@
+#include "runner/worker/serve.h"
+
+#include <fcntl.h>
+#include <malloc.h>
+
+#include <cfenv>
+#include <cstdio>
+#include <cstdlib>
+#include <map>
+#include <optional>
+
+#include "runner/accuracy/assess.h"
+#include "runner/base/error.h"
+#include "runner/base/fault.h"
+#include "runner/base/text.h"
+#include "runner/timing/sampler.h"
+#include "runner/worker/channel.h"
+#include "runner/worker/op_cases.h"
+#include "runner/worker/overrun.h"
+#include "runner/worker/runs.h"
+
+namespace assay {
+namespace {
+
+class Server {
+ public:
+  explicit Server(const Loader& own) : own_(own) { std::fegetenv(&plugin_environment_); }
+
+  proto::Reply Answer(const proto::Request& request) {
+    proto::Reply reply;
+    const auto fail = [&](proto::Cause cause, const std::string& message) {
+      reply.Clear();
+      reply.mutable_fault()->set_cause(cause);
+      reply.mutable_fault()->set_message(Printable(message));
+    };
+    try {
+      Dispatch(request, reply);
+    } catch (const Fault& fault) {
+      fail(fault.cause(), fault.what());
+    } catch (const InputError& error) {
+      fail(proto::NONE, error.what());
+    } catch (const std::bad_alloc&) {
+      fail(proto::OUT_OF_MEMORY, "ran out of memory");
+    } catch (const std::exception& error) {
+      fail(proto::CRASH, error.what());
+    }
+    return reply;
+  }
+
+ private:
+  void Dispatch(const proto::Request& request, proto::Reply& reply) {
+    // A plugin built with -ffast-math flushes subnormals from the moment it loads. Its kernels run
+    // that way, whatever an earlier test left behind, and references never do.
+    std::fesetenv(request.has_run() || request.has_time() ? &plugin_environment_ : FE_DFL_ENV);
+    if (request.has_load()) {
+      plugin_.emplace(request.load().empty() ? own_ : OpenPlugin(request.load()));
+      std::fegetenv(&plugin_environment_);
+      *reply.mutable_catalogue() = plugin_->Describe();
+    } else if (request.has_identify()) {
+      *reply.mutable_environment() = BenchFor(request.identify()).device().Identify();
+    } else if (request.has_cases()) {
+      const auto& specs = request.cases().specs();
+      for (proto::Case& instance :
+           ResolveCases(plugin_->op(request.cases().op()), {specs.begin(), specs.end()})) {
+        *reply.add_cases() = std::move(instance);
+      }
+    } else if (request.has_solve()) {
+      Solve(request.solve(), reply);
+    } else if (request.has_compare()) {
+      const Packing& packing = solution_->packing();
+      *reply.mutable_accuracy() =
+          Assess(*solution_, request.compare(), inputs_.View(packing.input_bytes()),
+                 outputs_.View(request.compare().runs_size() * packing.output_bytes()));
+    } else if (request.has_run()) {
+      const Plugin::Kernel& kernel = plugin_->kernel(request.run().kernel());
+      *reply.mutable_run() = RunKernel(BenchFor(kernel.description.device()), kernel, request.run(),
+                                       inputs_, outputs_);
+    } else if (request.has_time()) {
+      const Plugin::Kernel& kernel = plugin_->kernel(request.time().kernel());
+      TimeKernel(BenchFor(kernel.description.device()), kernel, request.time(), inputs_, outputs_,
+                 reply);
+    }
+  }
+
+  void Solve(const proto::SolveRequest& request, proto::Reply& reply) {
+    // Keeps freed arrays for the next case.
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 256 << 20);
+    solution_.emplace(plugin_->op(request.problem().op().id()), request.problem(), request.seed());
+    const std::span<std::byte> packed = inputs_.Edit(solution_->packing().input_bytes());
+    solution_->Solve(packed, request.check_all());
+    *reply.mutable_digest() = Digest(*solution_, packed);
+  }
+
+  Bench& BenchFor(const std::string& device) {
+    if (!benches_.contains(device)) benches_.try_emplace(device, OpenDevice(device));
+    return benches_.at(device);
+  }
+
+  const Loader& own_;
+  std::optional<Plugin> plugin_;
+  std::fenv_t plugin_environment_ = {};
+  std::map<std::string, Bench> benches_;
+  std::optional<Solution> solution_;
+  MemoryFile inputs_{kInputsFd};
+  MemoryFile outputs_{kOutputsFd};
+};
+
+}  // namespace
+
+bool IsWorker() { return std::getenv(kWorkerVariable) != nullptr; }
+
+void Serve(const Loader& own) {
+  // Programs that a kernel starts are no workers.
+  unsetenv(kWorkerVariable);
+  for (const int fd : {kChannelFd, kInputsFd, kOutputsFd}) fcntl(fd, F_SETFD, FD_CLOEXEC);
+  // What a kernel printed must be out before it crashes.
+  std::fflush(stdout);
+  std::setvbuf(stdout, nullptr, _IONBF, 0);
+  ReportOverruns();
+
+  const pid_t self = getpid();
+  Server server(own);
+  for (proto::Request request; Receive(kChannelFd, request);) {
+    const proto::Reply reply = server.Answer(request);
+    // A kernel may have forked, and returned in both processes.
+    if (getpid() != self || !Send(kChannelFd, reply)) break;
+  }
+  _exit(0);
+}
+
+}  // namespace assay

@@ -1,0 +1,103 @@
+#include "runner/worker/thread_pool.h"
+
+#include <algorithm>
+#include <chrono>
+#include <numeric>
+
+#include "runner/accuracy/random.h"
+
+namespace assay {
+namespace {
+
+template <class Done>
+void SpinBriefly(const Done& done) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(200);
+  while (!done() && std::chrono::steady_clock::now() < deadline) {
+  }
+}
+
+}  // namespace
+
+ThreadPool::~ThreadPool() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+    ++generation_;
+  }
+  changed_.notify_all();
+  for (std::thread& thread : threads_) thread.join();
+}
+
+void ThreadPool::Job::RunChunk(int chunk) const {
+  const auto start = [&](int64_t index) {
+    return index * (count / chunks) + std::min(index, count % chunks);
+  };
+  body(closure, start(chunk), start(chunk + 1), chunk);
+}
+
+void ThreadPool::Run(const Options& options, int64_t count, AssayChunk body, void* closure) {
+  if (count <= 0) return;
+  const Job job = {static_cast<int>(std::min<int64_t>(options.threads, count)), count, body,
+                   closure, options.eager};
+  if (job.chunks == 1) return job.RunChunk(0);
+  if (options.schedule % 2 == 0 && !busy_.exchange(true)) {
+    RunTogether(job);
+    busy_ = false;
+    return;
+  }
+  std::vector<int> order(job.chunks);
+  std::iota(order.rbegin(), order.rend(), 0);
+  for (int i = 1; i < job.chunks && options.schedule > 1; ++i) {
+    std::swap(order[i], order[Random(options.schedule).Below(i, i + 1)]);
+  }
+  for (const int chunk : order) job.RunChunk(chunk);
+}
+
+void ThreadPool::RunTogether(Job job) {
+  while (std::ssize(threads_) + 1 < job.chunks) {
+    threads_.emplace_back(&ThreadPool::Work, this, threads_.size() + 1, generation_.load());
+  }
+  std::fegetenv(&job.environment);
+  started_ = 0;
+  unfinished_ = job.chunks;
+  {
+    const std::lock_guard lock(mutex_);
+    job_ = job;
+    ++generation_;
+  }
+  changed_.notify_all();
+  Join(job, 0);
+  const auto done = [&] { return unfinished_ == 0; };
+  if (job.eager) SpinBriefly(done);
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, done);
+}
+
+void ThreadPool::Join(const Job& job, int chunk) {
+  ++started_;
+  if (!job.eager) SpinBriefly([&] { return started_ >= std::min(job.chunks, 2); });
+  job.RunChunk(chunk);
+  if (--unfinished_ > 0 || chunk == 0) return;
+  const std::lock_guard lock(mutex_);
+  changed_.notify_all();
+}
+
+void ThreadPool::Work(int chunk, uint64_t seen) {
+  const auto has_news = [&] { return generation_ != seen; };
+  for (Job job;;) {
+    if (job.eager) SpinBriefly(has_news);
+    {
+      std::unique_lock lock(mutex_);
+      changed_.wait(lock, has_news);
+      if (stopping_) return;
+      seen = generation_;
+      job = job_;
+    }
+    if (chunk >= job.chunks) continue;
+    // Every chunk rounds as the caller does, whichever thread runs it.
+    std::fesetenv(&job.environment);
+    Join(job, chunk);
+  }
+}
+
+}  // namespace assay

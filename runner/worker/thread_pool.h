@@ -1,0 +1,65 @@
+// The threads behind Cpu::ParallelFor.
+#ifndef ASSAY_RUNNER_WORKER_THREAD_POOL_H_
+#define ASSAY_RUNNER_WORKER_THREAD_POOL_H_
+
+#include <atomic>
+#include <cfenv>
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "assay/abi.h"
+
+namespace assay {
+
+class ThreadPool {
+ public:
+  struct Options {
+    int threads = 1;
+    // As AssayCall::schedule. Chunks run together under an even one, which shows races, and one
+    // after another under an odd one, which shows a dependence on their order every time.
+    uint64_t schedule = 0;
+    // For timing: idle threads spin briefly, and chunks do not wait for each other to start.
+    bool eager = false;
+  };
+
+  ThreadPool() = default;
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  ~ThreadPool();
+
+  // A call from inside a chunk runs on the calling thread alone.
+  void Run(const Options& options, int64_t count, AssayChunk body, void* closure);
+
+ private:
+  struct Job {
+    void RunChunk(int chunk) const;
+
+    int chunks = 0;
+    int64_t count = 0;
+    AssayChunk body = nullptr;
+    void* closure = nullptr;
+    bool eager = false;
+    std::fenv_t environment = {};
+  };
+
+  void RunTogether(Job job);
+  void Join(const Job& job, int chunk);
+  void Work(int chunk, uint64_t seen);
+
+  std::vector<std::thread> threads_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  Job job_;
+  bool stopping_ = false;
+  std::atomic<uint64_t> generation_ = 0;
+  std::atomic<int> started_ = 0;
+  std::atomic<int> unfinished_ = 0;
+  std::atomic<bool> busy_ = false;
+};
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_WORKER_THREAD_POOL_H_
