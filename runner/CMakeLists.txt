@@ -19,7 +19,7 @@ set_source_files_properties(${proto_sources} PROPERTIES COMPILE_OPTIONS "-O1;-w"
 
 # The library behind both fronts and the worker.
 file(GLOB sources CONFIGURE_DEPENDS */*.cc)
-list(FILTER sources EXCLUDE REGEX "/runner/(cli|gtest)/[^/]*$|/main\\.cc$")
+list(FILTER sources EXCLUDE REGEX "/runner/gtest/[^/]*$|/main\\.cc$")
 add_library(assay_runner SHARED ${sources} ${proto_sources})
 set_target_properties(assay_runner PROPERTIES OUTPUT_NAME assay
                       LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
@@ -27,7 +27,7 @@ target_include_directories(assay_runner PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOUR
 target_include_directories(assay_runner SYSTEM PUBLIC "$<BUILD_INTERFACE:${generated}>"
                            PRIVATE "${ASSAY_RANDOM123_INCLUDE}" "${ASSAY_XXHASH_INCLUDE}")
 target_link_libraries(assay_runner PUBLIC assay::plugin protobuf::libprotobuf fmt::fmt
-                      PRIVATE Threads::Threads "${ASSAY_XXHASH_LIBRARY}" ${CMAKE_DL_LIBS})
+                      PRIVATE CLI11::CLI11 Threads::Threads "${ASSAY_XXHASH_LIBRARY}" ${CMAKE_DL_LIBS})
 # Inputs must be the same bits whether or not the CPU has FMA.
 target_compile_options(assay_runner PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math
                        -fno-semantic-interposition)
@@ -39,3 +39,21 @@ set_source_files_properties(base/dtype.cc accuracy/recipes.cc accuracy/compare.c
                             PROPERTIES COMPILE_OPTIONS -O3)
 assay_sanitize(assay_runner)
 add_dependencies(assay_product assay_runner)
+
+add_executable(assay cli/main.cc)
+add_executable(assay-worker worker/main.cc)
+set_target_properties(assay PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+set_target_properties(assay-worker PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/assay")
+foreach(program assay assay-worker)
+  target_link_libraries(${program} PRIVATE assay_runner)
+  assay_sanitize(${program})
+  add_dependencies(assay_product ${program})
+endforeach()
+
+file(GLOB gtest_sources CONFIGURE_DEPENDS gtest/*.cc)
+add_library(assay_gtest STATIC ${gtest_sources})
+add_library(assay::gtest ALIAS assay_gtest)
+target_link_libraries(assay_gtest PUBLIC assay::plugin GTest::gtest PRIVATE assay_runner)
+add_dependencies(assay_gtest assay_product)
+assay_sanitize(assay_gtest)

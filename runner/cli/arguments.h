@@ -1,0 +1,27 @@
+// Reads a command line. The GoogleTest front takes the same flags.
+#ifndef ASSAY_RUNNER_CLI_ARGUMENTS_H_
+#define ASSAY_RUNNER_CLI_ARGUMENTS_H_
+
+#include <string>
+#include <vector>
+
+#include "runner/plan/options.h"
+
+namespace assay {
+
+struct Arguments {
+  enum class Command { kRun, kList, kPrint };
+
+  Command command = Command::kRun;
+  std::string text;  // For kPrint: the help or the version.
+  Options options;
+  std::string json;
+  bool list_ops = false;
+};
+
+// `words` leaves out the program's name. `program` starts repro commands. Throws InputError.
+Arguments ParseArguments(const std::vector<std::string>& words, const std::string& program);
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_CLI_ARGUMENTS_H_

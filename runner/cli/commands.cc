@@ -1,0 +1,80 @@
+#include "runner/cli/commands.h"
+
+#include <unistd.h>
+
+#include <filesystem>
+#include <iostream>
+
+#include "runner/base/error.h"
+#include "runner/cli/arguments.h"
+#include "runner/files/atomic_file.h"
+#include "runner/report/json.h"
+#include "runner/report/listing.h"
+#include "runner/report/progress_bar.h"
+#include "runner/report/summary.h"
+#include "runner/run/run.h"
+
+namespace assay {
+namespace {
+
+int ListCommand(Arguments& arguments) {
+  if (!arguments.options.performance) arguments.options.accuracy = true;
+  const Policy policy(arguments.options.policy);
+  const Plan plan(arguments.options);
+  std::cout << (arguments.list_ops ? ListOps(plan) : ListTests(plan, policy)) << std::flush;
+  for (const std::string& note : plan.notes) std::cerr << "note: " << note << "\n";
+  return 0;
+}
+
+int RunCommand(const Arguments& arguments) {
+  const Options& options = arguments.options;
+  if (!options.accuracy && !options.performance)
+    throw InputError("expected --accuracy, --performance or both; see --help");
+  const bool json_on_stdout = arguments.json == "-";
+  const bool json_in_file = !arguments.json.empty() && !json_on_stdout;
+  if (json_in_file) CheckWritable(arguments.json);
+  if (!options.dump_folder.empty())
+    CheckWritable(std::filesystem::path(options.dump_folder) / "x.npy");
+  const Policy policy(options.policy);
+  const Plan plan(options);
+
+  ProgressBar progress;
+  const proto::Results results = Run(plan, options, policy, progress);
+  // The file comes first: printing ends the process if its reader has gone.
+  std::string unsaved;
+  try {
+    if (json_in_file) WriteAtomically(arguments.json, ResultsJson(results));
+  } catch (const InputError& error) {
+    unsaved = error.what();
+  }
+  if (json_on_stdout) std::cout << ResultsJson(results) << std::flush;
+  (json_on_stdout ? std::cerr : std::cout)
+      << Summary(results, Style::For(json_on_stdout ? STDERR_FILENO : STDOUT_FILENO)) << std::flush;
+  if (!unsaved.empty()) throw InputError(unsaved);
+  const int status = ExitStatus(results);
+  if (status == 2) throw InputError("no test ran: every selected test was skipped");
+  return status;
+}
+
+}  // namespace
+
+int RunCommandLine(const std::vector<std::string>& words, const std::string& program,
+                   const std::atomic<bool>& stop) {
+  try {
+    Arguments arguments = ParseArguments(words, program);
+    arguments.options.stop = &stop;
+    int status = 0;
+    if (arguments.command == Arguments::Command::kPrint) std::cout << arguments.text << std::flush;
+    if (arguments.command == Arguments::Command::kList) status = ListCommand(arguments);
+    if (arguments.command == Arguments::Command::kRun) status = RunCommand(arguments);
+    if (!std::cout) throw InputError("cannot write to standard output");
+    return status;
+  } catch (const Interrupted&) {
+    std::cerr << "assay: interrupted before any test ran\n";
+  } catch (const std::exception& error) {
+    std::cerr << "assay: " << error.what() << "\n";
+  }
+  return 2;
+}
+
+}  // namespace assay

@@ -1,0 +1,80 @@
+#include "runner/cli/flags.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "runner/base/dtype.h"
+#include "runner/base/error.h"
+#include "runner/base/install.h"
+#include "runner/base/text.h"
+#include "runner/plan/catalogue.h"
+
+namespace assay {
+namespace {
+
+template <class T>
+T InRange(const char* flag, T value, T least, T most) {
+  if (value >= least && value <= most) return value;
+  throw InputError(fmt::format("{}: expected {} to {}, found {}", flag, least, most, value));
+}
+
+void CheckDevice(std::string& device) {
+  const std::vector<std::string> devices = {"cpu", "cuda", "cuda-sim"};
+  device = Lower(device);
+  if (device.empty() || std::ranges::count(devices, device) > 0) return;
+  throw InputError(fmt::format("--device: expected cpu, cuda or cuda-sim, found `{}`{}",
+                               Printable(device), DidYouMean(device, devices)));
+}
+
+void AddFolders(const Flags& flags, PolicyOptions& policy) {
+  policy.golden_folders = {DataFolder() / "goldens"};
+  policy.skiplist_folders = {DataFolder() / "skiplists"};
+  if (!flags.goldens.empty()) policy.golden_folders.emplace_back(flags.goldens);
+  if (flags.skiplists.empty()) return;
+  if (!std::filesystem::is_directory(flags.skiplists)) {
+    throw InputError(fmt::format("--skiplists: {} is no folder", Printable(flags.skiplists)));
+  }
+  policy.skiplist_folders.emplace_back(flags.skiplists);
+}
+
+// Everything that can change one test's verdict.
+std::string ReproCommand(const Flags& flags, const std::string& program, const Options& options) {
+  std::string command = ShellQuote(program);
+  const auto add = [&](bool applies, std::string_view flag, const auto& value) {
+    if (applies) command += fmt::format(" {} {}", flag, ShellQuote(fmt::format("{}", value)));
+  };
+  for (const std::string& plugin : flags.plugins) add(true, "--plugin", plugin);
+  for (const std::string& shape : flags.shapes) add(true, "--shape", shape);
+  add(!flags.goldens.empty(), "--goldens", flags.goldens);
+  add(!flags.skiplists.empty(), "--skiplists", flags.skiplists);
+  add(options.seed != 0, "--seed", options.seed);
+  add(options.repeat != 2, "--repeat", options.repeat);
+  add(flags.threads.has_value(), "--threads", options.threads);
+  add(flags.timeout.has_value(), "--timeout", options.timeout_seconds);
+  add(options.memory_limit_bytes > 0, "--memory-limit", options.memory_limit_bytes / 0x1p30);
+  if (options.huge) command += " --huge";
+  if (options.check_all) command += " --check-all";
+  return command;
+}
+
+}  // namespace
+
+void ApplyFlags(const Flags& flags, const std::string& program, Options& options) {
+  if (flags.jobs) options.jobs = InRange("-j", *flags.jobs, 1, 256);
+  if (flags.threads) options.threads = InRange("--threads", *flags.threads, 1, 1024);
+  if (flags.timeout) options.timeout_seconds = InRange("--timeout", *flags.timeout, 0.01, 1e6);
+  options.memory_limit_bytes =
+      0x1p30 * InRange("--memory-limit", options.memory_limit_bytes, 0.0, 1e6);
+  options.repeat = std::max(InRange("--repeat", options.repeat, 1U, 1000000U), 2U);
+  CheckDevice(options.device);
+  options.dtype = CanonicalDType(options.dtype);
+  for (const std::string& plugin : flags.plugins) options.plugins.push_back(PluginSource(plugin));
+  for (const std::string& shape : flags.shapes)
+    options.user_cases.push_back({"", shape, {}, "--shape " + Printable(shape)});
+  AddFolders(flags, options.policy);
+  options.repro = ReproCommand(flags, program, options);
+}
+
+}  // namespace assay

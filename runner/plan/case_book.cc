@@ -1,0 +1,103 @@
+#include "runner/plan/case_book.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "assay/abi.h"
+#include "runner/base/error.h"
+#include "runner/base/text.h"
+#include "runner/plan/case_name.h"
+
+namespace assay {
+namespace {
+
+class CaseAsker {
+ public:
+  explicit CaseAsker(const Options& options) : options_(options) {}
+
+  std::vector<proto::Case> Ask(const OpEntry& op, const UserCase* user) {
+    proto::Request request;
+    request.mutable_cases()->set_op(op.description.id());
+    if (user != nullptr) *request.mutable_cases()->add_specs() = SpecOf(op.description, *user);
+    proto::Reply reply =
+        workers_.try_emplace(op.source, *op.source, exchange_, options_).first->second.Ask(request);
+    if (!reply.has_fault()) {
+      return {std::make_move_iterator(reply.mutable_cases()->begin()),
+              std::make_move_iterator(reply.mutable_cases()->end())};
+    }
+    if (reply.fault().cause() == proto::NONE) throw InputError(reply.fault().message());
+    workers_.erase(op.source);
+    throw InputError(fmt::format("op `{}`: while working out shapes, it {}", op.description.id(),
+                                 reply.fault().message()));
+  }
+
+ private:
+  static proto::CaseSpec SpecOf(const proto::Op& op, const UserCase& user) {
+    proto::CaseSpec spec;
+    try {
+      if (!user.text.empty() || user.inputs.empty()) spec = ParseCase(op, user.text);
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("{}: {}: {}", user.origin, op.id(), error.what()));
+    }
+    spec.mutable_inputs()->Add(user.inputs.begin(), user.inputs.end());
+    spec.set_flags(kAssayTimed);
+    spec.set_origin(user.origin);
+    return spec;
+  }
+
+  const Options& options_;
+  Exchange exchange_;
+  std::map<const Source*, LoadedWorker> workers_;
+};
+
+void CheckOpExists(const Catalogue& catalogue, const UserCase& user) {
+  if (user.op.empty() || catalogue.ops().contains(user.op)) return;
+  std::vector<std::string> ids;
+  for (const auto& [id, op] : catalogue.ops()) ids.push_back(id);
+  throw InputError(fmt::format("{}: there is no op `{}`{}", user.origin, Printable(user.op),
+                               DidYouMean(user.op, ids)));
+}
+
+}  // namespace
+
+CaseBook ReadCaseBook(const Catalogue& catalogue, const std::vector<const OpEntry*>& ops,
+                      const Options& options, std::vector<std::string>& notes) {
+  CaseAsker asker(options);
+  CaseBook book;
+  for (const OpEntry* op : ops) {
+    std::vector<proto::Case>& cases = book[op->description.id()];
+    if (options.user_cases.empty()) cases = asker.Ask(*op, nullptr);
+    std::erase_if(cases, [&](const proto::Case& instance) {
+      const bool too_new = op->source->built_in && instance.since() > options.case_set;
+      return too_new || ((instance.flags() & kAssayOnRequest) != 0 && !options.huge);
+    });
+  }
+  for (const UserCase& user : options.user_cases) {
+    CheckOpExists(catalogue, user);
+    std::vector<std::string> unfit;
+    std::string first_error;
+    bool fits = false;
+    for (const OpEntry* op : ops) {
+      const std::string& id = op->description.id();
+      if (!user.op.empty() && user.op != id) continue;
+      try {
+        proto::Case instance = asker.Ask(*op, &user).at(0);
+        const bool known = std::ranges::count(book[id], instance.name(), &proto::Case::name) > 0;
+        if (!known) book[id].push_back(std::move(instance));
+        fits = true;
+      } catch (const InputError& error) {
+        if (unfit.empty()) first_error = error.what();
+        unfit.push_back(id);
+      }
+    }
+    if (unfit.empty()) continue;
+    if (!fits)
+      throw InputError(first_error +
+                       (unfit.size() > 1 ? "\nIt fits no other selected op either." : ""));
+    notes.push_back(fmt::format("{} does not fit {}", user.origin, fmt::join(unfit, ", ")));
+  }
+  return book;
+}
+
+}  // namespace assay

@@ -1,0 +1,147 @@
+#include "runner/plan/catalogue.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <future>
+#include <set>
+#include <tuple>
+
+#include "runner/base/error.h"
+#include "runner/base/install.h"
+#include "runner/base/machine.h"
+#include "runner/base/text.h"
+#include "runner/plan/registration.h"
+
+namespace assay {
+namespace {
+
+namespace fs = std::filesystem;
+
+Source BuiltInSource(const fs::path& path) {
+  Source source = PluginSource(path);
+  source.built_in = true;
+  return source;
+}
+
+std::deque<Source> FindSources(const Options& options) {
+  std::deque<Source> sources = {BuiltInSource(PrivateFolder() / "reference.so")};
+  // Timing needs the built-in kernels as baselines.
+  if (options.plugins.empty() || !options.keep.empty() || options.performance) {
+    const std::set<fs::path> files(fs::directory_iterator(PrivateFolder() / "plugins"), {});
+    for (const fs::path& file : files) {
+      if (file.extension() == ".so") sources.push_back(BuiltInSource(file));
+    }
+  }
+  for (const Source& given : options.plugins) {
+    const auto same = std::ranges::find(sources, given.plugin, &Source::plugin);
+    if (same == sources.end()) {
+      sources.push_back(given);
+    } else {
+      *same = given;
+    }
+  }
+  return sources;
+}
+
+}  // namespace
+
+Source PluginSource(const std::string& path) {
+  std::error_code error;
+  const fs::path file = fs::canonical(path, error);
+  if (error)
+    throw InputError(fmt::format("plugin {}: {}", Printable(path), Lower(error.message())));
+  return {path, file, {{PrivateFolder() / "assay-worker"}, {}}};
+}
+
+LoadedWorker::LoadedWorker(const Source& source, const Exchange& exchange, const Options& options)
+    : Worker(source, exchange),
+      patience_{options.timeout_seconds > 0 && !source.built_in
+                    ? std::max(options.timeout_seconds, 2.0)
+                    : 60,
+                UsableMemoryBytes() / 2, options.stop} {
+  proto::Request request;
+  request.set_load(source.plugin);
+  proto::Reply reply = Ask(request);
+  if (reply.has_fault()) {
+    const proto::Fault& fault = reply.fault();
+    throw InputError(fmt::format(
+        "plugin {}: {}{}{}", Printable(source.label),
+        fault.cause() == proto::NONE ? "" : "while loading, it ", fault.message(),
+        fault.output().empty() ? "" : "\nIt printed:\n" + std::string(Trim(fault.output()))));
+  }
+  catalogue_ = std::move(*reply.mutable_catalogue());
+}
+
+Catalogue::Catalogue(const Options& options) : sources_(FindSources(options)) {
+  const Exchange exchange;
+  std::vector<std::future<proto::Catalogue>> asked;
+  asked.reserve(sources_.size());
+  for (const Source& source : sources_) {
+    asked.push_back(std::async(
+        std::launch::async, [&] { return LoadedWorker(source, exchange, options).catalogue(); }));
+  }
+  std::vector<proto::Catalogue> offered;
+  offered.reserve(asked.size());
+  for (auto& answer : asked) offered.push_back(answer.get());
+  for (const auto add : {&Catalogue::AddOps, &Catalogue::AddKernels}) {
+    for (size_t i = 0; i < sources_.size(); ++i) {
+      try {
+        (this->*add)(sources_[i], offered[i]);
+      } catch (const InputError& error) {
+        throw InputError(fmt::format("plugin {}: {}", Printable(sources_[i].label), error.what()));
+      }
+    }
+  }
+
+  const auto key = [](const KernelEntry& kernel) {
+    return std::tie(kernel.description.op(), kernel.dtype, kernel.description.device(),
+                    kernel.description.name());
+  };
+  std::ranges::stable_sort(kernels_, {}, key);
+  if (const auto twice = std::ranges::adjacent_find(kernels_, {}, key); twice != kernels_.end()) {
+    const std::string& other = twice[1].source->label;
+    throw InputError(fmt::format(
+        "kernel `{}` is registered twice for {} in {} on {}, by {}{}; give one another name",
+        twice->description.name(), twice->description.op(), twice->dtype,
+        twice->description.device(), Printable(twice->source->label),
+        other == twice->source->label ? "" : " and by " + Printable(other)));
+  }
+}
+
+void Catalogue::AddOps(const Source& source, const proto::Catalogue& offered) {
+  if (offered.ops().empty() && offered.kernels().empty() && !source.built_in) {
+    throw InputError("it registers nothing; call registry.Add inside ASSAY_PLUGIN");
+  }
+  for (const proto::Op& op : offered.ops()) {
+    CheckOp(op);
+    const auto [entry, added] = ops_.try_emplace(op.id(), OpEntry{op, &source});
+    if (added) continue;
+    // A later release may build in an op that a user has defined. The user's keeps its meaning.
+    if (!entry->second.source->built_in) {
+      throw InputError(fmt::format("op `{}` is already defined by {}; define it in one plugin",
+                                   op.id(), Printable(entry->second.source->label)));
+    }
+    entry->second = {op, &source};
+  }
+}
+
+void Catalogue::AddKernels(const Source& source, const proto::Catalogue& offered) {
+  for (int i = 0; i < offered.kernels_size(); ++i) {
+    const proto::Kernel& kernel = offered.kernels(i);
+    const auto op = ops_.find(kernel.op());
+    if (op == ops_.end()) {
+      throw InputError(fmt::format(
+          "kernel `{}` is for the op `{}`, which no plugin defines; add it with registry.AddOp",
+          kernel.name(), kernel.op()));
+    }
+    if (source.built_in && !op->second.source->built_in) continue;
+    CheckKernel(op->second.description, kernel);
+    kernels_.push_back({kernel, &source, static_cast<uint32_t>(i),
+                        TestDType(op->second.description, kernel),
+                        OperandDTypes(op->second.description, kernel)});
+  }
+}
+
+}  // namespace assay

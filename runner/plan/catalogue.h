@@ -1,0 +1,71 @@
+// Every op and kernel that a run can see. It comes from workers: the runner loads no plugin.
+#ifndef ASSAY_RUNNER_PLAN_CATALOGUE_H_
+#define ASSAY_RUNNER_PLAN_CATALOGUE_H_
+
+#include <deque>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "runner/plan/options.h"
+
+namespace assay {
+
+struct OpEntry {
+  proto::Op description;
+  const Source* source;
+};
+
+struct KernelEntry {
+  // "op/kernel/dtype/"
+  std::string IdPrefix() const {
+    return description.op() + "/" + description.name() + "/" + dtype + "/";
+  }
+
+  proto::Kernel description;
+  const Source* source;
+  uint32_t index;  // In its source.
+  std::string dtype;
+  std::vector<std::string> dtypes;  // One for each of the op's operands.
+};
+
+// Throws InputError when there is no such file.
+Source PluginSource(const std::string& path);
+
+// Starts a worker and has it load `source`. Throws InputError with whatever stopped it.
+class LoadedWorker : public Worker {
+ public:
+  LoadedWorker(const Source& source, const Exchange& exchange, const Options& options);
+  const proto::Catalogue& catalogue() const { return catalogue_; }
+
+  // For a request that takes no time worth measuring.
+  proto::Reply Ask(const proto::Request& request) { return Call(request, patience_); }
+
+ private:
+  Patience patience_;
+  proto::Catalogue catalogue_;
+};
+
+class Catalogue {
+ public:
+  // Throws InputError.
+  explicit Catalogue(const Options& options);
+  Catalogue(const Catalogue&) = delete;
+  Catalogue& operator=(const Catalogue&) = delete;
+
+  const std::map<std::string, OpEntry>& ops() const { return ops_; }
+  // By op, dtype, device and name.
+  const std::vector<KernelEntry>& kernels() const { return kernels_; }
+
+ private:
+  void AddOps(const Source& source, const proto::Catalogue& offered);
+  void AddKernels(const Source& source, const proto::Catalogue& offered);
+
+  std::deque<Source> sources_;
+  std::map<std::string, OpEntry> ops_;
+  std::vector<KernelEntry> kernels_;
+};
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_PLAN_CATALOGUE_H_

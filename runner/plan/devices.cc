@@ -1,0 +1,64 @@
+#include "runner/plan/devices.h"
+
+#include <fmt/format.h>
+
+#include <map>
+#include <set>
+
+#include "runner/base/error.h"
+#include "runner/base/install.h"
+#include "runner/base/text.h"
+#include "runner/device/cpu_identity.h"
+
+namespace assay {
+namespace {
+
+proto::Reply Identify(const std::string& device, const Options& options) {
+  proto::Reply reply;
+  if (device == "cpu") {
+    *reply.mutable_environment() = IdentifyCpu();
+    return reply;
+  }
+  const Exchange exchange;
+  proto::Request request;
+  request.set_identify(device);
+  return Worker(PluginSource(PrivateFolder() / "reference.so"), exchange)
+      .Call(request, {120, HUGE_VAL, options.stop});
+}
+
+}  // namespace
+
+void FindDevices(const Options& options, Plan& plan) {
+  std::map<std::string, std::set<std::string>> kernels;
+  std::map<std::string, int64_t> counts;
+  if (!options.device.empty()) kernels[options.device];
+  for (const Job& job : plan.jobs) {
+    for (const Test& test : job.tests) {
+      kernels[test.kernel->description.device()].insert(test.kernel->description.name());
+      ++counts[test.kernel->description.device()];
+    }
+  }
+  std::map<std::string, uint32_t> found;
+  for (const auto& [device, names] : kernels) {
+    proto::Reply reply = Identify(device, options);
+    const std::string& why = reply.fault().message();
+    if (reply.has_fault() && device != options.device) {
+      plan.notes.push_back(fmt::format("skipped {} on {} ({}): {}", Count(counts[device], "test"),
+                                       device, fmt::join(names, ", "), why));
+      continue;
+    }
+    if (reply.has_fault() && !options.listing)
+      throw InputError(fmt::format("--device {}: {}", device, why));
+    found[device] = plan.environments.size();
+    plan.environments.emplace_back(reply.environment()).set_device(device);
+  }
+  for (Job& job : plan.jobs) {
+    std::erase_if(job.tests, [&](const Test& test) {
+      return !found.contains(test.kernel->description.device());
+    });
+    for (Test& test : job.tests) test.environment = found[test.kernel->description.device()];
+  }
+  std::erase_if(plan.jobs, [](const Job& job) { return job.tests.empty(); });
+}
+
+}  // namespace assay

@@ -1,0 +1,63 @@
+// What a front asks of a run.
+#ifndef ASSAY_RUNNER_PLAN_OPTIONS_H_
+#define ASSAY_RUNNER_PLAN_OPTIONS_H_
+
+#include <atomic>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "runner/proto/catalogue.pb.h"
+#include "runner/verdict/policy.h"
+#include "runner/worker/worker.h"
+
+namespace assay {
+
+// The newest set of built-in cases. Raise it in a release that adds cases, and mark them Since.
+inline constexpr int kLatestCaseSet = 1;
+
+// A case that replaces the standard ones.
+struct UserCase {
+  std::string op;    // Empty for every selected op that takes it.
+  std::string text;  // As ParseCase reads it. Empty when `inputs` gives every shape.
+  std::vector<proto::Tensor> inputs;
+  std::string origin;  // Starts an error message about it.
+};
+
+struct Options {
+  bool accuracy = false;
+  bool performance = false;
+  bool listing = false;  // Nothing will run, so a named device need not be there.
+
+  std::vector<std::string> keep;
+  std::vector<std::string> drop;
+  std::vector<Source> plugins;
+  std::string only_source;  // If set, the label of the one plugin whose kernels may be selected.
+  std::string device;
+  std::string dtype;
+  std::vector<UserCase> user_cases;
+  int case_set = kLatestCaseSet;
+  bool huge = false;
+  bool cudnn = false;
+
+  PolicyOptions policy;
+  uint32_t seed = 0;
+  uint32_t repeat = 2;
+  bool check_all = false;
+  std::string dump_folder;
+
+  // For each of these, zero lets the runner choose.
+  int jobs = 0;
+  int threads = 0;
+  double timeout_seconds = 0;
+  double memory_limit_bytes = 0;
+
+  // A shell command that, with a mode and -k, repeats one test. Empty when there is none.
+  std::string repro;
+  // Set from elsewhere to end the run early.
+  const std::atomic<bool>* stop = nullptr;
+};
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_PLAN_OPTIONS_H_

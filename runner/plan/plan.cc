@@ -1,0 +1,155 @@
+#include "runner/plan/plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "assay/abi.h"
+#include "runner/accuracy/sampling.h"
+#include "runner/base/error.h"
+#include "runner/base/machine.h"
+#include "runner/base/text.h"
+#include "runner/plan/case_name.h"
+#include "runner/plan/devices.h"
+#include "runner/plan/selection.h"
+#include "runner/plan/variants.h"
+
+namespace assay {
+namespace {
+
+class JobMaker {
+ public:
+  JobMaker(const Options& options, Selection& selection, Plan& plan)
+      : options_(options), selection_(selection), plan_(plan) {}
+
+  void AddOp(const OpEntry& op, const std::vector<const KernelEntry*>& kernels) {
+    const std::vector<proto::Case>& cases = plan_.cases.at(op.description.id());
+    std::vector<const proto::Case*> probes;
+    for (const proto::Case& instance : cases) {
+      if ((instance.flags() & kAssayProbe) != 0) probes.push_back(&instance);
+    }
+    for (const proto::Case& instance : cases) {
+      first_of_case_ = plan_.jobs.size();
+      const size_t probe = std::ranges::find(probes, &instance) - probes.begin();
+      for (const KernelEntry* kernel : kernels) {
+        AddTest(op, instance, *kernel, {}, (instance.flags() & kAssayTimed) != 0);
+        if (probe == probes.size()) continue;
+        for (proto::Variant& variant :
+             VariantsOf(*kernel, instance, *probes[(probe + 1) % probes.size()])) {
+          AddTest(op, instance, *kernel, std::move(variant), false);
+        }
+      }
+    }
+  }
+
+ private:
+  void AddTest(const OpEntry& op, const proto::Case& instance, const KernelEntry& kernel,
+               proto::Variant variant, bool timed) {
+    if (!instance.from_user()) ++plan_.full_counts[&kernel];
+    if (!timed && !options_.accuracy) return;
+    std::string id = kernel.IdPrefix() + instance.name() + VariantSuffix(variant);
+    if (!selection_.Takes(id)) return;
+    const std::string repeated =
+        variant.layout() == proto::Variant::BROADCAST ? variant.operand() : "";
+    auto job =
+        std::find_if(plan_.jobs.begin() + static_cast<ptrdiff_t>(first_of_case_), plan_.jobs.end(),
+                     [&](const Job& other) {
+                       return other.dtypes == kernel.dtypes && other.repeated_operand == repeated;
+                     });
+    if (job == plan_.jobs.end())
+      job = plan_.jobs.insert(job, {&op, &instance, repeated, kernel.dtypes, {}});
+    job->tests.push_back(
+        {std::move(id), &kernel, std::move(variant), timed && options_.performance});
+  }
+
+  const Options& options_;
+  Selection& selection_;
+  Plan& plan_;
+  size_t first_of_case_ = 0;
+};
+
+void RefuseWhatCannotFit(const Job& job, const Options& options) {
+  if (!job.instance->from_user() || options.listing) return;
+  const double needed = MemoryNeeded(job.Problem(), options.check_all);
+  const double usable = UsableMemoryBytes();
+  if (needed > usable) {
+    throw InputError(
+        fmt::format("{} needs {} of memory with its reference, and this machine has {} free; try a "
+                    "smaller shape",
+                    job.tests.front().id, FormatBytes(needed), FormatBytes(usable)));
+  }
+}
+
+}  // namespace
+
+proto::Problem Job::Problem() const {
+  proto::Problem problem;
+  *problem.mutable_op() = op->description;
+  *problem.mutable_instance() = *instance;
+  problem.mutable_dtypes()->Add(dtypes.begin(), dtypes.end());
+  if (!repeated_operand.empty()) {
+    problem.mutable_instance()->set_repeated_operand(repeated_operand);
+    problem.mutable_instance()->set_name(instance->name() + VariantSuffix(tests.front().variant));
+  }
+  return problem;
+}
+
+double MemoryNeeded(const proto::Problem& problem, bool check_all) {
+  const Packing packing(problem);
+  const double share = check_all ? 1 : SampledShare(problem);
+  // The inputs as doubles are freed before a kernel runs. An answer is four arrays of doubles.
+  double inputs = 0;
+  double answers = 0;
+  for (const Packing::Operand& operand : packing.operands()) {
+    const auto doubles = 8 * static_cast<double>(operand.elements);
+    (operand.declared->output() ? answers : inputs) +=
+        operand.declared->output() ? 4 * share * doubles : doubles;
+  }
+  const auto packed_inputs = static_cast<double>(packing.input_bytes());
+  return answers + packed_inputs +
+         std::max(inputs, packed_inputs + 3 * static_cast<double>(packing.output_bytes()));
+}
+
+Plan::Plan(const Options& options) : catalogue(options) {
+  Selection selection(options);
+  std::map<std::string, std::vector<const KernelEntry*>> by_op;
+  std::vector<const OpEntry*> ops;
+  for (const KernelEntry& kernel : catalogue.kernels()) {
+    if (!selection.MayTake(kernel)) continue;
+    if (!by_op.contains(kernel.description.op()))
+      ops.push_back(&catalogue.ops().at(kernel.description.op()));
+    by_op[kernel.description.op()].push_back(&kernel);
+  }
+  cases = ReadCaseBook(catalogue, ops, options, notes);
+  JobMaker maker(options, selection, *this);
+  for (const OpEntry* op : ops) maker.AddOp(*op, by_op[op->description.id()]);
+
+  FindDevices(options, *this);
+  if (jobs.empty()) {
+    notes.insert(notes.begin(), selection.ExplainNothing(catalogue));
+    throw InputError(fmt::format("{}", fmt::join(notes, "\n")));
+  }
+  for (const std::string& pattern : selection.UnusedPatterns()) {
+    notes.push_back(fmt::format("-k {} matches no test", ShellQuote(Printable(pattern))));
+  }
+  for (const Job& job : jobs) RefuseWhatCannotFit(job, options);
+}
+
+size_t Plan::CountTests() const {
+  size_t count = 0;
+  for (const Job& job : jobs) count += job.tests.size();
+  return count;
+}
+
+const KernelEntry* Plan::BaselineOf(const Test& test) const {
+  const proto::Kernel& kernel = test.kernel->description;
+  const auto found = std::ranges::find_if(catalogue.kernels(), [&](const KernelEntry& other) {
+    return other.description.op() == kernel.op() && other.dtypes == test.kernel->dtypes &&
+           other.description.device() == kernel.device() &&
+           other.description.name() == (kernel.device() == "cpu" ? "eigen" : kernel.device());
+  });
+  return found == catalogue.kernels().end() ? nullptr : &*found;
+}
+
+}  // namespace assay

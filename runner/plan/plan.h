@@ -1,0 +1,53 @@
+// The tests that a run will make, grouped so that each case is solved once for all its kernels.
+#ifndef ASSAY_RUNNER_PLAN_PLAN_H_
+#define ASSAY_RUNNER_PLAN_PLAN_H_
+
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "runner/plan/case_book.h"
+
+namespace assay {
+
+struct Test {
+  std::string id;
+  const KernelEntry* kernel;
+  proto::Variant variant;
+  bool timed = false;
+  uint32_t environment = 0;  // Index into Plan::environments.
+};
+
+struct Job {
+  proto::Problem Problem() const;
+
+  const OpEntry* op;
+  const proto::Case* instance;
+  std::string repeated_operand;
+  std::vector<std::string> dtypes;
+  std::vector<Test> tests;
+};
+
+// Roughly what a problem's workers need together.
+double MemoryNeeded(const proto::Problem& problem, bool check_all);
+
+struct Plan {
+  // Throws InputError, also when nothing is selected.
+  explicit Plan(const Options& options);
+
+  size_t CountTests() const;
+  // The device's plain kernel for the same problem as `test`, or null.
+  const KernelEntry* BaselineOf(const Test& test) const;
+
+  Catalogue catalogue;
+  CaseBook cases;
+  std::vector<Job> jobs;
+  std::vector<proto::Environment> environments;
+  std::vector<std::string> notes;
+  // How many tests each kernel has on its op's standard cases, before any filter.
+  std::map<const KernelEntry*, size_t> full_counts;
+};
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_PLAN_PLAN_H_

@@ -1,0 +1,85 @@
+#include "runner/plan/selection.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "runner/base/text.h"
+
+namespace assay {
+namespace {
+
+// Whether `pattern` can match an id that starts with `prefix`.
+bool MayMatch(std::string_view pattern, std::string_view prefix) {
+  const size_t length = std::min({pattern.find('*'), pattern.size(), prefix.size()});
+  return GlobMatch(pattern.substr(0, length), prefix.substr(0, length));
+}
+
+std::string Hint(const std::string& pattern, const Catalogue& catalogue) {
+  std::set<std::string> ops;
+  std::set<std::string> words;
+  for (const KernelEntry& kernel : catalogue.kernels()) {
+    ops.insert(kernel.description.op());
+    words.insert({kernel.description.op(), kernel.description.name(), kernel.dtype});
+  }
+  if (words.contains(pattern)) {
+    return fmt::format("; a pattern must match a whole id, so try -k '{}{}/*'",
+                       ops.contains(pattern) ? "" : "*/", pattern);
+  }
+  for (std::string part : Split(pattern, '/')) {
+    std::erase(part, '*');
+    if (part.size() < 3 || words.contains(part)) continue;
+    if (std::string hint = DidYouMean(part, {words.begin(), words.end()}); !hint.empty())
+      return hint;
+  }
+  return "";
+}
+
+}  // namespace
+
+bool Selection::MayTake(const KernelEntry& kernel) const {
+  const std::string& device = kernel.description.device();
+  // The simulator is slow, so it runs only when it is named.
+  if (options_.device.empty() ? device == "cuda-sim" : device != options_.device) return false;
+  if (!options_.dtype.empty() && kernel.dtype != options_.dtype &&
+      !kernel.dtype.starts_with(options_.dtype + "+"))
+    return false;
+  if (!options_.only_source.empty() && kernel.source->label != options_.only_source) return false;
+  if (options_.keep.empty()) return options_.plugins.empty() || !kernel.source->built_in;
+  const std::string prefix = kernel.IdPrefix();
+  return std::ranges::any_of(options_.keep,
+                             [&](const std::string& pattern) { return MayMatch(pattern, prefix); });
+}
+
+bool Selection::Takes(const std::string& id) {
+  bool kept = options_.keep.empty();
+  for (size_t i = 0; i < used_.size(); ++i) {
+    if (GlobMatch(options_.keep[i], id)) used_[i] = kept = true;
+  }
+  return kept && std::ranges::none_of(options_.drop, [&](const std::string& pattern) {
+           return GlobMatch(pattern, id);
+         });
+}
+
+std::vector<std::string> Selection::UnusedPatterns() const {
+  std::vector<std::string> unused;
+  for (size_t i = 0; i < used_.size(); ++i) {
+    if (!used_[i]) unused.push_back(options_.keep[i]);
+  }
+  return unused;
+}
+
+std::string Selection::ExplainNothing(const Catalogue& catalogue) const {
+  const std::vector<std::string> unused = UnusedPatterns();
+  std::string among = options_.accuracy ? "test" : "timed test";
+  if (!options_.dtype.empty()) among += " in " + options_.dtype;
+  if (!options_.device.empty()) among += " on " + options_.device;
+  if (unused.empty())
+    return fmt::format("no {} is selected and can run here; `assay list` shows the tests", among);
+  return fmt::format(
+      "-k {} matches no {}{}\nIds read op/kernel/dtype/case; `assay list` shows them.",
+      ShellQuote(Printable(unused[0])), among, Hint(unused[0], catalogue));
+}
+
+}  // namespace assay

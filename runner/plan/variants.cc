@@ -1,0 +1,50 @@
+#include "runner/plan/variants.h"
+
+#include <algorithm>
+
+#include "assay/traits.h"
+#include "runner/base/problem.h"
+
+namespace assay {
+namespace {
+
+void AddLayouts(const proto::Traits& traits, const proto::Operand& operand,
+                const proto::Tensor& tensor, std::vector<proto::Variant>& variants) {
+  const auto& aliases = traits.in_place();
+  if (Elements(tensor) == 0 || GetDType(operand.dtype()).abi.bits < 8 ||
+      aliases.count(operand.name()) > 0)
+    return;
+  const auto add = [&](proto::Variant::Layout layout) {
+    variants.emplace_back().set_layout(layout);
+    variants.back().set_operand(operand.name());
+  };
+  const bool written =
+      operand.output() || std::any_of(aliases.begin(), aliases.end(), [&](const auto& alias) {
+        return alias.second == operand.name();
+      });
+  const auto strides = static_cast<Strides>(traits.strides());
+  if (strides != Strides::kDense && tensor.dims_size() >= 2) add(proto::Variant::PADDED);
+  if (strides == Strides::kAny && tensor.dims_size() >= 1) add(proto::Variant::TRANSPOSED);
+  if (strides == Strides::kAny && tensor.dims_size() >= 1 && !written)
+    add(proto::Variant::BROADCAST);
+  if (traits.unaligned()) add(proto::Variant::UNALIGNED);
+}
+
+}  // namespace
+
+std::vector<proto::Variant> VariantsOf(const KernelEntry& kernel, const proto::Case& probe,
+                                       const proto::Case& next_probe) {
+  std::vector<proto::Variant> variants;
+  variants.emplace_back().set_new_values(true);
+  if (&probe != &next_probe) *variants.emplace_back().mutable_prelude() = next_probe;
+  if (kernel.description.device() == "cpu") {
+    for (const int threads : {1, 16}) variants.emplace_back().set_threads(threads);
+  }
+  for (const proto::Operand& operand : kernel.description.operands()) {
+    AddLayouts(kernel.description.traits(), operand,
+               probe.operands(IndexOf(probe.operands(), operand.name())), variants);
+  }
+  return variants;
+}
+
+}  // namespace assay

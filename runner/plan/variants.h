@@ -1,0 +1,17 @@
+// The other ways in which a probe case is put to a kernel.
+#ifndef ASSAY_RUNNER_PLAN_VARIANTS_H_
+#define ASSAY_RUNNER_PLAN_VARIANTS_H_
+
+#include <vector>
+
+#include "runner/plan/catalogue.h"
+
+namespace assay {
+
+// `next_probe` may be `probe` itself. BROADCAST variants need the operand's values repeated.
+std::vector<proto::Variant> VariantsOf(const KernelEntry& kernel, const proto::Case& probe,
+                                       const proto::Case& next_probe);
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_PLAN_VARIANTS_H_

@@ -1,0 +1,66 @@
+#include "runner/report/listing.h"
+
+#include <fmt/format.h>
+
+#include <map>
+#include <set>
+
+#include "runner/base/text.h"
+#include "runner/plan/case_name.h"
+
+namespace assay {
+namespace {
+
+std::string Signature(const proto::Op& op) {
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  for (const proto::Operand& operand : op.operands()) {
+    const std::string name =
+        operand.name() + (operand.dtype().empty() ? "" : ":" + operand.dtype());
+    (operand.output() ? outputs : inputs).push_back(operand.optional() ? "[" + name + "]" : name);
+  }
+  return fmt::format("{}({}) -> {}", op.id(), fmt::join(inputs, ", "), fmt::join(outputs, ", "));
+}
+
+}  // namespace
+
+std::string ListTests(const Plan& plan, const Policy& policy) {
+  std::string text;
+  for (const Job& job : plan.jobs) {
+    for (const Test& test : job.tests) {
+      const proto::Environment& environment = plan.environments[test.environment];
+      text += test.id;
+      if (environment.device() != "cpu") text += "  on " + environment.device();
+      for (const std::string& entry : policy.Find(test.id, environment).entries)
+        text += "  " + Printable(entry);
+      text += "\n";
+    }
+  }
+  return text;
+}
+
+std::string ListOps(const Plan& plan) {
+  std::map<std::string, std::map<std::string, std::set<std::string>>> kernels;
+  for (const Job& job : plan.jobs) {
+    for (const Test& test : job.tests) {
+      kernels[job.op->description.id()][test.kernel->description.name()].insert(test.kernel->dtype);
+    }
+  }
+  std::string text;
+  for (const auto& [id, dtypes] : kernels) {
+    const proto::Op& op = plan.catalogue.ops().at(id).description;
+    text += fmt::format("{}\n  shape       {}, {}\n", Signature(op), op.shape_format(),
+                        Count(std::ssize(plan.cases.at(id)), "case"));
+    std::vector<std::string> parts;
+    for (const proto::Attribute& attribute : op.defaults())
+      parts.push_back(AttributeText(attribute));
+    if (!parts.empty()) text += fmt::format("  attributes  {}\n", fmt::join(parts, ", "));
+    parts.clear();
+    for (const auto& [name, names] : dtypes)
+      parts.push_back(fmt::format("{} ({})", name, fmt::join(names, " ")));
+    text += fmt::format("  kernels     {}\n", fmt::join(parts, ", "));
+  }
+  return text;
+}
+
+}  // namespace assay

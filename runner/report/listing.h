@@ -1,0 +1,19 @@
+// What `assay list` prints.
+#ifndef ASSAY_RUNNER_REPORT_LISTING_H_
+#define ASSAY_RUNNER_REPORT_LISTING_H_
+
+#include <string>
+
+#include "runner/plan/plan.h"
+
+namespace assay {
+
+// One id a line, with its device unless that is the CPU, and the skip-list entries that apply.
+std::string ListTests(const Plan& plan, const Policy& policy);
+
+// Each selected op's operands, attributes, shape and kernels.
+std::string ListOps(const Plan& plan);
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_REPORT_LISTING_H_

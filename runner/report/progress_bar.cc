@@ -1,0 +1,65 @@
+#include "runner/report/progress_bar.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <iostream>
+
+#include "runner/base/text.h"
+
+namespace assay {
+namespace {
+
+constexpr int kBarWidth = 24;
+constexpr std::string_view kClearLine = "\r\033[K";
+
+std::string Duration(double seconds) {
+  return seconds < 100 ? fmt::format("{:.0f} s", std::ceil(seconds))
+                       : fmt::format("{:.0f} min", seconds / 60);
+}
+
+}  // namespace
+
+ProgressBar::ProgressBar()
+    : terminal_(IsTerminal(STDERR_FILENO)), style_(Style::For(STDERR_FILENO)) {}
+
+void ProgressBar::Begin(std::string_view phase, size_t tests, double work) {
+  phase_ = phase;
+  tests_ = tests;
+  work_ = work;
+  done_ = failed_ = 0;
+  work_done_ = 0;
+  start_ = shown_ = Clock::now();
+  std::cerr << fmt::format("{} {}{}", phase, Count(static_cast<int64_t>(tests), "test"),
+                           terminal_ ? "" : "\n");
+}
+
+void ProgressBar::Advance(double work, bool failed) {
+  ++done_;
+  failed_ += failed ? 1 : 0;
+  work_done_ += work;
+  const Clock::time_point now = Clock::now();
+  if (now - shown_ < std::chrono::milliseconds(terminal_ ? 100 : 10000)) return;
+  shown_ = now;
+  const double share = std::min(work_done_ / work_, 1.0);
+  const double left = std::chrono::duration<double>(now - start_).count() * (1 - share) / share;
+  const std::string status = fmt::format(
+      "{}/{}{}, {} left", done_, tests_,
+      failed_ > 0 ? ", " + style_.Of(proto::FAIL, fmt::format("{} failing", failed_)) : "",
+      Duration(left));
+  if (!terminal_) {
+    std::cerr << fmt::format("{} {}\n", phase_, status);
+    return;
+  }
+  const std::string filled(static_cast<size_t>(share * kBarWidth), '=');
+  std::cerr << fmt::format("{}{} [{:{}}] {}", kClearLine, phase_, filled, kBarWidth, status);
+}
+
+void ProgressBar::End() {
+  if (terminal_) std::cerr << kClearLine;
+}
+
+}  // namespace assay

@@ -1,0 +1,38 @@
+// Progress on standard error: a bar with the time left on a terminal, and plain lines elsewhere.
+#ifndef ASSAY_RUNNER_REPORT_PROGRESS_BAR_H_
+#define ASSAY_RUNNER_REPORT_PROGRESS_BAR_H_
+
+#include <chrono>
+#include <string>
+
+#include "runner/report/style.h"
+#include "runner/run/progress.h"
+
+namespace assay {
+
+class ProgressBar : public Progress {
+ public:
+  ProgressBar();
+
+  void Begin(std::string_view phase, size_t tests, double work) override;
+  void Advance(double work, bool failed) override;
+  void End() override;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  bool terminal_;
+  Style style_;
+  std::string phase_;
+  size_t tests_ = 0;
+  size_t done_ = 0;
+  size_t failed_ = 0;
+  double work_ = 0;
+  double work_done_ = 0;
+  Clock::time_point start_;
+  Clock::time_point shown_;
+};
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_REPORT_PROGRESS_BAR_H_

@@ -1,0 +1,138 @@
+#include <fmt/core.h>
+
+#include <mutex>
+
+#include "runner/base/error.h"
+#include "runner/base/machine.h"
+#include "runner/base/problem.h"
+#include "runner/base/text.h"
+#include "runner/run/blame.h"
+#include "runner/run/phases.h"
+#include "runner/run/record.h"
+#include "runner/run/scheduler.h"
+#include "runner/verdict/hardware.h"
+
+namespace assay {
+namespace {
+
+// Under the default timeout, which is long, a kernel gets this many hangs.
+constexpr int kMostHangs = 3;
+
+double WorkOf(const Job& job) {
+  double work = 2e4 + job.instance->flops() / 200;
+  for (const proto::Tensor& tensor : job.instance->operands())
+    work += static_cast<double>(Elements(tensor));
+  return work;
+}
+
+class AccuracyPhase {
+ public:
+  AccuracyPhase(const RunContext& run, Ledger& ledger) : run_(run), ledger_(ledger) {}
+
+  void CheckJob(Lane& lane, const Job& job) {
+    const double bytes = MemoryNeeded(job.Problem(), run_.options.check_all);
+    for (const Test& test : job.tests) {
+      const proto::Environment& environment = run_.plan.environments[test.environment];
+      const Listing listing = run_.policy.Find(test.id, environment);
+      proto::Result result = NewResult(job, test, run_.options);
+      Finding finding;
+      if (!RecordSkip(test, listing, bytes, result)) {
+        finding = CheckAndBlame(lane, {&job, &test, listing.tolerance});
+        RecordCheck(std::move(finding.measurement), result);
+      }
+      if (!finding.after.empty())
+        result.set_repro(Repro(run_.options, "--accuracy", {finding.after[0], &test}));
+
+      proto::Result judged;
+      if (result.accuracy().measured_verdict() != proto::PASS)
+        run_.policy.Judge(environment, judged = result);
+      const std::lock_guard lock(mutex_);
+      if (judged.fails_run() && judged.cause() == proto::TIMEOUT) ++hangs_[test.kernel];
+      if (finding.culprit != nullptr) Accuse(*finding.culprit, test, finding.damage);
+      ledger_[&test] = std::move(result);
+      run_.progress.Advance(WorkOf(job), judged.fails_run());
+    }
+  }
+
+ private:
+  bool RecordSkip(const Test& test, const Listing& listing, double bytes, proto::Result& result) {
+    const proto::Traits& traits = test.kernel->description.traits();
+    const std::lock_guard lock(mutex_);
+    if (listing.skip_reason) {
+      RecordFault(proto::LISTED, *listing.skip_reason, result);
+    } else if (!HardwareMatches(traits.hardware(), run_.plan.environments[test.environment])) {
+      RecordFault(proto::UNAVAILABLE, "needs " + traits.hardware(), result);
+    } else if (traits.uses_cudnn() && !run_.options.cudnn && !test.timed) {
+      RecordFault(proto::CUDNN_OFF, "cuDNN is off for accuracy; --cudnn turns it on", result);
+    } else if (bytes > usable_bytes_) {
+      RecordFault(proto::TOO_LARGE, "needs " + FormatBytes(bytes) + " of memory", result);
+    } else if (hangs_[test.kernel] >= kMostHangs && run_.options.timeout_seconds == 0) {
+      RecordFault(proto::ABANDONED, "the kernel keeps hanging; with --timeout, every test runs",
+                  result);
+    }
+    return result.has_accuracy();
+  }
+
+  void Accuse(const Test& culprit, const Test& victim, const std::string& damage) {
+    proto::Result& result = ledger_.at(&culprit);
+    RecordFault(proto::CORRUPTS_WORKER,
+                fmt::format("after it, {} fails, which passes alone: {}", victim.id, damage),
+                result);
+    result.set_repro(Repro(run_.options, "--accuracy", {&culprit, &victim}));
+  }
+
+  const RunContext& run_;
+  Ledger& ledger_;
+  double usable_bytes_ = UsableMemoryBytes();
+  std::mutex mutex_;
+  std::map<const KernelEntry*, int> hangs_;
+};
+
+// Only a kernel that was offered all of its op's cases can be said to decline everything.
+void FailKernelsThatDeclineAll(const Plan& plan, Ledger& ledger) {
+  std::map<const KernelEntry*, size_t> declined;
+  for (const auto& [test, result] : ledger) {
+    if (result.accuracy().measured_cause() == proto::DECLINED) ++declined[test->kernel];
+  }
+  for (auto& [test, result] : ledger) {
+    const auto offered = plan.full_counts.find(test->kernel);
+    if (offered == plan.full_counts.end() || declined[test->kernel] != offered->second) continue;
+    RecordFault(
+        proto::DECLINED_ALL,
+        fmt::format(
+            "declines every standard case ({}), so nothing of it is tested; give it cases with "
+            "--shape or --suite, or return assay::Unavailable if it needs another machine",
+            result.accuracy().message()),
+        result);
+  }
+}
+
+void CheckHardwareTraits(const Plan& plan) {
+  for (const Job& job : plan.jobs) {
+    for (const Test& test : job.tests) {
+      const proto::Kernel& kernel = test.kernel->description;
+      try {
+        HardwareMatches(kernel.traits().hardware(), plan.environments[test.environment]);
+      } catch (const InputError& error) {
+        throw InputError(
+            fmt::format("kernel `{}`: the trait hardware: {}", kernel.name(), error.what()));
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void CheckAll(const RunContext& run, Ledger& ledger) {
+  CheckHardwareTraits(run.plan);
+  double work = 0;
+  for (const Job& job : run.plan.jobs) work += WorkOf(job) * static_cast<double>(job.tests.size());
+  run.progress.Begin("Checking", run.plan.CountTests(), work);
+  AccuracyPhase phase(run, ledger);
+  ForEachJob(run.plan.jobs, run.options,
+             [&](Lane& lane, size_t job) { phase.CheckJob(lane, run.plan.jobs[job]); });
+  FailKernelsThatDeclineAll(run.plan, ledger);
+  run.progress.End();
+}
+
+}  // namespace assay

@@ -1,0 +1,67 @@
+#include "runner/run/blame.h"
+
+#include <algorithm>
+#include <span>
+
+namespace assay {
+namespace {
+
+bool FailsAfter(Lane& lane, std::span<const Attempt> earlier, const Attempt& attempt) {
+  lane.Discard(*attempt.test);
+  const bool earlier_pass = std::ranges::none_of(
+      earlier, [&](const Attempt& other) { return lane.Check(other).failed(); });
+  const bool fails = earlier_pass && lane.Check(attempt).failed();
+  lane.Discard(*attempt.test);
+  return fails;
+}
+
+// The last call of the shortest start of `earlier` that brings the failure back, or null.
+const Attempt* FindTrigger(Lane& lane, std::span<const Attempt> earlier, const Attempt& attempt) {
+  if (earlier.empty() || !FailsAfter(lane, earlier, attempt)) return nullptr;
+  size_t passes = 0;
+  size_t fails = earlier.size();
+  while (fails - passes > 1) {
+    const size_t middle = (passes + fails) / 2;
+    (FailsAfter(lane, earlier.first(middle), attempt) ? fails : passes) = middle;
+  }
+  // A kernel that fails by chance must not get another accused.
+  for (int i = 0; i < 3; ++i) {
+    if (!FailsAfter(lane, earlier.first(fails), attempt) ||
+        FailsAfter(lane, earlier.first(passes), attempt))
+      return nullptr;
+  }
+  return &earlier[fails - 1];
+}
+
+}  // namespace
+
+Finding CheckAndBlame(Lane& lane, const Attempt& attempt) {
+  const Test& test = *attempt.test;
+  std::vector<Attempt> earlier;
+  Finding finding = {lane.Check(attempt, &earlier), {}, nullptr, ""};
+  if (!finding.measurement.failed() || earlier.empty()) return finding;
+  Measurement fresh = lane.Check(attempt);
+  if (fresh.failed()) return {std::move(fresh), {}, nullptr, ""};
+
+  proto::Accuracy& first = finding.measurement.accuracy;
+  std::vector<Attempt> own = earlier;
+  std::erase_if(own, [&](const Attempt& other) {
+    return other.test->kernel->description.name() != test.kernel->description.name();
+  });
+  if (const Attempt* trigger = FindTrigger(lane, own, attempt)) {
+    first.set_measured_cause(proto::KEEPS_STATE);
+    first.set_message("passes alone, and fails after " + trigger->test->id + ": " +
+                      first.message());
+    finding.after = {trigger->test};
+    return finding;
+  }
+  if (const Attempt* trigger =
+          own.size() < earlier.size() ? FindTrigger(lane, earlier, attempt) : nullptr) {
+    return {std::move(fresh), {}, trigger->test, first.message()};
+  }
+  first.set_message(first.message() +
+                    "; this is intermittent: the same test then passed in a fresh worker");
+  return finding;
+}
+
+}  // namespace assay

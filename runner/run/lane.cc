@@ -1,0 +1,165 @@
+#include "runner/run/lane.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+
+#include "runner/base/error.h"
+#include "runner/base/machine.h"
+#include "runner/base/text.h"
+#include "runner/verdict/accuracy_verdict.h"
+
+namespace assay {
+namespace {
+
+Measurement Faulted(const proto::Fault& fault) {
+  Measurement measurement;
+  JudgeFault(fault, measurement.accuracy);
+  measurement.output = fault.output();
+  return measurement;
+}
+
+}  // namespace
+
+Lane::Lane(const Options& options, int peers, bool timing)
+    : options_(options), timing_(timing), memory_share_(UsableMemoryBytes() / (2 * peers)) {}
+
+// Long enough for the plainest loop on a busy machine.
+double Lane::DefaultSeconds(double calls) const {
+  return 30 + calls * (problem_.instance().flops() / 5e7 + problem_bytes_ / 2e7);
+}
+
+proto::Reply Lane::Call(Seat& seat, const Source& source, const proto::Request& request,
+                        double seconds) {
+  proto::Reply reply;
+  try {
+    if (seat.worker == nullptr) {
+      Source launched = source;
+      // Idle OpenMP threads that spin would starve the other lanes.
+      if (!timing_) launched.command.environment.emplace_back("OMP_WAIT_POLICY=passive");
+      seat.worker = std::make_unique<LoadedWorker>(launched, exchange_, options_);
+    }
+  } catch (const InputError& error) {
+    reply.mutable_fault()->set_cause(proto::CRASH);
+    reply.mutable_fault()->set_message(error.what());
+    return reply;
+  }
+  const bool limited =
+      options_.memory_limit_bytes > 0 && !request.has_solve() && !request.has_compare();
+  const double bytes =
+      limited ? options_.memory_limit_bytes : std::max(memory_share_, 1e9 + 2 * problem_bytes_);
+  reply = seat.worker->Call(request, {seconds, bytes, options_.stop});
+  if (!seat.worker->alive()) seat.worker.reset();
+  return reply;
+}
+
+proto::Reply Lane::CallReference(const proto::Request& request) {
+  const Source& source = *solved_->op->source;
+  const bool given = options_.timeout_seconds > 0 && !source.built_in;
+  proto::Reply reply = Call(references_[&source], source, request,
+                            given ? options_.timeout_seconds : DefaultSeconds(20));
+  if (!reply.has_fault()) return reply;
+  proto::Fault& fault = *reply.mutable_fault();
+  if (fault.cause() == proto::NONE) throw InputError(fault.message());
+  if (fault.cause() != proto::OUT_OF_MEMORY) fault.set_cause(proto::REFERENCE_ERROR);
+  fault.set_message("the op's reference " + fault.message());
+  // Whatever it did to its worker must not reach the next case.
+  references_.erase(&source);
+  solution_ = reply;
+  return reply;
+}
+
+void Lane::Solve(const Job& job) {
+  if (solved_ == &job) return;
+  solved_ = &job;
+  problem_ = job.Problem();
+  problem_bytes_ = MemoryNeeded(problem_, options_.check_all);
+  proto::Request request;
+  *request.mutable_solve()->mutable_problem() = problem_;
+  request.mutable_solve()->set_seed(options_.seed);
+  request.mutable_solve()->set_check_all(options_.check_all);
+  solution_ = CallReference(request);
+}
+
+Measurement Lane::Measure(const Attempt& attempt, const proto::Request& request, double calls) {
+  if (solution_.has_fault()) return Faulted(solution_.fault());
+  const Source& source = *attempt.test->kernel->source;
+  Seat& seat = SeatOf(*attempt.test);
+  const double given = options_.timeout_seconds * calls / 2;
+  proto::Reply ran = Call(seat, source, request,
+                          given > 0 ? given + request.time().seconds() : DefaultSeconds(calls));
+  if (ran.has_fault()) return Faulted(ran.fault());
+
+  proto::Request compare;
+  *compare.mutable_compare()->mutable_traits() = ran.run().traits();
+  *compare.mutable_compare()->mutable_tolerance() = attempt.tolerance;
+  *compare.mutable_compare()->mutable_runs() = ran.run().slots();
+  if (!options_.dump_folder.empty()) {
+    compare.mutable_compare()->set_dump_folder(std::filesystem::absolute(options_.dump_folder) /
+                                               attempt.test->id);
+    compare.mutable_compare()->set_always_dump(std::ranges::count(options_.keep, attempt.test->id) >
+                                               0);
+  }
+  proto::Reply compared = CallReference(compare);
+  if (compared.has_fault()) return Faulted(compared.fault());
+
+  Measurement measurement = {std::move(*compared.mutable_accuracy()), std::move(*ran.mutable_run()),
+                             std::move(*ran.mutable_time()), ""};
+  *measurement.accuracy.mutable_reference() = solution_.digest();
+  measurement.accuracy.set_runs(measurement.run.runs());
+  JudgeOutputs(measurement.accuracy);
+  if (measurement.accuracy.measured_verdict() != proto::PASS)
+    measurement.output = Printable(seat.worker->output());
+  return measurement;
+}
+
+Measurement Lane::Check(const Attempt& attempt, std::vector<Attempt>* earlier) {
+  Solve(*attempt.job);
+  proto::Request request;
+  *request.mutable_run()->mutable_problem() = problem_;
+  *request.mutable_run()->mutable_variant() = attempt.test->variant;
+  request.mutable_run()->set_kernel(attempt.test->kernel->index);
+  // A kernel whose runs all differ may need several requests.
+  for (uint32_t done = 0;;) {
+    request.mutable_run()->set_runs(std::max(options_.repeat - done, 2U));
+    Measurement measurement = Measure(attempt, request, request.run().runs());
+    done += measurement.accuracy.runs();
+    measurement.accuracy.set_runs(done);
+    if (done < options_.repeat && measurement.accuracy.measured_verdict() == proto::PASS) continue;
+    std::vector<Attempt>& history = SeatOf(*attempt.test).history;
+    if (!measurement.failed()) {
+      history.push_back(attempt);
+    } else if (!solution_.has_fault()) {
+      if (earlier != nullptr) *earlier = std::move(history);
+      Discard(*attempt.test);
+    }
+    return measurement;
+  }
+}
+
+Measurement Lane::Time(const Attempt& attempt, int threads, double seconds) {
+  Solve(*attempt.job);
+  proto::Request request;
+  *request.mutable_time()->mutable_problem() = problem_;
+  request.mutable_time()->set_kernel(attempt.test->kernel->index);
+  request.mutable_time()->set_threads(threads);
+  request.mutable_time()->set_seconds(seconds);
+  Measurement measurement = Measure(attempt, request, 10);
+  if (measurement.failed()) Discard(*attempt.test);
+  return measurement;
+}
+
+Lane::Seat& Lane::SeatOf(const Test& test) {
+  return kernels_[{test.kernel->source, timing_ ? test.kernel->description.name() : ""}];
+}
+
+void Lane::Discard(const Test& test) { SeatOf(test) = {}; }
+
+void Lane::Reset() {
+  kernels_.clear();
+  references_.clear();
+  exchange_.Release();
+  solved_ = nullptr;
+}
+
+}  // namespace assay

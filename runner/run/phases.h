@@ -1,0 +1,32 @@
+// The two phases of a run. Each throws Interrupted when the options' `stop` is set, and leaves what
+// it had finished in the ledger.
+#ifndef ASSAY_RUNNER_RUN_PHASES_H_
+#define ASSAY_RUNNER_RUN_PHASES_H_
+
+#include <map>
+#include <vector>
+
+#include "runner/plan/plan.h"
+#include "runner/run/progress.h"
+
+namespace assay {
+
+// Results as measured, before the policy's judgement. A test that has not finished has no entry.
+using Ledger = std::map<const Test*, proto::Result>;
+
+struct RunContext {
+  const Plan& plan;
+  const Options& options;
+  const Policy& policy;
+  Progress& progress;
+};
+
+// Checks every test, several at a time.
+void CheckAll(const RunContext& run, Ledger& ledger);
+
+// Times the timed tests that were right, one at a time.
+void TimeAll(const RunContext& run, Ledger& ledger);
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_RUN_PHASES_H_

@@ -1,0 +1,57 @@
+#include "runner/run/run.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "runner/base/install.h"
+#include "runner/run/phases.h"
+
+namespace assay {
+
+proto::Results Run(const Plan& plan, const Options& options, const Policy& policy,
+                   Progress& progress) {
+  const auto start = std::chrono::steady_clock::now();
+  proto::Results results;
+  Ledger ledger;
+  try {
+    const RunContext context = {plan, options, policy, progress};
+    CheckAll(context, ledger);
+    TimeAll(context, ledger);
+  } catch (const Interrupted&) {
+    progress.End();
+    results.set_incomplete(true);
+  }
+
+  results.set_schema_version(kResultSchemaVersion);
+  results.set_assay_version(Version());
+  results.set_planned(plan.CountTests());
+  results.set_seed(options.seed);
+  results.set_case_set(options.case_set);
+  results.mutable_environments()->Add(plan.environments.begin(), plan.environments.end());
+  for (const Job& job : plan.jobs) {
+    for (const Test& test : job.tests) {
+      const auto measured = ledger.find(&test);
+      if (measured == ledger.end()) continue;
+      policy.Judge(plan.environments[test.environment],
+                   *results.add_results() = std::move(measured->second));
+    }
+  }
+  results.mutable_notes()->Add(plan.notes.begin(), plan.notes.end());
+  for (const std::string& note : policy.Notes()) results.add_notes(note);
+  results.set_seconds(
+      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  return results;
+}
+
+int ExitStatus(const proto::Results& results) {
+  const auto& all = results.results();
+  if (results.incomplete() ||
+      std::any_of(all.begin(), all.end(), [](const auto& result) { return result.fails_run(); }))
+    return 1;
+  return std::all_of(all.begin(), all.end(),
+                     [](const auto& result) { return result.verdict() == proto::SKIP; })
+             ? 2
+             : 0;
+}
+
+}  // namespace assay

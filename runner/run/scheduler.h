@@ -1,0 +1,19 @@
+// Hands jobs to parallel lanes, in order, so that large ones do not run out of memory together.
+#ifndef ASSAY_RUNNER_RUN_SCHEDULER_H_
+#define ASSAY_RUNNER_RUN_SCHEDULER_H_
+
+#include <functional>
+#include <vector>
+
+#include "runner/run/lane.h"
+
+namespace assay {
+
+// Calls `work(lane, index of job)` for each job, from several threads. The first exception, such as
+// Interrupted, stops the rest and is rethrown.
+void ForEachJob(const std::vector<Job>& jobs, const Options& options,
+                const std::function<void(Lane&, size_t)>& work);
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_RUN_SCHEDULER_H_
