@@ -11,6 +11,11 @@ namespace assay {
 proto::Results Run(const Plan& plan, const Options& options, const Policy& policy,
                    Progress& progress) {
   const auto start = std::chrono::steady_clock::now();
+  // A damaged file must be found before any test runs.
+  for (const Job& job : plan.jobs) {
+    for (const Test& test : job.tests)
+      policy.LoadGoldens(test.id, plan.environments[test.environment]);
+  }
   proto::Results results;
   Ledger ledger;
   try {
