@@ -4,7 +4,6 @@
 #include <numbers>
 
 #include "reference/families.h"
-#include "reference/rounding.h"
 #include "reference/shapes.h"
 
 namespace assay::reference {
@@ -154,13 +153,11 @@ struct SwiGluDefinition : SwiGlu {
 
   static void Reference(RefIn gate, RefIn up, RefOut y) {
     y.SetTerms(1);
-    const double smallest = SmallestNormal(y.dtype());
     const int64_t count = y.size();
     for (int64_t i = 0; i < count; ++i) {
-      const double activated = SiluDefinition::Value(gate[i]);
-      y[i] = activated * up[i];
+      y[i] = SiluDefinition::Value(gate[i]) * up[i];
       y.sensitivity()[i] = std::abs(gate[i] * up[i]);
-      y.staged()[i] = std::max(std::abs(activated), smallest) * std::abs(up[i]);
+      y.staged()[i] = std::abs(y[i]);  // silu(gate) may be rounded first.
     }
   }
 

@@ -2,7 +2,6 @@
 #include <cmath>
 
 #include "reference/families.h"
-#include "reference/rounding.h"
 #include "reference/rows.h"
 #include "reference/shapes.h"
 
@@ -20,7 +19,7 @@ void RmsRow(const Eigen::Ref<const Eigen::ArrayXd>& x, const RefIn& gain, double
   OutputRow out(y, row);
   out.value = x / std::sqrt(x.square().mean() + epsilon) * Row(gain);
   out.magnitude = out.value.abs();
-  out.staged = roundings * out.magnitude.max(SmallestNormal(y.dtype()) * Row(gain).abs());
+  out.staged = roundings * out.magnitude;
 }
 
 template <class Op>

@@ -45,7 +45,7 @@ struct SoftmaxDefinition : SoftmaxFamily<Softmax> {
       out.value /= out.value.sum();
       out.magnitude = out.value;
       // The exponentials may be stored in y before they are summed and scaled.
-      out.staged = 2 * out.value.max(SmallestNormal(y.dtype()));
+      out.staged = 2 * out.value;
       for (int64_t i = 0; i < x.width(); ++i) {
         out.sensitivity[i] = kClampedExp + Sensitivity(out.value[i], x[out.first + i], max);
         if (max == -kInfinity) y.AlsoAccept(out.first + i, 0);

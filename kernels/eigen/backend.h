@@ -18,8 +18,16 @@
 namespace assay::eigen {
 
 void AddActivations(Registry& registry);
+void AddArithmetic(Registry& registry);
+void AddAttention(Registry& registry);
+void AddBatchNorms(Registry& registry);
+void AddConvs(Registry& registry);
+void AddEmbeddings(Registry& registry);
 void AddMatMuls(Registry& registry);
 void AddNorms(Registry& registry);
+void AddPools(Registry& registry);
+void AddReductions(Registry& registry);
+void AddRopes(Registry& registry);
 void AddSoftmaxes(Registry& registry);
 
 template <class Float>

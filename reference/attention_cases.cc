@@ -1,0 +1,64 @@
+#include "reference/attention_cases.h"
+
+#include "assay/ops/attention.h"
+
+namespace assay::reference {
+
+// Shapes are BxHxGxLxSxD, and then E if it differs from D. Many kernels take only a depth of 64 or
+// 128, no bias, or one layout, so most cases vary one thing.
+void AddAttentionCases(CaseList& cases) {
+  const Attention causal{.causal = true};
+  const Attention decoding{.causal = true, .align_end = true};
+  const Attention inside{.heads_inside = true};
+  const Attention inside_decoding{.causal = true, .align_end = true, .heads_inside = true};
+
+  for (const int64_t depth : {1, 7, 24, 33, 80, 128, 256}) cases.Add({1, 2, 2, 9, 19, depth});
+  for (const int64_t length : {1, 17, 63, 129}) {
+    cases.Add({1, 2, 2, length, 64, 64});
+    cases.Add({1, 2, 2, 16, length, 64});
+  }
+  // Every size differs from every other.
+  cases.Add({2, 12, 3, 5, 11, 7, 9});
+  cases.Add({2, 12, 3, 5, 11, 7, 9}, inside).With("bias").With("lse");
+  cases.Add({2, 6, 2, 33, 67, 64}, inside);
+  cases.Add({2, 4, 1, 16, 48, 128, 64});
+  cases.Add({2, 2, 2, 17, 67, 64}, Attention{.scale = 0.3F}).With("lse");
+  cases.Add({0, 2, 2, 16, 32, 64});
+  cases.Add({1, 2, 2, 0, 32, 64});
+  cases.Add({65537, 1, 1, 1, 2, 2});
+  cases.Add({1, 1, 1, 65537, 3, 4});
+  cases.Add({1, 2, 2, 64, 128, 64}).Probe();
+  cases.Add({2, 4, 2, 19, 37, 24}, decoding).With("lse").Probe();
+  cases.Add({1, 2, 1, 1, 4096, 64}).Probe();  // Invites a split along the keys.
+
+  // With more queries than keys, aligning the ends leaves the first queries no key.
+  for (const Attention& op : {causal, decoding, inside_decoding}) {
+    cases.Add({1, 2, 2, 67, 131, 64}, op).Recipe("one_key");
+    cases.Add({1, 2, 1, 131, 67, 64}, op).With("lse");
+    cases.Add({1, 2, 2, 128, 128, 64}, op);
+  }
+  cases.Add({1, 1, 1, 256, 384, 64}, decoding).Recipe("one_key");
+  for (const int64_t keys : {259, 1088, 8195}) cases.Add({1, 4, 1, 3, keys, 64}).Recipe("one_key");
+  for (const char* recipe : {"large", "positive", "nan"}) {
+    cases.Add({1, 2, 2, 16, 320, 64}).Recipe(recipe);
+    cases.Add({1, 2, 2, 9, 37, 24}).Recipe(recipe);
+  }
+  cases.Add({1, 1, 1, 16, 4096, 64}).Recipe("positive");
+  cases.Add({1, 2, 2, 16, 64, 64}).Recipe("nan", "k");
+  cases.Add({1, 2, 2, 16, 64, 64}).Recipe("nan", "v");
+  cases.Add({1, 2, 2, 16, 320, 64}).Recipe("offset", "v");
+
+  for (const char* recipe : {"masked", "rising", "falling", "negative", "dominant"}) {
+    cases.Add({1, 2, 2, 8, 320, 64}).With("bias").Recipe(recipe, "bias");
+  }
+  cases.Add({2, 2, 1, 9, 131, 24}, decoding).With("bias").With("lse").Recipe("masked", "bias");
+  for (const Shape& bias : {Shape{2, 1, 1, 67}, {1, 3, 17, 67}, {1, 1, 17, 67}}) {
+    cases.Add({2, 3, 3, 17, 67, 64}).Reshape("bias", bias);
+  }
+
+  cases.Add({1, 12, 12, 128, 128, 64}).Timed();                                    // BERT-base
+  cases.Add({1, 8, 8, 128, 128, 64}, Attention{.scale = 1}).With("bias").Timed();  // T5-small
+  cases.Add({1, 32, 8, 128, 128, 64}, inside_decoding).Timed();                    // Llama 3.2 1B
+}
+
+}  // namespace assay::reference

@@ -1,0 +1,13 @@
+// Attention's standard cases.
+#ifndef ASSAY_REFERENCE_ATTENTION_CASES_H_
+#define ASSAY_REFERENCE_ATTENTION_CASES_H_
+
+#include "assay/cases.h"
+
+namespace assay::reference {
+
+void AddAttentionCases(CaseList& cases);
+
+}  // namespace assay::reference
+
+#endif  // ASSAY_REFERENCE_ATTENTION_CASES_H_

@@ -1,0 +1,77 @@
+// Table look-up.
+#include <algorithm>
+
+#include "reference/families.h"
+#include "reference/shapes.h"
+
+namespace assay::reference {
+namespace {
+
+struct EmbeddingDefinition : Embedding {
+  static constexpr const char* kShape = "TOKENSxVxD";
+
+  static Shapes InputShapes(const Shape& dims) {
+    RequireMinRank("the shape", dims, 3, "TOKENSxVxD, after any batch dimensions");
+    return {Shape(dims.end() - 2, dims.end()), Shape(dims.begin(), dims.end() - 2)};
+  }
+  static Shapes OutputShapes(const Shapes& in) {
+    RequireRank("table", in[0], 2, "[V,D]");
+    Require(Count(in[0]) > 0, "expected a table that is not empty, found " + Text(in[0]));
+    Shape y = in[1];
+    y.push_back(in[0][1]);
+    return {y};
+  }
+
+  // Random indices, with both ends of the table, a repeat, and a high odd one, which a narrow
+  // floating-point type would change.
+  static void MakeInputs(InputMaker& maker) {
+    const InputMaker::Tensor indices = maker.input(1);
+    const AssayDType dtype = indices.dtype();
+    const int index_bits = std::min(dtype.bits - (dtype.code == kAssayInt ? 1 : 0), 52);
+    const int64_t rows = std::min(maker.input(0).dim(0), int64_t{1} << index_bits);
+    const int64_t chosen[] = {rows - 1, std::max<int64_t>(rows - 2, 0), 0, rows - 1};
+    const int64_t count = indices.size();
+    for (int64_t i = 0; i < count; ++i) {
+      indices[i] =
+          i < std::ssize(chosen) ? chosen[i] : static_cast<int64_t>(maker.Random(i) % rows);
+    }
+  }
+
+  static void Reference(RefIn table, RefIn indices, RefOut y) {
+    y.SetTerms(1);
+    y.SetExact();
+    const int64_t width = table.width();
+    for (int64_t i = 0; i < indices.size(); ++i) {
+      if (!(indices[i] >= 0 && indices[i] < table.dim(0))) {
+        Require(false, "expected indices from 0 to " + std::to_string(table.dim(0) - 1) +
+                           ", found " + std::to_string(indices[i]) + " at " + std::to_string(i));
+      }
+      std::copy_n(table.data() + static_cast<int64_t>(indices[i]) * width, width, &y[i * width]);
+    }
+  }
+
+  static void Cases(CaseList& cases) {
+    for (const int64_t width : {1, 3, 8, 9, 24, 33, 72, 127, 257, 1032, 4099}) {
+      cases.Add({7, 11, width});
+    }
+    for (const int64_t rows : {1, 260, 2052, 65540, (1 << 24) + 4}) {
+      cases.Add({33, rows, rows < (1 << 24) ? 8 : 1});
+    }
+    for (const Shape& dims : {Shape{1, 11, 64}, {0, 11, 64}, {2, 5, 11, 64}, {65537, 11, 8}}) {
+      cases.Add(dims);
+    }
+    cases.Add({67, 300, 128}).Probe();
+    cases.Add({19, 23, 37}).Probe();
+    cases.Add({33, 4, 64}).Recipe("nan");
+    cases.Add({33, 11, 64}).Recipe("tiny");
+    cases.Add({33, 524296, 4096}).OnRequest();
+    cases.Add({128, 512, 768}).Timed();    // BERT-base: positions
+    cases.Add({128, 128, 32, 8}).Timed();  // T5-small: relative attention bias
+  }
+};
+
+}  // namespace
+
+void AddEmbeddings(Registry& registry) { registry.AddOp<EmbeddingDefinition>(); }
+
+}  // namespace assay::reference

@@ -1,0 +1,90 @@
+// Rotary position embedding.
+#include <algorithm>
+#include <cmath>
+
+#include "reference/families.h"
+#include "reference/shapes.h"
+
+namespace assay::reference {
+namespace {
+
+struct RopeDefinition : Rope {
+  static constexpr const char* kShape = "BxSxHxD";
+
+  static Shapes InputShapes(const Shape& dims) {
+    RequireRank("the shape", dims, 4, kShape);
+    const Shape table = {dims[1], dims[3] / 2};
+    return {dims, table, table};
+  }
+  static Shapes OutputShapes(const Shapes& in) {
+    const Shape& x = in[0];
+    const Shape& cos = in[1];
+    RequireRank("x", x, 4, "[B,S,H,D]");
+    Require(
+        cos.size() == 2 && cos[0] == x[1] && cos[1] > 0 && cos[1] <= x[3] / 2,
+        "expected cos to be [S,R/2] with R from 2 to D, found " + Text(cos) + " for x" + Text(x));
+    RequireShape("sin", in[2], cos);
+    return {x};
+  }
+  static double Flops(const Shapes& in) { return 6 * Count(in[0]) / in[0][3] * in[1][1]; }
+
+  // Random points of the unit circle, from the tangent of half the angle.
+  static void MakeInputs(InputMaker& maker) {
+    const InputMaker::Tensor cos = maker.input(1);
+    const InputMaker::Tensor sin = maker.input(2);
+    const int64_t count = cos.size();
+    for (int64_t i = 0; i < count; ++i) {
+      const double t = 2 * maker.Uniform(2 * i) - 1;
+      const double side = maker.Uniform(2 * i + 1) < 0.5 ? -1 : 1;
+      cos[i] = side * (1 - t * t) / (1 + t * t);
+      sin[i] = 2 * t / (1 + t * t);
+    }
+  }
+
+  void Reference(RefIn x, RefIn cos, RefIn sin, RefOut y) const {
+    y.SetTerms(2);
+    double* magnitude = y.magnitude();
+    double* staged = y.staged();
+    const auto set = [&](int64_t index, double first, double second) {
+      y[index] = first + second;
+      // Frameworks round each product to the dtype.
+      magnitude[index] = staged[index] = std::abs(first) + std::abs(second);
+    };
+    std::copy_n(x.data(), x.size(), y.data());
+    const int64_t pairs = cos.width();
+    for (int64_t row = 0; row < x.rows(); ++row) {
+      const int64_t angles = row / x.dim(2) % x.dim(1) * pairs;
+      const int64_t first = row * x.width();
+      for (int64_t pair = 0; pair < pairs; ++pair) {
+        const int64_t a = first + (interleaved ? 2 * pair : pair);
+        const int64_t b = a + (interleaved ? 1 : pairs);
+        set(a, x[a] * cos[angles + pair], -x[b] * sin[angles + pair]);
+        set(b, x[a] * sin[angles + pair], x[b] * cos[angles + pair]);
+      }
+    }
+  }
+
+  static void Cases(CaseList& cases) {
+    for (const Rope& op : {Rope{false}, Rope{true}}) {
+      for (const int64_t depth : {2, 6, 16, 34, 80, 258}) cases.Add({2, 5, 3, depth}, op);
+      for (const int64_t depth : {37, 128}) {
+        cases.Add({2, 5, 3, depth}, op).Reshape("cos", {5, 16}).Reshape("sin", {5, 16});
+      }
+      cases.Add({1, 1, 33, 64}, op);
+      cases.Add({2, 5, 3, 64}, op).Recipe("nan");
+      cases.Add({2, 5, 3, 64}, op).Recipe("large");
+      cases.Add({2, 17, 4, 64}, op).Probe();
+      cases.Add({1, 64, 32, 128}, op).Timed();  // Llama 7B, in both of its weight layouts
+    }
+    cases.Add({3, 7, 5, 18}).Probe();
+    cases.Add({0, 5, 3, 64});
+    cases.Add({1, 65537, 1, 4});
+    cases.Add({65537, 1, 1, 4});
+  }
+};
+
+}  // namespace
+
+void AddRopes(Registry& registry) { registry.AddOp<RopeDefinition>(); }
+
+}  // namespace assay::reference
