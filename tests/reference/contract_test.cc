@@ -1,0 +1,185 @@
+// What the ops promise besides their values: refusals, row ranges and accepted conventions.
+#include <gmock/gmock.h>
+
+#include <cmath>
+
+#include "assay/ops.h"
+#include "tests/reference/driver.h"
+
+namespace assay::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsNan;
+using testing::Pair;
+using testing::StartsWith;
+
+constexpr double kInfinity = HUGE_VAL;
+
+template <class Op>
+std::string Refusal(const Op& op, const Shapes& inputs) {
+  try {
+    Driver(op).OutputShapes(inputs);
+  } catch (const std::invalid_argument& error) {
+    return error.what();
+  }
+  return "accepted";
+}
+
+Inputs RandomInputs(const Driver& driver, const Shapes& shapes, Dice& dice,
+                    const std::string& recipe = "") {
+  Inputs inputs;
+  for (const Shape& shape : shapes) inputs.push_back(dice.Fill(shape, 0.5, 2));
+  driver.MakeInputs(inputs, recipe);
+  return inputs;
+}
+
+TEST(Refusals, NameWhatWasExpectedAndFound) {
+  EXPECT_EQ(Refusal(RmsNorm(), {{3, 8}, {7}}), "expected gain to be [8], found [7]");
+  EXPECT_EQ(Refusal(RmsNorm{-1}, {{3, 8}, {8}}), "expected an epsilon of 0 or more, found -1");
+  EXPECT_THAT(Refusal(LayerNorm{NAN}, {{3, 8}, {8}, {8}}), HasSubstr("finite epsilon"));
+  EXPECT_THAT(Refusal(Softmax(), {{3, 0}}), HasSubstr("last axis of 1 or more, found [3,0]"));
+  EXPECT_EQ(Refusal(MatMul(), {{2, 3, 4}, {1, 4, 5}}), "expected b to be [2,4,5], found [1,4,5]");
+  EXPECT_EQ(Refusal(Gemm(), {{3, 4}, {4, 5}, {3}}),
+            "expected bias to broadcast to [3,5], found [3]");
+  EXPECT_THAT(Refusal(Add(), {{3, 4}, {3}}), HasSubstr("a[3,4] and b[3]"));
+  EXPECT_THAT(Refusal(Rope(), {{1, 2, 3, 8}, {2, 5}, {2, 5}}), HasSubstr("R from 2 to D"));
+  EXPECT_THAT(Refusal(Attention(), {{1, 3, 4, 8}, {1, 2, 4, 8}, {1, 2, 4, 8}}),
+              HasSubstr("H = 3 and G = 2"));
+}
+
+TEST(Refusals, CoverWindowAttributes) {
+  const Shapes in = {{1, 4, 5, 5}, {4, 4, 3, 3}};
+  EXPECT_THAT(Refusal(Conv{.strides = {0, 1}}, in), HasSubstr("strides to be 2 numbers from 1"));
+  EXPECT_THAT(Refusal(Conv{.pads = {1, 1}}, in), HasSubstr("pads to be 4 numbers"));
+  EXPECT_THAT(Refusal(Conv{.dilations = {INT64_MAX, 1}}, in), HasSubstr("dilations to be 2"));
+  EXPECT_THAT(Refusal(Conv{.dilations = {3, 1}}, in), HasSubstr("to fit in x[1,4,5,5]"));
+  EXPECT_THAT(Refusal(Conv{.groups = 0}, in), HasSubstr("groups = 0"));
+  MaxPool pool;
+  pool.pads = {2, 0, 0, 0};
+  EXPECT_THAT(Refusal(pool, {{1, 1, 4, 4}}), HasSubstr("wholly in the pads"));
+  pool.pads = {1, 0, 1, 0};
+  pool.dilations = {2, 1};
+  EXPECT_THAT(Refusal(pool, {{1, 1, 1, 4}}), HasSubstr("wholly in the pads"));
+}
+
+TEST(Refusals, CoverIndicesOutsideTheTable) {
+  for (const double index : {-1, 3}) {
+    const auto look_up = [&] { Driver{Embedding()}({Array::Of({3, 2}), {{1}, {index}}}); };
+    EXPECT_THAT(look_up, testing::ThrowsMessage<std::invalid_argument>(
+                             HasSubstr("expected indices from 0 to 2")));
+  }
+}
+
+// Small shapes of any rank, with zeros and ones, and sometimes one operand of another shape.
+TEST(AnyShape, IsRefusedClearlyOrComputed) {
+  for (const std::string& id : Driver::Ids()) {
+    SCOPED_TRACE(id);
+    const Driver driver(id, {});
+    Dice dice(0);
+    int computed = 0;
+    for (int trial = 0; trial < 600; ++trial) {
+      try {
+        Shapes shapes = driver.InputShapes(dice.Dims(trial % 8, trial % 3 == 0 ? 0 : 1, 3));
+        if (trial % 5 == 0) {
+          shapes[dice.Between(0, std::ssize(shapes) - 1)] = dice.Dims(dice.Between(0, 4), 0, 3);
+        }
+        double flops = 0;
+        driver.OutputShapes(shapes, &flops);
+        EXPECT_GE(flops, 0);
+        for (const Result& result : driver.Evaluate(RandomInputs(driver, shapes, dice))) {
+          for (const double value : result.values) ASSERT_TRUE(std::isfinite(value));
+          ASSERT_TRUE(result.values.empty() || (result.flags & kAssayBounded) != 0);
+        }
+        ++computed;
+      } catch (const std::invalid_argument& error) {
+        ASSERT_THAT(error.what(), StartsWith("expected "));
+      }
+    }
+    EXPECT_GE(computed, 5);
+  }
+}
+
+void ExpectRangesAgree(const Driver& driver, const Shape& dims) {
+  ASSERT_TRUE(driver.row_ranges());
+  Dice dice(0);
+  const Inputs inputs = RandomInputs(driver, driver.InputShapes(dims), dice);
+  const Result whole = driver(inputs);
+  const int64_t width = whole.shape.back();
+  const int64_t rows = std::ssize(whole.values) / width;
+  for (int trial = 0; trial < 20; ++trial) {
+    const int64_t begin = dice.Between(0, rows);
+    const int64_t end = dice.Between(begin, rows);
+    const Result part = driver.Evaluate(inputs, std::pair(begin, end)).front();
+    for (const auto array : std::initializer_list<std::vector<double> Result::*>{
+             &Result::values, &Result::magnitude, &Result::sensitivity, &Result::staged}) {
+      Array expected = Array::Of(whole.shape);
+      std::copy((whole.*array).begin() + begin * width, (whole.*array).begin() + end * width,
+                expected.values.begin() + begin * width);
+      ASSERT_TRUE(Near({whole.shape, part.*array}, expected)) << begin << " to " << end;
+    }
+  }
+}
+
+TEST(RowRanges, GiveThoseRowsAndNoOthers) {
+  ExpectRangesAgree(Driver(MatMul()), {3, 5, 4, 6});
+  ExpectRangesAgree(Driver(Gemm{true, true, 2, 3}), {9, 4, 6});
+  ExpectRangesAgree(Driver(Conv{.groups = 2}), {2, 4, 5, 4, 6, 2, 3});
+  ExpectRangesAgree(Driver(Attention{.causal = true}), {2, 4, 2, 5, 6, 3});
+  ExpectRangesAgree(Driver(Attention{.heads_inside = true}), {2, 4, 2, 5, 6, 3});
+  for (const char* id : {"rms_norm", "layer_norm", "softmax", "log_softmax", "gelu"}) {
+    ExpectRangesAgree(Driver(id, {}), {3, 4, 5});
+  }
+}
+
+TEST(Conventions, AWhollyMaskedRowIsNanOrZero) {
+  const Result y = Driver(Softmax())({{{2, 2}, {-kInfinity, 5, -kInfinity, -kInfinity}}});
+  EXPECT_THAT(y.values, ElementsAre(0, 1, IsNan(), IsNan()));
+  EXPECT_THAT(y.accepted, ElementsAre(Pair(2, 0), Pair(3, 0)));
+
+  const Array one = {{1, 1, 1, 1}, {3}};
+  const Attention late{.causal = true, .align_end = true};
+  const Result attended = Driver(late)({{{1, 1, 2, 1}, {1, 1}}, one, one});
+  EXPECT_THAT(attended.values, ElementsAre(0, 3));
+  EXPECT_THAT(attended.accepted, ElementsAre(Pair(0, IsNan())));
+}
+
+TEST(Conventions, NanMayBePassedOverOnlyByComparisons) {
+  const Array x = {{1, 3}, {-1, NAN, -2}};
+  EXPECT_THAT(Driver(Relu())({x}).accepted, ElementsAre(Pair(1, 0)));
+  EXPECT_THAT(Driver(ReduceMax())({x}).accepted, ElementsAre(Pair(0, -1)));
+  EXPECT_THAT(Driver(ReduceMin())({x}).accepted, ElementsAre(Pair(0, -2)));
+  for (const char* id : {"softmax", "log_softmax", "reduce_sum"}) {
+    const Result y = Driver(id, {})({x});
+    EXPECT_THAT(y.values, testing::Each(IsNan())) << id;
+    EXPECT_THAT(y.accepted, testing::IsEmpty()) << id;
+  }
+}
+
+TEST(Conventions, OnlySumsOfWholeNumbersMustBeExact) {
+  const Array whole = {{1, 1}, {2}};
+  const Array half = {{1, 1}, {0.5}};
+  EXPECT_NE(Driver(MatMul())({whole, whole}).flags & kAssayIntegerSum, 0U);
+  EXPECT_EQ(Driver(MatMul())({whole, half}).flags & kAssayIntegerSum, 0U);
+  EXPECT_EQ(Driver(Gemm{.alpha = 0.1F})({whole, whole}).flags & kAssayIntegerSum, 0U);
+  EXPECT_EQ(Driver(ReduceMean())({whole}).flags & kAssayIntegerSum, 0U);
+}
+
+TEST(MadeInputs, RopeAnglesLieOnTheUnitCircle) {
+  const Driver rope{Rope()};
+  Dice dice(0);
+  const Inputs inputs = RandomInputs(rope, rope.InputShapes({1, 9, 1, 16}), dice);
+  for (const Shape& i : Indices({9, 8}))
+    EXPECT_NEAR(std::hypot(inputs[1](i), inputs[2](i)), 1, 1e-15);
+}
+
+TEST(MadeInputs, IndicesReachBothEndsOfTheTable) {
+  const Driver embedding{Embedding()};
+  Dice dice(0);
+  const Inputs inputs = RandomInputs(embedding, embedding.InputShapes({9, 2052, 1}), dice);
+  EXPECT_THAT(inputs[1].values, testing::IsSupersetOf({0, 2051}));
+}
+
+}  // namespace
+}  // namespace assay::test

@@ -1,0 +1,210 @@
+#include "tests/reference/driver.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "tests/support/paths.h"
+
+namespace assay::test {
+namespace {
+
+// Only an op's functions and numbers outlive its registration.
+using Catalogue = std::map<std::string, std::pair<AssayOp, size_t>>;
+
+Catalogue Load() {
+  void* library = dlopen((BuildFolder() / "lib/assay/reference.so").c_str(), RTLD_NOW);
+  if (library == nullptr) throw std::runtime_error(dlerror());
+  Catalogue catalogue;
+  AssayRegistry registry = {};
+  registry.struct_size = sizeof registry;
+  registry.host = &catalogue;
+  registry.add_op = [](void* host, const AssayOp* op) {
+    const auto input = [](const AssayOperand& item) { return (item.flags & kAssayOutput) == 0; };
+    const size_t inputs = std::count_if(op->operands, op->operands + op->operand_count, input);
+    static_cast<Catalogue*>(host)->emplace(op->id, std::pair(*op, inputs));
+  };
+  reinterpret_cast<const AssayPlugin* (*)()>(dlsym(library, ASSAY_ENTRY_POINT))()->load(&registry);
+  return catalogue;
+}
+
+const Catalogue& Ops() {
+  static const Catalogue kOps = Load();
+  return kOps;
+}
+
+AssayShape ToAbi(const Shape& shape) { return {shape.data(), static_cast<int32_t>(shape.size())}; }
+
+AssayShapeSink Into(Shapes& shapes) {
+  return {&shapes, [](void* host, size_t /*index*/, AssayShape shape) {
+            static_cast<Shapes*>(host)->emplace_back(shape.dims, shape.dims + shape.rank);
+          }};
+}
+
+AssayValues ValuesOf(Array& array) {
+  AssayValues values = {};
+  values.struct_size = sizeof values;
+  values.shape = ToAbi(array.shape);
+  values.dtype = {kAssayFloat, 32, 1};
+  values.values = array.values.data();
+  values.terms = -1;
+  return values;
+}
+
+std::vector<AssayValues> ValuesOf(Inputs& inputs, size_t count) {
+  AssayValues absent = {};
+  absent.shape.rank = -1;
+  std::vector<AssayValues> values(count, absent);
+  for (size_t i = 0; i < inputs.size(); ++i) values.at(i) = ValuesOf(inputs[i]);
+  return values;
+}
+
+std::vector<AssayValues*> Pointers(std::vector<AssayValues>& values) {
+  std::vector<AssayValues*> pointers(values.size());
+  for (size_t i = 0; i < values.size(); ++i) pointers[i] = &values[i];
+  return pointers;
+}
+
+size_t Offset(const Shape& shape, const Shape& index) {
+  size_t offset = 0;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    offset = offset * shape[axis] + index.at(index.size() - shape.size() + axis) % shape[axis];
+  }
+  return offset;
+}
+
+}  // namespace
+
+Array Array::Of(const Shape& shape) {
+  return {shape, std::vector<double>(internal::Product(shape.data(), ToAbi(shape).rank))};
+}
+double& Array::operator()(const Shape& index) { return values.at(Offset(shape, index)); }
+double Array::operator()(const Shape& index) const { return values.at(Offset(shape, index)); }
+
+Driver::Driver(const std::string& id, internal::AttributeList attributes)
+    : op_(Ops().at(id).first), inputs_(Ops().at(id).second), attributes_(std::move(attributes)) {}
+
+std::vector<std::string> Driver::Ids() {
+  std::vector<std::string> ids;
+  for (const auto& [id, op] : Ops()) ids.push_back(id);
+  return ids;
+}
+
+void Driver::Call(AssayOpFunction function, AssayOpCall call) const {
+  const std::vector<AssayAttribute> attributes = attributes_.ToAbi();
+  std::string message;
+  call.struct_size = sizeof call;
+  call.attributes = {attributes.data(), attributes.size()};
+  call.message = {&message,
+                  [](void* host, const char* text) { *static_cast<std::string*>(host) = text; }};
+  if (function(op_.self, &call) != kAssayOk) throw std::invalid_argument(message);
+}
+
+Shapes Driver::InputShapes(const Shape& dims) const {
+  Shapes shapes;
+  AssayOpCall call = {};
+  call.dims = ToAbi(dims);
+  call.shape_sink = Into(shapes);
+  Call(op_.input_shapes, call);
+  return shapes;
+}
+
+Shapes Driver::OutputShapes(const Shapes& inputs, double* flops) const {
+  std::vector<AssayShape> given(inputs_, {nullptr, -1});
+  for (size_t i = 0; i < inputs.size(); ++i) given.at(i) = ToAbi(inputs[i]);
+  Shapes shapes;
+  double unwanted = 0;
+  AssayOpCall call = {};
+  call.shapes = given.data();
+  call.shape_sink = Into(shapes);
+  call.flops = flops != nullptr ? flops : &unwanted;
+  Call(op_.output_shapes, call);
+  return shapes;
+}
+
+void Driver::MakeInputs(Inputs& inputs, const std::string& recipe) const {
+  if (op_.make_inputs == nullptr) return;
+  std::vector<AssayValues> values = ValuesOf(inputs, inputs_);
+  const std::vector<AssayValues*> operands = Pointers(values);
+  AssayOpCall call = {};
+  call.operands = operands.data();
+  call.recipe = recipe.c_str();
+  call.random = [](void* /*host*/, uint64_t counter) -> uint64_t {
+    return std::mt19937_64(counter)();
+  };
+  Call(op_.make_inputs, call);
+}
+
+std::vector<Result> Driver::Evaluate(Inputs inputs,
+                                     std::optional<std::pair<int64_t, int64_t>> rows) const {
+  Shapes shapes;
+  for (const Array& input : inputs) shapes.push_back(input.shape);
+  shapes = OutputShapes(shapes);
+  std::vector<AssayValues> values = ValuesOf(inputs, inputs_);
+  std::vector<Result> results(shapes.size());
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    Result& result = results[i];
+    static_cast<Array&>(result) = Array::Of(shapes[i]);
+    result.magnitude = result.sensitivity = result.staged = result.values;
+    AssayValues& out = values.emplace_back(ValuesOf(result));
+    out.magnitude = result.magnitude.data();
+    out.sensitivity = result.sensitivity.data();
+    out.staged = result.staged.data();
+    out.row_begin = rows ? rows->first : 0;
+    out.row_end = rows ? rows->second : RefOut(out).rows();
+    out.host = &result;
+    out.also_accept = [](void* host, int64_t index, double value) {
+      static_cast<Result*>(host)->accepted.emplace(index, value);
+    };
+    out.ignore = [](void* /*host*/, int64_t /*index*/) {};
+  }
+  const std::vector<AssayValues*> operands = Pointers(values);
+  AssayOpCall call = {};
+  call.operands = operands.data();
+  Call(op_.reference, call);
+  for (size_t i = 0; i < results.size(); ++i) {
+    results[i].terms = values[inputs_ + i].terms;
+    results[i].flags = values[inputs_ + i].flags;
+  }
+  return results;
+}
+
+Shape Dice::Dims(int rank, int64_t low, int64_t high) {
+  Shape dims(rank);
+  for (int64_t& size : dims) size = Between(low, high);
+  return dims;
+}
+
+Array Dice::Fill(const Shape& shape, double low, double high) {
+  Array array = Array::Of(shape);
+  for (double& value : array.values) value = low + (high - low) * (engine_() >> 11U) * 0x1p-53;
+  return array;
+}
+
+std::vector<Shape> Indices(const Shape& shape) {
+  std::vector<Shape> indices(Array::Of(shape).values.size(), shape);
+  for (size_t i = 0; i < indices.size(); ++i) {
+    for (size_t axis = shape.size(), rest = i; axis-- > 0; rest /= shape[axis]) {
+      indices[i][axis] = rest % shape[axis];
+    }
+  }
+  return indices;
+}
+
+testing::AssertionResult Near(const Array& got, const Array& expected, double tolerance) {
+  if (got.shape != expected.shape) {
+    return testing::AssertionFailure() << "shape " << testing::PrintToString(got.shape)
+                                       << ", expected " << testing::PrintToString(expected.shape);
+  }
+  for (size_t i = 0; i < got.values.size(); ++i) {
+    const double a = got.values[i];
+    const double b = expected.values[i];
+    if (a == b || (std::isnan(a) && std::isnan(b))) continue;
+    if (std::isfinite(b) && std::abs(a - b) <= tolerance * std::max(1.0, std::abs(b))) continue;
+    return testing::AssertionFailure() << "element " << i << " is " << a << ", expected " << b;
+  }
+  return testing::AssertionSuccess();
+}
+
+}  // namespace assay::test
