@@ -1,0 +1,2 @@
+assay_add_backend(fused)
+target_compile_options(assay_fused PRIVATE -fno-math-errno -ffp-contract=fast)
