@@ -18,6 +18,7 @@ constexpr const char* kExamples = R"(Examples:
   assay --accuracy --performance -k 'softmax/*'        check and time every softmax kernel
   assay --performance --plugin acme.so --shape 64x4096 time your own shape
   assay --accuracy --plugin acme.so --repeat 100       look for rare races
+  assay --accuracy --update-goldens                    record what passed, to compare with later
   assay list --ops                                     show the ops and their shapes
 
 A test's id is op/kernel/dtype/case.
@@ -40,6 +41,12 @@ void AddSelection(CLI::App& app, Options& options, Flags& flags) {
   app.add_option("--dtype", options.dtype, "Only this dtype, such as bf16")->type_name("DTYPE");
   repeatable("--shape", flags.shapes, "DIMS",
              "Run this case instead of the standard ones, such as 33x768 or 33x768-epsilon=1e-6");
+  repeatable("--suite", flags.suites, "FILE", "Run this file's cases instead of the standard ones");
+  app.add_option("--case-set", flags.case_set, "Leave out the built-in cases of later sets")
+      ->type_name("N");
+  app.add_option("--hardware", flags.hardware,
+                 "List another machine's tests and run nothing, such as 'h100 cuda=12.4'")
+      ->type_name("TAGS");
   app.add_flag("--huge", options.huge, "Add the cases of over 2^31 elements, which need gigabytes");
   app.add_flag("--cudnn", options.cudnn, "Check cuDNN's kernels too");
 }
@@ -55,6 +62,49 @@ void AddChecks(CLI::App& app, Options& options, Flags& flags) {
       ->type_name("DIR");
   app.add_option("--skiplists", flags.skiplists, "Your skip lists, on top of the built-in ones")
       ->type_name("DIR");
+  PolicyOptions& policy = options.policy;
+  app.add_flag("--update-goldens", policy.update_goldens,
+               "Record what passed, in this run or in the result files that follow");
+  app.add_flag("--require-goldens", policy.require_goldens, "Fail a test that has no golden");
+  app.add_flag("--bitwise", policy.bitwise, "Other bits than the golden's are a regression");
+  app.add_flag("--no-skip", policy.no_skip, "Run the tests that skip lists skip");
+}
+
+void AddSkipListCommands(CLI::App& app, Arguments& arguments) {
+  CLI::App* skiplist = app.add_subcommand("skiplist", "Check your skip lists, or add to them");
+  skiplist->footer("These take --skiplists, --plugin and the flags that select tests.");
+  CLI::App* check = skiplist->add_subcommand("check", "Find entries that no longer matter");
+  check->add_option("RESULTS", arguments.result_files, "Result files, best made with --no-skip");
+  check->add_flag("--fix", arguments.fix, "Remove them, keeping comments");
+  check->callback([&] { arguments.command = Arguments::Command::kSkipListCheck; });
+  CLI::App* add = skiplist->add_subcommand("add", "Write entries for the failures of a run");
+  add->add_option("RESULTS", arguments.result_files, "Result files")->required();
+  add->add_option("--reason", arguments.reason, "Why they are listed")->required();
+  add->add_option("--expires", arguments.expires, "Their last day")->type_name("YYYY-MM-DD");
+  add->callback([&] { arguments.command = Arguments::Command::kSkipListAdd; });
+}
+
+// Without a run, the words that --update-goldens leaves over are result files.
+bool TakeResultFiles(const CLI::App& app, Arguments& arguments) {
+  const Options& options = arguments.options;
+  if (!options.policy.update_goldens || options.accuracy || options.performance) return false;
+  const std::vector<std::string> words = app.remaining(true);
+  if (std::ranges::any_of(words, [](const auto& word) { return word.starts_with('-'); })) {
+    return false;
+  }
+  if (words.empty()) {
+    throw InputError("--update-goldens: expected --accuracy, or result files after it");
+  }
+  arguments.result_files = words;
+  arguments.command = Arguments::Command::kUpdateGoldens;
+  return true;
+}
+
+Arguments Print(std::string text) {
+  Arguments arguments;
+  arguments.command = Arguments::Command::kPrint;
+  arguments.text = std::move(text);
+  return arguments;
 }
 
 void AddResources(CLI::App& app, Options& options, Flags& flags) {
@@ -88,7 +138,8 @@ void RefuseExtras(const CLI::App& app) {
 
 }  // namespace
 
-Arguments ParseArguments(const std::vector<std::string>& words, const std::string& program) {
+Arguments ParseArguments(const std::vector<std::string>& words, const std::string& program,
+                         bool own_kernels) {
   Arguments arguments;
   Options& options = arguments.options;
   Flags flags;
@@ -113,18 +164,31 @@ Arguments ParseArguments(const std::vector<std::string>& words, const std::strin
   CLI::App* list = app.add_subcommand("list", "Print the selected tests, and run nothing");
   list->footer("It takes the flags that select tests; see assay --help.");
   list->add_flag("--ops", arguments.list_ops, "Print ops and their kernels instead");
+  AddSkipListCommands(app, arguments);
 
   try {
     app.parse(std::vector(words.rbegin(), words.rend()));
   } catch (const CLI::CallForVersion&) {
-    return {Arguments::Command::kPrint, app.version() + "\n", {}, "", false};
+    return Print(app.version() + "\n");
   } catch (const CLI::CallForHelp&) {
-    return {Arguments::Command::kPrint, app.help(), {}, "", false};
+    return Print(app.help());
   } catch (const CLI::ParseError& error) {
     throw InputError(Printable(error.what()) + "; see --help");
   }
-  RefuseExtras(app);
-  if (*list) arguments.command = Arguments::Command::kList;
+  if (app.got_subcommand("skiplist") && arguments.command == Arguments::Command::kRun) {
+    throw InputError("expected `check` or `add` after `skiplist`; see assay skiplist --help");
+  }
+  if (options.policy.update_goldens && (flags.hardware || !app.get_subcommands().empty())) {
+    throw InputError("--update-goldens needs a run or result files, and this command has neither");
+  }
+  if (!TakeResultFiles(app, arguments)) RefuseExtras(app);
+  if (*list || (flags.hardware && arguments.command == Arguments::Command::kRun)) {
+    arguments.command = Arguments::Command::kList;
+  }
+  flags.own_kernels = own_kernels;
+  flags.adds_entries = arguments.command == Arguments::Command::kSkipListAdd;
+  flags.reads_results_only =
+      flags.adds_entries || arguments.command == Arguments::Command::kUpdateGoldens;
   options.listing = arguments.command == Arguments::Command::kList;
   ApplyFlags(flags, program, options);
   return arguments;

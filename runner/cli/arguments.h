@@ -10,17 +10,23 @@
 namespace assay {
 
 struct Arguments {
-  enum class Command { kRun, kList, kPrint };
+  enum class Command { kRun, kList, kPrint, kUpdateGoldens, kSkipListCheck, kSkipListAdd };
 
   Command command = Command::kRun;
   std::string text;  // For kPrint: the help or the version.
   Options options;
   std::string json;
   bool list_ops = false;
+  std::vector<std::string> result_files;
+  bool fix = false;
+  std::string reason;
+  std::string expires;
 };
 
-// `words` leaves out the program's name. `program` starts repro commands. Throws InputError.
-Arguments ParseArguments(const std::vector<std::string>& words, const std::string& program);
+// `words` leaves out the program's name. `program` starts repro commands. With `own_kernels`, the
+// project's plugins are not loaded. Throws InputError.
+Arguments ParseArguments(const std::vector<std::string>& words, const std::string& program,
+                         bool own_kernels = false);
 
 }  // namespace assay
 

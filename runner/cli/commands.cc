@@ -7,12 +7,14 @@
 
 #include "runner/base/error.h"
 #include "runner/cli/arguments.h"
+#include "runner/cli/upkeep.h"
 #include "runner/files/atomic_file.h"
 #include "runner/report/json.h"
 #include "runner/report/listing.h"
 #include "runner/report/progress_bar.h"
 #include "runner/report/summary.h"
 #include "runner/run/run.h"
+#include "runner/verdict/hardware_text.h"
 
 namespace assay {
 namespace {
@@ -22,7 +24,12 @@ int ListCommand(Arguments& arguments) {
   const Policy policy(arguments.options.policy);
   const Plan plan(arguments.options);
   std::cout << (arguments.list_ops ? ListOps(plan) : ListTests(plan, policy)) << std::flush;
-  for (const std::string& note : plan.notes) std::cerr << "note: " << note << "\n";
+  for (const proto::Environment& environment : plan.environments) {
+    std::cerr << DescribeHardware(environment) << "\n";
+  }
+  for (const auto& notes : {plan.notes, policy.Notes(plan.KernelNames())}) {
+    for (const std::string& note : notes) std::cerr << "note: " << note << "\n";
+  }
   return 0;
 }
 
@@ -37,6 +44,7 @@ int RunCommand(const Arguments& arguments) {
     CheckWritable(std::filesystem::path(options.dump_folder) / "x.npy");
   const Policy policy(options.policy);
   const Plan plan(options);
+  if (options.policy.update_goldens) CheckGoldensWritable(options, plan);
 
   ProgressBar progress;
   const proto::Results results = Run(plan, options, policy, progress);
@@ -47,9 +55,16 @@ int RunCommand(const Arguments& arguments) {
   } catch (const InputError& error) {
     unsaved = error.what();
   }
+  std::string updated;
+  try {
+    if (options.policy.update_goldens) updated = RecordGoldens(options, results);
+  } catch (const InputError& error) {
+    unsaved += (unsaved.empty() ? "" : "\n") + std::string(error.what());
+  }
   if (json_on_stdout) std::cout << ResultsJson(results) << std::flush;
   (json_on_stdout ? std::cerr : std::cout)
-      << Summary(results, Style::For(json_on_stdout ? STDERR_FILENO : STDOUT_FILENO)) << std::flush;
+      << Summary(results, Style::For(json_on_stdout ? STDERR_FILENO : STDOUT_FILENO)) << updated
+      << std::flush;
   if (!unsaved.empty()) throw InputError(unsaved);
   const int status = ExitStatus(results);
   if (status == 2) throw InputError("no test ran: every selected test was skipped");
@@ -67,6 +82,12 @@ int RunCommandLine(const std::vector<std::string>& words, const std::string& pro
     if (arguments.command == Arguments::Command::kPrint) std::cout << arguments.text << std::flush;
     if (arguments.command == Arguments::Command::kList) status = ListCommand(arguments);
     if (arguments.command == Arguments::Command::kRun) status = RunCommand(arguments);
+    if (arguments.command == Arguments::Command::kUpdateGoldens)
+      status = UpdateGoldensCommand(arguments);
+    if (arguments.command == Arguments::Command::kSkipListCheck)
+      status = SkipListCheckCommand(arguments);
+    if (arguments.command == Arguments::Command::kSkipListAdd)
+      status = SkipListAddCommand(arguments);
     if (!std::cout) throw InputError("cannot write to standard output");
     return status;
   } catch (const Interrupted&) {

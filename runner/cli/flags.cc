@@ -3,13 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "runner/base/dtype.h"
 #include "runner/base/error.h"
-#include "runner/base/install.h"
 #include "runner/base/text.h"
+#include "runner/cli/project_flags.h"
 #include "runner/plan/catalogue.h"
+#include "runner/verdict/hardware_text.h"
 
 namespace assay {
 namespace {
@@ -28,15 +28,12 @@ void CheckDevice(std::string& device) {
                                Printable(device), DidYouMean(device, devices)));
 }
 
-void AddFolders(const Flags& flags, PolicyOptions& policy) {
-  policy.golden_folders = {DataFolder() / "goldens"};
-  policy.skiplist_folders = {DataFolder() / "skiplists"};
-  if (!flags.goldens.empty()) policy.golden_folders.emplace_back(flags.goldens);
-  if (flags.skiplists.empty()) return;
-  if (!std::filesystem::is_directory(flags.skiplists)) {
-    throw InputError(fmt::format("--skiplists: {} is no folder", Printable(flags.skiplists)));
+void Imagine(const std::string& hardware, Options& options) {
+  try {
+    options.imagined = ImagineHardware(hardware);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("--hardware: {}", error.what()));
   }
-  policy.skiplist_folders.emplace_back(flags.skiplists);
 }
 
 // Everything that can change one test's verdict.
@@ -47,6 +44,8 @@ std::string ReproCommand(const Flags& flags, const std::string& program, const O
   };
   for (const std::string& plugin : flags.plugins) add(true, "--plugin", plugin);
   for (const std::string& shape : flags.shapes) add(true, "--shape", shape);
+  for (const std::string& suite : flags.suites) add(true, "--suite", suite);
+  add(flags.case_set.has_value(), "--case-set", options.case_set);
   add(!flags.goldens.empty(), "--goldens", flags.goldens);
   add(!flags.skiplists.empty(), "--skiplists", flags.skiplists);
   add(options.seed != 0, "--seed", options.seed);
@@ -56,6 +55,9 @@ std::string ReproCommand(const Flags& flags, const std::string& program, const O
   add(options.memory_limit_bytes > 0, "--memory-limit", options.memory_limit_bytes / 0x1p30);
   if (options.huge) command += " --huge";
   if (options.check_all) command += " --check-all";
+  if (options.policy.no_skip) command += " --no-skip";
+  if (options.policy.bitwise) command += " --bitwise";
+  if (options.policy.require_goldens) command += " --require-goldens";
   return command;
 }
 
@@ -73,7 +75,9 @@ void ApplyFlags(const Flags& flags, const std::string& program, Options& options
   for (const std::string& plugin : flags.plugins) options.plugins.push_back(PluginSource(plugin));
   for (const std::string& shape : flags.shapes)
     options.user_cases.push_back({"", shape, {}, "--shape " + Printable(shape)});
-  AddFolders(flags, options.policy);
+  if (flags.hardware) Imagine(*flags.hardware, options);
+  options.policy.seed = options.seed;
+  ApplyProject(flags, options);
   options.repro = ReproCommand(flags, program, options);
 }
 

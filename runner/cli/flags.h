@@ -14,11 +14,19 @@ namespace assay {
 struct Flags {
   std::vector<std::string> plugins;
   std::vector<std::string> shapes;
+  std::vector<std::string> suites;
+  std::optional<int> case_set;
+  std::optional<std::string> hardware;
   std::string goldens;
   std::string skiplists;
   std::optional<int> jobs;
   std::optional<int> threads;
   std::optional<double> timeout;
+
+  // What the command is.
+  bool reads_results_only = false;
+  bool adds_entries = false;
+  bool own_kernels = false;  // The program holds kernels, which stand in for the project's plugins.
 };
 
 // Throws InputError.

@@ -199,17 +199,20 @@ class Update {
 
 }  // namespace
 
-GoldenChanges UpdateGoldens(const GoldenTarget& target, const proto::Results& results) {
-  if (results.seed() != kGoldenSeed) {
+GoldenChanges UpdateGoldens(const GoldenTarget& target, std::span<const proto::Results> runs) {
+  for (const proto::Results& run : runs) {
+    if (run.seed() == kGoldenSeed) continue;
     throw InputError(fmt::format(
         "goldens describe the inputs of seed {}, and these results are of seed {}; run the tests "
         "again without --seed",
-        kGoldenSeed, results.seed()));
+        kGoldenSeed, run.seed()));
   }
   const FolderLock lock(target.folders.back());
   Update update(target);
-  for (const proto::Result& result : results.results()) {
-    update.Add(results.environments(static_cast<int>(result.environment())), result);
+  for (const proto::Results& run : runs) {
+    for (const proto::Result& result : run.results()) {
+      update.Add(run.environments(static_cast<int>(result.environment())), result);
+    }
   }
   return update.Write();
 }

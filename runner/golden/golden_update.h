@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -30,7 +31,7 @@ struct GoldenChanges {
 // Records the tests that passed the reference, forgets those that a kernel now declines, and leaves
 // all others alone. It holds the folder's lock, and writes only files whose records change. Throws
 // InputError.
-GoldenChanges UpdateGoldens(const GoldenTarget& target, const proto::Results& results);
+GoldenChanges UpdateGoldens(const GoldenTarget& target, std::span<const proto::Results> runs);
 
 // Lines for the terminal.
 std::string DescribeChanges(const GoldenChanges& changes);

@@ -56,7 +56,7 @@ testing::AssertionResult Check(const std::function<void(Registry&)>& fill,
   }
 
   try {
-    Options options = OptionsFromFlags(flags);
+    Options options = OptionsFromFlags(flags, /*own_kernels=*/true);
     options.plugins.push_back(ThisProgram(*test, call));
     options.only_source = options.plugins.back().label;
     options.repro.clear();

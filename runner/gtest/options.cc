@@ -6,9 +6,9 @@
 
 namespace assay {
 
-Options OptionsFromFlags(const std::vector<std::string>& flags) {
-  Arguments arguments =
-      ParseArguments(flags, PrivateFolder().parent_path().parent_path() / "bin" / "assay");
+Options OptionsFromFlags(const std::vector<std::string>& flags, bool own_kernels) {
+  Arguments arguments = ParseArguments(
+      flags, PrivateFolder().parent_path().parent_path() / "bin" / "assay", own_kernels);
   if (arguments.command != Arguments::Command::kRun || !arguments.json.empty() ||
       arguments.options.policy.update_goldens) {
     throw InputError(

@@ -10,7 +10,7 @@
 namespace assay {
 
 // Throws InputError.
-Options OptionsFromFlags(const std::vector<std::string>& flags);
+Options OptionsFromFlags(const std::vector<std::string>& flags, bool own_kernels = false);
 
 }  // namespace assay
 

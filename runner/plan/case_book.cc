@@ -6,8 +6,10 @@
 
 #include "assay/abi.h"
 #include "runner/base/error.h"
+#include "runner/base/problem.h"
 #include "runner/base/text.h"
 #include "runner/plan/case_name.h"
+#include "runner/project/suite.h"
 
 namespace assay {
 namespace {
@@ -37,10 +39,16 @@ class CaseAsker {
     proto::CaseSpec spec;
     try {
       if (!user.text.empty() || user.inputs.empty()) spec = ParseCase(op, user.text);
+      for (const proto::Tensor& input : user.inputs) CheckCapture(op, input);
     } catch (const InputError& error) {
       throw InputError(fmt::format("{}: {}: {}", user.origin, op.id(), error.what()));
     }
     spec.mutable_inputs()->Add(user.inputs.begin(), user.inputs.end());
+    // The first one can name the case.
+    std::stable_sort(spec.mutable_inputs()->begin(), spec.mutable_inputs()->end(),
+                     [&](const proto::Tensor& a, const proto::Tensor& b) {
+                       return IndexOf(op.operands(), a.name()) < IndexOf(op.operands(), b.name());
+                     });
     spec.set_flags(kAssayTimed);
     spec.set_origin(user.origin);
     return spec;
@@ -52,7 +60,7 @@ class CaseAsker {
 };
 
 void CheckOpExists(const Catalogue& catalogue, const UserCase& user) {
-  if (user.op.empty() || catalogue.ops().contains(user.op)) return;
+  if (user.op.empty() || !user.op_required || catalogue.ops().contains(user.op)) return;
   std::vector<std::string> ids;
   for (const auto& [id, op] : catalogue.ops()) ids.push_back(id);
   throw InputError(fmt::format("{}: there is no op `{}`{}", user.origin, Printable(user.op),
@@ -67,7 +75,7 @@ CaseBook ReadCaseBook(const Catalogue& catalogue, const std::vector<const OpEntr
   CaseBook book;
   for (const OpEntry* op : ops) {
     std::vector<proto::Case>& cases = book[op->description.id()];
-    if (options.user_cases.empty()) cases = asker.Ask(*op, nullptr);
+    if (options.user_cases.empty() || options.standard_cases) cases = asker.Ask(*op, nullptr);
     std::erase_if(cases, [&](const proto::Case& instance) {
       const bool too_new = op->source->built_in && instance.since() > options.case_set;
       return too_new || ((instance.flags() & kAssayOnRequest) != 0 && !options.huge);

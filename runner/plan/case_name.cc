@@ -30,11 +30,13 @@ T ParseNumber(std::string_view text, std::string_view expected) {
   return value;
 }
 
-// Takes `33x768`, and also `33X768`, `33×768` and `33, 768`.
+// Takes `33x768`, and also `33X768`, `33×768` and `(33, 768)`.
 std::vector<int64_t> ParseDims(std::string_view text, std::string_view expected) {
   std::string plain = Lower(text);
   for (size_t at = 0; (at = plain.find("×")) != std::string::npos;) plain.replace(at, 2, "x");
-  std::ranges::replace(plain, ',', 'x');
+  if (GlobMatch("(*)", plain) || GlobMatch("[*]", plain)) plain = plain.substr(1, plain.size() - 2);
+  // In `1,024x768`, the comma separates thousands.
+  if (plain.find('x') == std::string::npos) std::ranges::replace(plain, ',', 'x');
   std::vector<int64_t> dims;
   if (plain == "scalar") return dims;
   try {

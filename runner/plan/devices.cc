@@ -15,6 +15,12 @@ namespace {
 
 proto::Reply Identify(const std::string& device, const Options& options) {
   proto::Reply reply;
+  if (options.every_device) return reply;
+  for (const proto::Environment& imagined : options.imagined) {
+    if (imagined.device() != device) continue;
+    *reply.mutable_environment() = imagined;
+    return reply;
+  }
   if (device == "cpu") {
     *reply.mutable_environment() = IdentifyCpu();
     return reply;

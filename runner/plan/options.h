@@ -16,12 +16,13 @@ namespace assay {
 // The newest set of built-in cases. Raise it in a release that adds cases, and mark them Since.
 inline constexpr int kLatestCaseSet = 1;
 
-// A case that replaces the standard ones.
+// A case from --shape or a suite.
 struct UserCase {
   std::string op;    // Empty for every selected op that takes it.
   std::string text;  // As ParseCase reads it. Empty when `inputs` gives every shape.
   std::vector<proto::Tensor> inputs;
-  std::string origin;  // Starts an error message about it.
+  std::string origin;       // Starts an error message about it.
+  bool op_required = true;  // If not, it is left out when no plugin defines its op.
 };
 
 struct Options {
@@ -34,13 +35,17 @@ struct Options {
   std::vector<Source> plugins;
   std::string only_source;  // If set, the label of the one plugin whose kernels may be selected.
   std::string device;
+  bool every_device = false;                 // For a listing: take them all, and look for none.
+  std::vector<proto::Environment> imagined;  // For a listing: in place of this machine's devices.
   std::string dtype;
   std::vector<UserCase> user_cases;
+  bool standard_cases = false;  // Whether they run even when there are `user_cases`.
   int case_set = kLatestCaseSet;
   bool huge = false;
   bool cudnn = false;
 
   PolicyOptions policy;
+  bool cpu_output_hashes = true;  // Whether updated goldens get them.
   uint32_t seed = 0;
   uint32_t repeat = 2;
   bool check_all = false;

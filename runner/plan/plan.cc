@@ -142,6 +142,13 @@ size_t Plan::CountTests() const {
   return count;
 }
 
+std::vector<std::string> Plan::KernelNames() const {
+  std::vector<std::string> names;
+  for (const auto& [id, op] : catalogue.ops()) names.push_back(id);
+  for (const KernelEntry& kernel : catalogue.kernels()) names.push_back(kernel.IdPrefix());
+  return names;
+}
+
 const KernelEntry* Plan::BaselineOf(const Test& test) const {
   const proto::Kernel& kernel = test.kernel->description;
   const auto found = std::ranges::find_if(catalogue.kernels(), [&](const KernelEntry& other) {

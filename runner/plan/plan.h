@@ -20,6 +20,9 @@ struct Test {
 
 struct Job {
   proto::Problem Problem() const;
+  bool FromUser(const Test& test) const {
+    return instance->from_user() || !test.kernel->source->built_in;
+  }
 
   const OpEntry* op;
   const proto::Case* instance;
@@ -36,6 +39,8 @@ struct Plan {
   explicit Plan(const Options& options);
 
   size_t CountTests() const;
+  // "op/kernel" for each loaded kernel, and "op" for each op.
+  std::vector<std::string> KernelNames() const;
   // The device's plain kernel for the same problem as `test`, or null.
   const KernelEntry* BaselineOf(const Test& test) const;
 

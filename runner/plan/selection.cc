@@ -38,13 +38,17 @@ std::string Hint(const std::string& pattern, const Catalogue& catalogue) {
 
 }  // namespace
 
+bool Selection::TakesKind(const std::string& device, const std::string& dtype) const {
+  return (options_.device.empty() || device == options_.device) &&
+         (options_.dtype.empty() || dtype == options_.dtype ||
+          dtype.starts_with(options_.dtype + "+"));
+}
+
 bool Selection::MayTake(const KernelEntry& kernel) const {
   const std::string& device = kernel.description.device();
   // The simulator is slow, so it runs only when it is named.
-  if (options_.device.empty() ? device == "cuda-sim" : device != options_.device) return false;
-  if (!options_.dtype.empty() && kernel.dtype != options_.dtype &&
-      !kernel.dtype.starts_with(options_.dtype + "+"))
-    return false;
+  if (device == "cuda-sim" && options_.device.empty() && !options_.every_device) return false;
+  if (!TakesKind(device, kernel.dtype)) return false;
   if (!options_.only_source.empty() && kernel.source->label != options_.only_source) return false;
   if (options_.keep.empty()) return options_.plugins.empty() || !kernel.source->built_in;
   const std::string prefix = kernel.IdPrefix();

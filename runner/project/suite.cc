@@ -4,8 +4,12 @@
 
 #include <set>
 
+#include "runner/base/error.h"
+#include "runner/base/problem.h"
 #include "runner/base/text.h"
+#include "runner/files/npy.h"
 #include "runner/files/text_file.h"
+#include "runner/project/project.h"
 
 namespace assay {
 namespace {
@@ -46,6 +50,46 @@ std::vector<SuiteCase> ParseSuite(const std::string& text, const std::filesystem
     Check(cases.back());
   }
   return cases;
+}
+
+UserCase ToUserCase(const SuiteCase& item) {
+  const proto::SuiteCase& fields = item.fields;
+  // All but the files is put as --shape would take it, where `scalar` is a shape with no sizes.
+  UserCase user = {
+      Lower(Trim(fields.op())), std::string(Trim(fields.shape())), {}, item.place.Name()};
+  if (user.text.empty()) user.text = "scalar";
+  for (const std::string& attribute : fields.attributes()) user.text += "-" + attribute;
+  if (!fields.recipe().empty()) user.text += "-" + fields.recipe();
+  for (const proto::SuiteInput& input : fields.input()) {
+    const std::string name(Trim(input.name()));
+    if (!input.has_file()) {
+      user.text += "-" + name + (input.has_shape() ? "=" + input.shape() : "");
+      continue;
+    }
+    proto::Tensor& tensor = user.inputs.emplace_back();
+    tensor.set_name(Printable(name));
+    tensor.set_file(NamedPath(input.file(), item.file, item.place).Existing("file"));
+    try {
+      for (const int64_t dim : ReadNpyShape(tensor.file())) tensor.add_dims(dim);
+    } catch (const InputError& error) {
+      item.place.Refuse(error.what());
+    }
+  }
+  return user;
+}
+
+void CheckCapture(const proto::Op& op, const proto::Tensor& input) {
+  const int index = IndexOf(op.operands(), input.name());
+  if (index < 0 || input.file().empty()) return;
+  const DType* dtype = FindDType(op.operands(index).dtype());
+  const NpyHeader header = ReadNpyHeader(input.file());
+  if ((dtype == nullptr || dtype->floating()) && header.element_bytes == 2 &&
+      (header.kind == 'i' || header.kind == 'u')) {
+    throw InputError(fmt::format(
+        "expected floats for `{}`, found 16-bit integers in {}, which may be the bits of bf16; "
+        "save the tensor as float32, which holds bf16 exactly",
+        input.name(), Shown(input.file())));
+  }
 }
 
 }  // namespace assay

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "runner/files/text_proto.h"
-#include "runner/proto/catalogue.pb.h"
+#include "runner/plan/options.h"
 #include "runner/proto/project.pb.h"
 
 namespace assay {
@@ -20,6 +20,12 @@ struct SuiteCase {
 
 // Checks all that needs no op. `text` is decoded. Throws InputError.
 std::vector<SuiteCase> ParseSuite(const std::string& text, const std::filesystem::path& file);
+
+// Reads the headers of its files. Throws InputError.
+UserCase ToUserCase(const SuiteCase& item);
+
+// Throws InputError when the input's file cannot be what its operand was given.
+void CheckCapture(const proto::Op& op, const proto::Tensor& input);
 
 }  // namespace assay
 

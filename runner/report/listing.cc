@@ -7,6 +7,7 @@
 
 #include "runner/base/text.h"
 #include "runner/plan/case_name.h"
+#include "runner/verdict/hardware.h"
 
 namespace assay {
 namespace {
@@ -31,6 +32,8 @@ std::string ListTests(const Plan& plan, const Policy& policy) {
       const proto::Environment& environment = plan.environments[test.environment];
       text += test.id;
       if (environment.device() != "cpu") text += "  on " + environment.device();
+      const std::string& needs = test.kernel->description.traits().hardware();
+      if (!HardwareMatches(needs, environment)) text += "  needs " + Printable(needs);
       for (const std::string& entry : policy.Find(test.id, environment).entries)
         text += "  " + Printable(entry);
       text += "\n";

@@ -9,6 +9,7 @@
 #include "runner/base/text.h"
 #include "runner/report/findings.h"
 #include "runner/report/timing_table.h"
+#include "runner/verdict/hardware_text.h"
 
 namespace assay {
 namespace {
@@ -128,9 +129,7 @@ std::string Summary(const proto::Results& results, const Style& style) {
   std::string text = TimingTable(results, style);
   if (!text.empty()) text += "\n";
   for (const proto::Environment& environment : results.environments()) {
-    text += style.Dim(Printable(fmt::format("{}: {} ({})", environment.device(),
-                                            environment.model(), environment.architecture()))) +
-            "\n";
+    text += style.Dim(DescribeHardware(environment)) + "\n";
   }
   text += KernelLines(results, style);
   for (const std::string& note : Notes(results))

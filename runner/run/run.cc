@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "runner/base/install.h"
+#include "runner/files/result_reader.h"
 #include "runner/run/phases.h"
 
 namespace assay {
@@ -27,7 +28,7 @@ proto::Results Run(const Plan& plan, const Options& options, const Policy& polic
     results.set_incomplete(true);
   }
 
-  results.set_schema_version(kResultSchemaVersion);
+  results.set_schema_version(kResultsVersion);
   results.set_assay_version(Version());
   results.set_planned(plan.CountTests());
   results.set_seed(options.seed);
@@ -42,7 +43,7 @@ proto::Results Run(const Plan& plan, const Options& options, const Policy& polic
     }
   }
   results.mutable_notes()->Add(plan.notes.begin(), plan.notes.end());
-  for (const std::string& note : policy.Notes()) results.add_notes(note);
+  for (const std::string& note : policy.Notes(plan.KernelNames())) results.add_notes(note);
   results.set_seconds(
       std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   return results;

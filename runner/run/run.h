@@ -7,8 +7,6 @@
 
 namespace assay {
 
-inline constexpr int kResultSchemaVersion = 1;
-
 // When the options' `stop` is set, returns what had finished, marked incomplete. Throws InputError.
 proto::Results Run(const Plan& plan, const Options& options, const Policy& policy,
                    Progress& progress);

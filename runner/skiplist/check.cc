@@ -31,9 +31,11 @@ bool AlwaysBeside(const Entry& other, const Entry& entry) {
 
 class Checker {
  public:
-  Checker(const SkipLists& lists, std::vector<KnownTest> tests,
-          std::span<const proto::Results> runs)
-      : lists_(lists), tests_(std::move(tests)) {
+  Checker(const SkipLists& lists, KnownTests known, std::span<const proto::Results> runs)
+      : lists_(lists),
+        tests_(std::move(known.tests)),
+        absent_backends_(std::move(known.absent_backends)),
+        plugins_loaded_(known.plugins_loaded) {
     for (const proto::Results& run : runs) {
       for (const proto::Result& result : run.results()) {
         const proto::Environment& where = run.environments(static_cast<int>(result.environment()));
@@ -46,7 +48,10 @@ class Checker {
         }
       }
     }
-    for (KnownTest& test : tests_) test.id = Lower(test.id);
+    for (KnownTest& test : tests_) {
+      test.id = Lower(test.id);
+      names_.Add(test.id);
+    }
   }
 
   std::vector<StaleEntry> Check(int layer) {
@@ -89,25 +94,19 @@ class Checker {
           Trim(entry.fields.hardware()).empty() || devices_[&entry].contains(test.device);
       if (test.usual && its_device && !seen_.contains(test.id)) complete = false;
     }
-    if (!matched) return StaleEntry{&entry, "matches no test" + Nearest(entry), Edit{&entry}};
+    if (!matched) return Unmatched(entry);
     return WeighEvidence(entry, results_[&entry], complete);
   }
 
-  // For the first of the pattern's op and kernel that no test has.
-  std::string Nearest(const Entry& entry) const {
-    const std::vector<std::string> parts = Split(Lower(Trim(entry.fields.test())), '/');
-    for (size_t i = 0; i < std::min<size_t>(parts.size(), 2); ++i) {
-      if (parts[i] == "*") continue;
-      std::set<std::string> names;
-      for (const KnownTest& test : tests_) {
-        const std::vector<std::string> held = Split(test.id, '/');
-        if (i < held.size()) names.insert(held[i]);
-      }
-      if (std::ranges::none_of(names, [&](const auto& n) { return GlobMatch(parts[i], n); })) {
-        return DidYouMean(parts[i], {names.begin(), names.end()});
-      }
+  std::optional<StaleEntry> Unmatched(const Entry& entry) const {
+    for (const std::string& backend : absent_backends_) {
+      if (Lower(entry.fields.test()).find(backend) != std::string::npos) return {};
     }
-    return "";
+    const std::string why = "matches no test" + names_.Suggest(entry.pattern);
+    if (plugins_loaded_ || names_.HasKernel(entry.pattern)) {
+      return StaleEntry{&entry, why, Edit{&entry}};
+    }
+    return StaleEntry{&entry, why + " (no plugin is loaded; name its own with --plugin)", {}};
   }
 
   // The entry that makes `entry` needless for this test, on any hardware.
@@ -142,6 +141,9 @@ class Checker {
 
   const SkipLists& lists_;
   std::vector<KnownTest> tests_;
+  std::vector<std::string> absent_backends_;
+  bool plugins_loaded_;
+  TestNames names_;
   std::set<std::string> seen_;
   std::map<const Entry*, std::vector<const proto::Result*>> results_;
   std::map<const Entry*, std::set<std::string>> devices_;
@@ -150,10 +152,9 @@ class Checker {
 
 }  // namespace
 
-std::vector<StaleEntry> CheckSkipLists(const SkipLists& lists, int layer,
-                                       std::vector<KnownTest> tests,
+std::vector<StaleEntry> CheckSkipLists(const SkipLists& lists, int layer, KnownTests known,
                                        std::span<const proto::Results> runs) {
-  return Checker(lists, std::move(tests), runs).Check(layer);
+  return Checker(lists, std::move(known), runs).Check(layer);
 }
 
 }  // namespace assay

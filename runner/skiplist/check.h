@@ -19,6 +19,13 @@ struct KnownTest {
   bool usual = true;  // A run without options has it.
 };
 
+struct KnownTests {
+  std::vector<KnownTest> tests;
+  // An entry for a kernel that was not loaded only seems to match no test.
+  bool plugins_loaded = true;
+  std::vector<std::string> absent_backends;
+};
+
 struct StaleEntry {
   const Entry* entry;
   std::string why;
@@ -26,8 +33,7 @@ struct StaleEntry {
 };
 
 // Checks the entries of folder `layer`, and returns the stale ones in the order of their files.
-std::vector<StaleEntry> CheckSkipLists(const SkipLists& lists, int layer,
-                                       std::vector<KnownTest> tests,
+std::vector<StaleEntry> CheckSkipLists(const SkipLists& lists, int layer, KnownTests known,
                                        std::span<const proto::Results> runs);
 
 }  // namespace assay

@@ -40,4 +40,32 @@ bool TestPattern::Matches(std::string_view id) const {
   return GlobMatch(canonical_, id) || (written_ != canonical_ && GlobMatch(written_, id));
 }
 
+void TestNames::Add(std::string_view id) {
+  const std::vector<std::string> parts = Split(Lower(id), '/');
+  for (size_t i = 0; i < std::min(parts.size(), names_.size()); ++i) names_[i].insert(parts[i]);
+}
+
+std::string TestNames::Suggest(const TestPattern& pattern) const {
+  for (size_t part = 0; part < names_.size(); ++part) {
+    if (Has(pattern, part)) continue;
+    std::string word = Split(pattern.written(), '/')[part];
+    std::erase(word, '*');
+    return DidYouMean(word, {names_[part].begin(), names_[part].end()});
+  }
+  return "";
+}
+
+bool TestNames::Has(const TestPattern& pattern, size_t part) const {
+  const std::vector<std::string> parts = Split(pattern.written(), '/');
+  if (part >= parts.size()) return true;
+  // After a star, which also matches `/`, the second part may be a dtype or a case.
+  const bool anywhere = part == 1 && parts[0].find('*') != std::string::npos;
+  if (anywhere && (FindDType(parts[1]) != nullptr || parts[1].find_first_of("0123456789*") == 0)) {
+    return true;
+  }
+  return std::ranges::any_of(names_[part], [&](const std::string& name) {
+    return GlobMatch(parts[part], name) || parts[part].starts_with('*');
+  });
+}
+
 }  // namespace assay

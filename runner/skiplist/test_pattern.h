@@ -2,6 +2,8 @@
 #ifndef ASSAY_RUNNER_SKIPLIST_TEST_PATTERN_H_
 #define ASSAY_RUNNER_SKIPLIST_TEST_PATTERN_H_
 
+#include <array>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -15,12 +17,30 @@ class TestPattern {
   bool Matches(std::string_view id) const;
   // The number of characters that are not wildcards.
   int specificity() const { return specificity_; }
+  const std::string& written() const { return written_; }
 
  private:
   // Both are tried, since a kernel may be named `acme.fp16`.
   std::string written_;
   std::string canonical_;
   int specificity_;
+};
+
+// The ops and kernels that exist, for finding misspelt ones in patterns.
+class TestNames {
+ public:
+  // Takes an id, or its start as far as the kernel.
+  void Add(std::string_view id);
+
+  // False when the pattern's second part is for a kernel that no test has.
+  bool HasKernel(const TestPattern& pattern) const { return Has(pattern, 1); }
+  // "; did you mean `x`?" for the first of its op and kernel that no test has, or nothing.
+  std::string Suggest(const TestPattern& pattern) const;
+
+ private:
+  bool Has(const TestPattern& pattern, size_t part) const;
+
+  std::array<std::set<std::string>, 2> names_;
 };
 
 }  // namespace assay

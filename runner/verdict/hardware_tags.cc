@@ -71,18 +71,20 @@ bool IsGpuModel(std::string_view word) {
   return std::ranges::count(kSeries, word.substr(0, digit)) > 0 && AllDigits(number);
 }
 
-// Whether up to three words in a row of the model's name make the tag.
-bool ModelHas(std::string model, const std::string& tag) {
+// The tags that up to three words in a row of a GPU's name make: "RTX A6000" has two.
+std::vector<std::string> ModelTags(const proto::Environment& environment) {
+  std::string model = environment.device() == "cuda" ? environment.model() : "";
   std::ranges::replace(model, '-', ' ');
   const std::vector<std::string> words = Split(model, ' ');
+  std::vector<std::string> tags;
   for (size_t first = 0; first < words.size(); ++first) {
     std::string joined;
     for (size_t i = first; i < std::min(first + 3, words.size()); ++i) {
       joined += Squeeze(words[i]);
-      if (joined == tag) return true;
+      if (IsGpuModel(joined)) tags.push_back(joined);
     }
   }
-  return false;
+  return tags;
 }
 
 // Reads "9.1.0" as far as it is numbers and points, and returns what is left.
@@ -129,8 +131,7 @@ bool HasTag(const proto::Environment& environment, const HardwareTag& tag) {
   // A simulator may carry the tag of what it simulates, but a device is named by itself alone.
   if (tag.kind == Kind::kDevice) return Squeeze(environment.device()) == name;
   if (tag.kind == Kind::kGpu && environment.device() == "cuda") return true;
-  if (tag.kind == Kind::kGpuModel && environment.device() == "cuda" &&
-      ModelHas(environment.model(), name)) {
+  if (tag.kind == Kind::kGpuModel && std::ranges::count(ModelTags(environment), name) > 0) {
     return true;
   }
   return std::ranges::any_of(environment.tags(),
@@ -141,6 +142,20 @@ bool Exclusive(const HardwareTag& a, const HardwareTag& b) {
   if (!a.machine.empty() && !b.machine.empty()) return a.machine != b.machine;
   // An "RTX A6000" is both a6000 and rtxa6000.
   return a.kind == b.kind && !a.name.ends_with(b.name) && !b.name.ends_with(a.name);
+}
+
+std::vector<HardwareTag> ExtensionsOf(std::string_view machine) {
+  std::vector<HardwareTag> extensions;
+  for (const KnownTag& known : kKnownTags) {
+    if (known.kind != Kind::kExtension || known.machine != machine) continue;
+    extensions.push_back({known.name, known.kind, known.machine});
+  }
+  return extensions;
+}
+
+std::string GpuModelTag(const proto::Environment& environment) {
+  const std::vector<std::string> tags = ModelTags(environment);
+  return tags.empty() ? "" : tags.front();
 }
 
 std::vector<int> ParseHardwareVersion(std::string_view key, std::string_view version) {

@@ -25,6 +25,11 @@ bool HasTag(const proto::Environment& environment, const HardwareTag& tag);
 // Whether no device has both.
 bool Exclusive(const HardwareTag& a, const HardwareTag& b);
 
+// The vector extensions of a CPU architecture, the oldest first.
+std::vector<HardwareTag> ExtensionsOf(std::string_view machine);
+// "h100", or nothing for a model that has no tag.
+std::string GpuModelTag(const proto::Environment& environment);
+
 // The parts of `version`, as given for `key`: sm, cuda, cudnn and so on. Throws InputError.
 std::vector<int> ParseHardwareVersion(std::string_view key, std::string_view version);
 // Empty when the environment has no such version.

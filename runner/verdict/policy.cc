@@ -91,9 +91,16 @@ void Policy::Judge(const proto::Environment& environment, proto::Result& result)
   JudgeResult(files_->options, applied, differences, result);
 }
 
-std::vector<std::string> Policy::Notes() const {
+std::vector<std::string> Policy::Notes(const std::vector<std::string>& kernels) const {
+  TestNames names;
+  for (const std::string& kernel : kernels) names.Add(kernel);
   std::vector<std::string> notes;
   for (const Entry& entry : files_->skip_lists.entries()) {
+    const std::string nearest = entry.layer > 0 ? names.Suggest(entry.pattern) : "";
+    if (!nearest.empty()) {
+      notes.push_back(fmt::format("{}: {} matches no loaded kernel{}", entry.place.Name(),
+                                  entry.fields.test(), nearest));
+    }
     if (!entry.ExpiredOn(files_->skip_lists.today())) continue;
     notes.push_back(fmt::format("{}: the {} entry for {} expired on {} and no longer applies",
                                 entry.place.Name(), entry.KindName(), entry.fields.test(),

@@ -54,8 +54,9 @@ class Policy {
   // again once the test has been timed.
   void Judge(const proto::Environment& environment, proto::Result& result) const;
 
-  // Lines for the run's summary, such as entries that have expired.
-  std::vector<std::string> Notes() const;
+  // Lines for the run's summary, such as entries that have expired, or whose op or kernel is nearly
+  // that of one of `kernels`, which are as "op/kernel".
+  std::vector<std::string> Notes(const std::vector<std::string>& kernels = {}) const;
 
  private:
   struct Files;

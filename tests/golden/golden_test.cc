@@ -42,7 +42,7 @@ class Goldens : public testing::Test {
     proto::Results run;
     *run.add_environments() = environment;
     for (const proto::Result& result : results) *run.add_results() = result;
-    return DescribeChanges(UpdateGoldens(target, run));
+    return DescribeChanges(UpdateGoldens(target, {&run, 1}));
   }
 
   std::map<std::string, std::string> Files() const {

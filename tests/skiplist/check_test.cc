@@ -55,8 +55,7 @@ class SkipListCheck : public testing::Test {
     const SkipLists lists({folder.path()}, "2027-01-01");
     std::vector<std::string> found;
     std::vector<Edit> edits;
-    for (const StaleEntry& stale :
-         CheckSkipLists(lists, 0, {{kFirst, "cuda"}, {kSecond, "cuda"}}, OnH100(results))) {
+    for (const StaleEntry& stale : CheckSkipLists(lists, 0, known, OnH100(results))) {
       found.push_back(std::to_string(stale.entry->place.line) + ": " + stale.why);
       if (stale.fix) edits.push_back(*stale.fix);
     }
@@ -65,6 +64,7 @@ class SkipListCheck : public testing::Test {
   }
 
   test::TempFolder folder;
+  KnownTests known = {{{kFirst, "cuda"}, {kSecond, "cuda"}}, true, {"cudnn"}};
   std::string fixed;
 };
 
@@ -76,6 +76,13 @@ TEST_F(SkipListCheck, RemovesUnmatchedAndExpiredEntriesAndKeepsComments) {
               ElementsAre("2: matches no test; did you mean `gelu`?", "4: expired on 2026-12-31",
                           "7: matches no test; did you mean `acme`?"));
   EXPECT_EQ(fixed, "# Above.\n" + live + "# Inside.\n# Beside.");
+}
+
+TEST_F(SkipListCheck, KeepsEntriesForKernelsThatAreNotLoaded) {
+  const std::string text = Line("skip", "conv/cudnn/*") + Line("skip", "gelu/mine*");
+  known.plugins_loaded = false;
+  EXPECT_THAT(Check(text), ElementsAre(MatchesRegex("2: matches no test.*--plugin.*")));
+  EXPECT_EQ(fixed, text);
 }
 
 TEST_F(SkipListCheck, FindsEntriesWhoseRemovalChangesNothing) {

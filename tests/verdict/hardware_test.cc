@@ -5,6 +5,7 @@
 #include <random>
 
 #include "runner/device/cpu_identity.h"
+#include "runner/verdict/hardware_text.h"
 #include "tests/support/facts.h"
 #include "tests/support/refusal.h"
 
@@ -67,6 +68,17 @@ TEST(Hardware, MistakesShowEvenWhereTheRestDecides) {
     EXPECT_THAT(test::Refusal([&] { HardwareMatches(item.first, test::H100()); }),
                 testing::HasSubstr(item.second));
   }
+}
+
+TEST(Hardware, IsShownInWordsThatDescribeItAgain) {
+  const std::string tags = "cuda nvidia sm_90 h100 cuda=12.10 cudnn=9.1.0";
+  EXPECT_EQ(DescribeHardware(test::H100()), "cuda: NVIDIA H100 80GB HBM3 (sm_90); tags: " + tags);
+  EXPECT_TRUE(HardwareMatches(tags, ImagineHardware(tags).at(0)));
+  const std::vector<proto::Environment> both = ImagineHardware("AVX512, A10");
+  EXPECT_TRUE(HardwareMatches("cpu x86_64 avx2 !amx arch=x86_64-avx512f", both.at(0)));
+  EXPECT_TRUE(HardwareMatches("nvidia a10 sm>=86 sm_86", both.at(1)));
+  EXPECT_THAT(test::Refusal([] { ImagineHardware("sm>=80"); }), testing::HasSubstr("condition"));
+  EXPECT_THAT(test::Refusal([] { ImagineHardware("h100 sm_80"); }), testing::HasSubstr("both"));
 }
 
 // A condition, and whether it holds for the H100.

@@ -1,0 +1,40 @@
+#include "runner/plan/known_tests.h"
+
+#include <algorithm>
+
+#include "assay/abi.h"
+#include "runner/plan/plan.h"
+
+namespace assay {
+
+KnownTests FindKnownTests(const Options& options) {
+  Options all;
+  all.accuracy = all.listing = all.huge = all.every_device = all.standard_cases = true;
+  all.keep = {"*"};
+  all.plugins = options.plugins;
+  all.user_cases = options.user_cases;
+  all.stop = options.stop;
+  const Plan plan(all);
+
+  KnownTests known;
+  known.plugins_loaded = !options.plugins.empty();
+  for (const Job& job : plan.jobs) {
+    const bool usual = (job.instance->flags() & kAssayOnRequest) == 0 &&
+                       (!job.op->source->built_in || job.instance->since() <= options.case_set);
+    for (const Test& test : job.tests) {
+      const std::string& device = test.kernel->description.device();
+      known.tests.push_back({test.id, device, usual && device != "cuda-sim"});
+    }
+  }
+  // These are built only where their libraries are installed.
+  for (const char* backend : {"onednn", "cuda", "cublas", "cudnn"}) {
+    if (std::ranges::none_of(plan.catalogue.kernels(), [&](const KernelEntry& kernel) {
+          return kernel.description.name().starts_with(backend);
+        })) {
+      known.absent_backends.emplace_back(backend);
+    }
+  }
+  return known;
+}
+
+}  // namespace assay

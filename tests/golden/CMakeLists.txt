@@ -1,0 +1,1 @@
+add_dependencies(golden_test assay)
