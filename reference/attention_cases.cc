@@ -22,6 +22,10 @@ void AddAttentionCases(CaseList& cases) {
   cases.Add({2, 12, 3, 5, 11, 7, 9}, inside).With("bias").With("lse");
   cases.Add({2, 6, 2, 33, 67, 64}, inside);
   cases.Add({2, 4, 1, 16, 48, 128, 64});
+  // The same for kernels that have neither lse nor other layouts or depths.
+  cases.Add({2, 6, 3, 16, 48, 64});
+  cases.Add({1, 6, 2, 16, 80, 128}, decoding);
+  cases.Add({2, 2, 2, 16, 48, 64}, Attention{.scale = 0.3F});
   cases.Add({2, 2, 2, 17, 67, 64}, Attention{.scale = 0.3F}).With("lse");
   cases.Add({0, 2, 2, 16, 32, 64});
   cases.Add({1, 2, 2, 0, 32, 64});

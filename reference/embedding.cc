@@ -29,7 +29,7 @@ struct EmbeddingDefinition : Embedding {
     const AssayDType dtype = indices.dtype();
     const int index_bits = std::min(dtype.bits - (dtype.code == kAssayInt ? 1 : 0), 52);
     const int64_t rows = std::min(maker.input(0).dim(0), int64_t{1} << index_bits);
-    const int64_t chosen[] = {rows - 1, std::max<int64_t>(rows - 2, 0), 0, rows - 1};
+    const int64_t chosen[] = {rows - 1, std::max<int64_t>(rows - 3, 0), 0, rows - 1};
     const int64_t count = indices.size();
     for (int64_t i = 0; i < count; ++i) {
       indices[i] =

@@ -50,6 +50,9 @@ Limits::Limits(const Solution& solution, const Answer& answer, const proto::Trai
   typical_drift_ = direct ? unit * std::sqrt(terms) : 0;
   if (traits.truncated_sums()) (direct ? typical_drift_ : typical_sum_) += unit * terms / 2;
 
+  // As the sum outgrows the accumulator, small terms are lost, and those errors do not cancel.
+  (direct ? typical_drift_ : typical_sum_) += terms * unit * terms * unit;
+
   // Each factor of a product may be cut short, at up to twice the roundoff.
   double loose = 0;
   if (NarrowsInputs(solution.packing(), traits.input_bits()))
@@ -58,23 +61,33 @@ Limits::Limits(const Solution& solution, const Answer& answer, const proto::Trai
   if (traits.approximate_math()) loose += Roundoff(11);
   if (traits.accumulator_bits() < 24) loose += unit;
   step_ += 2 * loose;
-  typical_step_ += loose;
-  typical_loose_ = loose * (direct ? std::min(1.0, 2 / std::sqrt(terms)) : 1);
+  loose_step_ = loose;
+  loose_sum_ = loose * (direct ? std::min(1.0, 2 / std::sqrt(terms)) : 1);
 
+  if (loose > 0 || traits.transform()) Survey(traits.transform());
   if (traits.transform()) {
-    for (const RowRange range : answer.rows) {
-      for (int64_t i = range.begin * answer.width; i < range.end * answer.width; ++i) {
-        if (std::isfinite(answer.magnitude[i])) spread_ = std::max(spread_, answer.magnitude[i]);
-        spreads_nan_ = spreads_nan_ || std::isnan(answer.values[i]);
-      }
-    }
-    typical_loose_ += step_;
+    loose_sum_ += step_ + typical_sum_;
     step_ *= 8;
   } else if ((answer.flags & kAssayIntegerSum) != 0) {
     const int bits = std::min(traits.accumulator_bits(),
                               traits.rounded_intermediates() ? staging.precision : 53);
     exact_up_to_ = std::ldexp(1, bits);
   }
+}
+
+void Limits::Survey(bool transform) {
+  double squares = 0;
+  double count = 0;
+  for (const RowRange range : answer_.rows) {
+    for (int64_t i = range.begin * answer_.width; i < range.end * answer_.width; ++i) {
+      spreads_nan_ = spreads_nan_ || (transform && std::isnan(answer_.values[i]));
+      if (!std::isfinite(answer_.values[i])) continue;
+      if (transform) spread_ = std::max(spread_, answer_.magnitude[i]);
+      squares += answer_.values[i] * answer_.values[i];
+      ++count;
+    }
+  }
+  if (count >= 1024) signal_ = std::sqrt(squares / count);
 }
 
 bool Limits::Excuses(int64_t index, double got) const {

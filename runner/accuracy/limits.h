@@ -40,10 +40,11 @@ class Limits {
     const double floor = floor_ + (staged > 0 ? staged_floor_ : 0);
     const double slack = inexact + staged + floor;
 
-    const double summed = typical_sum_ * magnitude;
+    const double summed = typical_sum_ * answer_.magnitude[index];
     const double drift = typical_drift_ * size;
-    const double stepped =
-        typical_step_ * (size + sensitivity) + typical_loose_ * magnitude + floor;
+    const double loose = loose_step_ * (size + sensitivity) + loose_sum_ * magnitude;
+    const double stepped = kTypicalStep * (size + sensitivity) + floor +
+                           std::min(loose, kMostLoose * std::max(size, signal_));
     const double arithmetic = summed * summed + drift * drift + stepped * stepped;
     const double spacing = Spacing(size);
     return {Spacing(size + slack) / 2 + slack,
@@ -57,6 +58,11 @@ class Limits {
  private:
   // A formula's few roundings, and library functions that are off by a few units.
   static constexpr double kStep = 16 * 0x1p-24;
+  static constexpr double kTypicalStep = 3 * 0x1p-24;
+  // Whatever the traits, their steps never explain more than this share of the signal.
+  static constexpr double kMostLoose = 0.02;
+
+  void Survey(bool transform);
 
   // Between neighbouring values of the output's type, around `size`.
   double Spacing(double size) const {
@@ -78,8 +84,9 @@ class Limits {
   bool spreads_nan_ = false;
   double typical_sum_ = 0;
   double typical_drift_ = 0;
-  double typical_step_ = 3 * 0x1p-24;
-  double typical_loose_ = 0;
+  double loose_step_ = 0;
+  double loose_sum_ = 0;
+  double signal_ = HUGE_VAL;  // The RMS of the values, where there are enough for it to be steady.
 };
 
 }  // namespace assay

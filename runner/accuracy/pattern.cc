@@ -19,7 +19,9 @@ struct Extent {
   std::string Describe(int64_t size, const std::string& noun, double misses) const {
     const int64_t span = high - low + 1;
     // A few scattered misses always leave some edge clear.
-    if (span == size || (2 * span > size && misses < 4.0 * static_cast<double>(size))) return "";
+    if (span == size || (2 * span > size && misses < 4.0 * static_cast<double>(size)) ||
+        (span > 1 && misses < 8))
+      return "";
     const std::string many = span == 1 ? noun : Count(span, noun);
     if (high == size - 1) return "only in the last " + many;
     if (low == 0) return "only in the first " + many;
@@ -74,7 +76,7 @@ void Add(const Miss& miss, const Answer& answer, std::span<const RunOutput> runs
 
 std::string DescribeValues(const Tally& tally, double wrong, const DType& dtype) {
   if (tally.poisoned == wrong) return "never written, or added to what the buffer held";
-  if (tally.follows_poison == wrong) {
+  if (tally.follows_poison > 0 && tally.nans == wrong) {
     return "they change with the poison, so the kernel reads old output, scratch or memory beyond "
            "a buffer";
   }

@@ -53,8 +53,9 @@ void Outliers(const Row& row) {
   }
 }
 
+// The last is a power of two, which a kernel can scale by log2(e) without an error in the hundreds.
 void Negative(const Row& row) {
-  row.Map(4, -std::min(row.Pick({200.0, 2e4, 1e10}), 0.9 * row.dtype.highest));
+  row.Map(4, -std::min(row.Pick({200.0, 2e4, 0x1p34}), 0.9 * row.dtype.highest));
 }
 
 void Ramp(const Row& row, double sign) {

@@ -67,7 +67,7 @@ std::string DescribeOthers(const Group& group, int64_t ran) {
       others.push_back((group[i]->dtype() == group[0]->dtype() ? "" : group[i]->dtype() + "/") +
                        group[i]->case_name());
     }
-    text += fmt::format("  {} of this kernel's {} fail so; also {}{}\n", group.size(),
+    text += fmt::format("  the same in {} of this kernel's {}: also {}{}\n", group.size(),
                         Count(ran, "test"), fmt::join(others, ", "),
                         group.size() > kShownCases + 1 ? ", …" : "");
   }
@@ -76,7 +76,7 @@ std::string DescribeOthers(const Group& group, int64_t ran) {
   }
   const auto common =
       std::ranges::max_element(patterns, {}, [](const auto& entry) { return entry.second; });
-  if (common != patterns.end() && common->second > 1 &&
+  if (common != patterns.end() && 4 * common->second >= group.size() && common->second > 1 &&
       group[0]->message().find(common->first) == std::string::npos) {
     text += fmt::format("  in {} of them: {}\n", common->second, common->first);
   }

@@ -37,6 +37,9 @@ const Attempt* FindTrigger(Lane& lane, std::span<const Attempt> earlier, const A
 
 Finding CheckAndBlame(Lane& lane, const Attempt& attempt) {
   const Test& test = *attempt.test;
+  // State left by an earlier test could stand in for the prelude's, and hide the fault. Built-in
+  // kernels keep none, and are too many to give each a new worker.
+  if (test.variant.has_prelude() && !test.kernel->source->built_in) lane.Discard(test);
   std::vector<Attempt> earlier;
   Finding finding = {lane.Check(attempt, &earlier), {}, nullptr, ""};
   if (!finding.measurement.failed() || earlier.empty()) return finding;
@@ -59,6 +62,7 @@ Finding CheckAndBlame(Lane& lane, const Attempt& attempt) {
           own.size() < earlier.size() ? FindTrigger(lane, earlier, attempt) : nullptr) {
     return {std::move(fresh), {}, trigger->test, first.message()};
   }
+  if (first.measured_cause() == proto::MISMATCH) first.set_measured_cause(proto::INTERMITTENT);
   first.set_message(first.message() +
                     "; this is intermittent: the same test then passed in a fresh worker");
   return finding;

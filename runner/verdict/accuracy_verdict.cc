@@ -10,13 +10,16 @@ namespace assay {
 namespace {
 
 std::string Times(double ratio) {
-  return ratio < 100 ? fmt::format("{:.3g}×", ratio) : fmt::format("{:.2g}×", ratio);
+  return ratio < 100   ? fmt::format("{:.3g}×", ratio)
+         : ratio < 1e6 ? fmt::format("{:.0f}×", ratio)
+                       : fmt::format("{:.2g}×", ratio);
 }
 
 std::string DescribeWorst(const proto::OutputAccuracy& output) {
   const proto::Element& worst = output.worst();
   const std::string place =
-      fmt::format("worst at [{}]: got {:.9g}", fmt::join(worst.position(), ", "), worst.got());
+      fmt::format("worst at [{}]: got {:.9g}", fmt::join(worst.position(), ", "),
+                  std::isnan(worst.got()) ? NAN : worst.got());
   if (std::isinf(worst.limit())) return place + " in a row that the reference did not compute";
   return fmt::format(
       "{}, expected {:.9g}, limit {:.3g}{}", place, worst.expected(), worst.limit(),
@@ -37,7 +40,8 @@ std::string DescribeMismatch(const proto::OutputAccuracy& output) {
   }
   std::string message = fmt::format("{}: {}; {}", output.name(), what, DescribeWorst(output));
   if (!output.pattern().empty()) message += "; " + output.pattern();
-  if (output.differing() > 0 && !output.may_differ())
+  // Poison differs between runs by design.
+  if (output.differing() > 0 && !output.may_differ() && !std::isnan(output.worst().got()))
     message += fmt::format("; runs disagree, and this is run {}", output.run());
   return message;
 }

@@ -1,0 +1,3 @@
+file(GLOB sources CONFIGURE_DEPENDS plugin/*.cc)
+assay_add_test_plugin(corpus ${sources})
+add_dependencies(corpus_test test_plugin_corpus)

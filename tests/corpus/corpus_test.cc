@@ -1,0 +1,67 @@
+// Every wrong kernel of the corpus fails and every right one passes, with no option given.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+
+#include "runner/base/text.h"
+#include "tests/support/cli.h"
+
+namespace assay::test {
+namespace {
+
+using ByKernel = std::map<std::string, std::vector<proto::Result>>;
+
+// ASSAY_CORPUS_SEEDS=20 gives the figure in docs/accuracy.md.
+int Seeds() {
+  const char* seeds = std::getenv("ASSAY_CORPUS_SEEDS");
+  return seeds == nullptr ? 2 : std::stoi(seeds);
+}
+
+ByKernel RunCorpus(int seed, const std::string& selection) {
+  ByKernel kernels;
+  for (const proto::Result& result :
+       Assay(Checking("corpus") + "--seed " + std::to_string(seed) + selection).Matching("*")) {
+    kernels[result.op() + "/" + result.kernel() + "/" + result.dtype()].push_back(result);
+  }
+  return kernels;
+}
+
+TEST(Corpus, EveryRightKernelPasses) {
+  for (int seed = 0; seed < Seeds(); ++seed) {
+    const ByKernel kernels = RunCorpus(seed, " -k '*/right.*'");
+    EXPECT_GE(kernels.size(), 20);
+    for (const auto& [kernel, results] : kernels) {
+      for (const proto::Result& result : results) {
+        // Differing bits that a kernel declares are reported, and fail nothing.
+        const bool excused = result.verdict() == proto::FLAKY || result.cause() == proto::DECLINED;
+        EXPECT_TRUE(result.verdict() == proto::PASS || (excused && !result.fails_run()))
+            << "seed " << seed << ": " << result.id() << ": " << result.message();
+      }
+    }
+  }
+}
+
+// Failing tests are slow, so later seeds get only a few of the cases that failed on the first.
+TEST(Corpus, EveryWrongKernelFails) {
+  std::string selection = " -k '*/wrong.*'";
+  size_t count = 40;
+  for (int seed = 0; seed < Seeds(); ++seed) {
+    ByKernel kernels = RunCorpus(seed, selection);
+    EXPECT_GE(kernels.size(), count);
+    count = kernels.size();
+    if (seed == 0) selection.clear();
+    for (auto& [kernel, results] : kernels) {
+      std::erase_if(results, [](const proto::Result& result) { return !result.fails_run(); });
+      EXPECT_FALSE(results.empty()) << "seed " << seed << ": " << kernel << " was not caught";
+      const size_t step = 1 + results.size() / 6;
+      for (size_t i = 0; seed == 0 && i < results.size(); i += step)
+        selection += " -k " + ShellQuote(results[i].id());
+    }
+  }
+}
+
+}  // namespace
+
+}  // namespace assay::test
