@@ -143,6 +143,9 @@ std::string Explain(const std::string& message, const pb::Descriptor& root) {
     return "found a character that is not ASCII outside a string, such as a curly quote or a "
            "no-break space; use straight quotes and plain spaces";
   }
+  if (message.starts_with("Invalid control characters")) {
+    return "found a control character, as in text copied from a terminal; remove it";
+  }
   if (message.starts_with("Non-repeated field")) {
     return fmt::format("`{}` is given twice; keep one", Quoted(message, 0));
   }

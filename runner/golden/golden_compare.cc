@@ -73,7 +73,7 @@ std::vector<GoldenDifference> CompareGoldens(const GoldenStore& store,
                                              const proto::Result& result, bool same_bits_expected) {
   const proto::Accuracy& accuracy = result.accuracy();
   const proto::ReferenceDigest& digest = accuracy.reference();
-  const FoundKernel kernel = store.FindKernel(KernelKey(result.id(), environment));
+  const FoundKernel kernel = store.FindKernel(environment, result);
   const bool used_to_pass = kernel.record != nullptr && !kernel.record->declined();
   const auto from_kernel = [&](GoldenDifference difference) {
     const std::string libraries = LibraryVersions(environment);
@@ -91,8 +91,7 @@ std::vector<GoldenDifference> CompareGoldens(const GoldenStore& store,
   }
   if (digest.input_hash().empty()) return {};
 
-  const proto::CaseGolden* reference =
-      store.FindCase(CaseKey(result.id(), digest), digest.op_version());
+  const proto::CaseGolden* reference = store.FindCase(result);
   if (reference != nullptr) {
     // The kernel's golden then describes another question.
     const GoldenDifference changed = CompareCase(*reference, digest);

@@ -1,14 +1,25 @@
 #include "runner/golden/golden_store.h"
 
+#include <span>
+
 #include "runner/files/text_file.h"
 
 namespace assay {
+namespace {
+
+std::span<const GoldenFile> Usable(std::span<const GoldenFile> layers, bool users_only) {
+  return users_only && !layers.empty() ? layers.first(layers.size() - 1) : layers;
+}
+
+}  // namespace
 
 GoldenStore::GoldenStore(const std::vector<std::filesystem::path>& folders)
     : folders_(DistinctFolders(folders)) {}
 
-const proto::CaseGolden* GoldenStore::FindCase(const GoldenKey& key, int op_version) const {
-  for (const GoldenFile& layer : Layers(key.file)) {
+const proto::CaseGolden* GoldenStore::FindCase(const proto::Result& result) const {
+  const GoldenKey key = CaseKey(result.id(), result.accuracy().reference());
+  const int op_version = result.accuracy().reference().op_version();
+  for (const GoldenFile& layer : Usable(Layers(key.file), result.user_op())) {
     const auto found = layer.references.find(key.id);
     if (found != layer.references.end() && found->second.op_version() == op_version) {
       return &found->second;
@@ -17,8 +28,10 @@ const proto::CaseGolden* GoldenStore::FindCase(const GoldenKey& key, int op_vers
   return nullptr;
 }
 
-FoundKernel GoldenStore::FindKernel(const GoldenKey& key) const {
-  for (const GoldenFile& layer : Layers(key.file)) {
+FoundKernel GoldenStore::FindKernel(const proto::Environment& environment,
+                                    const proto::Result& result) const {
+  const GoldenKey key = KernelKey(result.id(), environment);
+  for (const GoldenFile& layer : Usable(Layers(key.file), result.from_user())) {
     const auto found = layer.tests.find(key.id);
     if (found != layer.tests.end()) return {&found->second, &layer};
   }

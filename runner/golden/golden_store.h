@@ -21,13 +21,15 @@ struct FoundKernel {
 // Functions may be called from several threads at once. They throw InputError for a damaged file.
 class GoldenStore {
  public:
-  // Later folders lie on top of earlier ones.
+  // Later folders lie on top of earlier ones. The first is the built-in one.
   explicit GoldenStore(const std::vector<std::filesystem::path>& folders);
 
-  // The top record of this version of the op.
-  const proto::CaseGolden* FindCase(const GoldenKey& key, int op_version) const;
+  // A user's op or kernel may have the name of a built-in one, and never has its goldens.
+
+  // The top record of the result's version of the op.
+  const proto::CaseGolden* FindCase(const proto::Result& result) const;
   // The top record.
-  FoundKernel FindKernel(const GoldenKey& key) const;
+  FoundKernel FindKernel(const proto::Environment& environment, const proto::Result& result) const;
 
   // Reads the files that judging this test will need.
   void Load(const std::string& id, const proto::Environment& environment) const;

@@ -69,7 +69,7 @@ class Update {
 
   void Add(const proto::Environment& environment, const proto::Result& result) {
     if (Declined(result.accuracy())) {
-      Forget(KernelKey(result.id(), environment));
+      Forget(environment, result);
     } else if (Recordable(result)) {
       RecordCase(result);
       RecordKernel(environment, result);
@@ -125,8 +125,7 @@ class Update {
     auto& records = Open(key).references;
     const auto held = records.find(key.id);
     const bool current = held != records.end() && held->second.op_version() == digest.op_version();
-    const proto::CaseGolden* old =
-        current ? &held->second : below_.FindCase(key, digest.op_version());
+    const proto::CaseGolden* old = current ? &held->second : below_.FindCase(result);
     if (old != nullptr) {
       const proto::Cause change = CompareCase(*old, digest).cause;
       if (change == proto::NONE) return;
@@ -164,7 +163,7 @@ class Update {
     GoldenFile& file = Open(key);
     const auto held = file.tests.find(key.id);
     const proto::KernelGolden* old =
-        held != file.tests.end() ? &held->second : below_.FindKernel(key).record;
+        held != file.tests.end() ? &held->second : below_.FindKernel(environment, result).record;
     std::string what;
     if (old != nullptr) {
       what = old->declined() ? "no longer declined" : Settle(*old, record);
@@ -175,10 +174,11 @@ class Update {
     file.libraries = LibraryVersions(environment);
   }
 
-  void Forget(const GoldenKey& key) {
+  void Forget(const proto::Environment& environment, const proto::Result& result) {
+    const GoldenKey key = KernelKey(result.id(), environment);
     auto& records = Open(key).tests;
     const auto held = records.find(key.id);
-    const proto::KernelGolden* lower = below_.FindKernel(key).record;
+    const proto::KernelGolden* lower = below_.FindKernel(environment, result).record;
     const bool passes_below = lower != nullptr && !lower->declined();
     if (held == records.end() ? !passes_below : held->second.declined()) return;
     Note(key, "now declined");

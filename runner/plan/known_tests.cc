@@ -23,7 +23,8 @@ KnownTests FindKnownTests(const Options& options) {
                        (!job.op->source->built_in || job.instance->since() <= options.case_set);
     for (const Test& test : job.tests) {
       const std::string& device = test.kernel->description.device();
-      known.tests.push_back({test.id, device, usual && device != "cuda-sim"});
+      const bool selected = !known.plugins_loaded || !test.kernel->source->built_in;
+      known.tests.push_back({test.id, device, usual && selected && device != "cuda-sim"});
     }
   }
   // These are built only where their libraries are installed.

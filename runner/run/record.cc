@@ -41,6 +41,7 @@ proto::Result NewResult(const Job& job, const Test& test, const Options& options
   result.set_device(kernel.device());
   result.set_environment(test.environment);
   result.set_from_user(job.FromUser(test));
+  result.set_user_op(!job.op->source->built_in);
   result.set_recipe(job.instance->recipe());
   result.set_repro(Repro(options, options.accuracy ? "--accuracy" : "--performance", {&test}));
   for (const proto::Tensor& tensor : job.instance->operands()) {

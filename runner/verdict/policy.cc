@@ -86,7 +86,10 @@ void Policy::Judge(const proto::Environment& environment, proto::Result& result)
     const bool same_bits_expected =
         applied[Entry::kFlaky] == nullptr && result.accuracy().measured_verdict() == proto::PASS;
     differences = CompareGoldens(files_->goldens, environment, result, same_bits_expected);
-    result.mutable_accuracy()->set_golden(Summarize(differences, result.accuracy()));
+    // An update reports for itself what was missing or different.
+    if (!files_->options.update_goldens) {
+      result.mutable_accuracy()->set_golden(Summarize(differences, result.accuracy()));
+    }
   }
   JudgeResult(files_->options, applied, differences, result);
 }

@@ -15,7 +15,7 @@
 namespace assay {
 
 struct PolicyOptions {
-  // Later folders lie on top of earlier ones. A folder that does not exist is empty.
+  // Later folders lie on top of the first, built-in one. A folder that does not exist is empty.
   std::vector<std::filesystem::path> skiplist_folders;
   std::vector<std::filesystem::path> golden_folders;
   bool no_skip = false;

@@ -61,6 +61,7 @@ TEST(TextProto, ErrorsGiveLineCauseAndNearestWord) {
       {"skip { test: 'a }\nskip { }", "f:1: a string has no closing quote"},
       {"skip { test: 'a'\nskip { }", "f:1: this record has no closing bracket"},
       {"\nskip { test: 'a'\n\n", "f:2: this record has no closing bracket"},
+      {"\x1B[1mskip { }", "f:1: found a control character"},
       {"// note", "comments start with #"},
       {"tolerance { scale: 1,5 }", "write decimals with a point"},
       {"skip { test: 'data\\q' }", "write / in paths"},

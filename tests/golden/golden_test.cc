@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <csignal>
+#include <locale>
 #include <random>
 #include <thread>
 
@@ -116,6 +117,38 @@ TEST_F(Goldens, TheTopFolderGetsOnlyWhatIsNew) {
   EXPECT_THAT(CompareGoldens(GoldenStore(both.folders), test::H100(), declined, true), IsEmpty());
   EXPECT_EQ(Update({declined}), kUnchanged);
   EXPECT_THAT(Files(), testing::IsSupersetOf(low));
+}
+
+TEST_F(Goldens, AUsersKernelOrOpDoesNotInheritThoseOfABuiltInNamesake) {
+  const GoldenTarget both = std::exchange(target, {{folder / "low"}});
+  Update({Measured(kId)});
+  target = both;
+  const auto difference = [&](const proto::Result& result) {
+    const auto found = CompareGoldens(GoldenStore(both.folders), test::H100(), result, true);
+    return found.empty() ? proto::NONE : found[0].cause;
+  };
+  proto::Result mine = WithLevel(9);
+  EXPECT_EQ(difference(mine), proto::ERROR_GREW);
+  mine.set_from_user(true);
+  EXPECT_EQ(difference(mine), proto::NO_GOLDEN);
+  mine.mutable_accuracy()->mutable_reference()->set_input_hash("other");
+  EXPECT_EQ(difference(mine), proto::INPUTS_CHANGED);
+  mine.set_user_op(true);
+  EXPECT_EQ(difference(mine), proto::NO_GOLDEN);
+  EXPECT_THAT(Update({mine}), HasSubstr("2 added and 0 changed"));
+  EXPECT_EQ(difference(mine), proto::NONE);
+}
+
+TEST_F(Goldens, TheLocaleChangesNoByte) {
+  struct DecimalComma : std::numpunct<char> {
+    char do_decimal_point() const override { return ','; }
+  };
+  const std::locale usual = std::locale::global(std::locale(std::locale(), new DecimalComma));
+  Update({WithLevel(0.25)});
+  const std::string again = Update({WithLevel(0.25)});
+  std::locale::global(usual);
+  EXPECT_THAT(Contents(kernel_file), HasSubstr("error: 0.25 "));
+  EXPECT_EQ(again, kUnchanged);
 }
 
 TEST_F(Goldens, AProjectCanLeaveOutHashesForCpus) {
