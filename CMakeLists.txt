@@ -9,6 +9,7 @@ set(ASSAY_SANITIZE "" CACHE STRING "Sanitizers for the runner and its tests, as 
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(AssayBuild)
+include(AssayCuda)
 include(AssayPlugin)
 
 find_package(Threads REQUIRED)
@@ -32,6 +33,7 @@ add_custom_target(assay_product ALL)
 
 add_subdirectory(runner)
 add_subdirectory(reference)
+add_subdirectory(sim)
 add_subdirectory(kernels)
 if(ASSAY_TESTS)
   enable_testing()

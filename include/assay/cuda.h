@@ -1,15 +1,20 @@
 // The first parameter of a CUDA kernel.
 //
 // A plugin has a CUDA runtime of its own, so its launch errors can be fetched only from inside it.
-// That happens after every call, in files that nvcc compiles or that include <cuda_runtime.h>
-// before this header.
+// That happens after every call. A plugin that neither nvcc nor assay_add_cuda_plugin builds must
+// define ASSAY_CUDA_RUNTIME in all its files for that.
 #ifndef ASSAY_CUDA_H_
 #define ASSAY_CUDA_H_
 
 #include <string>
 
 #include "assay/abi.h"
+#include "assay/launch.h"
 #include "assay/status.h"
+
+#if defined(__NVCC__) || defined(ASSAY_CUDA_RUNTIME)
+#include <cuda_runtime.h>
+#endif
 
 struct CUstream_st;  // NOLINT(readability-identifier-naming): what cudaStream_t points to.
 
@@ -17,9 +22,15 @@ namespace assay {
 
 class Cuda {
  public:
+#ifdef ASSAY_CUDA_SIM
+  static constexpr const char* kDevice = "cuda-sim";
+
+  explicit Cuda(const AssayCall& call) : call_(&call) { sim::BeginCall(call.schedule, stream()); }
+#else
   static constexpr const char* kDevice = "cuda";
 
   explicit Cuda(const AssayCall& call) : call_(&call) {}
+#endif
 
   // All work goes on this stream, or is joined to it before the kernel returns.
   CUstream_st* stream() const { return static_cast<CUstream_st*>(call_->stream); }
@@ -31,8 +42,9 @@ class Cuda {
 
   // Called by the plugin's glue with what the kernel returned.
   static Status Finish(Status status) {
-#ifdef CUDART_VERSION
+#if defined(CUDART_VERSION) || defined(ASSAY_CUDA_SIM)
     const cudaError_t error = cudaGetLastError();
+    if (error == cudaErrorInsufficientDriver) return Unavailable(cudaGetErrorString(error));
     if (error == cudaErrorMemoryAllocation) return OutOfMemory(cudaGetErrorString(error));
     if (error != cudaSuccess) return DeviceError(cudaGetErrorString(error));
 #endif

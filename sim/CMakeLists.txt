@@ -1,0 +1,21 @@
+# The compiled part of cuda-sim. Each plugin links a copy of its own.
+find_path(ASSAY_BOOST_INCLUDE boost/context/fiber.hpp REQUIRED)
+find_library(ASSAY_BOOST_CONTEXT NAMES libboost_context.a boost_context REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_library(assay_cuda_sim STATIC ${sources})
+add_library(assay::cuda_sim ALIAS assay_cuda_sim)
+set_target_properties(assay_cuda_sim PROPERTIES POSITION_INDEPENDENT_CODE ON
+                      CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON EXPORT_NAME cuda_sim
+                      ARCHIVE_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+target_include_directories(assay_cuda_sim PRIVATE "${PROJECT_SOURCE_DIR}")
+target_include_directories(assay_cuda_sim SYSTEM PRIVATE "${ASSAY_BOOST_INCLUDE}")
+target_include_directories(assay_cuda_sim INTERFACE
+                           "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include/assay/sim>"
+                           "$<INSTALL_INTERFACE:include/assay/sim>")
+target_link_libraries(assay_cuda_sim PUBLIC assay::plugin PRIVATE "${ASSAY_BOOST_CONTEXT}")
+target_compile_definitions(assay_cuda_sim INTERFACE ASSAY_CUDA_SIM)
+# The library answers the alignment checks itself, so no sanitizer runtime is linked. CUDA code
+# casts between pointer types freely, and has `#pragma unroll`.
+target_compile_options(assay_cuda_sim INTERFACE -fsanitize=alignment -fsanitize-recover=alignment
+                       -fno-strict-aliasing -fno-math-errno -Wno-unknown-pragmas)
