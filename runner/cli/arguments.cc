@@ -107,6 +107,15 @@ Arguments Print(std::string text) {
   return arguments;
 }
 
+void AddGpu(CLI::App& app, Options& options, Flags& flags) {
+  app.option_defaults()->group("On a GPU");
+  app.add_option("--cache", flags.cache,
+                 "hot, the default, or cold: flush L2 before each timed call")
+      ->type_name("MODE");
+  app.add_flag("--graph", options.graph, "Time replays of a CUDA graph");
+  app.add_flag("--sanitize", flags.sanitize, "Check under compute-sanitizer");
+}
+
 void AddResources(CLI::App& app, Options& options, Flags& flags) {
   app.option_defaults()->group("Resources");
   app.add_option("-j,--jobs", flags.jobs,
@@ -152,6 +161,7 @@ Arguments ParseArguments(const std::vector<std::string>& words, const std::strin
                "Check the real layer shapes, and then time them");
   AddSelection(app, options, flags);
   AddChecks(app, options, flags);
+  AddGpu(app, options, flags);
   AddResources(app, options, flags);
   app.option_defaults()->group("Output");
   app.add_option("--json", arguments.json, "Write the results; - for standard output")

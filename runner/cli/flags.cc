@@ -9,6 +9,7 @@
 #include "runner/base/text.h"
 #include "runner/cli/project_flags.h"
 #include "runner/plan/catalogue.h"
+#include "runner/plan/cuda_rules.h"
 #include "runner/verdict/hardware_text.h"
 
 namespace assay {
@@ -26,6 +27,18 @@ void CheckDevice(std::string& device) {
   if (device.empty() || std::ranges::count(devices, device) > 0) return;
   throw InputError(fmt::format("--device: expected cpu, cuda or cuda-sim, found `{}`{}",
                                Printable(device), DidYouMean(device, devices)));
+}
+
+void ApplyGpuFlags(const Flags& flags, Options& options) {
+  if (flags.cache != "hot" && flags.cache != "cold") {
+    throw InputError(
+        fmt::format("--cache: expected hot or cold, found `{}`", Printable(flags.cache)));
+  }
+  options.cold_cache = flags.cache == "cold";
+  if (options.performance && options.device == "cuda-sim") {
+    throw InputError("--performance: the simulator's times mean nothing; use --accuracy alone");
+  }
+  if (flags.sanitize) options.sanitizer = SanitizerCommand();
 }
 
 void Imagine(const std::string& hardware, Options& options) {
@@ -53,6 +66,10 @@ std::string ReproCommand(const Flags& flags, const std::string& program, const O
   add(flags.threads.has_value(), "--threads", options.threads);
   add(flags.timeout.has_value(), "--timeout", options.timeout_seconds);
   add(options.memory_limit_bytes > 0, "--memory-limit", options.memory_limit_bytes / 0x1p30);
+  add(options.cold_cache, "--cache", flags.cache);
+  if (options.graph) command += " --graph";
+  if (options.cudnn) command += " --cudnn";
+  if (flags.sanitize) command += " --sanitize";
   if (options.huge) command += " --huge";
   if (options.check_all) command += " --check-all";
   if (options.policy.no_skip) command += " --no-skip";
@@ -71,6 +88,7 @@ void ApplyFlags(const Flags& flags, const std::string& program, Options& options
       0x1p30 * InRange("--memory-limit", options.memory_limit_bytes, 0.0, 1e6);
   options.repeat = std::max(InRange("--repeat", options.repeat, 1U, 1000000U), 2U);
   CheckDevice(options.device);
+  ApplyGpuFlags(flags, options);
   options.dtype = CanonicalDType(options.dtype);
   for (const std::string& plugin : flags.plugins) options.plugins.push_back(PluginSource(plugin));
   for (const std::string& shape : flags.shapes)

@@ -22,6 +22,8 @@ struct Flags {
   std::optional<int> jobs;
   std::optional<int> threads;
   std::optional<double> timeout;
+  std::string cache = "hot";
+  bool sanitize = false;
 
   // What the command is.
   bool reads_results_only = false;

@@ -2,11 +2,15 @@
 
 #include "runner/base/fault.h"
 #include "runner/device/cpu_device.h"
+#include "runner/device/cuda_device.h"
+#include "runner/device/sim_device.h"
 
 namespace assay {
 
 std::unique_ptr<Device> OpenDevice(std::string_view name) {
   if (name == "cpu") return std::make_unique<CpuDevice>();
+  if (name == "cuda") return std::make_unique<CudaDevice>();
+  if (name == "cuda-sim") return std::make_unique<SimDevice>();
   throw Fault(proto::UNAVAILABLE, "this build has no support for it");
 }
 

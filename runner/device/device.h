@@ -26,6 +26,14 @@ class Block {
 struct Elapsed {
   double device_ns = 0;
   double wall_ns = 0;
+  bool throttled = false;   // The device was running slower than it can.
+  bool host_bound = false;  // The device's time includes waiting for the host.
+};
+
+// How many calls make one timed sample.
+struct Batching {
+  double least_ns = 50e3;  // Calls are added until the clock is a negligible part of a sample.
+  int64_t most_calls = int64_t{1} << 20;
 };
 
 class Device {
@@ -47,8 +55,20 @@ class Device {
 
   // Calls `launch`, which starts one call of a kernel, and waits for all the work that it began.
   virtual void Execute(const std::function<void()>& launch) = 0;
-  // The same for a batch of calls, timed.
+  // The same, and throws Fault if work on the kernel's `operands` is not ordered by the stream.
+  virtual void ExecuteOrdered(const std::function<void()>& launch,
+                              std::span<const std::span<std::byte>> /*operands*/) {
+    Execute(launch);
+  }
+  // Execute for a batch of calls, timed.
   virtual Elapsed Time(const std::function<void()>& launch) = 0;
+
+  virtual Batching batching() const { return {}; }
+  // Returns false if this device cannot.
+  virtual bool EvictCache() { return false; }
+  // Records the work that `launch` starts, without running it, and returns a function that starts
+  // it again. That is empty if the device or the kernel does not allow it.
+  virtual std::function<void()> Record(const std::function<void()>& /*launch*/) { return {}; }
 };
 
 // Throws Fault with the cause UNAVAILABLE when this machine or this build has no such device.

@@ -48,6 +48,10 @@ void FindDevices(const Options& options, Plan& plan) {
   for (const auto& [device, names] : kernels) {
     proto::Reply reply = Identify(device, options);
     const std::string& why = reply.fault().message();
+    // A GPU that is there, but full or broken, must not turn into skipped tests.
+    if (reply.has_fault() && reply.fault().cause() != proto::UNAVAILABLE && !options.listing) {
+      throw InputError(fmt::format("device {}: {}; --device cpu leaves it out", device, why));
+    }
     if (reply.has_fault() && device != options.device) {
       plan.notes.push_back(fmt::format("skipped {} on {} ({}): {}", Count(counts[device], "test"),
                                        device, fmt::join(names, ", "), why));
@@ -62,7 +66,10 @@ void FindDevices(const Options& options, Plan& plan) {
     std::erase_if(job.tests, [&](const Test& test) {
       return !found.contains(test.kernel->description.device());
     });
-    for (Test& test : job.tests) test.environment = found[test.kernel->description.device()];
+    for (Test& test : job.tests) {
+      test.environment = found[test.kernel->description.device()];
+      test.exclusive = plan.environments[test.environment].most_jobs() == 1;
+    }
   }
   std::erase_if(plan.jobs, [](const Job& job) { return job.tests.empty(); });
 }

@@ -50,6 +50,9 @@ struct Options {
   uint32_t repeat = 2;
   bool check_all = false;
   std::string dump_folder;
+  std::vector<std::string> sanitizer;  // Put before the command of a worker that checks on a GPU.
+  bool cold_cache = false;
+  bool graph = false;
 
   // For each of these, zero lets the runner choose.
   int jobs = 0;

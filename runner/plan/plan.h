@@ -16,6 +16,7 @@ struct Test {
   proto::Variant variant;
   bool timed = false;
   uint32_t environment = 0;  // Index into Plan::environments.
+  bool exclusive = false;    // Its device has room for only one worker.
 };
 
 struct Job {

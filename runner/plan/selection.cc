@@ -79,6 +79,13 @@ std::string Selection::ExplainNothing(const Catalogue& catalogue) const {
   std::string among = options_.accuracy ? "test" : "timed test";
   if (!options_.dtype.empty()) among += " in " + options_.dtype;
   if (!options_.device.empty()) among += " on " + options_.device;
+  const auto simulated = [&](const KernelEntry& kernel) {
+    return kernel.description.device() == "cuda-sim" && !kernel.source->built_in;
+  };
+  if (options_.device.empty() && std::ranges::any_of(catalogue.kernels(), simulated)) {
+    return fmt::format("no {} is selected; kernels built for the simulator need --device cuda-sim",
+                       among);
+  }
   if (unused.empty())
     return fmt::format("no {} is selected and can run here; `assay list` shows the tests", among);
   return fmt::format(

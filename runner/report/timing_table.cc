@@ -41,6 +41,12 @@ std::string TimingTable(const proto::Results& results, const Style& style) {
     row.push_back(timing.has_speedup() ? fmt::format("{:.2f}×", timing.speedup()) : "-");
     row.push_back(Rate(timing.flops(), timing.median_ns()));
     row.push_back(Rate(timing.bytes(), timing.median_ns()));
+    if (timing.has_percent_of_peak()) {
+      row.push_back(fmt::format("{:.0f}%", timing.percent_of_peak()));
+      rows[0].resize(row.size(), "of peak");
+      methods.insert(result.device() + ": the peak is the memory's; data in cache can exceed it.");
+    }
+    if (timing.graph()) methods.insert(result.device() + ": calls are replayed from a graph.");
     const proto::Times& wall = timing.wall();
     if (!cpu)
       rows.push_back(Row("  wall", wall.median_ns(), wall.mean_ns(), wall.min_ns(), wall.max_ns()));
@@ -55,7 +61,7 @@ std::string TimingTable(const proto::Results& results, const Style& style) {
   }
   if (methods.empty()) return "";
   std::string table;
-  for (const std::string& line : AlignColumns(rows, "lrrrrrrr")) table += line + "\n";
+  for (const std::string& line : AlignColumns(rows, "lrrrrrrrr")) table += line + "\n";
   for (const std::string& method : methods) table += style.Dim(Printable(method)) + "\n";
   return table;
 }

@@ -6,6 +6,7 @@
 #include "runner/base/machine.h"
 #include "runner/base/problem.h"
 #include "runner/base/text.h"
+#include "runner/plan/cuda_rules.h"
 #include "runner/run/blame.h"
 #include "runner/run/phases.h"
 #include "runner/run/record.h"
@@ -36,7 +37,7 @@ class AccuracyPhase {
       const Listing listing = run_.policy.Find(test.id, environment);
       proto::Result result = NewResult(job, test, run_.options);
       Finding finding;
-      if (!RecordSkip(test, listing, bytes, result)) {
+      if (!RecordSkip(job, test, listing, bytes, result)) {
         finding = CheckAndBlame(lane, {&job, &test, listing.tolerance});
         RecordCheck(std::move(finding.measurement), result);
       }
@@ -55,7 +56,8 @@ class AccuracyPhase {
   }
 
  private:
-  bool RecordSkip(const Test& test, const Listing& listing, double bytes, proto::Result& result) {
+  bool RecordSkip(const Job& job, const Test& test, const Listing& listing, double bytes,
+                  proto::Result& result) {
     const proto::Traits& traits = test.kernel->description.traits();
     const std::lock_guard lock(mutex_);
     if (listing.skip_reason) {
@@ -64,6 +66,8 @@ class AccuracyPhase {
       RecordFault(proto::UNAVAILABLE, "needs " + traits.hardware(), result);
     } else if (traits.uses_cudnn() && !run_.options.cudnn && !test.timed) {
       RecordFault(proto::CUDNN_OFF, "cuDNN is off for accuracy; --cudnn turns it on", result);
+    } else if (const auto why = TooLargeToSimulate(result.device(), *job.instance, run_.options)) {
+      RecordFault(proto::TOO_LARGE, *why, result);
     } else if (bytes > usable_bytes_) {
       RecordFault(proto::TOO_LARGE, "needs " + FormatBytes(bytes) + " of memory", result);
     } else if (hangs_[test.kernel] >= kMostHangs && run_.options.timeout_seconds == 0) {
@@ -92,11 +96,13 @@ class AccuracyPhase {
 void FailKernelsThatDeclineAll(const Plan& plan, Ledger& ledger) {
   std::map<const KernelEntry*, size_t> declined;
   for (const auto& [test, result] : ledger) {
-    if (result.accuracy().measured_cause() == proto::DECLINED) ++declined[test->kernel];
+    const proto::Cause cause = result.accuracy().measured_cause();
+    if (cause == proto::DECLINED || cause == proto::TOO_LARGE) ++declined[test->kernel];
   }
   for (auto& [test, result] : ledger) {
     const auto offered = plan.full_counts.find(test->kernel);
     if (offered == plan.full_counts.end() || declined[test->kernel] != offered->second) continue;
+    if (result.accuracy().measured_cause() != proto::DECLINED) continue;
     RecordFault(
         proto::DECLINED_ALL,
         fmt::format(
@@ -129,7 +135,7 @@ void CheckAll(const RunContext& run, Ledger& ledger) {
   for (const Job& job : run.plan.jobs) work += WorkOf(job) * static_cast<double>(job.tests.size());
   run.progress.Begin("Checking", run.plan.CountTests(), work);
   AccuracyPhase phase(run, ledger);
-  ForEachJob(run.plan.jobs, run.options,
+  ForEachJob(run.plan, run.options,
              [&](Lane& lane, size_t job) { phase.CheckJob(lane, run.plan.jobs[job]); });
   FailKernelsThatDeclineAll(run.plan, ledger);
   run.progress.End();

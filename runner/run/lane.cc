@@ -37,6 +37,10 @@ proto::Reply Lane::Call(Seat& seat, const Source& source, const proto::Request& 
       Source launched = source;
       // Idle OpenMP threads that spin would starve the other lanes.
       if (!timing_) launched.command.environment.emplace_back("OMP_WAIT_POLICY=passive");
+      if (!timing_ && seat.on_gpu) {
+        std::vector<std::string>& words = launched.command.arguments;
+        words.insert(words.begin(), options_.sanitizer.begin(), options_.sanitizer.end());
+      }
       seat.worker = std::make_unique<LoadedWorker>(launched, exchange_, options_);
     }
   } catch (const InputError& error) {
@@ -85,6 +89,14 @@ Measurement Lane::Measure(const Attempt& attempt, const proto::Request& request,
   if (solution_.has_fault()) return Faulted(solution_.fault());
   const Source& source = *attempt.test->kernel->source;
   Seat& seat = SeatOf(*attempt.test);
+  if (attempt.test->kernel->description.device() == "cuda") {
+    // So far it may have been a worker for the plugin's CPU kernels.
+    if (!seat.on_gpu && !options_.sanitizer.empty()) seat = {};
+    seat.on_gpu = true;
+  }
+  for (auto& [key, other] : kernels_) {
+    if (attempt.test->exclusive && other.on_gpu && &other != &seat) other = {};
+  }
   const double given = options_.timeout_seconds * calls / 2;
   proto::Reply ran = Call(seat, source, request,
                           given > 0 ? given + request.time().seconds() : DefaultSeconds(calls));
@@ -144,6 +156,8 @@ Measurement Lane::Time(const Attempt& attempt, int threads, double seconds) {
   request.mutable_time()->set_kernel(attempt.test->kernel->index);
   request.mutable_time()->set_threads(threads);
   request.mutable_time()->set_seconds(seconds);
+  request.mutable_time()->set_cold(options_.cold_cache);
+  request.mutable_time()->set_graph(options_.graph);
   Measurement measurement = Measure(attempt, request, 10);
   if (measurement.failed()) Discard(*attempt.test);
   return measurement;

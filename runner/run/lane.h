@@ -46,6 +46,7 @@ class Lane {
   struct Seat {
     std::unique_ptr<LoadedWorker> worker;
     std::vector<Attempt> history;
+    bool on_gpu = false;
   };
 
   Seat& SeatOf(const Test& test);

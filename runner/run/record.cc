@@ -95,6 +95,8 @@ void RecordTimes(const Job& job, const proto::TimeFacts& facts, int threads,
     timing.set_bytes(timing.bytes() + static_cast<double>(operand.bytes));
   timing.set_threads(threads);
   timing.set_cache(facts.cache());
+  timing.set_graph(facts.graph());
+  timing.set_throttled_samples(facts.throttled_samples());
   timing.set_calls_per_sample(facts.calls_per_sample());
 }
 

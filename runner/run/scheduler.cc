@@ -65,9 +65,13 @@ class Queue {
 
 }  // namespace
 
-void ForEachJob(const std::vector<Job>& jobs, const Options& options,
+void ForEachJob(const Plan& plan, const Options& options,
                 const std::function<void(Lane&, size_t)>& work) {
-  const int wanted = options.jobs > 0 ? options.jobs : std::min(UsableCores(), 16);
+  const std::vector<Job>& jobs = plan.jobs;
+  int wanted = options.jobs > 0 ? options.jobs : std::min(UsableCores(), 16);
+  for (const proto::Environment& device : plan.environments) {
+    if (device.most_jobs() > 0) wanted = std::min<int>(wanted, device.most_jobs());
+  }
   const int lanes = static_cast<int>(std::min<size_t>(wanted, jobs.size()));
   Queue queue(jobs, options.check_all);
   const auto drive = [&] {

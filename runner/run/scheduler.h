@@ -11,7 +11,7 @@ namespace assay {
 
 // Calls `work(lane, index of job)` for each job, from several threads. The first exception, such as
 // Interrupted, stops the rest and is rethrown.
-void ForEachJob(const std::vector<Job>& jobs, const Options& options,
+void ForEachJob(const Plan& plan, const Options& options,
                 const std::function<void(Lane&, size_t)>& work);
 
 }  // namespace assay

@@ -40,7 +40,7 @@ class TimingPhase {
       proto::Result& result = ledger_.at(test);
       const KernelEntry* baseline = run_.plan.BaselineOf(*test);
       if (baseline == nullptr || !result.has_timing()) continue;
-      if (!medians.contains(baseline)) medians[baseline] = TimeUnselected(job, *baseline);
+      if (!medians.contains(baseline)) medians[baseline] = TimeUnselected(job, *baseline, *test);
       if (medians[baseline] == 0) continue;
       result.mutable_timing()->set_speedup_over(baseline->description.name());
       result.mutable_timing()->set_speedup(medians[baseline] / result.timing().median_ns());
@@ -54,9 +54,17 @@ class TimingPhase {
     if (measurement.accuracy.measured_verdict() == proto::PASS) {
       RecordTimes(job, measurement.time, threads_, *result.mutable_timing());
       result.set_config(measurement.run.config());
+      for (const std::string& note : measurement.time.notes()) result.add_notes(note);
+      proto::Timing& timing = *result.mutable_timing();
+      const double peak = run_.plan.environments[test.environment].peak_bytes_per_second();
+      if (peak > 0 && timing.median_ns() > 0) {
+        timing.set_percent_of_peak(100 * timing.bytes() / (timing.median_ns() / 1e9) / peak);
+      }
       return;
     }
-    const std::string when = "when timed on " + Count(threads_, "thread") + ": ";
+    const std::string when = result.device() == "cpu"
+                                 ? "when timed on " + Count(threads_, "thread") + ": "
+                                 : "when timed: ";
     if (!measurement.failed())
       return result.add_notes("not timed; " + when + measurement.accuracy.message());
     measurement.accuracy.set_message(when + measurement.accuracy.message());
@@ -65,9 +73,10 @@ class TimingPhase {
   }
 
   // Zero when it cannot be timed.
-  double TimeUnselected(const Job& job, const KernelEntry& kernel) {
-    const Test& test =
-        unselected_.emplace_back(Test{kernel.IdPrefix() + job.instance->name(), &kernel, {}});
+  double TimeUnselected(const Job& job, const KernelEntry& kernel, const Test& beside) {
+    Test& test = unselected_.emplace_back(beside);
+    test.id = kernel.IdPrefix() + job.instance->name();
+    test.kernel = &kernel;
     const Measurement measurement = lane_.Time({&job, &test, {}}, threads_, seconds_);
     proto::Timing timing;
     if (measurement.accuracy.measured_verdict() == proto::PASS)

@@ -32,6 +32,7 @@ class Buffer {
 
   // Valid while this buffer lives.
   AssayTensor tensor();
+  std::span<std::byte> data() const { return whole().subspan(place_.front, place_.extent); }
 
   // Each of these also renews the guards.
   void Poison(std::byte poison);
@@ -60,7 +61,6 @@ class Buffer {
   std::span<std::byte> whole() const {
     return block_->bytes().last(place_.front + place_.extent + place_.back);
   }
-  std::span<std::byte> data() const { return whole().subspan(place_.front, place_.extent); }
   void PoisonGuards(std::byte poison);
 
   Bench& bench_;

@@ -191,7 +191,13 @@ void Invocation::Launch(int64_t calls) {
 }
 
 void Invocation::Execute() {
-  bench_.device().Execute([&] { Launch(); });
+  std::vector<std::span<std::byte>> memory;
+  for (auto operand = operands_.begin(); operand != operands_.end(); ++operand) {
+    // An output may share an input's buffer.
+    if (*operand == nullptr || std::find(operands_.begin(), operand, *operand) != operand) continue;
+    memory.push_back((*operand)->data());
+  }
+  bench_.device().ExecuteOrdered([&] { Launch(); }, memory);
   Check();
 }
 

@@ -1,0 +1,26 @@
+// The host's memory, for CUDA kernels that a plugin runs in its own simulator.
+#ifndef ASSAY_RUNNER_DEVICE_SIM_DEVICE_H_
+#define ASSAY_RUNNER_DEVICE_SIM_DEVICE_H_
+
+#include "runner/device/cpu_device.h"
+
+namespace assay {
+
+class SimDevice : public CpuDevice {
+ public:
+  proto::Environment Identify() override {
+    proto::Environment sim;
+    sim.set_device("cuda-sim");
+    sim.set_model("CUDA simulator");
+    sim.set_architecture("cuda-sim");
+    sim.add_tags("cuda-sim");
+    return sim;
+  }
+  size_t alignment() const override { return 256; }
+  // Only has to differ from the default stream.
+  void* stream() override { return this; }
+};
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_DEVICE_SIM_DEVICE_H_

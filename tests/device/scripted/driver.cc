@@ -1,0 +1,199 @@
+// The scripted GPU as libcuda.so.1 and libnvidia-ml.so.1.
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#include "runner/device/cuda_gate.h"
+#include "tests/device/scripted/gpu.h"
+
+namespace assay::scripted {
+namespace {
+
+using cuda::Address;
+using cuda::Handle;
+using cuda::Result;
+using Graph = std::vector<Work>;
+
+size_t Setting(const char* name, size_t otherwise) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? std::strtoull(value, nullptr, 10) : otherwise;
+}
+
+size_t FreeBytes() {
+  size_t bytes = Setting("SCRIPTED_GPU_BYTES", size_t{80} << 30U);
+  for (const auto& [address, block] : Gpu::Get().memory) bytes -= block.size();
+  return bytes;
+}
+
+// NOLINTNEXTLINE(performance-no-int-to-ptr)
+void* At(Address address) { return OnHost(reinterpret_cast<void*>(address)); }
+
+template <class T, class Value>
+Result Give(T* result, Value value) {
+  *result = value;
+  return 0;
+}
+
+template <class T>
+Result Delete(Handle handle) {
+  delete static_cast<T*>(handle);
+  return 0;
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming,readability-named-parameter): the driver's own names.
+extern "C" {
+
+#define ASSAY_DECLARE(name, ...) Result name(__VA_ARGS__);
+ASSAY_CUDA_DRIVER_FUNCTIONS(ASSAY_DECLARE)
+#undef ASSAY_DECLARE
+
+Result cuGetErrorString(Result error, const char** text) {
+  return Give(text, error == kIllegalAddress ? "an illegal memory access was encountered"
+                    : error == 100           ? "no CUDA-capable device is detected"
+                                             : "a scripted error");
+}
+Result cuInit(unsigned) { return std::getenv("SCRIPTED_GPU_ABSENT") != nullptr ? 100 : 0; }
+Result cuDriverGetVersion(int* version) { return Give(version, 12080); }
+Result cuDeviceGet(int* device, int) { return Give(device, 0); }
+Result cuDeviceGetName(char* name, int size, int) {
+  return std::snprintf(name, size, "Scripted H100") < 0;
+}
+Result cuDeviceGetPCIBusId(char* id, int size, int) {
+  return std::snprintf(id, size, "0000:01:00.0") < 0;
+}
+Result cuDeviceGetAttribute(int* value, int attribute, int) {
+  const std::map<int, int> values = {
+      {cuda::kComputeMode, std::getenv("SCRIPTED_GPU_LOCK") != nullptr ? 3 : 0},
+      {cuda::kMemoryKilohertz, 1000000},
+      {cuda::kMemoryBusBits, 4000},
+      {cuda::kL2Bytes, kL2Bytes},
+      {cuda::kMajorVersion, 9},
+      {cuda::kMinorVersion, 0}};
+  return Give(value, values.at(attribute));
+}
+
+Result cuDevicePrimaryCtxRetain(Handle* context, int) {
+  constexpr Result kBusy = 46;
+  const char* lock = std::getenv("SCRIPTED_GPU_LOCK");
+  if (lock != nullptr && flock(open(lock, O_RDONLY), LOCK_EX | LOCK_NB) != 0) return kBusy;
+  return Give(context, &Gpu::Get());
+}
+Result cuDevicePrimaryCtxRelease_v2(int) { return 0; }
+Result cuCtxSetCurrent(Handle) { return 0; }
+Result cuCtxSynchronize() { return Gpu::Get().WaitForAll(); }
+
+Result cuMemGetInfo_v2(size_t* free, size_t* total) { return Give(free, *total = FreeBytes()); }
+Result cuMemAlloc_v2(Address* address, size_t bytes) {
+  if (bytes + 256 > FreeBytes()) return cuda::kOutOfMemory;
+  std::vector<std::byte> block(bytes + 256);
+  *address = ((cuda::AddressOf(block.data()) | 255U) + 1) ^ kDeviceBit;
+  Gpu::Get().memory.emplace(*address, std::move(block));
+  return Gpu::Get().sticky_error;
+}
+Result cuMemFree_v2(Address address) {
+  const Result error = cuCtxSynchronize();
+  Gpu::Get().memory.erase(address);
+  return error;
+}
+Result cuMemHostAlloc(void** memory, size_t, unsigned) {
+  return Give(memory, new cuda::Gate::Flags());
+}
+Result cuMemHostGetDevicePointer_v2(Address* address, void* memory, unsigned) {
+  return Give(address, cuda::AddressOf(memory) ^ kDeviceBit);
+}
+Result cuMemFreeHost(void* memory) { return Delete<cuda::Gate::Flags>(memory); }
+Result cuMemsetD8Async(Address to, unsigned char value, size_t bytes, Handle stream) {
+  return Gpu::Get().Queue(stream, {[=] {
+                            std::memset(At(to), value, bytes);
+                            if (bytes >= kL2Bytes) Gpu::Get().cold = true;
+                          }});
+}
+Result cuMemcpyHtoDAsync_v2(Address to, const void* from, size_t bytes, Handle stream) {
+  return Gpu::Get().Queue(stream, {[=] { std::memcpy(At(to), from, bytes); }});
+}
+Result cuMemcpyDtoHAsync_v2(void* to, Address from, size_t bytes, Handle stream) {
+  return Gpu::Get().Queue(stream, {[=] { std::memcpy(to, At(from), bytes); }});
+}
+Result cuMemcpyDtoDAsync_v2(Address to, Address from, size_t bytes, Handle stream) {
+  return Gpu::Get().Queue(stream, {[=] { std::memcpy(At(to), At(from), bytes); }});
+}
+
+Result cuStreamCreate(Handle* stream, unsigned) { return Give(stream, &Gpu::Get().NewStream()); }
+Result cuStreamDestroy_v2(Handle) { return 0; }
+Result cuStreamQuery(Handle stream) {
+  Gpu::Get().Advance();
+  return Gpu::Get().StreamOf(stream).queue.empty() ? 0 : cuda::kNotReady;
+}
+Result cuStreamSynchronize(Handle stream) { return Gpu::Get().Wait(Gpu::Get().StreamOf(stream)); }
+
+Result cuEventCreate(Handle* event, unsigned) { return Give(event, new double()); }
+Result cuEventDestroy_v2(Handle event) { return Delete<double>(event); }
+Result cuEventRecord(Handle event, Handle stream) {
+  return Gpu::Get().Queue(
+      stream, {[=] { *static_cast<double*>(event) = Gpu::Get().StreamOf(stream).free_ns; }});
+}
+Result cuEventElapsedTime(float* milliseconds, Handle start, Handle stop) {
+  return Give(milliseconds, (*static_cast<double*>(stop) - *static_cast<double*>(start)) / 1e6);
+}
+
+// The only kernel that the runner loads is its gate.
+Result cuModuleLoadData(Handle* module, const void*) { return Give(module, &Gpu::Get()); }
+Result cuModuleUnload(Handle) { return 0; }
+Result cuModuleGetFunction(Handle* kernel, Handle module, const char*) {
+  return Give(kernel, module);
+}
+Result cuLaunchKernel(Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+                      Handle stream, void** arguments, void**) {
+  static size_t holds = 0;
+  Gpu::Get().throttled = ++holds % Setting("SCRIPTED_GPU_THROTTLE", SIZE_MAX) == 0;
+  auto* flags = static_cast<cuda::Gate::Flags*>(At(*static_cast<Address*>(arguments[0])));
+  return Gpu::Get().Queue(stream, {.run = [=] { flags->gave_up = flags->open == 0; },
+                                   .ready = [=](bool stuck) { return flags->open != 0 || stuck; }});
+}
+
+Result cuStreamBeginCapture_v2(Handle stream, int) {
+  Gpu::Get().StreamOf(stream).capture.emplace();
+  return 0;
+}
+Result cuStreamEndCapture(Handle handle, Handle* graph) {
+  constexpr Result kSpoiled = 901;
+  Stream& stream = Gpu::Get().StreamOf(handle);
+  Graph captured = *std::exchange(stream.capture, std::nullopt);
+  if (std::exchange(stream.capture_spoiled, false)) return kSpoiled;
+  return Give(graph, new Graph(std::move(captured)));
+}
+Result cuGraphDestroy(Handle graph) { return Delete<Graph>(graph); }
+Result cuGraphInstantiateWithFlags(Handle* built, Handle graph, unsigned long long) {
+  return Give(built, new Graph(*static_cast<Graph*>(graph)));
+}
+Result cuGraphExecDestroy(Handle built) { return Delete<Graph>(built); }
+Result cuGraphLaunch(Handle built, Handle stream) {
+  Gpu::Get().host_ns += kLaunchNs;
+  for (const Work& work : *static_cast<Graph*>(built))
+    Gpu::Get().Queue(stream, {work.run, work.ns});
+  return Gpu::Get().sticky_error;
+}
+
+int nvmlInit_v2() { return 0; }
+int nvmlShutdown() { return 0; }
+int nvmlSystemGetDriverVersion(char* text, unsigned size) {
+  return std::snprintf(text, size, "570.1") < 0;
+}
+int nvmlDeviceGetHandleByPciBusId_v2(const char* id, Handle* device) {
+  return Give(device, &Gpu::Get()) + (std::strcmp(id, "0000:01:00.0") != 0);
+}
+int nvmlDeviceGetCurrentClocksThrottleReasons(Handle, uint64_t* reasons) {
+  constexpr uint64_t kIdle = 0x1;
+  constexpr uint64_t kPowerCap = 0x4;
+  return Give(reasons, Gpu::Get().throttled ? kPowerCap : kIdle);
+}
+
+}  // extern "C"
+// NOLINTEND(readability-identifier-naming,readability-named-parameter)
+
+}  // namespace assay::scripted

@@ -1,0 +1,82 @@
+#include "tests/device/scripted/gpu.h"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+namespace assay::scripted {
+
+Gpu& Gpu::Get() {
+  static Gpu gpu;
+  return gpu;
+}
+
+int Gpu::Queue(void* stream, Work work) {
+  if (sticky_error != 0) return sticky_error;
+  Stream& target = StreamOf(stream);
+  if (target.capture) {
+    target.capture->push_back(std::move(work));
+    return 0;
+  }
+  work.queued_ns = host_ns;
+  target.queue.push_back(std::move(work));
+  Advance();
+  return 0;
+}
+
+int Gpu::Launch(void* stream, double ns, std::function<void()> run) {
+  host_ns += kLaunchNs;
+  return Queue(stream, {std::move(run), ns, kGapNs});
+}
+
+int Gpu::Wait(Stream& stream) {
+  constexpr int kNotWhileCapturing = 900;
+  if (stream.capture) {
+    stream.capture_spoiled = true;
+    return kNotWhileCapturing;
+  }
+  Advance();
+  while (!stream.queue.empty() && sticky_error == 0) {
+    if (!Step(stream, true)) Advance(true);
+  }
+  host_ns = std::max(host_ns, stream.free_ns);
+  return sticky_error;
+}
+
+int Gpu::WaitForAll() {
+  for (Stream& stream : streams_) {
+    if (const int error = Wait(stream)) return error;
+  }
+  return 0;
+}
+
+void Gpu::Order(void* first, void* second) {
+  const auto reached = std::make_shared<bool>(false);
+  Queue(first, {[reached] { *reached = true; }});
+  Queue(second, {.run = [] {}, .ready = [reached](bool /*host_waits*/) { return *reached; }});
+}
+
+void Gpu::Advance(bool host_waits) {
+  for (bool moved = true; moved;) {
+    moved = false;
+    for (Stream& stream : streams_) {
+      while ((host_waits || !stream.slow) && Step(stream, host_waits)) moved = true;
+    }
+  }
+}
+
+bool Gpu::Step(Stream& stream, bool host_waits) {
+  if (stream.queue.empty() || sticky_error != 0) return false;
+  const Work& next = stream.queue.front();
+  if (next.ready && !next.ready(host_waits)) return false;
+  const Work work = std::move(stream.queue.front());
+  stream.queue.pop_front();
+  stream.free_ns = std::max(stream.free_ns, work.ready ? host_ns : work.queued_ns) + work.gap_ns;
+  if (work.ns > 0) {
+    stream.free_ns += work.ns * (std::exchange(cold, false) ? 2 : 1) * (throttled ? 2 : 1);
+  }
+  work.run();
+  return true;
+}
+
+}  // namespace assay::scripted

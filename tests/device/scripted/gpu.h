@@ -1,0 +1,84 @@
+// A scripted GPU behind the driver's own interface. Streams are queues of host functions, time is
+// counted and never measured, and the host cannot touch device addresses.
+//
+// These environment variables script it:
+//   SCRIPTED_GPU_ABSENT      the driver finds no device
+//   SCRIPTED_GPU_BYTES=N     its memory
+//   SCRIPTED_GPU_LOCK=FILE   it takes one process at a time
+//   SCRIPTED_GPU_THROTTLE=N  it runs at half speed during every Nth hold of the gate
+#ifndef ASSAY_TESTS_DEVICE_SCRIPTED_GPU_H_
+#define ASSAY_TESTS_DEVICE_SCRIPTED_GPU_H_
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <optional>
+#include <vector>
+
+namespace assay::scripted {
+
+constexpr double kLaunchNs = 5000;  // The host's time for a launch.
+constexpr double kGapNs = 500;      // The device's time before a kernel, except in a graph.
+constexpr size_t kL2Bytes = 1 << 20;
+constexpr uintptr_t kDeviceBit = uintptr_t{1} << 62U;
+constexpr int kIllegalAddress = 700;
+
+template <class T>
+T* OnHost(T* device) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return reinterpret_cast<T*>(reinterpret_cast<uintptr_t>(device) ^ kDeviceBit);
+}
+
+struct Work {
+  std::function<void()> run;
+  double ns = 0;  // Of a kernel. It doubles when the cache is cold, and again when throttled.
+  double gap_ns = 0;
+  // The stream stops here until this holds. It is told if the host is stuck, waiting for it.
+  std::function<bool(bool host_waits)> ready = nullptr;
+  double queued_ns = 0;
+};
+
+struct Stream {
+  std::deque<Work> queue;
+  double free_ns = 0;
+  bool slow = false;  // It runs only once the host waits for it.
+  std::optional<std::vector<Work>> capture;
+  bool capture_spoiled = false;
+};
+
+class Gpu {
+ public:
+  static Gpu& Get();
+
+  // Null is the default stream.
+  Stream& StreamOf(void* handle) {
+    return handle != nullptr ? *static_cast<Stream*>(handle) : streams_.front();
+  }
+  Stream& NewStream() { return streams_.emplace_back(); }
+
+  // Each returns the driver's status.
+  int Queue(void* stream, Work work);
+  int Launch(void* stream, double ns, std::function<void()> run);
+  int Wait(Stream& stream);
+  int WaitForAll();
+  // Makes `second` wait for what is now on `first`.
+  void Order(void* first, void* second);
+  // Runs whatever can run.
+  void Advance(bool host_waits = false);
+
+  double host_ns = 0;
+  int sticky_error = 0;
+  bool cold = false;
+  bool throttled = false;
+  std::map<uintptr_t, std::vector<std::byte>> memory;
+
+ private:
+  bool Step(Stream& stream, bool host_waits);
+
+  std::deque<Stream> streams_{1};
+};
+
+}  // namespace assay::scripted
+
+#endif  // ASSAY_TESTS_DEVICE_SCRIPTED_GPU_H_
