@@ -6,3 +6,5 @@ foreach(source IN LISTS examples)
   assay_add_plugin(example_${name} "${source}")
   set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name})
 endforeach()
+
+assay_add_cuda_plugin(rms_norm_cuda rms_norm_cuda.cu)
