@@ -1,0 +1,82 @@
+// Planted faults of CUDA kernels, and the example plugin, under the simulator.
+#include <gmock/gmock.h>
+
+#include "runner/base/text.h"
+#include "tests/support/cli.h"
+
+namespace assay::test {
+namespace {
+
+using testing::HasSubstr;
+
+Outcome Simulate(const std::string& arguments) {
+  return Assay(Checking("cuda_faults-sim") + "--device cuda-sim " + arguments);
+}
+
+struct Planted {
+  const char* name;
+  const char* standard_case;
+  proto::Verdict verdict;
+  proto::Cause cause;
+  const char* message;
+};
+
+void PrintTo(const Planted& planted, std::ostream* out) { *out << planted.name; }
+
+using SimulatedFault = testing::TestWithParam<Planted>;
+
+TEST_P(SimulatedFault, IsCaughtByAStandardCase) {
+  const Planted& planted = GetParam();
+  const Outcome outcome = Simulate(std::string("-k rms_norm/planted.") + planted.name + "/f32/" +
+                                   planted.standard_case);
+  EXPECT_EQ(outcome.status, 1) << outcome.text;
+  const proto::Result& result = outcome.Only();
+  EXPECT_EQ(result.device(), "cuda-sim");
+  EXPECT_EQ(result.verdict(), planted.verdict);
+  EXPECT_EQ(result.cause(), planted.cause) << result.message();
+  EXPECT_THAT(result.message(), HasSubstr(planted.message));
+  EXPECT_EQ(Shell(result.repro()).status, 1) << result.repro();
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Planted, SimulatedFault,
+    testing::Values(
+        Planted{"missing_barrier", "4x128", proto::FAIL, proto::MISMATCH, ""},
+        Planted{"atomics", "67x320", proto::FLAKY, proto::NONDETERMINISTIC, ""},
+        Planted{"tail_overrun", "5x33", proto::FAIL, proto::OUT_OF_BOUNDS,
+                "3 elements past the end"},
+        Planted{"grid_limit", "65537x8", proto::FAIL, proto::DEVICE_ERROR, "a grid of 1x65537x1"},
+        Planted{"misaligned", "5x33", proto::FAIL, proto::DEVICE_ERROR, "misaligned address"},
+        Planted{"divergent_barrier", "5x33", proto::FAIL, proto::DEVICE_ERROR, "33 of 64 wait"},
+        Planted{"unset_shared", "5x33", proto::FAIL, proto::MISMATCH, ""},
+        Planted{"illegal_address", "4x128", proto::FAIL, proto::CRASH, ""},
+        Planted{"default_stream", "4x128", proto::FAIL, proto::DEVICE_ERROR, "the default stream"}),
+    testing::PrintToStringParamName());
+
+TEST(Simulator, PassesTheSameKernelWithoutAFaultInEveryOrder) {
+  const Outcome outcome = Simulate("-k '*/planted.none/*' -x '*/655*' --repeat 5");
+  EXPECT_EQ(outcome.status, 0) << outcome.text;
+}
+
+TEST(Simulator, SkipsWhatIsTooLargeAndTimesNothing) {
+  const Outcome outcome = Simulate("-k '*/planted.none/*' --shape 4096x4096 --shape 2x8");
+  EXPECT_EQ(outcome.Only("*4096").cause(), proto::TOO_LARGE);
+  EXPECT_EQ(outcome.Only("*2x8").verdict(), proto::PASS);
+  EXPECT_THAT(Simulate("--performance").text, HasSubstr("use --accuracy alone"));
+}
+
+TEST(Simulator, RunsOnlyWhenNamed) {
+  const Outcome outcome = Assay(Checking("cuda_faults-sim"));
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_THAT(outcome.text, HasSubstr("need --device cuda-sim"));
+}
+
+TEST(Simulator, PassesTheExample) {
+  const std::string plugin = BuildFolder() / "examples/rms_norm_cuda-sim.so";
+  const Outcome outcome =
+      Assay("--accuracy --device cuda-sim -x '*/655*' --plugin " + ShellQuote(plugin));
+  EXPECT_EQ(outcome.status, 0) << outcome.text;
+}
+
+}  // namespace
+}  // namespace assay::test

@@ -1,0 +1,63 @@
+// What only a GPU can show. Without one, each test skips and says why. tools/gpu-check runs them.
+#include <gmock/gmock.h>
+
+#include <filesystem>
+#include <iostream>
+
+#include "tests/support/cli.h"
+
+namespace assay::test {
+namespace {
+
+class OnGpu : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (!std::filesystem::exists(TestPlugin("cuda_faults"))) {
+      GTEST_SKIP() << "this build has no CUDA toolkit";
+    }
+    const Outcome outcome = Planted("none", "4x128");
+    if (outcome.status == 2) GTEST_SKIP() << outcome.text;
+    ASSERT_EQ(outcome.status, 0) << outcome.text;
+  }
+
+  static Outcome Planted(const std::string& fault, const std::string& shape,
+                         const std::string& more = "") {
+    return Assay(Checking("cuda_faults") + "--device cuda -k '*/planted." + fault + "/*' --shape " +
+                 shape + " " + more);
+  }
+};
+
+TEST_F(OnGpu, WorkOnAnotherStreamFailsUnlessItIsJoined) {
+  EXPECT_EQ(Planted("default_stream", "67x320").Only().cause(), proto::WRONG_STREAM);
+  EXPECT_EQ(Planted("unjoined_stream", "67x320").Only().cause(), proto::WRONG_STREAM);
+  EXPECT_EQ(Planted("joined_stream", "67x320").Only().verdict(), proto::PASS);
+}
+
+TEST_F(OnGpu, AnIllegalAddressCostsOneTest) {
+  const Outcome outcome = Planted("illegal_address", "67x320", "-j1 -k '*/planted.none/*'");
+  EXPECT_EQ(outcome.Only("*illegal*").cause(), proto::DEVICE_ERROR);
+  EXPECT_EQ(outcome.Only("*none*").verdict(), proto::PASS);
+}
+
+TEST_F(OnGpu, FloatAtomicsAreFlaky) {
+  EXPECT_EQ(Planted("atomics", "4096x320", "--repeat 200").Only().verdict(), proto::FLAKY);
+}
+
+TEST_F(OnGpu, OverrunsAndBadLaunchesFail) {
+  EXPECT_EQ(Planted("tail_overrun", "5x33").Only().cause(), proto::OUT_OF_BOUNDS);
+  EXPECT_EQ(Planted("grid_limit", "65537x8").Only().cause(), proto::DEVICE_ERROR);
+  EXPECT_EQ(Planted("misaligned", "5x33").Only().cause(), proto::DEVICE_ERROR);
+}
+
+TEST_F(OnGpu, TheRunnersTimeIsWithinTwoPercentOfAPlainLoop) {
+  const Outcome outcome =
+      Assay(Checking("plain_loop") + "--performance --device cuda --shape 8192x4096");
+  const proto::Result& result = outcome.Only();
+  ASSERT_TRUE(result.has_timing()) << outcome.text;
+  const double plain_ns = std::stod(result.config());
+  std::cout << "runner " << result.timing().median_ns() << " ns, loop " << plain_ns << " ns\n";
+  EXPECT_NEAR(result.timing().median_ns() / plain_ns, 1, 0.02);
+}
+
+}  // namespace
+}  // namespace assay::test
