@@ -95,7 +95,9 @@ void AddProducts(Registry& registry) {
   Traits traits;
   traits.truncated_sums = kTf32 || sizeof(T) == 2;
   if (kTf32) traits.input_bits = 11;
-  if (kTf32 || std::is_same_v<T, bf16>) traits.hardware = "sm>=80";
+  constexpr int kBuiltFor[] = {__CUDA_ARCH_LIST__};  // Oldest first.
+  const int needed = kTf32 || std::is_same_v<T, bf16> ? 80 : 0;
+  traits.hardware = "sm>=" + std::to_string(std::max(needed, kBuiltFor[0] / 10));
   const char* name = kTf32 ? "cublas.tf32" : "cublas";
   registry.Add<MatMulKernel<T, kTf32>>(name, traits);
   registry.Add<GemmKernel<T, kTf32>>(name, traits);

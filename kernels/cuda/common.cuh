@@ -26,6 +26,10 @@ template <class Pick>
 void AddForEachType(Registry& registry, Pick pick) {
   Traits traits;
   traits.unaligned = true;
+#ifdef __CUDA_ARCH_LIST__
+  constexpr int kBuiltFor[] = {__CUDA_ARCH_LIST__};  // Oldest first.
+  traits.hardware = "sm>=" + std::to_string(kBuiltFor[0] / 10);
+#endif
   registry.Add("cuda", pick(float()), traits);
   registry.Add("cuda", pick(__half()), traits);
   registry.Add("cuda", pick(__nv_bfloat16()), traits);
