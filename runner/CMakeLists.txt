@@ -11,7 +11,7 @@ file(GLOB protos CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" proto/*.prot
 foreach(proto IN LISTS protos)
   string(REGEX REPLACE "proto$" "pb" stem "${generated}/${proto}")
   add_custom_command(OUTPUT "${stem}.cc" "${stem}.h"
-    COMMAND protobuf::protoc "--cpp_out=${generated}" "${proto}"
+    COMMAND protobuf::protoc --experimental_allow_proto3_optional "--cpp_out=${generated}" "${proto}"
     DEPENDS "${PROJECT_SOURCE_DIR}/${proto}" WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" VERBATIM)
   list(APPEND proto_sources "${stem}.cc")
 endforeach()

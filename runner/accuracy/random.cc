@@ -2,11 +2,16 @@
 
 #include <Random123/philox.h>
 
+#include <algorithm>
+
 namespace assay {
 namespace {
 
-r123::Philox4x64::ctr_type Block(uint64_t key, uint64_t index, uint64_t use) {
-  return r123::Philox4x64()({{index, use, 0, 0}}, {{key, 0}});
+// Seven rounds are the fewest that Philox's authors found to pass every statistical test.
+using Philox = r123::Philox4x64_R<7>;
+
+[[gnu::always_inline]] inline Philox::ctr_type Block(uint64_t key, uint64_t index, uint64_t use) {
+  return Philox()({{index, use, 0, 0}}, {{key, 0}});
 }
 
 }  // namespace
@@ -16,11 +21,11 @@ Random Random::Fork(uint64_t stream) const { return Random(Block(key_, stream, 1
 uint64_t Random::Bits(uint64_t counter) const { return Block(key_, counter / 4, 0)[counter % 4]; }
 
 void Random::Fill(uint64_t first, std::span<uint64_t> bits) const {
-  for (size_t done = 0; done < bits.size();) {
-    const auto block = Block(key_, (first + done) / 4, 0);
-    for (size_t lane = (first + done) % 4; lane < 4 && done < bits.size(); ++lane)
-      bits[done++] = block[lane];
+  size_t done = 0;
+  for (; first % 4 == 0 && done + 4 <= bits.size(); done += 4) {
+    std::ranges::copy(Block(key_, (first + done) / 4, 0).v, &bits[done]);
   }
+  for (; done < bits.size(); ++done) bits[done] = Bits(first + done);
 }
 
 }  // namespace assay

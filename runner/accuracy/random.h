@@ -20,7 +20,7 @@ class Random {
   int64_t Below(uint64_t counter, int64_t bound) const {
     return static_cast<int64_t>(Bits(counter) % static_cast<uint64_t>(bound));
   }
-  // Bits(0), Bits(1) and so on, faster.
+  // Bits(first), Bits(first + 1) and so on, faster.
   void Fill(uint64_t first, std::span<uint64_t> bits) const;
 
  private:

@@ -30,7 +30,7 @@ TEST(Recipes, NeverChange) {
       hash = Hash(packed, hash);
     }
   }
-  EXPECT_EQ(HashText(hash), "3548926b99f7640f");
+  EXPECT_EQ(HashText(hash), "5031accfadc96e38");
 }
 
 TEST(Recipes, WorkOnTheSmallestShapesAndStayInRange) {

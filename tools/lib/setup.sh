@@ -51,10 +51,11 @@ build() {
   local preset=$1 folder=$root/$2 target=$3 log
   if [[ ! -f $folder/build.ninja || $preset == ci ]]; then
     echo "Configuring in $2" >&2
-    (cd "$root" && cmake --preset "$preset" --log-level=NOTICE >/dev/null)
+    (cd "$root" && cmake --preset "$preset" --log-level=NOTICE >/dev/null) || return 2
   fi
-  if [[ -t 2 ]]; then
-    cmake --build "$folder" --target "$target" --parallel "$(nproc)" >&2
+  if [[ ! -x $folder/bin/assay ]]; then echo "Building; the first time takes some minutes" >&2; fi
+  if [[ -t 2 && ! -x $folder/bin/assay ]]; then
+    cmake --build "$folder" --target "$target" --parallel "$(nproc)" >&2 || return 2
   elif ! log=$(cmake --build "$folder" --target "$target" --parallel "$(nproc)" 2>&1); then
     echo "$log" >&2
     return 2
