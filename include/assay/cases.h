@@ -38,7 +38,7 @@ class Case {
   // A real layer's shape: --performance times it.
   Case& Timed() { return Flag(kAssayTimed); }
   // The runner repeats it with other thread counts, in each layout that a kernel claims, and after
-  // a call on the next probe. Mark two or three small cases that few kernels would decline.
+  // a call on each other probe. Mark two or three small cases that few kernels would decline.
   Case& Probe() { return Flag(kAssayProbe); }
   // Dropped, where it would be an error, if the op rejects its shape.
   Case& IfValid() { return Flag(kAssayIfValid); }

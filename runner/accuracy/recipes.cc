@@ -47,6 +47,11 @@ void Large(const Row& row) { row.Map(std::min(1000.0, row.dtype.highest / 4), 0)
 
 void Tiny(const Row& row) { row.Map(std::ldexp(1, row.Pick({-8, -10, -12, -6, -9, -11, -7})), 0); }
 
+// Wider types get f16's range: products of their own subnormals would underflow in f32 anyway.
+void Subnormal(const Row& row) {
+  row.Map(std::ldexp(1, std::max(row.dtype.min_exponent, -14) - 2), 0);
+}
+
 void Outliers(const Row& row) {
   for (int64_t i = 0; i < row.size(); i += 64) {
     row.values[i + row.random.Below(i, std::min<int64_t>(64, row.size() - i))] *= 200;
@@ -122,13 +127,14 @@ struct Recipe {
   void (*shape)(const Row&);
 };
 
-constexpr std::array<Recipe, 15> kRecipes = {{
+constexpr std::array<Recipe, 16> kRecipes = {{
     {"positive", nullptr},
     {"integers", nullptr},
     {"sparse", &Sparse},
     {"offset", &Offset},
     {"large", &Large},
     {"tiny", &Tiny},
+    {"subnormal", &Subnormal},
     {"outliers", &Outliers},
     {"negative", &Negative},
     {"rising", [](const Row& row) { Ramp(row, 1); }},
@@ -194,8 +200,8 @@ void FillInput(const InputFill& how, const Random& random, std::span<double> val
              *how.dtype});
     }
   }
-  if (how.target && how.recipe == "sweep") return;
-  // Kernels may read subnormal inputs as zero, so only the sweep has any.
+  if (how.target && (how.recipe == "sweep" || how.recipe == "subnormal")) return;
+  // Kernels may read subnormal inputs as zero, so other recipes have none.
   const double least = std::ldexp(1, how.dtype->min_exponent);
   for (double& value : values) value = std::abs(value) < least ? 0 : value;
 }

@@ -1,7 +1,7 @@
 #include "runner/accuracy/solution.h"
 
 #include <algorithm>
-#include <cstring>
+#include <cmath>
 
 #include "runner/accuracy/estimate.h"
 #include "runner/accuracy/recipes.h"
@@ -97,6 +97,26 @@ void Solution::Solve(std::span<std::byte> packed, bool check_all) {
   EstimateErrorTerms(
       packing_, inputs, random_.Fork(kEstimateStream),
       [&](const std::vector<Doubles>& moved) { return Evaluate(moved, rows); }, answers_);
+  if (problem_.instance().recipe() == "subnormal") AcceptFlushedInputs(inputs, rows);
+}
+
+// A kernel may read subnormal inputs as zeros.
+void Solution::AcceptFlushedInputs(const std::vector<Doubles>& inputs,
+                                   const std::vector<RowRange>& rows) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const double least = std::ldexp(1, packing_.operands()[i].dtype->min_exponent);
+    for (double& value : inputs[i].span()) value = std::abs(value) < least ? 0 : value;
+  }
+  const std::vector<Answer> flushed = Evaluate(inputs, rows);
+  for (size_t k = 0; k < answers_.size(); ++k) {
+    Answer& answer = answers_[k];
+    for (const RowRange range : answer.rows) {
+      for (int64_t i = range.begin * answer.width; i < range.end * answer.width; ++i) {
+        if (flushed[k].values[i] != answer.values[i])
+          answer.alternatives.emplace(i, flushed[k].values[i]);
+      }
+    }
+  }
 }
 
 std::vector<Doubles> Solution::MakeInputs(std::span<std::byte> packed) const {

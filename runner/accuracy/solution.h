@@ -74,6 +74,7 @@ class Solution {
 
  private:
   std::vector<Doubles> MakeInputs(std::span<std::byte> packed) const;
+  void AcceptFlushedInputs(const std::vector<Doubles>& inputs, const std::vector<RowRange>& rows);
   std::vector<Answer> Evaluate(const std::vector<Doubles>& inputs,
                                const std::vector<RowRange>& rows) const;
   void Call(AssayOpFunction function, const std::vector<Doubles>& inputs,

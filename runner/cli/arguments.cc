@@ -192,6 +192,7 @@ Arguments ParseArguments(const std::vector<std::string>& words, const std::strin
     throw InputError("--update-goldens needs a run or result files, and this command has neither");
   }
   if (!TakeResultFiles(app, arguments)) RefuseExtras(app);
+  arguments.named_goldens = !flags.goldens.empty();
   if (*list || (flags.hardware && arguments.command == Arguments::Command::kRun)) {
     arguments.command = Arguments::Command::kList;
   }

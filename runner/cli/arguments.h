@@ -17,6 +17,7 @@ struct Arguments {
   Options options;
   std::string json;
   bool list_ops = false;
+  bool named_goldens = false;
   std::vector<std::string> result_files;
   bool fix = false;
   std::string reason;

@@ -40,11 +40,23 @@ int RunCommand(const Arguments& arguments) {
   const bool json_on_stdout = arguments.json == "-";
   const bool json_in_file = !arguments.json.empty() && !json_on_stdout;
   if (json_in_file) CheckWritable(arguments.json);
+  for (const Source& plugin : options.plugins) {
+    std::error_code absent;
+    if (std::filesystem::equivalent(plugin.plugin, arguments.json, absent)) {
+      throw InputError("--json would overwrite the plugin " + plugin.label);
+    }
+  }
   if (!options.dump_folder.empty())
     CheckWritable(std::filesystem::path(options.dump_folder) / "x.npy");
   const Policy policy(options.policy);
-  const Plan plan(options);
+  Plan plan(options);
   if (options.policy.update_goldens) CheckGoldensWritable(options, plan);
+
+  const std::filesystem::path& goldens = options.policy.golden_folders.back();
+  if (arguments.named_goldens && !options.policy.update_goldens &&
+      !std::filesystem::exists(goldens)) {
+    plan.notes.push_back("--goldens " + goldens.string() + " does not exist, so it has no goldens");
+  }
 
   ProgressBar progress;
   const proto::Results results = Run(plan, options, policy, progress);

@@ -31,12 +31,11 @@ class JobMaker {
     }
     for (const proto::Case& instance : cases) {
       first_of_case_ = plan_.jobs.size();
-      const size_t probe = std::ranges::find(probes, &instance) - probes.begin();
+
       for (const KernelEntry* kernel : kernels) {
         AddTest(op, instance, *kernel, {}, (instance.flags() & kAssayTimed) != 0);
-        if (probe == probes.size()) continue;
-        for (proto::Variant& variant :
-             VariantsOf(*kernel, instance, *probes[(probe + 1) % probes.size()])) {
+        if ((instance.flags() & kAssayProbe) == 0) continue;
+        for (proto::Variant& variant : VariantsOf(*kernel, instance, probes)) {
           AddTest(op, instance, *kernel, std::move(variant), false);
         }
       }

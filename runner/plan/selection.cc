@@ -10,10 +10,12 @@
 namespace assay {
 namespace {
 
-// Whether `pattern` can match an id that starts with `prefix`.
+// Whether `pattern` can match an id that starts with `prefix`. The rest of an id has no slash.
 bool MayMatch(std::string_view pattern, std::string_view prefix) {
-  const size_t length = std::min({pattern.find('*'), pattern.size(), prefix.size()});
-  return GlobMatch(pattern.substr(0, length), prefix.substr(0, length));
+  for (size_t length = pattern.rfind('/') + 1; length <= pattern.size(); ++length) {
+    if (GlobMatch(pattern.substr(0, length), prefix)) return true;
+  }
+  return false;
 }
 
 std::string Hint(const std::string& pattern, const Catalogue& catalogue) {

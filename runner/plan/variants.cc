@@ -33,10 +33,12 @@ void AddLayouts(const proto::Traits& traits, const proto::Operand& operand,
 }  // namespace
 
 std::vector<proto::Variant> VariantsOf(const KernelEntry& kernel, const proto::Case& probe,
-                                       const proto::Case& next_probe) {
+                                       const std::vector<const proto::Case*>& probes) {
   std::vector<proto::Variant> variants;
   variants.emplace_back().set_new_values(true);
-  if (&probe != &next_probe) *variants.emplace_back().mutable_prelude() = next_probe;
+  for (const proto::Case* other : probes) {
+    if (other != &probe) *variants.emplace_back().mutable_prelude() = *other;
+  }
   if (kernel.description.device() == "cpu") {
     for (const int threads : {1, 16}) variants.emplace_back().set_threads(threads);
   }

@@ -8,9 +8,9 @@
 
 namespace assay {
 
-// `next_probe` may be `probe` itself. BROADCAST variants need the operand's values repeated.
+// `probes` are all of the op's. BROADCAST variants need the operand's values repeated.
 std::vector<proto::Variant> VariantsOf(const KernelEntry& kernel, const proto::Case& probe,
-                                       const proto::Case& next_probe);
+                                       const std::vector<const proto::Case*>& probes);
 
 }  // namespace assay
 

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <mutex>
 
 #include "runner/base/error.h"
@@ -92,17 +93,23 @@ class AccuracyPhase {
   std::map<const KernelEntry*, int> hangs_;
 };
 
-// Only a kernel that was offered all of its op's cases can be said to decline everything.
+// Only a kernel that was offered all of its op's cases can be said to decline everything. To pass
+// on empty tensors is to compute nothing.
 void FailKernelsThatDeclineAll(const Plan& plan, Ledger& ledger) {
-  std::map<const KernelEntry*, size_t> declined;
+  std::map<const KernelEntry*, size_t> idle;
   for (const auto& [test, result] : ledger) {
-    const proto::Cause cause = result.accuracy().measured_cause();
-    if (cause == proto::DECLINED || cause == proto::TOO_LARGE) ++declined[test->kernel];
+    const proto::Accuracy& accuracy = result.accuracy();
+    const bool empty = accuracy.measured_verdict() == proto::PASS &&
+                       std::all_of(accuracy.outputs().begin(), accuracy.outputs().end(),
+                                   [](const auto& output) { return output.elements() == 0; });
+    if (empty || accuracy.measured_cause() == proto::DECLINED) ++idle[test->kernel];
   }
   for (auto& [test, result] : ledger) {
     const auto offered = plan.full_counts.find(test->kernel);
-    if (offered == plan.full_counts.end() || declined[test->kernel] != offered->second) continue;
-    if (result.accuracy().measured_cause() != proto::DECLINED) continue;
+    if (offered == plan.full_counts.end() || idle[test->kernel] != offered->second ||
+        result.accuracy().measured_cause() != proto::DECLINED) {
+      continue;
+    }
     RecordFault(
         proto::DECLINED_ALL,
         fmt::format(

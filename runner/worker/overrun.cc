@@ -55,10 +55,15 @@ void WatchedRange::Report(const void* address) {
   }
   if (nearest == nullptr) return;
   std::array<char, 256> line = {};
-  const char* end = fmt::format_to_n(line.data(), line.size(),
-                                     "{}read or wrote {} bytes {} of `{}`\n", kOverrunMark, least,
-                                     after ? "past the end" : "before the start", nearest->name_)
-                        .out;
+  const char* side = after ? "past the end" : "before the start";
+  const char* end =
+      least == 0
+          ? fmt::format_to_n(line.data(), line.size(), "{}read or wrote just {} of `{}`\n",
+                             kOverrunMark, side, nearest->name_)
+                .out
+          : fmt::format_to_n(line.data(), line.size(), "{}read or wrote {} bytes {} of `{}`\n",
+                             kOverrunMark, least, side, nearest->name_)
+                .out;
   static_cast<void>(write(STDERR_FILENO, line.data(), end - line.data()) < 0);
 }
 

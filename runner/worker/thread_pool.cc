@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <chrono>
 #include <numeric>
+#include <optional>
 
 #include "runner/accuracy/random.h"
+#include "runner/worker/interleaver.h"
 
 namespace assay {
 namespace {
@@ -58,7 +60,7 @@ void ThreadPool::RunTogether(Job job) {
     threads_.emplace_back(&ThreadPool::Work, this, threads_.size() + 1, generation_.load());
   }
   std::fegetenv(&job.environment);
-  started_ = 0;
+
   unfinished_ = job.chunks;
   {
     const std::lock_guard lock(mutex_);
@@ -74,9 +76,11 @@ void ThreadPool::RunTogether(Job job) {
 }
 
 void ThreadPool::Join(const Job& job, int chunk) {
-  ++started_;
-  if (!job.eager) SpinBriefly([&] { return started_ >= std::min(job.chunks, 2); });
-  job.RunChunk(chunk);
+  {
+    std::optional<Interleaver> interleaver;
+    if (!job.eager) interleaver.emplace();
+    job.RunChunk(chunk);
+  }
   if (--unfinished_ > 0 || chunk == 0) return;
   const std::lock_guard lock(mutex_);
   changed_.notify_all();

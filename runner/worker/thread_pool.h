@@ -21,7 +21,7 @@ class ThreadPool {
     // As AssayCall::schedule. Chunks run together under an even one, which shows races, and one
     // after another under an odd one, which shows a dependence on their order every time.
     uint64_t schedule = 0;
-    // For timing: idle threads spin briefly, and chunks do not wait for each other to start.
+    // For timing: idle threads spin briefly, and nothing interrupts a chunk.
     bool eager = false;
   };
 
@@ -55,7 +55,6 @@ class ThreadPool {
   Job job_;
   bool stopping_ = false;
   std::atomic<uint64_t> generation_ = 0;
-  std::atomic<int> started_ = 0;
   std::atomic<int> unfinished_ = 0;
   std::atomic<bool> busy_ = false;
 };

@@ -21,8 +21,8 @@ std::vector<double> Filled(const std::string& recipe, const char* dtype, int64_t
 TEST(Recipes, NeverChange) {
   uint64_t hash = 0;
   for (const char* recipe :
-       {"", "positive", "integers", "sparse", "offset", "large", "tiny", "outliers", "negative",
-        "rising", "falling", "constant", "dominant", "masked", "nan", "sweep"}) {
+       {"", "positive", "integers", "sparse", "offset", "large", "tiny", "subnormal", "outliers",
+        "negative", "rising", "falling", "constant", "dominant", "masked", "nan", "sweep"}) {
     for (const char* name : {"f32", "f16", "bf16", "i4"}) {
       const DType& dtype = GetDType(name);
       std::vector<std::byte> packed(dtype.Bytes(9 * 131));

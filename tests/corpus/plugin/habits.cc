@@ -48,6 +48,17 @@ Status SplitsRows(Cpu& cpu, const ReduceSum& /*op*/, In<float> x, Out<float> y) 
   return Ok();
 }
 
+// All chunks stage their rows in one buffer.
+Status SharesARow(Cpu& cpu, const ReduceSum& /*op*/, In<float> x, Out<float> y) {
+  const int64_t width = x.dim(-1);
+  std::vector<float> staged(width);
+  cpu.ParallelFor(y.size(), [&](int64_t row) {
+    std::copy_n(x.data() + row * width, width, staged.begin());
+    y.data()[row] = Sum(Order::kForward, width, [&](int64_t i) { return staged[i]; });
+  });
+  return Ok();
+}
+
 Status SumsInItsInput(Cpu& cpu, const ReduceSum& op, In<float> x, Out<float> y) {
   Status status = Plain(cpu, op, x, y);
   if (x.size() > 0) const_cast<float*>(x.data())[x.size() - 1] = y.data()[y.size() - 1];
@@ -143,6 +154,7 @@ void AddHabits(Registry& registry) {
   registry.Add("wrong.ignores_strides", Plain, outer);
   registry.Add("wrong.assumes_alignment", AssumesAlignment, unaligned);
   registry.Add("wrong.atomics", Atomics);
+  registry.Add("wrong.shares_a_row", SharesARow);
   registry.Add("wrong.drops_remainder", SplitsRows<1024, true>);
   registry.Add("wrong.eight_threads_at_most", SplitsRows<8, false>);
   registry.Add("wrong.overwrites_input", SumsInItsInput);

@@ -52,8 +52,9 @@ ASSAY_PLUGIN(registry) {
 
   assay::Traits exotic;
   exotic.hardware = "sm>=999";
-  AddRelu(registry, "declines",
-          [](In<float> /*x*/, Out<float> /*y*/) { return assay::Unsupported("never"); });
+  AddRelu(registry, "declines", [](In<float> x, Out<float> /*y*/) {
+    return x.size() == 0 ? assay::Ok() : assay::Unsupported("never");
+  });
   AddRelu(registry, "lacks_library",
           [](In<float> /*x*/, Out<float> /*y*/) { return assay::Unavailable("no libacme"); });
   AddRelu(
