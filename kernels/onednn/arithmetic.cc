@@ -1,0 +1,29 @@
+#include "kernels/onednn/backend.h"
+
+namespace assay::onednn {
+namespace {
+
+template <class Op, dnnl::algorithm kAlgorithm>
+Status Build(Program& program, const Op& /*op*/, const Tensor& a, const Tensor& b,
+             const Tensor& y) {
+  const int rank = std::max(y.rank(), 1);
+  if (rank > DNNL_MAX_NDIMS) return Unsupported("more axes than oneDNN allows");
+  const Desc left = a.As(a.Padded(rank));
+  const Desc right = b.As(b.Padded(rank));
+  const Desc result = y.As(y.Padded(rank));
+  return program.Add(program.Describe<dnnl::binary>({}, kAlgorithm, left, right, result),
+                     program.Bind(a, left), program.Bind(y, result),
+                     {{DNNL_ARG_SRC_1, program.Bind(b, right)}});
+}
+
+}  // namespace
+
+void AddArithmetic(Registry& registry) {
+  using dnnl::algorithm;
+  AddKernel<Add, Build<Add, algorithm::binary_add>, In, In>(registry);
+  AddKernel<Sub, Build<Sub, algorithm::binary_sub>, In, In>(registry);
+  AddKernel<Mul, Build<Mul, algorithm::binary_mul>, In, In>(registry);
+  AddKernel<Div, Build<Div, algorithm::binary_div>, In, In>(registry);
+}
+
+}  // namespace assay::onednn
