@@ -117,12 +117,25 @@ struct AttentionDefinition : Attention {
     return causal ? std::min(keys - 1, query + (align_end ? keys - queries : 0)) : keys - 1;
   }
 
-  // `one_key` points each query at one key: in turn the last that it may see, the first, the first
-  // that it may not see, and any. Losing or admitting that key then changes the whole answer.
+  // `sharp` gives scores in the hundreds, and `opposed` makes them all very negative.
   void MakeInputs(InputMaker& maker) const {
-    if (maker.recipe() != "one_key") return;
     const InputMaker::Tensor q = maker.input(0);
     const InputMaker::Tensor k = maker.input(1);
+    const auto change = [](const InputMaker::Tensor& tensor, double (*function)(double)) {
+      std::transform(tensor.data(), tensor.data() + tensor.size(), tensor.data(), function);
+    };
+    if (maker.recipe() == "one_key") AimQueries(maker, q, k);
+    if (maker.recipe() == "sharp") change(q, [](double value) { return 48 * value; });
+    if (maker.recipe() == "opposed") {
+      change(q, [](double value) { return 32 * std::abs(value); });
+      change(k, [](double value) { return -std::abs(value); });
+    }
+  }
+
+  // Points each query at one key: in turn the last that it may see, the first, the first
+  // that it may not see, and any. Losing or admitting that key then changes the whole answer.
+  void AimQueries(const InputMaker& maker, const InputMaker::Tensor& q,
+                  const InputMaker::Tensor& k) const {
     const Shape shape = Stored(q.shape());
     const int64_t group = shape[1] / Stored(k.shape())[1];
     const int64_t depth = q.width();

@@ -43,7 +43,7 @@ void AddAttentionCases(CaseList& cases) {
   }
   cases.Add({1, 1, 1, 256, 384, 64}, decoding).Recipe("one_key");
   for (const int64_t keys : {259, 1088, 8195}) cases.Add({1, 4, 1, 3, keys, 64}).Recipe("one_key");
-  for (const char* recipe : {"large", "positive", "nan"}) {
+  for (const char* recipe : {"sharp", "opposed", "positive", "nan"}) {
     cases.Add({1, 2, 2, 16, 320, 64}).Recipe(recipe);
     cases.Add({1, 2, 2, 9, 37, 24}).Recipe(recipe);
   }

@@ -1,4 +1,5 @@
 // Normalisations over the last axis.
+#include <algorithm>
 #include <cmath>
 
 #include "reference/families.h"
@@ -55,7 +56,7 @@ struct RmsNormDefinition : RmsNorm {
 
   static void Cases(CaseList& cases) {
     AddNormCases<RmsNorm>(cases);
-    AddTallCases(cases, RmsNorm());
+    AddLargeCases(cases, RmsNorm(), "sparse");
     cases.Add({33, 768}).Recipe("offset");
     cases.Add({128, 512}, RmsNorm{1e-6F}).Timed();  // T5-small
     cases.Add({128, 768}).Timed();                  // BERT-base's width
@@ -120,23 +121,39 @@ struct LayerNormDefinition : LayerNorm {
     for (int64_t row = y.row_begin(); row < y.row_end(); ++row) {
       scaled = Row(x, row) - Row(x, row).mean();
       const double deviation = std::sqrt(scaled.square().mean() + epsilon);
+      // One pass may take the variance about the first element, which costs more the further that
+      // lies from the mean.
+      const double pivot = std::pow(scaled[0] / deviation, 2) * std::sqrt(x.width()) / 8;
       scaled *= Row(gain) / deviation;
       OutputRow out(y, row);
       out.value = scaled + Row(bias);
       // The variance's sum scales the element, and the mean's sum shifts it.
       out.magnitude = scaled.abs() + Row(gain).abs() * (Row(x, row).abs().mean() / deviation);
-      out.sensitivity = Row(bias).abs();
+      out.sensitivity = Row(bias).abs() + pivot * scaled.abs();
       out.staged = 2 * scaled.abs();
+    }
+  }
+
+  // Eight bits leave the squares of an `offset` row nearly exact in f32. Rows that differ from one
+  // value in two places have a spread that is small enough in every dtype.
+  static void MakeInputs(InputMaker& maker) {
+    if (maker.recipe() != "nearly_constant") return;
+    const InputMaker::Tensor x = maker.input(0);
+    const int64_t width = x.width();
+    for (int64_t row = 0; row < x.rows(); ++row) {
+      std::fill_n(&x[row * width], width, 512 + 4 * (maker.Random(3 * row) % 126));
+      for (const int draw : {1, 2}) x[row * width + maker.Random(3 * row + draw) % width] += 4;
     }
   }
 
   static void Cases(CaseList& cases) {
     AddNormCases<LayerNorm>(cases);
-    AddTallCases(cases, LayerNorm());
+    AddLargeCases(cases, LayerNorm(), "sparse");
     AddRowRecipes(cases, LayerNorm(), {"offset"});
     // The limit on the mean grows with the width, so short rows show cancellation best.
     cases.Add({64, 64}).Recipe("offset");
     cases.Add({32, 256}).Recipe("offset");
+    cases.Add({16, 768}).Recipe("nearly_constant");
     // Partial means that differ, for kernels that merge them.
     cases.Add({6, 1031}).Recipe("rising");
     cases.Add({6, 1088}).Recipe("rising");

@@ -95,15 +95,16 @@ struct Pool : Op {
       cases.Add({2, size, 6, 7}, halving);
       cases.Add({2, 3, 5, size}, stem);
     }
-    for (Op op :
+    for (const Op& op :
          {stem, With({3, 3}, {1, 1}, {1, 1, 1, 1}), With({5, 4}, {3, 2}, {1, 0, 2, 3}),
           With({3, 2}, {2, 3}, {2, 1, 0, 1}, false, {3, 2}),
           With({3, 3}, {2, 2}, {0, 0, 0, 0}, true),
           // The first overhangs its padding. The second's extra window would start in it.
           With({3, 3}, {2, 2}, {1, 1, 1, 1}, true), With({2, 2}, {3, 3}, {1, 1, 1, 1}, true)}) {
       cases.Add({2, 3, 11, 14}, op);
-      if constexpr (kAverages) op.count_include_pad = true;
-      cases.Add({1, 16, 14, 20}, op).Recipe(kAverages ? "positive" : "negative");
+      Op counting = op;
+      if constexpr (kAverages) counting.count_include_pad = true;
+      cases.Add({1, 16, 14, 20}, counting).Recipe(kAverages ? "positive" : "negative");
     }
     cases.Add({1, 2, 40, 48}, With({33, 32}, {3, 4})).Recipe(kAverages ? "offset" : "rising");
     cases.Add({2, 8, 12, 16}, stem).Recipe("large");

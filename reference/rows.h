@@ -37,9 +37,11 @@ void AddRowShapesOfAnyRank(CaseList& cases, const Op& op) {
   cases.Add({3, 2, 5, 21}, op);
 }
 
-// For the most used ops: many rows of a width that few kernels decline, and 32-bit overflow.
+// For the most used ops: very many and very long rows that few kernels decline, and 32-bit overflow.
+// `recipe` is as for AddLongRows.
 template <class Op>
-void AddTallCases(CaseList& cases, const Op& op) {
+void AddLargeCases(CaseList& cases, const Op& op, const char* recipe) {
+  cases.Add({3, 65552}, op).Recipe(recipe);
   cases.Add({65540, 32}, op);
   cases.Add({524296, 4096}, op).OnRequest();
 }

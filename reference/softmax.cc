@@ -29,7 +29,8 @@ struct SoftmaxFamily : Op {
     AddRowShapesOfAnyRank(cases, Op());
     AddRowRecipes(cases, Op(), {"large", "negative", "rising", "falling", "masked", "nan"});
     AddLongRows(cases, Op(), "rising");
-    for (const char* recipe : {"constant", "dominant"}) cases.Add({6, 8256}).Recipe(recipe);
+    cases.Add({6, 3136}).Recipe("constant");
+    cases.Add({6, 8256}).Recipe("dominant");
     // A maximum that misses the tail of a vector loop.
     for (const int64_t width : {7, 72, 144}) cases.Add({33, width}).Recipe("large");
   }
@@ -63,7 +64,7 @@ struct SoftmaxDefinition : SoftmaxFamily<Softmax> {
 
   static void Cases(CaseList& cases) {
     AddSharedCases(cases);
-    AddTallCases(cases, Softmax());
+    AddLargeCases(cases, Softmax(), "rising");
     cases.Add({33, 768}).Recipe("offset");
     cases.Add({1536, 128}).Timed();  // BERT-base: 12 heads of 128 tokens
     cases.Add({1024, 256}).Timed();  // T5-small: 8 heads, 128 queries, 256 keys
