@@ -32,11 +32,12 @@ class AttributeList {
       item.real = value;
     } else if constexpr (std::is_same_v<T, std::string>) {
       item.string = value;
+    } else if constexpr (std::is_same_v<T, std::vector<int64_t>>) {
+      item.integers = value;
     } else {
       static_assert(std::is_same_v<T, std::vector<int64_t>>,
                     "assay: an attribute must be a bool, an integer, a float, a double, a "
                     "std::string or a std::vector<int64_t>");
-      item.integers = value;
     }
     items_.push_back(item);
   }
@@ -76,7 +77,7 @@ struct AttributeSetter {
       field = static_cast<T>(from.real);
     } else if constexpr (std::is_same_v<T, std::string>) {
       field = from.string;
-    } else {
+    } else if constexpr (std::is_same_v<T, std::vector<int64_t>>) {
       field.assign(from.integers, from.integers + from.count);
     }
   }

@@ -150,12 +150,18 @@ constexpr bool CheckParts() {
   return false;
 }
 
+// In a function, because Clang follows a failed assertion in a class with a second error.
 template <class S>
-struct KernelSignature {
-  static constexpr bool kValid = false;
+constexpr bool Reject() {
   static_assert(sizeof(S) == 0,
                 "assay: expected a kernel like assay::Status Kernel(assay::Cpu&, const Op&, "
                 "assay::In<T>..., assay::Out<T>...), or a class with such a Run");
+  return false;
+}
+
+template <class S>
+struct KernelSignature {
+  static constexpr bool kValid = Reject<S>();
 };
 
 template <class R, class DeviceRef, class OpRef, class... Views>
