@@ -1,0 +1,1 @@
+add_dependencies(kernels_test assay_product)
