@@ -37,8 +37,8 @@ void AddRowShapesOfAnyRank(CaseList& cases, const Op& op) {
   cases.Add({3, 2, 5, 21}, op);
 }
 
-// For the most used ops: very many and very long rows that few kernels decline, and 32-bit overflow.
-// `recipe` is as for AddLongRows.
+// For the most used ops: very many and very long rows that few kernels decline, and 32-bit
+// overflow. `recipe` is as for AddLongRows.
 template <class Op>
 void AddLargeCases(CaseList& cases, const Op& op, const char* recipe) {
   cases.Add({3, 65552}, op).Recipe(recipe);

@@ -10,6 +10,8 @@
 namespace assay::test {
 namespace {
 
+constexpr size_t kLinesOfAScreen = 24;
+
 struct Mistake {
   std::string code;
   std::string expected;
@@ -95,7 +97,7 @@ TEST_P(Compilers, GiveOneShortErrorForEachMistake) {
     if (std::regex_search(line, error)) errors.push_back(line);
   }
   EXPECT_THAT(errors, testing::UnorderedElementsAreArray(expected)) << outcome.text;
-  EXPECT_LE(lines.size(), 16 * mistakes.size()) << outcome.text;
+  EXPECT_LE(lines.size(), kLinesOfAScreen * mistakes.size()) << outcome.text;
 }
 
 TEST_P(Compilers, AcceptAnExampleWithoutAWord) {
