@@ -66,7 +66,7 @@ Lanes Load(const T* from) {
   if constexpr (std::is_same_v<T, float>) {
     std::memcpy(&lanes, from, sizeof lanes);
   } else if constexpr (std::is_same_v<T, bf16>) {
-    Words words;
+    Words words = {};
 #pragma GCC unroll 8
     for (int i = 0; i < kLanes; ++i) words[i] = from[i].bits;
     lanes = std::bit_cast<Lanes>(words << 16);
