@@ -34,6 +34,10 @@ target_compile_options(assay_runner PRIVATE -ffp-contract=off -fno-math-errno -f
 target_link_options(assay_runner PRIVATE LINKER:-Bsymbolic-functions)
 set_source_files_properties(base/install.cc PROPERTIES
                             COMPILE_DEFINITIONS "ASSAY_VERSION=\"${PROJECT_VERSION}\"")
+# clang and g++ mangle the function behind fmt 9's format_to_n differently.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  set_source_files_properties(worker/overrun.cc PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
+endif()
 # These loop over every element.
 set_source_files_properties(base/dtype.cc accuracy/recipes.cc accuracy/compare.cc
                             PROPERTIES COMPILE_OPTIONS -O3)

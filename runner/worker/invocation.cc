@@ -249,7 +249,8 @@ std::vector<std::byte> Invocation::OtherInputs(std::span<const std::byte> inputs
     if (declared.output() || packed || !operand.dtype->floating() || operand.bytes == 0) continue;
     // Each value moves over by one, which keeps all of them in the op's domain.
     const std::span<std::byte> bytes = std::span(other).subspan(operand.offset, operand.bytes);
-    std::ranges::rotate(bytes, bytes.begin() + static_cast<ptrdiff_t>(operand.dtype->Bytes(1)));
+    std::rotate(bytes.begin(), bytes.begin() + static_cast<ptrdiff_t>(operand.dtype->Bytes(1)),
+                bytes.end());
   }
   return other;
 }
