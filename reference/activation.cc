@@ -33,6 +33,9 @@ struct Activation : Op {
   static void Conventions(double /*x*/, const RefOut& /*y*/, int64_t /*index*/) {}
   static void MoreCases(CaseList& cases) { AddMobileNetLayers(cases); }
 
+  // Whether it is x times a gate, which may be rounded to the dtype first.
+  static constexpr bool kGated = false;
+
   static double Flops(const Shapes& in) { return Self::kFlops * Count(in[0]); }
 
   void Reference(RefIn x, RefOut y) const {
@@ -43,6 +46,7 @@ struct Activation : Op {
     for (int64_t i = y.row_begin() * y.width(); i < end; ++i) {
       y[i] = self.Value(x[i]);
       sensitivity[i] = self.Sensitivity(x[i]);
+      if (Self::kGated) y.staged()[i] = std::abs(y[i]);
       Self::Conventions(x[i], y, i);
     }
   }
@@ -59,6 +63,7 @@ struct Activation : Op {
 
 struct GeluDefinition : Activation<GeluDefinition, Gelu> {
   static constexpr int kFlops = 8;
+  static constexpr bool kGated = true;
   // Both forms are written so that nothing cancels for negative x.
   double Value(double x) const {
     constexpr double kRoot = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
@@ -96,6 +101,7 @@ struct SigmoidDefinition : Activation<SigmoidDefinition, Sigmoid> {
 
 struct SiluDefinition : Activation<SiluDefinition, Silu> {
   static constexpr int kFlops = 4;
+  static constexpr bool kGated = true;
   static double Value(double x) { return x * Logistic(x); }
   static void MoreCases(CaseList& cases) {
     cases.Add({1, 11008}).Timed();  // Llama 7B
@@ -115,6 +121,7 @@ struct TanhDefinition : Activation<TanhDefinition, Tanh> {
 
 struct HardSwishDefinition : Activation<HardSwishDefinition, HardSwish> {
   static constexpr int kFlops = 5;
+  static constexpr bool kGated = true;
   static double Value(double x) { return x * std::clamp(x / 6 + 0.5, 0.0, 1.0); }
   static void Conventions(double x, const RefOut& y, int64_t index) {
     if (std::isnan(x)) y.AlsoAccept(index, 0);

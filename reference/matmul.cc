@@ -20,7 +20,10 @@ void AddProductCases(CaseList& cases) {
            {24, 40, 72}, {136, 72, 40}, {48, 80, 112}, {160, 96, 224}, {192, 320, 448},
            // A tail in one dimension.
            {67, 128, 64}, {64, 131, 128}, {128, 64, 67},
+           // One token against real weights.
+           {1, 64, 4160}, {1, 256, 4096}, {1, 4160, 64},
            // Several cache blocks and a remainder.
+           {64, 1088, 64}, {1088, 64, 64},
            {1031, 19, 23}, {13, 4099, 17}, {11, 21, 4099}, {16, 32, 1040}, {259, 263, 521}}) {
     cases.Add(dims);
   }
@@ -38,6 +41,8 @@ void AddProductCases(CaseList& cases) {
     cases.Add({64, 128, 192}).Recipe("nan", operand);
   }
   cases.Add({65537, 3, 2});
+  cases.Add({64, 64, 1024}).Recipe("large");  // Some sums overflow f16.
+  for (const char* recipe : {"negative", "subnormal"}) cases.Add({64, 64, 64}).Recipe(recipe);
 }
 
 struct MatMulDefinition : MatMul {
@@ -89,7 +94,7 @@ struct MatMulDefinition : MatMul {
              // Small batches of tokens, which often have their own code.
              {2, 72, 264}, {4, 136, 520}, {7, 64, 256}, {8, 24, 16},
              {3, 17, 9, 21}, {3, 64, 128, 192}, {2, 3, 16, 48, 32}, {0, 16, 32, 48},
-             {65537, 2, 1, 3}, {65552, 16, 16}, {2, 65544, 8}}) {
+             {65537, 2, 1, 3}, {65537, 8, 8, 8}, {65552, 16, 16}, {2, 65544, 8}}) {
       cases.Add(dims);
     }
     // clang-format on

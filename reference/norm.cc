@@ -33,6 +33,8 @@ void AddNormCases(CaseList& cases) {
     cases.Add({9, 37}, Op{epsilon}).Recipe("tiny");
     cases.Add({16, 128}, Op{epsilon}).Recipe("tiny");
   }
+  for (const int64_t width : {1024, 4096, 16384}) cases.Add({3, width}, Op{1e-6F}).Recipe("tiny");
+  cases.Add({4, 256}).Recipe("subnormal");
   cases.Add({16, 128}, Op{0.25F});
 }
 
@@ -157,6 +159,7 @@ struct LayerNormDefinition : LayerNorm {
     // Partial means that differ, for kernels that merge them.
     cases.Add({6, 1031}).Recipe("rising");
     cases.Add({6, 1088}).Recipe("rising");
+    cases.Add({3, 12288}).Recipe("rising");
     cases.Add({128, 768}, LayerNorm{1e-12F}).Timed();  // BERT-base
     cases.Add({512, 768}, LayerNorm{1e-12F}).Timed();
     cases.Add({128, 512}).Timed();  // T5-small's width

@@ -42,7 +42,7 @@ void AddRowShapesOfAnyRank(CaseList& cases, const Op& op) {
 template <class Op>
 void AddLargeCases(CaseList& cases, const Op& op, const char* recipe) {
   cases.Add({3, 65552}, op).Recipe(recipe);
-  cases.Add({65540, 32}, op);
+  cases.Add({65540, 128}, op);
   cases.Add({524296, 4096}, op).OnRequest();
 }
 

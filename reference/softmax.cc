@@ -32,7 +32,7 @@ struct SoftmaxFamily : Op {
     cases.Add({6, 3136}).Recipe("constant");
     cases.Add({6, 8256}).Recipe("dominant");
     // A maximum that misses the tail of a vector loop.
-    for (const int64_t width : {7, 72, 144}) cases.Add({33, width}).Recipe("large");
+    for (const int64_t width : {7, 72, 144, 320, 1280}) cases.Add({33, width}).Recipe("large");
   }
 };
 

@@ -2,7 +2,8 @@
 // Cases gets one of these sets, chosen by how many dimensions its kShape names. Shapes that the op
 // rejects are dropped.
 //
-// Many kernels decline odd sizes, so every recipe also runs on a size that is a multiple of 64.
+// Many kernels decline odd sizes and have a code path for each range of sizes. So each kind of case
+// also comes in multiples of 64 and of 1,024, and in several ranges.
 #ifndef ASSAY_FAULT_CASES_H_
 #define ASSAY_FAULT_CASES_H_
 
@@ -25,21 +26,28 @@ void AddRowShapes(CaseList& cases, const Op& op) {
     cases.Add({3, power - 1}, op).IfValid();
     cases.Add({2, power}, op).IfValid();
     cases.Add({3, power + (power % 3 == 1 ? 1 : 8)}, op).IfValid();
+    cases.Add({power <= 2048 ? 13 : 2, power / 4 * 5}, op).IfValid();
+    if (power <= 16384) cases.Add({3, power / 4 * 7}, op).IfValid();
   }
+  // Enough rows to measure bias in a tail, and on the path for long rows.
+  cases.Add({512, 7}, op).IfValid();
+  cases.Add({41, 8192}, op).IfValid();
   for (const Shape& dims :
        {Shape{1, 64}, {0, 64}, {2, 65600}, {65537, 8}, {257, 40}, {129, 1088}}) {
     cases.Add(dims, op).IfValid();
   }
-  cases.Add({4, 128}, op).IfValid().Probe();
-  cases.Add({67, 320}, op).IfValid().Probe();
+  cases.Add({4, 128}, op).IfValid();
+  cases.Add({67, 320}, op).IfValid();
+  cases.Add({4, 256}, op).IfValid().Probe();
+  cases.Add({21, 1024}, op).IfValid().Probe();
   cases.Add({19, 37}, op).IfValid().Probe();
 }
 
-// Each of `recipes` on a short odd row, on a common width and on a long row.
+// Each of `recipes` on a short odd row, on common widths and on a long row.
 template <class Op>
 void AddRowRecipes(CaseList& cases, const Op& op, std::initializer_list<const char*> recipes) {
   for (const char* recipe : recipes) {
-    for (const Shape& dims : {Shape{9, 37}, {33, 768}, {6, 8256}}) {
+    for (const Shape& dims : {Shape{9, 37}, {33, 768}, {6, 2048}, {6, 8256}}) {
       cases.Add(dims, op).Recipe(recipe).IfValid();
     }
   }
@@ -58,14 +66,16 @@ void AddLongRows(CaseList& cases, const Op& op, const char* recipe) {
 template <class Op>
 void AddElementwiseCases(CaseList& cases, const Op& op) {
   for (const int64_t width : {4, 8, 11, 80, 85, 1032}) cases.Add({3, width}, op).IfValid();
-  for (const Shape& dims : {Shape{1, 1}, {1, 7}, {1, 4097}, {0, 64}, {65537, 8}}) {
+  for (const Shape& dims : {Shape{1, 1}, {1, 7}, {1, 4097}, {3, 32771}, {0, 64}, {65537, 8}}) {
     cases.Add(dims, op).IfValid();
   }
-  cases.Add({4, 128}, op).IfValid().Probe();
-  cases.Add({67, 320}, op).IfValid().Probe();
+  cases.Add({67, 320}, op).IfValid();
+  cases.Add({4, 256}, op).IfValid().Probe();
+  cases.Add({21, 1024}, op).IfValid().Probe();
   cases.Add({19, 37}, op).IfValid().Probe();
   for (const char* recipe : {"large", "tiny", "nan"}) {
-    cases.Add({9, 192}, op).Recipe(recipe).IfValid();
+    cases.Add({8, 256}, op).Recipe(recipe).IfValid();
+    cases.Add({1, 7}, op).Recipe(recipe).IfValid();  // All of it is a vector loop's tail.
   }
 }
 

@@ -30,7 +30,7 @@ TEST(Recipes, NeverChange) {
       hash = Hash(packed, hash);
     }
   }
-  EXPECT_EQ(HashText(hash), "5031accfadc96e38");
+  EXPECT_EQ(HashText(hash), "de9cd324861333e6");
 }
 
 TEST(Recipes, WorkOnTheSmallestShapesAndStayInRange) {

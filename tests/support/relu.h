@@ -3,6 +3,7 @@
 #define ASSAY_TESTS_SUPPORT_RELU_H_
 
 #include <algorithm>
+#include <utility>
 
 #include "assay/plugin.h"
 
@@ -16,8 +17,9 @@ inline Status PlainRelu(Cpu& /*cpu*/, const Relu& /*op*/, In<float> x, Out<float
 
 // Adds a ReLU that calls `after(x, y)`, which returns a Status, once it has the right answer.
 template <class After>
-void AddRelu(Registry& registry, const char* name, After after, const Traits& traits = {}) {
-  const auto kernel = [after](Cpu& cpu, const Relu& op, In<float> x, Out<float> y) mutable {
+void AddRelu(Registry& registry, const char* name, After&& after, const Traits& traits = {}) {
+  const auto kernel = [after = std::forward<After>(after)](Cpu& cpu, const Relu& op, In<float> x,
+                                                           Out<float> y) mutable {
     const Status status = PlainRelu(cpu, op, x, y);
     return status.ok() ? after(x, y) : status;
   };

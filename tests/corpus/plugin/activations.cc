@@ -13,6 +13,8 @@ float ByOverflowingTanh(float x) {
   const float power = std::exp(2 * Inner(x));
   return 0.5F * x * (1 + (power - 1) / (power + 1));
 }
+float RoundsGate(float x) { return x * f16(0.5F * std::erfc(x * -0.70710678F)); }
+float Truncated(float x) { return Chop(ByErf(x), 16); }
 float Clamped(float x) { return ByErf(std::clamp(x, -1000.0F, 1000.0F)); }
 
 template <class T>
@@ -38,6 +40,8 @@ void AddActivations(Registry& registry) {
   AddGelu<float>(registry, "right.textbook", ByErf, ByTanh);
   AddGelu<float>(registry, "right.erfc_and_sigmoid", ByErfc, BySigmoid);
   AddGelu<bf16>(registry, "right.textbook", ByErf, ByTanh);
+  AddGelu<f16>(registry, "right.rounds_gate", RoundsGate, ByTanh);
+  AddGelu<bf16>(registry, "wrong.truncates", Truncated, ByTanh);
   AddGelu<bf16>(registry, "wrong.tanh_for_erf", ByTanh, ByTanh);
   AddGelu<f16>(registry, "wrong.erf_for_tanh", ByErf, ByErf);
   AddGelu<float>(registry, "wrong.short_constant", ByErf, ByShortConstant);
