@@ -13,7 +13,9 @@ set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
 find_program(ASSAY_CCACHE ccache)
 if(ASSAY_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER
-      env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" CCACHE_NOHASHDIR=1 "${ASSAY_CCACHE}")
+      env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" CCACHE_NOHASHDIR=1
+      CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+      "${ASSAY_CCACHE}")
   set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
 endif()
 
@@ -43,6 +45,13 @@ function(assay_sanitize target)
                            -fno-sanitize-recover=all)
     target_link_options(${target} PRIVATE "-fsanitize=${ASSAY_SANITIZE}")
   endif()
+endfunction()
+
+# Parsing these takes a third of the time of most files. Arguments add more.
+function(assay_precompile target)
+  target_precompile_headers(${target} PRIVATE <algorithm> <filesystem> <fstream> <functional> <map>
+    <set> <fmt/format.h> <google/protobuf/map_field_inl.h> <google/protobuf/message.h> ${ARGN})
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>)
 endfunction()
 
 # Builds every source of kernels/<backend> into a plugin that the runner loads by default.

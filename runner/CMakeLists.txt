@@ -41,6 +41,9 @@ endif()
 # These loop over every element.
 set_source_files_properties(base/dtype.cc accuracy/recipes.cc accuracy/compare.cc
                             PROPERTIES COMPILE_OPTIONS -O3)
+assay_precompile(assay_runner)
+set_source_files_properties(${proto_sources} base/dtype.cc accuracy/recipes.cc accuracy/compare.cc
+                            worker/overrun.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 assay_sanitize(assay_runner)
 add_dependencies(assay_product assay_runner)
 

@@ -13,6 +13,7 @@ target_link_libraries(assay_test_support PUBLIC assay_runner GTest::gmock GTest:
 set_source_files_properties(support/paths.cc PROPERTIES COMPILE_DEFINITIONS
   "ASSAY_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";ASSAY_COMPILER=\"${CMAKE_CXX_COMPILER}\"")
 assay_test_settings(assay_test_support)
+assay_precompile(assay_test_support <gmock/gmock.h>)
 
 # Builds tests/plugins/NAME.so, which TestPlugin(NAME) finds.
 function(assay_add_test_plugin name)
@@ -40,6 +41,7 @@ foreach(folder IN LISTS folders)
     add_executable(${folder}_test ${sources})
     target_link_libraries(${folder}_test PRIVATE assay_test_support GTest::gtest_main)
     assay_test_settings(${folder}_test)
+    target_precompile_headers(${folder}_test REUSE_FROM assay_test_support)
     add_dependencies(${folder}_test assay_product)
     gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
       PROPERTIES LABELS ${folder} TIMEOUT 900)
