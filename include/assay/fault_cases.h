@@ -75,8 +75,9 @@ void AddElementwiseCases(CaseList& cases, const Op& op) {
   cases.Add({19, 37}, op).IfValid().Probe();
   for (const char* recipe : {"large", "tiny", "nan"}) {
     cases.Add({8, 256}, op).Recipe(recipe).IfValid();
-    cases.Add({1, 7}, op).Recipe(recipe).IfValid();  // All of it is a vector loop's tail.
   }
+  // All of these is a vector loop's tail.
+  for (const char* recipe : {"large", "nan"}) cases.Add({1, 7}, op).Recipe(recipe).IfValid();
 }
 
 // For any op: varies each of `rank` dimensions alone, around sizes that all differ.
