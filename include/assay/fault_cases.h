@@ -66,10 +66,10 @@ void AddLongRows(CaseList& cases, const Op& op, const char* recipe) {
 template <class Op>
 void AddElementwiseCases(CaseList& cases, const Op& op) {
   for (const int64_t width : {4, 8, 11, 80, 85, 1032}) cases.Add({3, width}, op).IfValid();
-  for (const Shape& dims : {Shape{1, 1}, {1, 7}, {1, 4097}, {3, 32771}, {0, 64}, {65537, 8}}) {
+  for (const Shape& dims :
+       {Shape{1, 1}, {1, 7}, {1, 4097}, {3, 32771}, {0, 64}, {65537, 8}, {4, 128}, {67, 320}}) {
     cases.Add(dims, op).IfValid();
   }
-  cases.Add({67, 320}, op).IfValid();
   cases.Add({4, 256}, op).IfValid().Probe();
   cases.Add({21, 1024}, op).IfValid().Probe();
   cases.Add({19, 37}, op).IfValid().Probe();

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "runner/accuracy/pattern.h"
+#include "runner/accuracy/sampling.h"
 #include "runner/base/hash.h"
 #include "runner/files/npy.h"
 
@@ -89,8 +90,9 @@ void Dump(const Solution& solution, const proto::CompareRequest& request,
   }
 }
 
-// Two elements and a sum. The limits leave room for another CPU's last bits, and for storage.
-void AddSamples(const Answer& answer, proto::ReferenceDigest& digest) {
+// Two elements and a sum. The limits leave room for another CPU's last bits, and for storage. Of a
+// `large` output, only rows that every sample has are used, so that --check-all changes nothing.
+void AddSamples(const Answer& answer, bool large, proto::ReferenceDigest& digest) {
   const auto value = [&](int64_t i) {
     return std::isfinite(answer.values[i]) ? answer.values[i] : 0;
   };
@@ -98,19 +100,15 @@ void AddSamples(const Answer& answer, proto::ReferenceDigest& digest) {
     const double parts = answer.magnitude[i] + answer.sensitivity[i];
     return 1e-5 * std::abs(value(i)) + (std::isfinite(parts) ? 1e-10 * parts : 0) + 1e-37;
   };
-  const int64_t begin = answer.rows.front().begin * answer.width;
-  const int64_t end = answer.rows.front().end * answer.width;
-  const int64_t last = answer.operand.elements - 1;
-  for (const int64_t index : {std::min(end, kChunk) / 3, last}) {
+  const int64_t elements = answer.operand.elements;
+  const int64_t count = large ? std::min(elements, kSampledBlock * answer.width) : elements;
+  for (const int64_t index : {count / 3, elements - 1}) {
     digest.add_values(value(index));
     digest.add_limits(room(index));
   }
-  // Squashed, so that every element counts, and weighted, so that their order does. A sampled
-  // reference has the first rows too, which keeps the digest the same with and without sampling.
-  const int64_t count =
-      answer.operand.elements > (1 << 18) ? std::min(end, 32 * answer.width) : end;
+  // Squashed, so that every element counts, and weighted, so that their order does.
   double sum = 0;
-  for (int64_t i = begin; i < count; ++i) {
+  for (int64_t i = 0; i < count; ++i) {
     sum += static_cast<double>(1 + i % 4) * value(i) / (1 + std::abs(value(i)));
   }
   digest.add_values(sum);
@@ -165,7 +163,8 @@ proto::ReferenceDigest Digest(const Solution& solution, std::span<const std::byt
                                             : fmt::format("{}", fmt::join(dtypes, ",")));
   digest.set_input_hash(HashText(hash));
   for (const Answer& answer : solution.answers()) {
-    if (answer.operand.elements > 0) AddSamples(answer, digest);
+    const bool large = answer.operand.elements > (1 << 18) || SampledShare(problem) < 1;
+    if (answer.operand.elements > 0) AddSamples(answer, large, digest);
   }
   return digest;
 }

@@ -53,6 +53,12 @@ Limits::Limits(const Solution& solution, const Answer& answer, const proto::Trai
   // As the sum outgrows the accumulator, small terms are lost, and those errors do not cancel.
   (direct ? typical_drift_ : typical_sum_) += terms * unit * terms * unit;
 
+  const DType& half = GetDType("f16");
+  if (traits.accumulator_bits() == half.precision ||
+      (traits.rounded_intermediates() && &staging == &half)) {
+    overflows_from_ = half.highest;
+  }
+
   // Each factor of a product may be cut short, at up to twice the roundoff.
   double loose = 0;
   if (NarrowsInputs(solution.packing(), traits.input_bits()))
@@ -106,6 +112,7 @@ bool Limits::Excuses(int64_t index, double got) const {
   }
   if (!std::isfinite(expected) || !dtype.floating()) return false;
 
+  if (!std::isfinite(got) && answer_.magnitude[index] > overflows_from_) return true;
   // Flushed to zero, perhaps before a last multiplication.
   const double least = std::ldexp(answer_.staged[index] > 0 ? 4 : 1, dtype.min_exponent);
   if (got == 0) return std::abs(expected) < least + limit;

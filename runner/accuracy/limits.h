@@ -82,6 +82,7 @@ class Limits {
   double exact_up_to_ = -1;
   double spread_ = 0;  // The least magnitude, where a transform mixes all elements' errors.
   bool spreads_nan_ = false;
+  double overflows_from_ = HUGE_VAL;  // The magnitude at which partial sums may overflow.
   double typical_sum_ = 0;
   double typical_drift_ = 0;
   double loose_step_ = 0;

@@ -7,7 +7,6 @@ namespace {
 
 constexpr double kFlopLimit = 2e10;
 constexpr double kElementLimit = 0x1p25;
-constexpr int64_t kBlock = 32;
 
 // Null when there are several, whose rows need not correspond.
 const proto::Tensor* OnlyOutput(const proto::Problem& problem) {
@@ -35,10 +34,10 @@ std::vector<RowRange> SampleRows(const proto::Problem& problem, const Random& ra
   if (share == 1 || OnlyOutput(problem)->dims_size() < 2) return {};
   const proto::Tensor& output = *OnlyOutput(problem);
   const int64_t rows = Elements(output) / *output.dims().rbegin();
-  const auto blocks =
-      std::clamp<int64_t>(static_cast<int64_t>(share * static_cast<double>(rows)) / kBlock, 4, 64);
+  const auto blocks = std::clamp<int64_t>(
+      static_cast<int64_t>(share * static_cast<double>(rows)) / kSampledBlock, 4, 64);
   const int64_t size =
-      std::max(kBlock, static_cast<int64_t>(share * static_cast<double>(rows)) / blocks);
+      std::max(kSampledBlock, static_cast<int64_t>(share * static_cast<double>(rows)) / blocks);
   // One block lies in each of `blocks` equal stretches.
   const int64_t stretch = rows / blocks;
   if (stretch <= size) return {};

@@ -8,6 +8,9 @@
 
 namespace assay {
 
+// The fewest rows in a block.
+inline constexpr int64_t kSampledBlock = 32;
+
 // The share of a problem's rows that the reference computes unless all are asked for.
 double SampledShare(const proto::Problem& problem);
 

@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <mutex>
 
 #include "runner/base/error.h"
@@ -12,6 +11,7 @@
 #include "runner/run/phases.h"
 #include "runner/run/record.h"
 #include "runner/run/scheduler.h"
+#include "runner/verdict/accuracy_verdict.h"
 #include "runner/verdict/hardware.h"
 
 namespace assay {
@@ -99,10 +99,8 @@ void FailKernelsThatDeclineAll(const Plan& plan, Ledger& ledger) {
   std::map<const KernelEntry*, size_t> idle;
   for (const auto& [test, result] : ledger) {
     const proto::Accuracy& accuracy = result.accuracy();
-    const bool empty = accuracy.measured_verdict() == proto::PASS &&
-                       std::all_of(accuracy.outputs().begin(), accuracy.outputs().end(),
-                                   [](const auto& output) { return output.elements() == 0; });
-    if (empty || accuracy.measured_cause() == proto::DECLINED) ++idle[test->kernel];
+    if (HasEmptyOutputs(accuracy) || accuracy.measured_cause() == proto::DECLINED)
+      ++idle[test->kernel];
   }
   for (auto& [test, result] : ledger) {
     const auto offered = plan.full_counts.find(test->kernel);

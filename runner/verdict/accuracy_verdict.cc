@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "runner/accuracy/compare.h"
@@ -54,6 +55,12 @@ void Set(proto::Accuracy& accuracy, proto::Verdict verdict, proto::Cause cause,
 }
 
 }  // namespace
+
+bool HasEmptyOutputs(const proto::Accuracy& accuracy) {
+  const auto& outputs = accuracy.outputs();
+  return !outputs.empty() && std::all_of(outputs.begin(), outputs.end(),
+                                         [](const auto& output) { return output.elements() == 0; });
+}
 
 void JudgeOutputs(proto::Accuracy& accuracy) {
   for (const proto::OutputAccuracy& output : accuracy.outputs()) {

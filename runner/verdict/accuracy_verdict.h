@@ -6,6 +6,9 @@
 
 namespace assay {
 
+// Whether the kernel ran and had no element to compute.
+bool HasEmptyOutputs(const proto::Accuracy& accuracy);
+
 // Both set `measured_verdict`, `measured_cause` and `message`.
 void JudgeOutputs(proto::Accuracy& accuracy);
 void JudgeFault(const proto::Fault& fault, proto::Accuracy& accuracy);

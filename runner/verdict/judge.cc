@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "runner/verdict/accuracy_verdict.h"
+
 namespace assay {
 namespace {
 
@@ -103,7 +105,10 @@ void JudgeResult(const PolicyOptions& options, const Applied& applied,
     if (worst.cause != cause && cause != proto::NO_GOLDEN) AddNote(message, result);
   }
   const Entry* xfail = applied[Entry::kXfail];
-  if (xfail != nullptr && xfail->strict() && PassedReference(accuracy) &&
+  // An empty output cannot mismatch, so its pass says nothing about a listed mismatch.
+  const bool vacuous =
+      xfail != nullptr && xfail->Covers(proto::MISMATCH) && HasEmptyOutputs(accuracy);
+  if (xfail != nullptr && xfail->strict() && !vacuous && PassedReference(accuracy) &&
       timing.verdict() != proto::FAIL) {
     KeepWorse(worst, {proto::XPASS, proto::NONE,
                       fmt::format("passed, but {} lists it as failing ({}); remove or narrow the "

@@ -44,6 +44,16 @@ TEST(Explanation, DumpsInputsOutputAndReference) {
   EXPECT_EQ(read("a")[at] * read("b")[at], worst.expected());
 }
 
+TEST(ListedMismatch, IsNotDisprovedByAnEmptyCase) {
+  const TempFolder folder;
+  folder.Write("acme.txtpb", "xfail { test: 'mul/factor/*' cause: MISMATCH reason: 'known' }");
+  const Outcome run =
+      Assay(Checking("patterns") + "--shape 2x8 --shape 0x8 -k '*/factor/*' --skiplists " +
+            folder.path().string());
+  EXPECT_EQ(run.Only("*/2x8").verdict(), proto::XFAIL);
+  EXPECT_EQ(run.status, 0) << run.text;
+}
+
 TEST(NewOp, GetsDefaultCasesAndASoundLimit) {
   for (const char* seed : {"0", "1", "2"}) {
     const Outcome run = Assay(Checking("patterns") + "-k 'cosine/*' --seed " + seed);

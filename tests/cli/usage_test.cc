@@ -39,6 +39,18 @@ TEST(Usage, EachMistakeEndsWithStatusTwoAndItsCause) {
   }
 }
 
+TEST(Usage, ResultsNeverOverwriteAPlugin) {
+  const Outcome run = Shell("cp " + ShellQuote(TestPlugin("erratic")) + " a.so; " + AssayProgram() +
+                            " --accuracy --plugin a.so --json ./a.so");
+  EXPECT_EQ(run.status, 2);
+  EXPECT_THAT(run.text, HasSubstr("--json would overwrite the plugin a.so"));
+}
+
+TEST(Usage, AMisspeltGoldensFolderIsPointedOut) {
+  EXPECT_THAT(Assay(std::string(kOneTest) + "--goldens goldnes").text,
+              HasSubstr("--goldens goldnes does not exist"));
+}
+
 TEST(Usage, ANamedDeviceMustBeThere) {
   const Outcome run =
       Shell("CUDA_VISIBLE_DEVICES= " + AssayProgram() + " --accuracy --device cuda");

@@ -47,6 +47,7 @@ proto::Result Measured(const std::string& id, proto::Verdict verdict, proto::Cau
   if (verdict == proto::SKIP) return result;
   accuracy.set_output_hash("bits");
   accuracy.add_outputs()->set_name("y");
+  accuracy.mutable_outputs(0)->set_elements(1);
   accuracy.mutable_outputs(0)->set_error_level(1);
   return result;
 }
