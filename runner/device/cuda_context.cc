@@ -30,9 +30,12 @@ class DeviceBlock : public Block {
 Context::Context() : driver_(Driver::Load()) {
   Result result = driver_.cuInit(0);
   if (result == kSuccess) result = driver_.cuDeviceGet(&device_, 0);
-  if (result != kSuccess) throw Fault(proto::UNAVAILABLE, driver_.Describe(result));
+  if (result == kNoDevice || result == kStubLibrary) {
+    throw Fault(proto::UNAVAILABLE, driver_.Describe(result));
+  }
 
-  // A GPU that is there but full or taken is a failure, and no reason to skip.
+  // A broken driver, or a GPU that is full or taken, is a failure and no reason to skip.
+  driver_.Check(result, "starting the driver");
   Handle handle = nullptr;
   driver_.Check(driver_.cuDevicePrimaryCtxRetain(&handle, device_), "opening the GPU");
   context_ = {handle, [this](Handle) { driver_.cuDevicePrimaryCtxRelease_v2(device_); }};

@@ -19,6 +19,8 @@ using Owned = std::unique_ptr<void, std::function<void(Handle)>>;
 
 constexpr Result kSuccess = 0;
 constexpr Result kOutOfMemory = 2;
+constexpr Result kStubLibrary = 34;
+constexpr Result kNoDevice = 100;
 constexpr Result kNotReady = 600;
 
 constexpr unsigned kNonBlockingStream = 1;

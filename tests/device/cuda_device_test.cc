@@ -75,10 +75,10 @@ TEST(CudaDevice, RunningOutOfMemoryHasItsOwnCause) {
 
 TEST(CudaDevice, AMissingGpuIsOneLineUnlessItWasNamed) {
   const std::string both = "-k 'relu/scripted.plain/*' -k 'relu/eigen/f32/*' --shape 4x8";
-  const Outcome skipped = Scripted(both, "SCRIPTED_GPU_ABSENT=1");
+  const Outcome skipped = Scripted(both, "SCRIPTED_GPU_INIT=100");
   EXPECT_EQ(skipped.status, 0);
   EXPECT_THAT(skipped.text, HasSubstr("skipped 1 test on cuda (scripted.plain): no CUDA-capable"));
-  const Outcome named = Scripted(both + " --device cuda", "SCRIPTED_GPU_ABSENT=1");
+  const Outcome named = Scripted(both + " --device cuda", "SCRIPTED_GPU_INIT=100");
   EXPECT_EQ(named.status, 2);
   EXPECT_THAT(named.text, HasSubstr("--device cuda: no CUDA-capable"));
 }
@@ -88,6 +88,16 @@ TEST(CudaDevice, AGpuThatCannotBeOpenedIsNoSkip) {
                                    "SCRIPTED_GPU_LOCK=/no/such/file");
   EXPECT_EQ(outcome.status, 2);
   EXPECT_THAT(outcome.text, HasSubstr("while opening the GPU"));
+}
+
+TEST(CudaDevice, ADriverThatCannotStartIsNoSkip) {
+  // The system is not ready, the driver's parts differ in version, and an unknown error.
+  for (const std::string error : {"802", "803", "999"}) {
+    const Outcome outcome = Scripted("-k 'relu/scripted.plain/*' -k 'relu/eigen/f32/*' --shape 4x8",
+                                     "SCRIPTED_GPU_INIT=" + error);
+    EXPECT_EQ(outcome.status, 2);
+    EXPECT_THAT(outcome.text, HasSubstr(error + ") while starting the driver"));
+  }
 }
 
 TEST(CudaDevice, AnExclusiveGpuHasOneWorkerAtATime) {

@@ -57,7 +57,7 @@ Result cuGetErrorString(Result error, const char** text) {
                     : error == 100           ? "no CUDA-capable device is detected"
                                              : "a scripted error");
 }
-Result cuInit(unsigned) { return std::getenv("SCRIPTED_GPU_ABSENT") != nullptr ? 100 : 0; }
+Result cuInit(unsigned) { return static_cast<Result>(Setting("SCRIPTED_GPU_INIT", 0)); }
 Result cuDriverGetVersion(int* version) { return Give(version, 12080); }
 Result cuDeviceGet(int* device, int) { return Give(device, 0); }
 Result cuDeviceGetName(char* name, int size, int) {

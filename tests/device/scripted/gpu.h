@@ -2,7 +2,7 @@
 // counted and never measured, and the host cannot touch device addresses.
 //
 // These environment variables script it:
-//   SCRIPTED_GPU_ABSENT      the driver finds no device
+//   SCRIPTED_GPU_INIT=N      what cuInit returns; 100 is no device
 //   SCRIPTED_GPU_BYTES=N     its memory
 //   SCRIPTED_GPU_LOCK=FILE   it takes one process at a time
 //   SCRIPTED_GPU_THROTTLE=N  it runs at half speed during every Nth hold of the gate

@@ -42,6 +42,8 @@ TEST(DriverApi, HasTheToolkitsConstants) {
   for (const auto& [ours, theirs] :
        {Pair{kSuccess, CUDA_SUCCESS},
         {kOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY},
+        {kStubLibrary, CUDA_ERROR_STUB_LIBRARY},
+        {kNoDevice, CUDA_ERROR_NO_DEVICE},
         {kNotReady, CUDA_ERROR_NOT_READY},
         {kNonBlockingStream, CU_STREAM_NON_BLOCKING},
         {kMappedHostMemory, CU_MEMHOSTALLOC_DEVICEMAP},
