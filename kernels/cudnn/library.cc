@@ -30,8 +30,13 @@ void Cudnn::Check(cudnnStatus_t status, const char* call) const {
       status == CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED) {
     throw Stop(OutOfMemory(what));
   }
+  // These are about the installation, whatever the case.
   if (status == CUDNN_STATUS_SUBLIBRARY_VERSION_MISMATCH ||
-      status == CUDNN_STATUS_NOT_SUPPORTED_SUBLIBRARY_UNAVAILABLE) {
+      status == CUDNN_STATUS_SUBLIBRARY_LOADING_FAILED ||
+      status == CUDNN_STATUS_NOT_SUPPORTED_SUBLIBRARY_UNAVAILABLE ||
+      status == CUDNN_STATUS_NOT_SUPPORTED_RUNTIME_PREREQUISITE_MISSING ||
+      status == CUDNN_STATUS_NOT_SUPPORTED_INCOMPATIBLE_CUDA_DRIVER ||
+      status == CUDNN_STATUS_NOT_SUPPORTED_INCOMPATIBLE_CUDART) {
     throw Stop(Unavailable(what));
   }
   const int category = CUDNN_STATUS_CATEGORY(status);
