@@ -39,11 +39,11 @@ install_packages() {
   apt_get install -y --no-install-recommends "${wanted[@]}" >/dev/null
 }
 
-# install_build_packages [PACKAGE...]
+# install_build_packages [PACKAGE...]: all that configuring needs, which includes the tests.
 install_build_packages() {
   install_packages g++ cmake ninja-build ccache libeigen3-dev libcli11-dev libfmt-dev libgtest-dev \
     libgmock-dev libprotobuf-dev protobuf-compiler librandom123-dev libxxhash-dev \
-    libboost-context-dev 'libdnnl-dev?' "$@"
+    libboost-context-dev libblas-dev libonnx-dev libonnx-testdata libdlpack-dev 'libdnnl-dev?' "$@"
 }
 
 # build PRESET FOLDER TARGET: prints to standard error, and nothing when all is up to date.
