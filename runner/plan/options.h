@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,16 @@ struct UserCase {
   bool op_required = true;  // If not, it is left out when no plugin defines its op.
 };
 
+// The part of a run that this process makes.
+struct ShardChoice {
+  uint32_t index = 0;
+  uint32_t count = 0;  // Zero without --shard.
+  bool ranks = false;  // A launcher gave the same command to several processes.
+  // This process's place among those that the launcher started on this machine, if it has company.
+  std::optional<uint32_t> local_rank;
+  std::string origin;  // The variables that --shard auto read.
+};
+
 struct Options {
   bool accuracy = false;
   bool performance = false;
@@ -43,6 +54,7 @@ struct Options {
   int case_set = kLatestCaseSet;
   bool huge = false;
   bool cudnn = false;
+  ShardChoice shard;
 
   PolicyOptions policy;
   bool cpu_output_hashes = true;  // Whether updated goldens get them.
