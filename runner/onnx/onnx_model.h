@@ -1,0 +1,62 @@
+// From an ONNX file to a graph. Loading needs no plugin, and touches no weight that is not needed
+// for a shape.
+#ifndef ASSAY_RUNNER_ONNX_ONNX_MODEL_H_
+#define ASSAY_RUNNER_ONNX_ONNX_MODEL_H_
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runner/base/error.h"
+#include "runner/model/graph.h"
+
+namespace assay {
+
+// The file is valid, but uses ops or types that assay lacks. The message names them all.
+class UnsupportedModel : public InputError {
+ public:
+  using InputError::InputError;
+};
+
+struct LoadOptions {
+  // A size for each of OnnxModel::dynamic_dims(). Empty for the default shape.
+  std::vector<int64_t> shape;
+  // Every floating value that is left after folding gets this type, unless it is the file's main
+  // type already. Finite constants saturate. Null keeps the file's types.
+  const DType* dtype = nullptr;
+  uint64_t seed = 0;  // For inputs, and for weights that the file leaves to chance.
+  bool fuse = true;
+  // Inputs as a test_data_set folder's TensorProto files, in order. They take the place of
+  // generated inputs and of `shape`.
+  std::vector<std::filesystem::path> input_files;
+};
+
+struct OnnxFile;
+
+// A parsed file. Everything here throws InputError, which names the file.
+class OnnxModel {
+ public:
+  explicit OnnxModel(const std::filesystem::path& file);
+
+  // The inputs' dynamic dimensions, in the order in which they first appear: batch, sequence.
+  const std::vector<std::string>& dynamic_dims() const;
+  // 1 for the first dynamic dimension, and a small size for each other.
+  std::vector<int64_t> DefaultShape() const;
+  // Reads a --shape: `1x128`, or `batch=1,sequence=128`.
+  std::vector<int64_t> ParseShape(std::string_view text) const;
+
+  // Throws UnsupportedModel too.
+  Graph Load(const LoadOptions& options) const;
+
+ private:
+  std::shared_ptr<const OnnxFile> file_;
+};
+
+// Reads a TensorProto file as a constant.
+Value ReadTensorFile(const std::filesystem::path& file);
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_ONNX_ONNX_MODEL_H_
