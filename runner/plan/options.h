@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -36,6 +37,18 @@ struct ShardChoice {
   std::string origin;  // The variables that --shard auto read.
 };
 
+// Whole models, which run in place of the kernels' own tests.
+struct ModelOptions {
+  bool any() const { return !names.empty() || !onnx_tests.empty(); }
+
+  std::vector<std::string> names;  // Built-in ones, `all`, or files.
+  std::vector<std::string> onnx_tests;
+  std::vector<std::string> backends;        // Each may be several, joined by `+`.
+  std::map<std::string, std::string> uses;  // A kernel's name for each op.
+  std::vector<std::string> shapes;
+  bool full_suite = false;
+};
+
 struct Options {
   bool accuracy = false;
   bool performance = false;
@@ -54,6 +67,7 @@ struct Options {
   int case_set = kLatestCaseSet;
   bool huge = false;
   bool cudnn = false;
+  ModelOptions models;
   ShardChoice shard;
 
   PolicyOptions policy;
