@@ -146,6 +146,12 @@ typedef struct AssayKernel {
   int32_t (*run)(void* plan, const AssayCall* call);
   void (*release)(void* plan);  // Called for every non-null plan, even if `prepare` failed.
   void (*destroy)(void* self);
+  // The first `run` of a plan may compile or tune. It is neither timed nor judged, and has a
+  // timeout of its own.
+  int32_t warms_up;
+  // May be null. For a kernel whose `run` leaves results in memory of its own: copies them to the
+  // outputs, untimed. With `scrub`, that memory is then spoiled, so no later run can pass by it.
+  int32_t (*collect)(void* plan, const AssayCall* call, int32_t scrub);
 } AssayKernel;
 
 typedef struct AssayShape {

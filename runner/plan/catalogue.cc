@@ -47,7 +47,7 @@ std::deque<Source> FindSources(const Options& options) {
 
 }  // namespace
 
-Source PluginSource(const std::string& path) {
+Source PluginSource(const std::string& path, const PythonOptions& /*python*/) {
   std::error_code error;
   const fs::path file = fs::canonical(path, error);
   if (error)

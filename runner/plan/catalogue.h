@@ -30,7 +30,7 @@ struct KernelEntry {
 };
 
 // Throws InputError when there is no such file.
-Source PluginSource(const std::string& path);
+Source PluginSource(const std::string& path, const PythonOptions& python = {});
 
 // Starts a worker and has it load `source`. Throws InputError with whatever stopped it.
 class LoadedWorker : public Worker {

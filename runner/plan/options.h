@@ -49,6 +49,20 @@ struct ModelOptions {
   bool full_suite = false;
 };
 
+struct PythonOptions {
+  // The same for the old side of the speed gate.
+  PythonOptions ForBaseline() const {
+    PythonOptions old = *this;
+    if (!baseline_interpreter.empty()) old.interpreter = baseline_interpreter;
+    return old;
+  }
+
+  std::string interpreter;           // Empty for the default one.
+  std::string baseline_interpreter;  // Empty for `interpreter`.
+  double warm_up_seconds = 0;        // Zero lets the runner choose.
+  bool torch = false;                // Loads the torch backend even if no pattern names it.
+};
+
 struct Options {
   bool accuracy = false;
   bool performance = false;
@@ -57,6 +71,7 @@ struct Options {
   std::vector<std::string> keep;
   std::vector<std::string> drop;
   std::vector<Source> plugins;
+  PythonOptions python;
   std::string only_source;  // If set, the label of the one plugin whose kernels may be selected.
   std::string device;
   bool every_device = false;                 // For a listing: take them all, and look for none.
