@@ -161,6 +161,7 @@ Arguments ParseArguments(const std::vector<std::string>& words, const std::strin
                "Check the real layer shapes, and then time them");
   AddSelection(app, options, flags);
   AddChecks(app, options, flags);
+  flags.speed.Declare(FlagSet(app), options);
   AddGpu(app, options, flags);
   AddResources(app, options, flags);
   app.option_defaults()->group("Output");
@@ -198,8 +199,8 @@ Arguments ParseArguments(const std::vector<std::string>& words, const std::strin
   }
   flags.own_kernels = own_kernels;
   flags.adds_entries = arguments.command == Arguments::Command::kSkipListAdd;
-  flags.reads_results_only =
-      flags.adds_entries || arguments.command == Arguments::Command::kUpdateGoldens;
+  flags.reads_results_only = flags.adds_entries || !arguments.loads_plugins ||
+                             arguments.command == Arguments::Command::kUpdateGoldens;
   options.listing = arguments.command == Arguments::Command::kList;
   ApplyFlags(flags, program, options);
   return arguments;

@@ -2,6 +2,7 @@
 #ifndef ASSAY_RUNNER_CLI_ARGUMENTS_H_
 #define ASSAY_RUNNER_CLI_ARGUMENTS_H_
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -10,10 +11,18 @@
 namespace assay {
 
 struct Arguments {
-  enum class Command { kRun, kList, kPrint, kUpdateGoldens, kSkipListCheck, kSkipListAdd };
+  enum class Command { kRun, kList, kPrint, kUpdateGoldens, kSkipListCheck, kSkipListAdd, kOther };
+
+  // For a subcommand whose flags and work are in a file of its own. `work` returns the exit status.
+  void Choose(std::function<int(Arguments&)> work) {
+    command = Command::kOther;
+    other = std::move(work);
+  }
 
   Command command = Command::kRun;
-  std::string text;  // For kPrint: the help or the version.
+  std::function<int(Arguments&)> other;
+  bool loads_plugins = true;  // False for a subcommand that must work where none was built.
+  std::string text;           // For kPrint: the help or the version.
   Options options;
   std::string json;
   bool list_ops = false;

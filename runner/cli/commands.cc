@@ -100,6 +100,7 @@ int RunCommandLine(const std::vector<std::string>& words, const std::string& pro
       status = SkipListCheckCommand(arguments);
     if (arguments.command == Arguments::Command::kSkipListAdd)
       status = SkipListAddCommand(arguments);
+    if (arguments.command == Arguments::Command::kOther) status = arguments.other(arguments);
     if (!std::cout) throw InputError("cannot write to standard output");
     return status;
   } catch (const Interrupted&) {

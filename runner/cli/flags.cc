@@ -15,12 +15,6 @@
 namespace assay {
 namespace {
 
-template <class T>
-T InRange(const char* flag, T value, T least, T most) {
-  if (value >= least && value <= most) return value;
-  throw InputError(fmt::format("{}: expected {} to {}, found {}", flag, least, most, value));
-}
-
 void CheckDevice(std::string& device) {
   const std::vector<std::string> devices = {"cpu", "cuda", "cuda-sim"};
   device = Lower(device);
@@ -89,6 +83,7 @@ void ApplyFlags(const Flags& flags, const std::string& program, Options& options
   options.repeat = std::max(InRange("--repeat", options.repeat, 1U, 1000000U), 2U);
   CheckDevice(options.device);
   ApplyGpuFlags(flags, options);
+  flags.speed.Apply(options);
   options.dtype = CanonicalDType(options.dtype);
   for (const std::string& plugin : flags.plugins) options.plugins.push_back(PluginSource(plugin));
   for (const std::string& shape : flags.shapes)

@@ -2,10 +2,14 @@
 #ifndef ASSAY_RUNNER_CLI_FLAGS_H_
 #define ASSAY_RUNNER_CLI_FLAGS_H_
 
+#include <fmt/core.h>
+
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "runner/base/error.h"
+#include "runner/cli/speed_flags.h"
 #include "runner/plan/options.h"
 
 namespace assay {
@@ -24,12 +28,20 @@ struct Flags {
   std::optional<double> timeout;
   std::string cache = "hot";
   bool sanitize = false;
+  SpeedFlags speed;
 
   // What the command is.
   bool reads_results_only = false;
   bool adds_entries = false;
   bool own_kernels = false;  // The program holds kernels, which stand in for the project's plugins.
 };
+
+// Passes on a flag's value, or throws InputError.
+template <class T>
+T InRange(const char* flag, T value, T least, T most) {
+  if (value >= least && value <= most) return value;
+  throw InputError(fmt::format("{}: expected {} to {}, found {}", flag, least, most, value));
+}
 
 // Throws InputError.
 void ApplyFlags(const Flags& flags, const std::string& program, Options& options);

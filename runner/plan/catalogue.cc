@@ -29,7 +29,9 @@ std::deque<Source> FindSources(const Options& options) {
   std::deque<Source> sources = {BuiltInSource(PrivateFolder() / "reference.so")};
   // Timing needs the built-in kernels as baselines.
   if (options.plugins.empty() || !options.keep.empty() || options.performance) {
-    const std::set<fs::path> files(fs::directory_iterator(PrivateFolder() / "plugins"), {});
+    const fs::path folder = options.backend_folder.empty() ? PrivateFolder() / "plugins"
+                                                           : fs::path(options.backend_folder);
+    const std::set<fs::path> files(fs::directory_iterator(folder), {});
     for (const fs::path& file : files) {
       if (file.extension() == ".so") sources.push_back(BuiltInSource(file));
     }

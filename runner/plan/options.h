@@ -63,6 +63,16 @@ struct PythonOptions {
   bool torch = false;                // Loads the torch backend even if no pattern names it.
 };
 
+// What times are held against.
+struct SpeedOptions {
+  std::vector<std::string> baselines;  // Plugins, or one build folder or result file.
+  double threshold_percent = 5;
+  bool threshold_given = false;
+  std::string relative_to;
+  double min_speedup = 0;     // Over `relative_to`. Zero asks for none.
+  double budget_seconds = 0;  // Zero lets the runner choose.
+};
+
 struct Options {
   bool accuracy = false;
   bool performance = false;
@@ -71,6 +81,7 @@ struct Options {
   std::vector<std::string> keep;
   std::vector<std::string> drop;
   std::vector<Source> plugins;
+  std::string backend_folder;  // Of the built-in kernels, if not this installation's.
   PythonOptions python;
   std::string only_source;  // If set, the label of the one plugin whose kernels may be selected.
   std::string device;
@@ -94,6 +105,7 @@ struct Options {
   std::vector<std::string> sanitizer;  // Put before the command of a worker that checks on a GPU.
   bool cold_cache = false;
   bool graph = false;
+  SpeedOptions speed;
 
   // For each of these, zero lets the runner choose.
   int jobs = 0;

@@ -31,6 +31,15 @@ struct PolicyOptions {
 struct Listing {
   std::optional<std::string> skip_reason;
   proto::Tolerance tolerance;
+  // A speed gate, and its entry as "kind file:line".
+  struct Gate {
+    double value;
+    std::string entry;
+  };
+  std::optional<Gate> threshold_percent;
+  std::optional<Gate> min_speedup;
+  std::string speedup_over;  // Empty for the run's choice.
+  std::optional<Gate> most_ms;
   std::vector<std::string> entries;  // Each that applies, as "kind file:line".
 };
 

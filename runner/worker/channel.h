@@ -8,10 +8,11 @@
 
 namespace assay {
 
-// The descriptors that a worker starts with. See exchange.h for the last two.
+// The descriptors that a worker starts with. See exchange.h for the last three.
 inline constexpr int kChannelFd = 3;
 inline constexpr int kInputsFd = 4;
 inline constexpr int kOutputsFd = 5;
+inline constexpr int kPagesFd = 6;
 
 // Set for a process that was started as a worker.
 inline constexpr const char* kWorkerVariable = "ASSAY_WORKER";

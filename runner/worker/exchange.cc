@@ -9,10 +9,11 @@ namespace assay {
 
 Exchange::Exchange()
     : inputs_(CheckSystem(memfd_create("assay-inputs", MFD_CLOEXEC), "memfd_create")),
-      outputs_(CheckSystem(memfd_create("assay-outputs", MFD_CLOEXEC), "memfd_create")) {}
+      outputs_(CheckSystem(memfd_create("assay-outputs", MFD_CLOEXEC), "memfd_create")),
+      pages_(CheckSystem(memfd_create("assay-pages", MFD_CLOEXEC), "memfd_create")) {}
 
 void Exchange::Release() const {
-  for (const int fd : {inputs(), outputs()}) CheckSystem(ftruncate(fd, 0), "ftruncate");
+  for (const int fd : {inputs(), outputs(), pages()}) CheckSystem(ftruncate(fd, 0), "ftruncate");
 }
 
 std::span<std::byte> MemoryFile::Edit(size_t size) {

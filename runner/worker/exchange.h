@@ -1,4 +1,4 @@
-// The two memory files through which a reference worker and a kernel worker pass tensors.
+// The memory files through which a reference worker and a kernel worker pass tensors.
 //
 // The inputs file holds a problem's packed inputs. The outputs file holds one slot of packed
 // outputs for each run that is kept. The reference's answer is in neither, and a kernel worker
@@ -26,12 +26,15 @@ class Exchange {
 
   int inputs() const { return inputs_.get(); }
   int outputs() const { return outputs_.get(); }
+  // Holds the operands of what is timed, so that both sides of a pair use the same pages.
+  int pages() const { return pages_.get(); }
   // Gives the memory back. No worker may be using it.
   void Release() const;
 
  private:
   Fd inputs_;
   Fd outputs_;
+  Fd pages_;
 };
 
 // A worker's end of one file. It stays mapped, because page faults cost more than small tests.

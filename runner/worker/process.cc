@@ -75,6 +75,21 @@ Process::Process(const Command& command, const std::vector<int>& fds) {
     BecomeChild(parent, command.folder.c_str(), inherited, arguments.data(), environment.data());
 }
 
+void Process::Pause() const {
+  if (pid_ < 0) return;
+  kill(pid_, SIGSTOP);
+  kill(-pid_, SIGSTOP);
+  siginfo_t info = {};
+  while (waitid(P_PID, pid_, &info, WSTOPPED | WEXITED | WNOWAIT) < 0 && errno == EINTR) {
+  }
+}
+
+void Process::Resume() const {
+  if (pid_ < 0) return;
+  kill(-pid_, SIGCONT);
+  kill(pid_, SIGCONT);
+}
+
 bool Process::HasEnded() const {
   siginfo_t info = {};
   return pid_ < 0 || waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) != 0 ||

@@ -28,6 +28,10 @@ class Process {
   Process& operator=(const Process&) = delete;
   ~Process() { Kill(); }
 
+  pid_t pid() const { return pid_; }
+  // Stops all its threads and children, and returns once it has stopped or ended.
+  void Pause() const;
+  void Resume() const;
   bool HasEnded() const;
   // Returns the status as waitpid gives it.
   int Kill();

@@ -113,7 +113,7 @@ bool IsWorker() { return std::getenv(kWorkerVariable) != nullptr; }
 void Serve(const Loader& own) {
   // Programs that a kernel starts are no workers.
   unsetenv(kWorkerVariable);
-  for (const int fd : {kChannelFd, kInputsFd, kOutputsFd}) fcntl(fd, F_SETFD, FD_CLOEXEC);
+  for (const int fd : {kChannelFd, kInputsFd, kOutputsFd, kPagesFd}) fcntl(fd, F_SETFD, FD_CLOEXEC);
   // What a kernel printed must be out before it crashes.
   std::fflush(stdout);
   std::setvbuf(stdout, nullptr, _IONBF, 0);

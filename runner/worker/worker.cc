@@ -35,7 +35,7 @@ Worker::Worker(const Source& source, const Exchange& exchange) {
   Command command = source.command;
   command.environment.push_back(std::string(kWorkerVariable) + "=1");
   process_.emplace(command, std::vector{far_printed.get(), far_printed.get(), far_channel.get(),
-                                        exchange.inputs(), exchange.outputs()});
+                                        exchange.inputs(), exchange.outputs(), exchange.pages()});
 }
 
 proto::Reply Worker::Call(const proto::Request& request, const Patience& patience) {

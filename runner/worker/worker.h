@@ -39,6 +39,7 @@ class Worker {
   // does any fault that the worker reports. One with the cause NONE is bad input.
   proto::Reply Call(const proto::Request& request, const Patience& patience);
   bool alive() const { return alive_; }
+  const Process& process() const { return *process_; }
   // The end of what the worker printed during the last call.
   const std::string& output() const { return output_; }
 

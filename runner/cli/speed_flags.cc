@@ -1,0 +1,51 @@
+#include "runner/cli/speed_flags.h"
+
+#include <fmt/core.h>
+
+#include "runner/base/error.h"
+#include "runner/base/text.h"
+#include "runner/cli/flags.h"
+
+namespace assay {
+
+void SpeedFlags::Declare(FlagSet set, Options& options) {
+  set.Group("What times are held against");
+  set.Option("--baseline", &options.speed.baselines, "OLD",
+             "An older plugin or build folder, to run side by side; or an older result file");
+  set.Option("--threshold", &threshold, "PERCENT",
+             "The slowdown that must be caught; by default 5");
+  set.Option("--relative-to", &options.speed.relative_to, "KERNEL",
+             "Time each test side by side with this kernel");
+  set.Option("--min-speedup", &min_speedup, "TIMES", "Require this speedup over that kernel");
+  set.Option("--time-budget", &budget, "SECONDS",
+             "For all timing; it goes to the tests that are still undecided");
+  set.Switch("--fail-inconclusive", options.policy.fail_inconclusive,
+             "Fail the run when a verdict is INCONCLUSIVE");
+}
+
+void SpeedFlags::Apply(Options& options) const {
+  SpeedOptions& speed = options.speed;
+  speed.threshold_given = threshold.has_value();
+  if (threshold) speed.threshold_percent = InRange("--threshold", *threshold, 0.1, 1e4);
+  if (min_speedup) speed.min_speedup = InRange("--min-speedup", *min_speedup, 1e-3, 1e6);
+  if (budget) speed.budget_seconds = InRange("--time-budget", *budget, 0.01, 1e7);
+  if (min_speedup && speed.relative_to.empty()) {
+    throw InputError("--min-speedup needs --relative-to, to name the kernel that it is over");
+  }
+  if (!speed.relative_to.empty() && options.accuracy && !options.performance) {
+    throw InputError("--relative-to compares times; add --performance");
+  }
+}
+
+std::string SpeedWords(const Options& options) {
+  const SpeedOptions& speed = options.speed;
+  std::string words;
+  for (const std::string& old : speed.baselines) words += " --baseline " + ShellQuote(old);
+  if (speed.threshold_given) words += fmt::format(" --threshold {}", speed.threshold_percent);
+  if (!speed.relative_to.empty()) words += " --relative-to " + ShellQuote(speed.relative_to);
+  if (speed.min_speedup > 0) words += fmt::format(" --min-speedup {}", speed.min_speedup);
+  if (options.policy.fail_inconclusive) words += " --fail-inconclusive";
+  return words;
+}
+
+}  // namespace assay
