@@ -35,10 +35,10 @@ struct Listing {
   struct Gate {
     double value;
     std::string entry;
+    std::string over;  // For a speedup: a kernel, or empty for the run's choice.
   };
   std::optional<Gate> threshold_percent;
-  std::optional<Gate> min_speedup;
-  std::string speedup_over;  // Empty for the run's choice.
+  std::vector<Gate> min_speedups;
   std::optional<Gate> most_ms;
   std::vector<std::string> entries;  // Each that applies, as "kind file:line".
 };
