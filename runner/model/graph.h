@@ -89,7 +89,8 @@ struct Node {
 
   // For a fused op, the nodes that it replaced, in order. None of them is fused, and the last makes
   // `output`. They read each other, constants, inputs and the outputs of earlier nodes, which need
-  // not be among `inputs`. Nothing else reads what the others make.
+  // not be among `inputs`. Nothing else reads what the others make. Their constants of one element
+  // keep the file's type, so that an epsilon survives a run in f16.
   std::vector<Node> unfused;
 };
 
@@ -99,6 +100,7 @@ struct Graph {
   std::vector<ValueId> inputs;
   // In the file's order and under the file's names. Each is computed, and none is listed twice.
   std::vector<ValueId> outputs;
+  std::vector<Value> stored;     // What a data set expects of each output. Otherwise empty.
   const DType* dtype = nullptr;  // The main floating type, which goes into a test's id.
 };
 

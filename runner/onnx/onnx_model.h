@@ -28,9 +28,9 @@ struct LoadOptions {
   const DType* dtype = nullptr;
   uint64_t seed = 0;  // For inputs, and for weights that the file leaves to chance.
   bool fuse = true;
-  // Inputs as a test_data_set folder's TensorProto files, in order. They take the place of
-  // generated inputs and of `shape`.
-  std::vector<std::filesystem::path> input_files;
+  // A standard test's test_data_set_N folder. Its inputs take the place of generated ones and of
+  // `shape`, and its outputs become Graph::stored.
+  std::filesystem::path data_set;
 };
 
 struct OnnxFile;
@@ -53,9 +53,6 @@ class OnnxModel {
  private:
   std::shared_ptr<const OnnxFile> file_;
 };
-
-// Reads a TensorProto file as a constant.
-Value ReadTensorFile(const std::filesystem::path& file);
 
 }  // namespace assay
 
