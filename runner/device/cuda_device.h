@@ -26,6 +26,7 @@ class CudaDevice : public Device {
   void Upload(std::span<const std::byte> from, std::byte* to) override {
     context_.Upload(from, to);
   }
+  void Copy(std::span<const std::byte> from, std::byte* to) override { context_.Copy(from, to); }
   std::span<const std::byte> Read(std::span<const std::byte> memory,
                                   std::vector<std::byte>& staging) override;
 

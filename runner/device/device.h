@@ -49,6 +49,8 @@ class Device {
   virtual std::unique_ptr<Block> Allocate(size_t bytes) = 0;
   virtual void Fill(std::span<std::byte> memory, std::byte value) = 0;
   virtual void Upload(std::span<const std::byte> from, std::byte* to) = 0;
+  // Within the device, in the order of the stream. It does not wait.
+  virtual void Copy(std::span<const std::byte> from, std::byte* to) { Upload(from, to); }
   // Makes device memory readable by the host, through `staging` if that takes a copy.
   virtual std::span<const std::byte> Read(std::span<const std::byte> memory,
                                           std::vector<std::byte>& staging) = 0;

@@ -53,10 +53,14 @@ Buffer::Buffer(Bench& bench, Spec spec)
     : bench_(bench),
       spec_(std::move(spec)),
       place_(Place(spec_, bench.device().alignment())),
-      block_(bench.Take(place_.front + place_.extent + place_.back)),
+      block_(spec_.home.empty() ? bench.Take(place_.front + place_.extent + place_.back) : nullptr),
       watch_(spec_.name, data()) {}
 
-Buffer::~Buffer() { bench_.Return(std::move(block_)); }
+Buffer::~Buffer() {
+  if (block_ != nullptr) bench_.Return(std::move(block_));
+}
+
+size_t Buffer::Footprint(size_t bytes) { return RoundUp(bytes, 4096) + 2 * kGuard; }
 
 AssayTensor Buffer::tensor() {
   return {data().data(),

@@ -25,7 +25,12 @@ class Buffer {
     proto::Variant::Layout layout = proto::Variant::DENSE;
     // The buffer ends at its block's fence, so that even a read past its alignment faults.
     bool at_fence = false;
+    // If not empty, borrowed memory with aligned ends, at whose end the buffer lies.
+    std::span<std::byte> home = {};
   };
+
+  // The size of a home for a dense buffer of `bytes`. It keeps any device's alignment.
+  static size_t Footprint(size_t bytes);
 
   Buffer(Bench& bench, Spec spec);
   ~Buffer();
@@ -59,7 +64,8 @@ class Buffer {
     return spec_.layout != proto::Variant::DENSE && spec_.layout != proto::Variant::UNALIGNED;
   }
   std::span<std::byte> whole() const {
-    return block_->bytes().last(place_.front + place_.extent + place_.back);
+    return (block_ != nullptr ? block_->bytes() : spec_.home)
+        .last(place_.front + place_.extent + place_.back);
   }
   void PoisonGuards(std::byte poison);
 

@@ -5,78 +5,45 @@
 #include <algorithm>
 #include <cstring>
 
-#include "runner/base/error.h"
 #include "runner/base/fault.h"
 #include "runner/base/hash.h"
-#include "runner/worker/abi_messages.h"
 
 namespace assay {
 
 Invocation::Invocation(Bench& bench, const Plugin::Kernel& kernel, const proto::Problem& problem,
                        Options options)
     : bench_(bench),
-      kernel_(kernel),
-      problem_(problem),
       packing_(problem),
       options_(std::move(options)),
-      traits_(kernel.description.traits()),
-      attributes_(ToAbi(problem.instance().attributes())) {
-  BindOperands();
-  call_.struct_size = sizeof call_;
-  call_.attributes = {attributes_.data(), attributes_.size()};
-  call_.operands = tensors_.data();
-  call_.message = TextInto(message_);
-  call_.config = TextInto(config_);
-  call_.host = this;
-  call_.threads = options_.threading.threads;
-  call_.parallel_for = [](void* host, int64_t count, AssayChunk body, void* closure) {
-    auto& self = *static_cast<Invocation*>(host);
-    self.bench_.pool().Run(self.options_.threading, count, body, closure);
-  };
-  call_.stream = bench.device().stream();
-  call_.schedule = options_.threading.schedule;
-}
-
-Invocation::~Invocation() {
-  if (plan_ != nullptr) kernel_.abi.release(plan_);
-}
-
-void Invocation::BindOperands() {
-  const auto& wanted = kernel_.description.operands();
-  for (const Packing::Operand& operand : packing_.operands()) {
-    const std::string& name = operand.declared->name();
-    const int index = IndexOf(wanted, name);
-    const bool present = operand.tensor->present();
-    if (present ? index < 0 : index >= 0 && !wanted[index].optional()) {
-      throw Fault(proto::DECLINED,
-                  fmt::format("its signature {} `{}`", present ? "lacks" : "requires", name));
-    }
-    const auto alias = traits_.in_place().find(name);
-    if (!present) {
+      call_(bench, kernel, problem, options_.threading) {
+  for (size_t i = 0; i < packing_.operands().size(); ++i) {
+    if (!packing_.operands()[i].tensor->present()) {
       operands_.push_back(nullptr);
-    } else if (alias == traits_.in_place().end()) {
-      const std::span<const int64_t> dims = DimsOf(*operand.tensor);
-      const auto layout = name == options_.operand ? options_.layout : proto::Variant::DENSE;
-      operands_.push_back(&buffers_.emplace_back(
-          bench_, Buffer::Spec{
-                      name, operand.dtype, {dims.begin(), dims.end()}, layout, options_.at_fence}));
-    } else {
-      const int input = IndexOf(problem_.op().operands(), alias->second);
-      const proto::Tensor& shared = *packing_.operands()[input].tensor;
-      if (!shared.present() || !std::ranges::equal(DimsOf(shared), DimsOf(*operand.tensor))) {
-        throw Fault(proto::DECLINED,
-                    fmt::format("it works in place, and `{}` and `{}` differ in shape", name,
-                                alias->second));
-      }
-      operands_.push_back(operands_[input]);
+      continue;
     }
+    const int shared = call_.SharedInput(i);
+    operands_.push_back(shared >= 0 ? operands_[shared] : &NewBuffer(i));
+    call_.Set(i, operands_[i]->tensor());
   }
-  for (const proto::Operand& operand : wanted) {
-    Buffer* buffer = operands_[IndexOf(problem_.op().operands(), operand.name())];
-    AssayTensor& tensor =
-        tensors_.emplace_back(buffer != nullptr ? buffer->tensor() : AssayTensor{});
-    tensor.dtype = GetDType(operand.dtype()).abi;
-    if (buffer == nullptr) tensor.ndim = -1;
+}
+
+Buffer& Invocation::NewBuffer(size_t index) {
+  const Packing::Operand& operand = packing_.operands()[index];
+  const std::string& name = operand.declared->name();
+  const std::span<const int64_t> dims = DimsOf(*operand.tensor);
+  const auto layout = name == options_.operand ? options_.layout : proto::Variant::DENSE;
+  Buffer::Spec spec = {name, operand.dtype, {dims.begin(), dims.end()}, layout, options_.at_fence};
+  for (size_t i = index; i < options_.homes.size(); ++i) {
+    const bool writes_over =
+        packing_.operands()[i].tensor->present() && call_.SharedInput(i) == static_cast<int>(index);
+    if (i == index || writes_over) spec.home = options_.homes[i];
+  }
+  return buffers_.emplace_back(bench_, std::move(spec));
+}
+
+void Invocation::Point(size_t operand, std::byte* data) {
+  for (size_t i = 0; i < operands_.size(); ++i) {
+    if (operands_[i] == operands_[operand]) call_.Point(i, data);
   }
 }
 
@@ -96,7 +63,8 @@ void Invocation::Load(std::span<const std::byte> inputs, std::byte poison) {
       operands_[i]->Poison(poison);
     }
   }
-  if (!std::exchange(prepared_, true)) Prepare();
+  if (!std::exchange(prepared_, true))
+    call_.Prepare([&](size_t bytes, bool scratch) { return Allocate(bytes, scratch); });
   for (Buffer* buffer : scratch_) buffer->Poison(poison);
 }
 
@@ -108,86 +76,24 @@ void Invocation::Restore() {
   }
 }
 
-void Invocation::Prepare() {
-  std::vector<AssayTensor> tensors = tensors_;
-  for (size_t i = 0; i < tensors.size(); ++i) {
-    const auto& declared = problem_.op().operands();
-    if (!declared[IndexOf(declared, kernel_.description.operands(i).name())].constant())
-      tensors[i].data = nullptr;
+std::byte* Invocation::Allocate(size_t bytes, bool scratch) {
+  Buffer& buffer =
+      buffers_.emplace_back(bench_, Buffer::Spec{scratch ? "scratch" : "persistent memory",
+                                                 &GetDType("u8"),
+                                                 {static_cast<int64_t>(bytes)},
+                                                 proto::Variant::DENSE,
+                                                 options_.at_fence});
+  buffer.Poison(poison_);
+  if (scratch) {
+    scratch_.push_back(&buffer);
+  } else {
+    bench_.device().Fill(buffer.data(), std::byte{0});
   }
-  AssayCall call = call_;
-  call.operands = tensors.data();
-  call.allocate = [](void* host, size_t bytes, int32_t kind) {
-    return static_cast<Invocation*>(host)->Allocate(bytes, kind);
-  };
-  call.refine_traits = [](void* host, const AssayTraits* traits) {
-    static_cast<Invocation*>(host)->Refine(traits);
-  };
-  bench_.device().Execute([&] {
-    const int32_t status = kernel_.abi.prepare(kernel_.abi.self, &call, &plan_);
-    if (deferred_) std::rethrow_exception(deferred_);
-    CheckStatus(status);
-  });
-}
-
-void* Invocation::Allocate(size_t bytes, int32_t kind) {
-  try {
-    const bool scratch = kind == kAssayScratch;
-    Buffer& buffer =
-        buffers_.emplace_back(bench_, Buffer::Spec{scratch ? "scratch" : "persistent memory",
-                                                   &GetDType("u8"),
-                                                   {static_cast<int64_t>(bytes)},
-                                                   proto::Variant::DENSE,
-                                                   options_.at_fence});
-    buffer.Poison(poison_);
-    auto* data = static_cast<std::byte*>(buffer.tensor().data);
-    if (scratch) {
-      scratch_.push_back(&buffer);
-    } else {
-      bench_.device().Fill({data, bytes}, std::byte{0});
-    }
-    return data;
-  } catch (...) {
-    deferred_ = std::current_exception();
-    return nullptr;
-  }
-}
-
-void Invocation::Refine(const AssayTraits* given) {
-  try {
-    proto::Traits refined = FromAbi(given);
-    // Buffers are already laid out.
-    *refined.mutable_in_place() = traits_.in_place();
-    traits_ = std::move(refined);
-  } catch (const InputError& error) {
-    deferred_ = std::make_exception_ptr(Fault(proto::KERNEL_ERROR, error.what()));
-  }
-}
-
-void Invocation::CheckStatus(int32_t status) const {
-  switch (status) {
-    case kAssayOk:
-      return;
-    case kAssayUnsupported:
-      throw Fault(proto::DECLINED, message_.empty() ? "no reason given" : message_);
-    case kAssayUnavailable:
-      throw Fault(proto::UNAVAILABLE, message_.empty() ? "no reason given" : message_);
-    case kAssayOutOfMemory:
-      throw Fault(proto::OUT_OF_MEMORY, "ran out of memory: " + message_);
-    case kAssayException:
-      throw Fault(proto::CRASH, "threw an exception: " + message_);
-    case kAssayDeviceError:
-      throw Fault(proto::DEVICE_ERROR, message_);
-    default:
-      throw Fault(proto::KERNEL_ERROR, "returned an error: " + message_);
-  }
+  return buffer.data().data();
 }
 
 void Invocation::Launch(int64_t calls) {
-  const auto run = kernel_.abi.run;
-  for (int64_t i = 0; i < calls; ++i) {
-    if (const int32_t status = run(plan_, &call_); status != kAssayOk) CheckStatus(status);
-  }
+  for (int64_t i = 0; i < calls; ++i) call_.Launch();
 }
 
 void Invocation::Execute() {
@@ -245,7 +151,7 @@ std::vector<std::byte> Invocation::OtherInputs(std::span<const std::byte> inputs
   std::vector<std::byte> other(inputs.begin(), inputs.end());
   for (const Packing::Operand& operand : packing_.operands()) {
     const proto::Operand& declared = *operand.declared;
-    const bool packed = declared.constant() && kernel_.description.reads_constants();
+    const bool packed = declared.constant() && call_.description().reads_constants();
     if (declared.output() || packed || !operand.dtype->floating() || operand.bytes == 0) continue;
     // Each value moves over by one, which keeps all of them in the op's domain.
     const std::span<std::byte> bytes = std::span(other).subspan(operand.offset, operand.bytes);

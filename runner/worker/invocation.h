@@ -5,7 +5,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
-#include <exception>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,7 +12,7 @@
 #include "runner/base/problem.h"
 #include "runner/worker/buffer.h"
 #include "runner/worker/exchange.h"
-#include "runner/worker/plugin.h"
+#include "runner/worker/kernel_call.h"
 
 namespace assay {
 
@@ -24,6 +23,9 @@ class Invocation {
     std::string operand;  // The one that `layout` applies to.
     bool at_fence = false;
     ThreadPool::Options threading;
+    // If not empty, a Buffer::Spec::home for each of the op's operands. An input that is written
+    // over lies in its output's.
+    std::vector<std::span<std::byte>> homes = {};
   };
 
   // Borrows the first three.
@@ -31,7 +33,6 @@ class Invocation {
              Options options);
   Invocation(const Invocation&) = delete;
   Invocation& operator=(const Invocation&) = delete;
-  ~Invocation();
 
   // Writes the packed `inputs`, which stay borrowed, and poisons outputs, scratch and guards. The
   // first call also prepares the kernel, so later ones must keep the constants that it has read.
@@ -51,26 +52,25 @@ class Invocation {
   // Packed inputs like `inputs`, but with other values wherever the kernel may expect them.
   std::vector<std::byte> OtherInputs(std::span<const std::byte> inputs) const;
 
-  void set_schedule(uint64_t schedule) { call_.schedule = options_.threading.schedule = schedule; }
-  bool in_place() const { return !traits_.in_place().empty(); }
+  // Operands are numbered as in the op, and must be present.
+  std::span<std::byte> memory(size_t operand) const { return operands_[operand]->data(); }
+  // Later calls get `data` for the operand, and for any that shares its buffer.
+  void Point(size_t operand, std::byte* data);
+
+  void set_schedule(uint64_t schedule) { call_.set_schedule(schedule); }
+  bool in_place() const { return !traits().in_place().empty(); }
   const Packing& packing() const { return packing_; }
-  const proto::Traits& traits() const { return traits_; }
-  const std::string& config() const { return config_; }
+  const proto::Traits& traits() const { return call_.traits(); }
+  const std::string& config() const { return call_.config(); }
 
  private:
-  void BindOperands();
-  void Prepare();
-  void* Allocate(size_t bytes, int32_t kind);
-  void Refine(const AssayTraits* given);
-  void CheckStatus(int32_t status) const;
+  Buffer& NewBuffer(size_t index);
+  std::byte* Allocate(size_t bytes, bool scratch);
   bool Overwritten(size_t input) const;
 
   Bench& bench_;
-  const Plugin::Kernel& kernel_;
-  const proto::Problem& problem_;
   Packing packing_;
   Options options_;
-  proto::Traits traits_;
 
   std::deque<Buffer> buffers_;
   std::vector<Buffer*> operands_;  // In the op's order; null where absent.
@@ -78,13 +78,7 @@ class Invocation {
   std::span<const std::byte> inputs_;
   std::byte poison_ = {};
 
-  std::vector<AssayAttribute> attributes_;
-  std::vector<AssayTensor> tensors_;  // In the kernel's order.
-  std::string message_;
-  std::string config_;
-  std::exception_ptr deferred_;  // From a callback, which cannot throw through the plugin.
-  AssayCall call_ = {};
-  void* plan_ = nullptr;
+  KernelCall call_;  // After the buffers, which outlive its plan.
   bool prepared_ = false;
 };
 
