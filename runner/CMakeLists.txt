@@ -1,7 +1,6 @@
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(Protobuf REQUIRED)
-find_path(ASSAY_RANDOM123_INCLUDE Random123/philox.h REQUIRED)
 find_path(ASSAY_XXHASH_INCLUDE xxhash.h REQUIRED)
 find_library(ASSAY_XXHASH_LIBRARY xxhash REQUIRED)
 
@@ -19,13 +18,13 @@ set_source_files_properties(${proto_sources} PROPERTIES COMPILE_OPTIONS "-O1;-w"
 
 # The library behind both fronts and the worker.
 file(GLOB sources CONFIGURE_DEPENDS */*.cc)
-list(FILTER sources EXCLUDE REGEX "/runner/gtest/[^/]*$|/main\\.cc$")
+list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
 add_library(assay_runner SHARED ${sources} ${proto_sources})
 set_target_properties(assay_runner PROPERTIES OUTPUT_NAME assay
                       LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 target_include_directories(assay_runner PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>")
 target_include_directories(assay_runner SYSTEM PUBLIC "$<BUILD_INTERFACE:${generated}>"
-                           PRIVATE "${ASSAY_RANDOM123_INCLUDE}" "${ASSAY_XXHASH_INCLUDE}")
+                           PRIVATE "${ASSAY_XXHASH_INCLUDE}")
 target_link_libraries(assay_runner PUBLIC assay::plugin protobuf::libprotobuf fmt::fmt
                       PRIVATE CLI11::CLI11 Threads::Threads "${ASSAY_XXHASH_LIBRARY}" ${CMAKE_DL_LIBS})
 # Inputs must be the same bits whether or not the CPU has FMA.
@@ -57,10 +56,10 @@ foreach(program assay assay-worker)
   assay_sanitize(${program})
   add_dependencies(assay_product ${program})
 endforeach()
+add_executable(assay::assay ALIAS assay)
 
-file(GLOB gtest_sources CONFIGURE_DEPENDS gtest/*.cc)
-add_library(assay_gtest STATIC ${gtest_sources})
+# Its GoogleTest calls are in the header, and are compiled with the user's own GoogleTest.
+add_library(assay_gtest INTERFACE)
 add_library(assay::gtest ALIAS assay_gtest)
-target_link_libraries(assay_gtest PUBLIC assay::plugin GTest::gtest PRIVATE assay_runner)
+target_link_libraries(assay_gtest INTERFACE assay::plugin GTest::gtest $<LINK_ONLY:assay_runner>)
 add_dependencies(assay_gtest assay_product)
-assay_sanitize(assay_gtest)

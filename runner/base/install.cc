@@ -13,9 +13,11 @@ std::filesystem::path LibraryFolder() {
 
 }  // namespace
 
+std::filesystem::path InstallFolder() { return LibraryFolder().parent_path(); }
+
 std::filesystem::path PrivateFolder() { return LibraryFolder() / "assay"; }
 
-std::filesystem::path DataFolder() { return LibraryFolder().parent_path() / "share" / "assay"; }
+std::filesystem::path DataFolder() { return InstallFolder() / "share" / "assay"; }
 
 const char* Version() { return ASSAY_VERSION; }
 

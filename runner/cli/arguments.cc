@@ -9,6 +9,8 @@
 #include "runner/base/install.h"
 #include "runner/base/text.h"
 #include "runner/cli/flags.h"
+#include "runner/cli/init_command.h"
+#include "runner/cli/shard_commands.h"
 
 namespace assay {
 namespace {
@@ -160,6 +162,8 @@ Arguments ParseArguments(const std::vector<std::string>& words, const std::strin
   app.add_flag("--performance", options.performance,
                "Check the real layer shapes, and then time them");
   AddSelection(app, options, flags);
+  ShardFlags shard;
+  shard.Declare(FlagSet(app));
   AddChecks(app, options, flags);
   flags.speed.Declare(FlagSet(app), options);
   AddGpu(app, options, flags);
@@ -175,7 +179,9 @@ Arguments ParseArguments(const std::vector<std::string>& words, const std::strin
   CLI::App* list = app.add_subcommand("list", "Print the selected tests, and run nothing");
   list->footer("It takes the flags that select tests; see assay --help.");
   list->add_flag("--ops", arguments.list_ops, "Print ops and their kernels instead");
+  DeclareMerge(FlagSet(app), arguments);
   AddSkipListCommands(app, arguments);
+  DeclareInit(FlagSet(app), arguments);
 
   try {
     app.parse(std::vector(words.rbegin(), words.rend()));
@@ -202,6 +208,7 @@ Arguments ParseArguments(const std::vector<std::string>& words, const std::strin
   flags.reads_results_only = flags.adds_entries || !arguments.loads_plugins ||
                              arguments.command == Arguments::Command::kUpdateGoldens;
   options.listing = arguments.command == Arguments::Command::kList;
+  shard.Apply(arguments);
   ApplyFlags(flags, program, options);
   return arguments;
 }

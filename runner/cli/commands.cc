@@ -7,6 +7,7 @@
 
 #include "runner/base/error.h"
 #include "runner/cli/arguments.h"
+#include "runner/cli/shard_commands.h"
 #include "runner/cli/upkeep.h"
 #include "runner/files/atomic_file.h"
 #include "runner/report/json.h"
@@ -48,6 +49,7 @@ int RunCommand(const Arguments& arguments) {
   }
   if (!options.dump_folder.empty())
     CheckWritable(std::filesystem::path(options.dump_folder) / "x.npy");
+  EnterShard(options);
   const Policy policy(options.policy);
   Plan plan(options);
   if (options.policy.update_goldens) CheckGoldensWritable(options, plan);

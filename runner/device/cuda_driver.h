@@ -42,6 +42,7 @@ enum Attribute {
   F(cuGetErrorString, Result, const char**)                                                       \
   F(cuInit, unsigned)                                                                             \
   F(cuDriverGetVersion, int*)                                                                     \
+  F(cuDeviceGetCount, int*)                                                                       \
   F(cuDeviceGet, int*, int)                                                                       \
   F(cuDeviceGetName, char*, int, int)                                                             \
   F(cuDeviceGetPCIBusId, char*, int, int)                                                         \

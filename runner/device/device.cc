@@ -14,4 +14,12 @@ std::unique_ptr<Device> OpenDevice(std::string_view name) {
   throw Fault(proto::UNAVAILABLE, "this build has no support for it");
 }
 
+int CountGpus() {
+  const cuda::Driver driver = cuda::Driver::Load();
+  int count = 0;
+  driver.Check(driver.cuInit(0), "starting the driver");
+  driver.Check(driver.cuDeviceGetCount(&count), "counting the GPUs");
+  return count;
+}
+
 }  // namespace assay

@@ -76,6 +76,9 @@ class Device {
 // Throws Fault with the cause UNAVAILABLE when this machine or this build has no such device.
 std::unique_ptr<Device> OpenDevice(std::string_view name);
 
+// Opens none, so it works beside processes that hold them exclusively. Throws Fault.
+int CountGpus();
+
 }  // namespace assay
 
 #endif  // ASSAY_RUNNER_DEVICE_DEVICE_H_

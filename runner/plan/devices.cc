@@ -9,6 +9,7 @@
 #include "runner/base/install.h"
 #include "runner/base/text.h"
 #include "runner/device/cpu_identity.h"
+#include "runner/plan/gpus.h"
 
 namespace assay {
 namespace {
@@ -61,6 +62,8 @@ void FindDevices(const Options& options, Plan& plan) {
       throw InputError(fmt::format("--device {}: {}", device, why));
     found[device] = plan.environments.size();
     plan.environments.emplace_back(reply.environment()).set_device(device);
+    if (device == "cuda" && !options.listing)
+      ShareAmongGpus(options, plan.environments.back(), plan);
   }
   for (Job& job : plan.jobs) {
     std::erase_if(job.tests, [&](const Test& test) {

@@ -9,11 +9,13 @@
 #include "runner/accuracy/sampling.h"
 #include "runner/base/error.h"
 #include "runner/base/machine.h"
+#include "runner/base/problem.h"
 #include "runner/base/text.h"
 #include "runner/plan/case_name.h"
 #include "runner/plan/devices.h"
 #include "runner/plan/selection.h"
 #include "runner/plan/variants.h"
+#include "runner/shard/split.h"
 
 namespace assay {
 namespace {
@@ -94,6 +96,13 @@ proto::Problem Job::Problem() const {
   return problem;
 }
 
+double WorkOf(const Job& job) {
+  double work = 2e4 + job.instance->flops() / 200;
+  for (const proto::Tensor& tensor : job.instance->operands())
+    work += static_cast<double>(Elements(tensor));
+  return work;
+}
+
 double MemoryNeeded(const proto::Problem& problem, bool check_all) {
   const Packing packing(problem);
   const double share = check_all ? 1 : SampledShare(problem);
@@ -132,6 +141,7 @@ Plan::Plan(const Options& options) : catalogue(options) {
   for (const std::string& pattern : selection.UnusedPatterns()) {
     notes.push_back(fmt::format("-k {} matches no test", ShellQuote(Printable(pattern))));
   }
+  if (options.shard.count > 0) KeepShard(options, *this);
   for (const Job& job : jobs) RefuseWhatCannotFit(job, options);
 }
 

@@ -3,6 +3,7 @@
 #define ASSAY_RUNNER_PLAN_PLAN_H_
 
 #include <deque>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,7 @@ struct Test {
   bool timed = false;
   uint32_t environment = 0;  // Index into Plan::environments.
   bool exclusive = false;    // Its device has room for only one worker.
+  uint32_t position = 0;     // Under --shard, its place among the tests of all shards.
 };
 
 struct Job {
@@ -31,6 +33,9 @@ struct Job {
   std::vector<std::string> dtypes;
   std::vector<Test> tests;
 };
+
+// Roughly in proportion to the time that checking one of its tests takes.
+double WorkOf(const Job& job);
 
 // Roughly what a problem's workers need together.
 double MemoryNeeded(const proto::Problem& problem, bool check_all);
@@ -48,7 +53,10 @@ struct Plan {
   Catalogue catalogue;
   CaseBook cases;
   std::vector<Job> jobs;
+  std::optional<proto::Shard> shard;
+  std::vector<Job> elsewhere;  // The other shards' jobs, cheapest first.
   std::vector<proto::Environment> environments;
+  std::vector<std::string> gpus;  // Those that share the checks, when there are several.
   std::vector<std::string> notes;
   // How many tests each kernel has on its op's standard cases, before any filter.
   std::map<const KernelEntry*, size_t> full_counts;

@@ -128,8 +128,10 @@ std::vector<std::string> Notes(const proto::Results& results) {
 std::string Summary(const proto::Results& results, const Style& style) {
   std::string text = TimingTable(results, style);
   if (!text.empty()) text += "\n";
+  std::set<std::string> shown;
   for (const proto::Environment& environment : results.environments()) {
-    text += style.Dim(DescribeHardware(environment)) + "\n";
+    const std::string hardware = DescribeHardware(environment);
+    if (shown.insert(hardware).second) text += style.Dim(hardware) + "\n";
   }
   text += KernelLines(results, style);
   for (const std::string& note : Notes(results))
@@ -139,6 +141,11 @@ std::string Summary(const proto::Results& results, const Style& style) {
   Tally total;
   for (const proto::Result& result : results.results()) total.Add(result);
   text += fmt::format("\n{} in {:.1f} s\n", total.Describe(style), results.seconds());
+  if (results.has_shard()) {
+    const proto::Shard& shard = results.shard();
+    text += fmt::format("Shard {}/{} has {} of the run's {}.\n", shard.index(), shard.count(),
+                        results.planned(), Count(shard.tests(), "test"));
+  }
   if (results.incomplete()) {
     text += style.Of(proto::FAIL, fmt::format("Interrupted after {} of {}.", results.results_size(),
                                               Count(results.planned(), "test"))) +

@@ -1,17 +1,18 @@
 #include <fmt/core.h>
 
+#include <deque>
+#include <functional>
 #include <mutex>
 
 #include "runner/base/error.h"
 #include "runner/base/machine.h"
-#include "runner/base/problem.h"
 #include "runner/base/text.h"
 #include "runner/plan/cuda_rules.h"
 #include "runner/run/blame.h"
 #include "runner/run/phases.h"
 #include "runner/run/record.h"
 #include "runner/run/scheduler.h"
-#include "runner/verdict/accuracy_verdict.h"
+#include "runner/run/whole_run.h"
 #include "runner/verdict/hardware.h"
 
 namespace assay {
@@ -19,13 +20,6 @@ namespace {
 
 // Under the default timeout, which is long, a kernel gets this many hangs.
 constexpr int kMostHangs = 3;
-
-double WorkOf(const Job& job) {
-  double work = 2e4 + job.instance->flops() / 200;
-  for (const proto::Tensor& tensor : job.instance->operands())
-    work += static_cast<double>(Elements(tensor));
-  return work;
-}
 
 class AccuracyPhase {
  public:
@@ -48,6 +42,8 @@ class AccuracyPhase {
       proto::Result judged;
       if (result.accuracy().measured_verdict() != proto::PASS)
         run_.policy.Judge(environment, judged = result);
+      if (judged.fails_run() && result.device() == "cuda" && !lane.gpu().empty())
+        result.add_notes("on GPU " + Printable(lane.gpu()));
       const std::lock_guard lock(mutex_);
       if (judged.fails_run() && judged.cause() == proto::TIMEOUT) ++hangs_[test.kernel];
       if (finding.culprit != nullptr) Accuse(*finding.culprit, test, finding.damage);
@@ -93,30 +89,27 @@ class AccuracyPhase {
   std::map<const KernelEntry*, int> hangs_;
 };
 
-// Only a kernel that was offered all of its op's cases can be said to decline everything. To pass
-// on empty tensors is to compute nothing.
-void FailKernelsThatDeclineAll(const Plan& plan, Ledger& ledger) {
-  std::map<const KernelEntry*, size_t> idle;
-  for (const auto& [test, result] : ledger) {
-    const proto::Accuracy& accuracy = result.accuracy();
-    if (HasEmptyOutputs(accuracy) || accuracy.measured_cause() == proto::DECLINED)
-      ++idle[test->kernel];
+// Checks single tests of other shards.
+class Prober {
+ public:
+  explicit Prober(const RunContext& run)
+      : run_{run.plan, run.options, run.policy, quiet_}, lane_(run.options, 1, false) {}
+
+  proto::Accuracy operator()(const Job& job, const Test& test) {
+    Job& alone = jobs_.emplace_back(job);
+    alone.tests = {test};
+    phase_.CheckJob(lane_, alone);
+    return ledger_.at(alone.tests.data()).accuracy();
   }
-  for (auto& [test, result] : ledger) {
-    const auto offered = plan.full_counts.find(test->kernel);
-    if (offered == plan.full_counts.end() || idle[test->kernel] != offered->second ||
-        result.accuracy().measured_cause() != proto::DECLINED) {
-      continue;
-    }
-    RecordFault(
-        proto::DECLINED_ALL,
-        fmt::format(
-            "declines every standard case ({}), so nothing of it is tested; give it cases with "
-            "--shape or --suite, or return assay::Unavailable if it needs another machine",
-            result.accuracy().message()),
-        result);
-  }
-}
+
+ private:
+  Progress quiet_;
+  RunContext run_;
+  std::deque<Job> jobs_;
+  Ledger ledger_;
+  AccuracyPhase phase_{run_, ledger_};
+  Lane lane_;
+};
 
 void CheckHardwareTraits(const Plan& plan) {
   for (const Job& job : plan.jobs) {
@@ -142,8 +135,14 @@ void CheckAll(const RunContext& run, Ledger& ledger) {
   AccuracyPhase phase(run, ledger);
   ForEachJob(run.plan, run.options,
              [&](Lane& lane, size_t job) { phase.CheckJob(lane, run.plan.jobs[job]); });
-  FailKernelsThatDeclineAll(run.plan, ledger);
+  Prober prober(run);
+  FailKernelsThatDeclineAll(run.plan, std::ref(prober), ledger);
   run.progress.End();
+}
+
+bool OnlyOtherShardsRun(const RunContext& run, const Ledger& ledger) {
+  Prober prober(run);
+  return OnlyOthersRun(run.plan, std::ref(prober), ledger);
 }
 
 }  // namespace assay

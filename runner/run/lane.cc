@@ -7,6 +7,7 @@
 #include "runner/base/error.h"
 #include "runner/base/machine.h"
 #include "runner/base/text.h"
+#include "runner/plan/gpus.h"
 #include "runner/verdict/accuracy_verdict.h"
 
 namespace assay {
@@ -21,8 +22,11 @@ Measurement Faulted(const proto::Fault& fault) {
 
 }  // namespace
 
-Lane::Lane(const Options& options, int peers, bool timing)
-    : options_(options), timing_(timing), memory_share_(UsableMemoryBytes() / (2 * peers)) {}
+Lane::Lane(const Options& options, int peers, bool timing, std::string gpu)
+    : options_(options),
+      timing_(timing),
+      gpu_(std::move(gpu)),
+      memory_share_(UsableMemoryBytes() / (2 * peers)) {}
 
 // Long enough for the plainest loop on a busy machine.
 double Lane::DefaultSeconds(double calls) const {
@@ -35,6 +39,7 @@ proto::Reply Lane::Call(Seat& seat, const Source& source, const proto::Request& 
   try {
     if (seat.worker == nullptr) {
       Source launched = source;
+      if (!gpu_.empty()) launched.command.environment.push_back(ShowOnly(gpu_));
       // Idle OpenMP threads that spin would starve the other lanes.
       if (!timing_) launched.command.environment.emplace_back("OMP_WAIT_POLICY=passive");
       if (!timing_ && seat.on_gpu) {

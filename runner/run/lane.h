@@ -30,7 +30,10 @@ struct Measurement {
 class Lane {
  public:
   // `peers` lanes share the machine. For timing, workers' threads are left free to spin.
-  Lane(const Options& options, int peers, bool timing);
+  // Without a `gpu`, workers take the first.
+  Lane(const Options& options, int peers, bool timing, std::string gpu = "");
+
+  const std::string& gpu() const { return gpu_; }
 
   // After a failure the kernel's worker is replaced, and `earlier` gets what it had run before.
   Measurement Check(const Attempt& attempt, std::vector<Attempt>* earlier = nullptr);
@@ -60,6 +63,7 @@ class Lane {
 
   const Options& options_;
   bool timing_;
+  std::string gpu_;
   double memory_share_;
   Exchange exchange_;
   std::map<const Source*, Seat> references_;

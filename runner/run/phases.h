@@ -24,6 +24,9 @@ struct RunContext {
 // Checks every test, several at a time.
 void CheckAll(const RunContext& run, Ledger& ledger);
 
+// Whether this shard skipped all of its tests, or has none, while another shard runs one.
+bool OnlyOtherShardsRun(const RunContext& run, const Ledger& ledger);
+
 // Times the timed tests that were right, one at a time.
 void TimeAll(const RunContext& run, Ledger& ledger);
 

@@ -18,10 +18,12 @@ proto::Results Run(const Plan& plan, const Options& options, const Policy& polic
       policy.LoadGoldens(test.id, plan.environments[test.environment]);
   }
   proto::Results results;
+  if (plan.shard) *results.mutable_shard() = *plan.shard;
   Ledger ledger;
   try {
     const RunContext context = {plan, options, policy, progress};
     CheckAll(context, ledger);
+    if (plan.shard) results.mutable_shard()->set_others_run(OnlyOtherShardsRun(context, ledger));
     TimeAll(context, ledger);
   } catch (const Interrupted&) {
     progress.End();
@@ -38,6 +40,7 @@ proto::Results Run(const Plan& plan, const Options& options, const Policy& polic
     for (const Test& test : job.tests) {
       const auto measured = ledger.find(&test);
       if (measured == ledger.end()) continue;
+      if (plan.shard) results.mutable_shard()->add_positions(test.position);
       policy.Judge(plan.environments[test.environment],
                    *results.add_results() = std::move(measured->second));
     }
@@ -54,6 +57,7 @@ int ExitStatus(const proto::Results& results) {
   if (results.incomplete() ||
       std::any_of(all.begin(), all.end(), [](const auto& result) { return result.fails_run(); }))
     return 1;
+  if (results.shard().others_run()) return 0;
   return std::all_of(all.begin(), all.end(),
                      [](const auto& result) { return result.verdict() == proto::SKIP; })
              ? 2

@@ -11,7 +11,8 @@ namespace assay {
 proto::Results Run(const Plan& plan, const Options& options, const Policy& policy,
                    Progress& progress);
 
-// 0 when clean, 1 with a failing verdict or an incomplete run, and 2 when no test ran.
+// 0 when clean, 1 with a failing verdict or an incomplete run, and 2 when no test ran, in any
+// shard.
 int ExitStatus(const proto::Results& results);
 
 }  // namespace assay

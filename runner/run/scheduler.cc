@@ -68,15 +68,17 @@ class Queue {
 void ForEachJob(const Plan& plan, const Options& options,
                 const std::function<void(Lane&, size_t)>& work) {
   const std::vector<Job>& jobs = plan.jobs;
-  int wanted = options.jobs > 0 ? options.jobs : std::min(UsableCores(), 16);
+  const int gpus = std::max(static_cast<int>(plan.gpus.size()), 1);
+  int wanted = options.jobs > 0 ? options.jobs : std::max(std::min(UsableCores(), 16), gpus);
   for (const proto::Environment& device : plan.environments) {
-    if (device.most_jobs() > 0) wanted = std::min<int>(wanted, device.most_jobs());
+    if (device.most_jobs() > 0)
+      wanted = std::min<int>(wanted, gpus * static_cast<int>(device.most_jobs()));
   }
   const int lanes = static_cast<int>(std::min<size_t>(wanted, jobs.size()));
   Queue queue(jobs, options.check_all);
-  const auto drive = [&] {
+  const auto drive = [&](int index) {
     try {
-      Lane lane(options, lanes, false);
+      Lane lane(options, lanes, false, plan.gpus.empty() ? "" : plan.gpus[index % gpus]);
       while (const auto turn = queue.Take()) {
         work(lane, turn->index);
         if (turn->bytes > kLargeBytes) lane.Reset();
@@ -87,7 +89,7 @@ void ForEachJob(const Plan& plan, const Options& options,
     }
   };
   std::vector<std::jthread> threads(lanes);
-  for (std::jthread& thread : threads) thread = std::jthread(drive);
+  for (int i = 0; i < lanes; ++i) threads[i] = std::jthread(drive, i);
   threads.clear();
   if (queue.error()) std::rethrow_exception(queue.error());
 }

@@ -58,6 +58,8 @@ class Server {
       *reply.mutable_catalogue() = plugin_->Describe();
     } else if (request.has_identify()) {
       *reply.mutable_environment() = BenchFor(request.identify()).device().Identify();
+    } else if (request.has_count_gpus()) {
+      reply.set_gpus(CountGpus());
     } else if (request.has_cases()) {
       const auto& specs = request.cases().specs();
       for (proto::Case& instance :

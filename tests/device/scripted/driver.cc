@@ -5,7 +5,10 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
+#include <numeric>
 
+#include "runner/base/text.h"
 #include "runner/device/cuda_gate.h"
 #include "tests/device/scripted/gpu.h"
 
@@ -20,6 +23,25 @@ using Graph = std::vector<Work>;
 size_t Setting(const char* name, size_t otherwise) {
   const char* value = std::getenv(name);
   return value != nullptr ? std::strtoull(value, nullptr, 10) : otherwise;
+}
+
+// The entries of CUDA_VISIBLE_DEVICES up to the first that names no GPU.
+std::vector<int> Visible() {
+  const char* models = std::getenv("SCRIPTED_GPUS");
+  const auto count = static_cast<int>(Split(models != nullptr ? models : "H100", ',').size());
+  const char* list = models != nullptr ? std::getenv("CUDA_VISIBLE_DEVICES") : nullptr;
+  std::vector<int> visible(list != nullptr ? 0 : count);
+  std::iota(visible.begin(), visible.end(), 0);
+  for (const std::string& entry : Split(list != nullptr ? list : "", ',')) {
+    if (std::stoi(entry) >= count) break;
+    visible.push_back(std::stoi(entry));
+  }
+  return visible;
+}
+
+std::string Model() {
+  const char* models = std::getenv("SCRIPTED_GPUS");
+  return models != nullptr ? Split(models, ',').at(Visible().at(0)) : "H100";
 }
 
 size_t FreeBytes() {
@@ -59,9 +81,10 @@ Result cuGetErrorString(Result error, const char** text) {
 }
 Result cuInit(unsigned) { return static_cast<Result>(Setting("SCRIPTED_GPU_INIT", 0)); }
 Result cuDriverGetVersion(int* version) { return Give(version, 12080); }
+Result cuDeviceGetCount(int* count) { return Give(count, static_cast<int>(Visible().size())); }
 Result cuDeviceGet(int* device, int) { return Give(device, 0); }
 Result cuDeviceGetName(char* name, int size, int) {
-  return std::snprintf(name, size, "Scripted H100") < 0;
+  return std::snprintf(name, size, "Scripted %s", Model().c_str()) < 0;
 }
 Result cuDeviceGetPCIBusId(char* id, int size, int) {
   return std::snprintf(id, size, "0000:01:00.0") < 0;
@@ -79,6 +102,7 @@ Result cuDeviceGetAttribute(int* value, int attribute, int) {
 
 Result cuDevicePrimaryCtxRetain(Handle* context, int) {
   constexpr Result kBusy = 46;
+  if (Model() == "busy") return kBusy;
   const char* lock = std::getenv("SCRIPTED_GPU_LOCK");
   if (lock != nullptr && flock(open(lock, O_RDONLY), LOCK_EX | LOCK_NB) != 0) return kBusy;
   return Give(context, &Gpu::Get());
@@ -89,6 +113,8 @@ Result cuCtxSynchronize() { return Gpu::Get().WaitForAll(); }
 
 Result cuMemGetInfo_v2(size_t* free, size_t* total) { return Give(free, *total = FreeBytes()); }
 Result cuMemAlloc_v2(Address* address, size_t bytes) {
+  if (const char* log = std::getenv("SCRIPTED_GPU_LOG"))
+    std::ofstream(log, std::ios::app) << Visible().at(0) << "\n";
   if (bytes + 256 > FreeBytes()) return cuda::kOutOfMemory;
   std::vector<std::byte> block(bytes + 256);
   *address = ((cuda::AddressOf(block.data()) | 255U) + 1) ^ kDeviceBit;

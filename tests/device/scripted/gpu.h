@@ -3,6 +3,8 @@
 //
 // These environment variables script it:
 //   SCRIPTED_GPU_INIT=N      what cuInit returns; 100 is no device
+//   SCRIPTED_GPUS=A,B        the models of several GPUs; one called `busy` cannot be opened
+//   SCRIPTED_GPU_LOG=FILE    gets the GPU's number for each allocation
 //   SCRIPTED_GPU_BYTES=N     its memory
 //   SCRIPTED_GPU_LOCK=FILE   it takes one process at a time
 //   SCRIPTED_GPU_THROTTLE=N  it runs at half speed during every Nth hold of the gate

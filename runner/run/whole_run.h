@@ -1,0 +1,23 @@
+// What can only be said of a whole run. Where its own tests leave the answer open, a shard tries
+// those of the others, cheapest first, until one settles it. So its verdicts and its exit status
+// need no merge to be right.
+#ifndef ASSAY_RUNNER_RUN_WHOLE_RUN_H_
+#define ASSAY_RUNNER_RUN_WHOLE_RUN_H_
+
+#include <functional>
+
+#include "runner/run/phases.h"
+
+namespace assay {
+
+// Checks one of another shard's tests, and keeps it out of the results.
+using Probe = std::function<proto::Accuracy(const Job&, const Test&)>;
+
+void FailKernelsThatDeclineAll(const Plan& plan, const Probe& probe, Ledger& ledger);
+
+// Whether all of this shard's tests were skipped, and one of another shard is not.
+bool OnlyOthersRun(const Plan& plan, const Probe& probe, const Ledger& ledger);
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_RUN_WHOLE_RUN_H_
