@@ -1,0 +1,28 @@
+# CTest calls this to ask a built plugin which devices it has kernels for.
+function(_assay_discover_tests mode name folder program flags)
+  set(found OFF)
+  foreach(device cpu cuda cuda-sim)
+    execute_process(COMMAND "${program}" list --${mode} --device ${device} ${flags}
+                    WORKING_DIRECTORY "${folder}" RESULT_VARIABLE status OUTPUT_QUIET ERROR_QUIET)
+    if(status EQUAL 0)
+      set(found ON)
+      set(test "${name}.${mode}.${device}")
+      set(labels assay ${mode} ${device})
+      add_test("${test}" "${program}" --${mode} --device ${device} ${flags})
+      if(device STREQUAL "cuda")
+        list(APPEND labels gpu)
+        set_tests_properties("${test}" PROPERTIES RESOURCE_LOCK gpu)
+      endif()
+      set_tests_properties("${test}" PROPERTIES LABELS "${labels}" WORKING_DIRECTORY "${folder}")
+      if(mode STREQUAL "performance")
+        set_tests_properties("${test}" PROPERTIES RUN_SERIAL TRUE)
+      endif()
+    endif()
+  endforeach()
+  # The plugin does not load, or a flag is wrong. This test fails with the reason, under any label.
+  if(NOT found)
+    add_test("${name}.${mode}" "${program}" --${mode} ${flags})
+    set_tests_properties("${name}.${mode}" PROPERTIES LABELS "assay;${mode};cpu;cuda;cuda-sim"
+                         WORKING_DIRECTORY "${folder}")
+  endif()
+endfunction()

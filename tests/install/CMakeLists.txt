@@ -1,0 +1,5 @@
+if(ASSAY_INSTALL AND NOT ASSAY_SANITIZE)
+  add_test(NAME Install.ServesAnOutsideProject
+           COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/install_test.sh" "${PROJECT_BINARY_DIR}")
+  set_tests_properties(Install.ServesAnOutsideProject PROPERTIES LABELS install TIMEOUT 900)
+endif()
