@@ -1,0 +1,14 @@
+# One test for each page. Pages build plugins against this build, which a sanitizer would spoil.
+if(ASSAY_SANITIZE)
+  return()
+endif()
+file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_SOURCE_DIR}/docs/*.md")
+foreach(page IN LISTS pages)
+  cmake_path(GET page STEM name)
+  add_test(NAME Docs.${name}
+           COMMAND python3 -B "${CMAKE_CURRENT_SOURCE_DIR}/run_page.py" "${PROJECT_BINARY_DIR}" "${page}")
+  set_tests_properties(Docs.${name} PROPERTIES LABELS docs TIMEOUT 900)
+endforeach()
+add_test(NAME Docs.FaultsAreFound
+         COMMAND python3 -B "${CMAKE_CURRENT_SOURCE_DIR}/faults_test.py" "${PROJECT_BINARY_DIR}")
+set_tests_properties(Docs.FaultsAreFound PROPERTIES LABELS docs TIMEOUT 900)
