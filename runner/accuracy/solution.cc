@@ -201,6 +201,7 @@ void Solution::Call(AssayOpFunction function, const std::vector<Doubles>& inputs
   };
   const int32_t status = function(op_.abi.self, &call);
   if (status == kAssayOutOfMemory) throw std::bad_alloc();
+  if (status == kAssayError) throw Fault(proto::REFERENCE_ERROR, "is unusable: " + message);
   if (status != kAssayOk) throw Fault(proto::REFERENCE_ERROR, "threw: " + message);
 }
 

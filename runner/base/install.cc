@@ -3,19 +3,16 @@
 #include <dlfcn.h>
 
 namespace assay {
-namespace {
 
-std::filesystem::path LibraryFolder() {
+std::filesystem::path LibraryFile() {
   Dl_info library = {};
-  dladdr(reinterpret_cast<void*>(&LibraryFolder), &library);
-  return std::filesystem::canonical(library.dli_fname).parent_path();
+  dladdr(reinterpret_cast<void*>(&LibraryFile), &library);
+  return std::filesystem::canonical(library.dli_fname);
 }
 
-}  // namespace
+std::filesystem::path InstallFolder() { return LibraryFile().parent_path().parent_path(); }
 
-std::filesystem::path InstallFolder() { return LibraryFolder().parent_path(); }
-
-std::filesystem::path PrivateFolder() { return LibraryFolder() / "assay"; }
+std::filesystem::path PrivateFolder() { return LibraryFile().parent_path() / "assay"; }
 
 std::filesystem::path DataFolder() { return InstallFolder() / "share" / "assay"; }
 

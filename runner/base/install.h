@@ -9,6 +9,8 @@ namespace assay {
 
 // Holds bin/, include/, lib/ and share/.
 std::filesystem::path InstallFolder();
+// The runner library itself.
+std::filesystem::path LibraryFile();
 // lib/assay: the worker program, reference.so and plugins/.
 std::filesystem::path PrivateFolder();
 // share/assay: the built-in goldens/ and skiplists/.

@@ -141,8 +141,9 @@ void RefuseExtras(const CLI::App& app) {
   for (const CLI::Option* option : app.get_options()) words.push_back(option->get_name());
   for (const CLI::App* command : app.get_subcommands({})) words.push_back(command->get_name());
   const std::string word = extras[0].substr(0, extras[0].find('='));
-  const std::string hint =
-      word.ends_with(".so") ? "; put --plugin before it" : DidYouMean(word, words);
+  const std::string hint = word.ends_with(".so") || word.ends_with(".py")
+                               ? "; put --plugin before it"
+                               : DidYouMean(word, words);
   throw InputError(fmt::format("unknown argument `{}`{}", Printable(extras[0]),
                                hint.empty() ? "; see --help" : hint));
 }
@@ -166,6 +167,7 @@ Arguments ParseArguments(const std::vector<std::string>& words, const std::strin
   shard.Declare(FlagSet(app));
   AddChecks(app, options, flags);
   flags.speed.Declare(FlagSet(app), options);
+  flags.python.Declare(FlagSet(app));
   AddGpu(app, options, flags);
   AddResources(app, options, flags);
   app.option_defaults()->group("Output");

@@ -50,6 +50,7 @@ std::string ReproCommand(const Flags& flags, const std::string& program, const O
     if (applies) command += fmt::format(" {} {}", flag, ShellQuote(fmt::format("{}", value)));
   };
   for (const std::string& plugin : flags.plugins) add(true, "--plugin", plugin);
+  command += flags.python.Words();
   for (const std::string& shape : flags.shapes) add(true, "--shape", shape);
   for (const std::string& suite : flags.suites) add(true, "--suite", suite);
   add(flags.case_set.has_value(), "--case-set", options.case_set);
@@ -85,7 +86,7 @@ void ApplyFlags(const Flags& flags, const std::string& program, Options& options
   ApplyGpuFlags(flags, options);
   flags.speed.Apply(options);
   options.dtype = CanonicalDType(options.dtype);
-  for (const std::string& plugin : flags.plugins) options.plugins.push_back(PluginSource(plugin));
+  flags.python.Apply(options.python);
   for (const std::string& shape : flags.shapes)
     options.user_cases.push_back({"", shape, {}, "--shape " + Printable(shape)});
   if (flags.hardware) Imagine(*flags.hardware, options);

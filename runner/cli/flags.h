@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "runner/base/error.h"
+#include "runner/cli/python_flags.h"
 #include "runner/cli/speed_flags.h"
 #include "runner/plan/options.h"
 
@@ -29,6 +30,7 @@ struct Flags {
   std::string cache = "hot";
   bool sanitize = false;
   SpeedFlags speed;
+  PythonFlags python;
 
   // What the command is.
   bool reads_results_only = false;

@@ -80,9 +80,12 @@ void ApplyProject(const Flags& flags, Options& options) {
   if (flags.reads_results_only) return;
 
   ChooseCaseSet(flags, project, options);
+  if (options.python.interpreter.empty()) options.python.interpreter = project.python;
+  for (const std::string& plugin : flags.plugins)
+    options.plugins.push_back(PluginSource(plugin, options.python));
   if (flags.plugins.empty() && !flags.own_kernels) {
     for (const NamedPath& plugin : project.plugins) {
-      options.plugins.push_back(PluginSource(plugin.Existing("plugin")));
+      options.plugins.push_back(PluginSource(plugin.Existing("plugin"), options.python));
       options.plugins.back().label = Shown(plugin.path);
     }
   }

@@ -13,6 +13,7 @@
 #include "runner/base/machine.h"
 #include "runner/base/text.h"
 #include "runner/plan/registration.h"
+#include "runner/python/source.h"
 
 namespace assay {
 namespace {
@@ -36,6 +37,7 @@ std::deque<Source> FindSources(const Options& options) {
       if (file.extension() == ".so") sources.push_back(BuiltInSource(file));
     }
   }
+  if (std::optional<Source> torch = TorchBackend(options)) sources.push_back(std::move(*torch));
   for (const Source& given : options.plugins) {
     const auto same = std::ranges::find(sources, given.plugin, &Source::plugin);
     if (same == sources.end()) {
@@ -49,11 +51,13 @@ std::deque<Source> FindSources(const Options& options) {
 
 }  // namespace
 
-Source PluginSource(const std::string& path, const PythonOptions& /*python*/) {
+Source PluginSource(const std::string& path, const PythonOptions& python) {
   std::error_code error;
   const fs::path file = fs::canonical(path, error);
   if (error)
     throw InputError(fmt::format("plugin {}: {}", Printable(path), Lower(error.message())));
+  if (IsPythonFile(file.native())) return PythonSource(path, file, python);
+  if (IsPythonFile(path)) return PythonSource(path, fs::absolute(path), python);
   return {path, file, {{PrivateFolder() / "assay-worker"}, {}}};
 }
 
@@ -65,12 +69,16 @@ LoadedWorker::LoadedWorker(const Source& source, const Exchange& exchange, const
                 UsableMemoryBytes() / 2, options.stop} {
   proto::Request request;
   request.set_load(source.plugin);
-  proto::Reply reply = Ask(request);
+  Patience loading = patience_;
+  // Importing may build an extension.
+  if (source.python) loading.seconds = source.WarmUpSeconds();
+  proto::Reply reply = Call(request, loading);
   if (reply.has_fault()) {
     const proto::Fault& fault = reply.fault();
     throw InputError(fmt::format(
-        "plugin {}: {}{}{}", Printable(source.label),
+        "plugin {}: {}{}{}{}", Printable(source.label),
         fault.cause() == proto::NONE ? "" : "while loading, it ", fault.message(),
+        source.python && fault.cause() == proto::TIMEOUT ? "; --warmup-timeout sets that" : "",
         fault.output().empty() ? "" : "\nIt printed:\n" + std::string(Trim(fault.output()))));
   }
   catalogue_ = std::move(*reply.mutable_catalogue());
@@ -134,9 +142,9 @@ void Catalogue::AddKernels(const Source& source, const proto::Catalogue& offered
     const proto::Kernel& kernel = offered.kernels(i);
     const auto op = ops_.find(kernel.op());
     if (op == ops_.end()) {
-      throw InputError(fmt::format(
-          "kernel `{}` is for the op `{}`, which no plugin defines; add it with registry.AddOp",
-          kernel.name(), kernel.op()));
+      throw InputError(
+          fmt::format("kernel `{}` is for the op `{}`, which no plugin defines; add it with {}",
+                      kernel.name(), kernel.op(), source.python ? "@assay.op" : "registry.AddOp"));
     }
     if (source.built_in && !op->second.source->built_in) continue;
     CheckKernel(op->second.description, kernel);

@@ -27,8 +27,8 @@ KnownTests FindKnownTests(const Options& options) {
       known.tests.push_back({test.id, device, usual && selected && device != "cuda-sim"});
     }
   }
-  // These are built only where their libraries are installed.
-  for (const char* backend : {"onednn", "cuda", "cublas", "cudnn"}) {
+  // These are there only where their libraries are installed.
+  for (const char* backend : {"onednn", "cuda", "cublas", "cudnn", "torch"}) {
     if (std::ranges::none_of(plan.catalogue.kernels(), [&](const KernelEntry& kernel) {
           return kernel.description.name().starts_with(backend);
         })) {

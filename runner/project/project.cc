@@ -60,6 +60,13 @@ Project ParseProject(const std::string& text, const fs::path& file) {
   if (fields.has_skiplists()) {
     project.skiplists.emplace(fields.skiplists(), file, places["skiplists"][0]);
   }
+  if (fields.has_python()) {
+    const NamedPath named(fields.python(), file, places["python"][0]);
+    std::error_code ignored;
+    const bool bare = fields.python().find_first_of("/\\") == std::string::npos;
+    project.python =
+        bare && !fs::exists(named.path, ignored) ? fields.python() : named.path.string();
+  }
   if (fields.has_case_set()) {
     project.case_set_place = places["case_set"][0];
     if (fields.case_set() == 0) project.case_set_place.Refuse("case sets start at 1");

@@ -32,7 +32,8 @@ struct Project {
   std::vector<NamedPath> suites;
   std::optional<NamedPath> goldens;
   std::optional<NamedPath> skiplists;
-  int case_set = 0;  // Zero for the newest.
+  std::string python;  // A program on PATH, an absolute path, or empty.
+  int case_set = 0;    // Zero for the newest.
   Place case_set_place;
   bool cpu_output_hashes = true;
 };

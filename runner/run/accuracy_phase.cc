@@ -70,6 +70,10 @@ class AccuracyPhase {
     } else if (hangs_[test.kernel] >= kMostHangs && run_.options.timeout_seconds == 0) {
       RecordFault(proto::ABANDONED, "the kernel keeps hanging; with --timeout, every test runs",
                   result);
+    } else if (const Source& source = *test.kernel->source;
+               hangs_[test.kernel] >= kMostHangs && source.python && source.warm_up_seconds == 0) {
+      RecordFault(proto::ABANDONED,
+                  "the kernel keeps hanging; with --warmup-timeout too, every test runs", result);
     }
     return result.has_accuracy();
   }

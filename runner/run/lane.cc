@@ -9,6 +9,7 @@
 #include "runner/base/text.h"
 #include "runner/plan/gpus.h"
 #include "runner/verdict/accuracy_verdict.h"
+#include "runner/worker/fork_server.h"
 
 namespace assay {
 namespace {
@@ -45,6 +46,14 @@ proto::Reply Lane::Call(Seat& seat, const Source& source, const proto::Request& 
       if (!timing_ && seat.on_gpu) {
         std::vector<std::string>& words = launched.command.arguments;
         words.insert(words.begin(), options_.sanitizer.begin(), options_.sanitizer.end());
+      }
+      // Timed workers must not share one layout of memory, and a sanitizer starts its own program.
+      if (source.python && !timing_ && (!seat.on_gpu || options_.sanitizer.empty())) {
+        std::shared_ptr<ForkServer>& server = servers_[&source];
+        if (server == nullptr)
+          server =
+              std::make_shared<ForkServer>(launched.command, source.WarmUpSeconds(), options_.stop);
+        launched.command.server = server;
       }
       seat.worker = std::make_unique<LoadedWorker>(launched, exchange_, options_);
     }

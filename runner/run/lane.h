@@ -66,6 +66,7 @@ class Lane {
   std::string gpu_;
   double memory_share_;
   Exchange exchange_;
+  std::map<const Source*, std::shared_ptr<ForkServer>> servers_;
   std::map<const Source*, Seat> references_;
   std::map<std::pair<const Source*, std::string>, Seat> kernels_;
 

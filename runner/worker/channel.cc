@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "runner/proto/worker.pb.h"
+
 namespace assay {
 namespace {
 
@@ -52,8 +54,23 @@ bool IsWholeMessage(const std::string& bytes) {
   return bytes.size() - sizeof length >= length;
 }
 
-bool ParseMessage(const std::string& bytes, google::protobuf::MessageLite& message) {
-  return message.ParseFromString(bytes.substr(sizeof(Length)));
+bool TakeMessage(std::string& bytes, google::protobuf::MessageLite& message) {
+  Length length = 0;
+  std::memcpy(&length, bytes.data(), sizeof length);
+  const bool parsed = message.ParseFromString(bytes.substr(sizeof length, length));
+  bytes.erase(0, sizeof length + length);
+  return parsed;
+}
+
+WarmUpNotice::~WarmUpNotice() {
+  // A kernel may have forked, and returned in both processes.
+  if (getpid() == worker_) Announce(false);
+}
+
+void WarmUpNotice::Announce(bool warming_up) {
+  proto::Reply notice;
+  notice.set_warming_up(warming_up);
+  Send(kChannelFd, notice);
 }
 
 }  // namespace assay

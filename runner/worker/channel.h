@@ -3,6 +3,7 @@
 #define ASSAY_RUNNER_WORKER_CHANNEL_H_
 
 #include <google/protobuf/message_lite.h>
+#include <unistd.h>
 
 #include <string>
 
@@ -26,7 +27,22 @@ bool Receive(int fd, google::protobuf::MessageLite& message);
 
 // For a reader that must not block: `bytes` is all that has arrived.
 bool IsWholeMessage(const std::string& bytes);
-bool ParseMessage(const std::string& bytes, google::protobuf::MessageLite& message);
+// Removes a whole message from the front.
+bool TakeMessage(std::string& bytes, google::protobuf::MessageLite& message);
+
+// While one lives in a worker, the runner applies the warm-up's timeout. They do not nest.
+class WarmUpNotice {
+ public:
+  WarmUpNotice() { Announce(true); }
+  WarmUpNotice(const WarmUpNotice&) = delete;
+  WarmUpNotice& operator=(const WarmUpNotice&) = delete;
+  ~WarmUpNotice();
+
+ private:
+  static void Announce(bool warming_up);
+
+  pid_t worker_ = getpid();
+};
 
 }  // namespace assay
 

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 
 #include "runner/base/fault.h"
 #include "runner/base/hash.h"
+#include "runner/worker/channel.h"
 
 namespace assay {
 
@@ -54,18 +56,36 @@ bool Invocation::Overwritten(size_t input) const {
 void Invocation::Load(std::span<const std::byte> inputs, std::byte poison) {
   inputs_ = inputs;
   poison_ = poison;
+  if (!std::exchange(prepared_, true)) {
+    Fill();
+    Prepare();
+    if (!call_.warms_up()) return;
+  }
+  Fill();
+}
+
+void Invocation::Fill() {
   for (size_t i = 0; i < operands_.size(); ++i) {
     const Packing::Operand& operand = packing_.operands()[i];
     if (operands_[i] == nullptr) continue;
     if (!operand.declared->output()) {
-      operands_[i]->Write(inputs.subspan(operand.offset, operand.bytes), poison);
+      operands_[i]->Write(inputs_.subspan(operand.offset, operand.bytes), poison_);
     } else if (!Overwritten(i)) {
-      operands_[i]->Poison(poison);
+      operands_[i]->Poison(poison_);
     }
   }
-  if (!std::exchange(prepared_, true))
-    call_.Prepare([&](size_t bytes, bool scratch) { return Allocate(bytes, scratch); });
-  for (Buffer* buffer : scratch_) buffer->Poison(poison);
+  for (Buffer* buffer : scratch_) buffer->Poison(poison_);
+}
+
+void Invocation::Prepare() {
+  std::optional<WarmUpNotice> notice;
+  if (call_.warms_up()) notice.emplace();
+  call_.Prepare([&](size_t bytes, bool scratch) { return Allocate(bytes, scratch); });
+  for (Buffer* buffer : scratch_) buffer->Poison(poison_);
+  if (!notice) return;
+  bench_.device().Execute([&] { Launch(); });
+  // Its outputs are not judged, but a stray write is a fault in any call.
+  Check();
 }
 
 void Invocation::Restore() {
@@ -103,11 +123,17 @@ void Invocation::Execute() {
     if (*operand == nullptr || std::find(operands_.begin(), operand, *operand) != operand) continue;
     memory.push_back((*operand)->data());
   }
-  bench_.device().ExecuteOrdered([&] { Launch(); }, memory);
+  bench_.device().ExecuteOrdered(
+      [&] {
+        Launch();
+        call_.Collect(true);
+      },
+      memory);
   Check();
 }
 
 void Invocation::Check() {
+  if (call_.collects()) bench_.device().Execute([&] { call_.Collect(true); });
   for (Buffer& buffer : buffers_) buffer.CheckGuards();
   for (size_t i = 0; i < operands_.size(); ++i) {
     const Packing::Operand& operand = packing_.operands()[i];

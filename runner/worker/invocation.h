@@ -35,7 +35,8 @@ class Invocation {
   Invocation& operator=(const Invocation&) = delete;
 
   // Writes the packed `inputs`, which stay borrowed, and poisons outputs, scratch and guards. The
-  // first call also prepares the kernel, so later ones must keep the constants that it has read.
+  // first call also prepares the kernel and warms it up, so later ones must keep the constants
+  // that it has read.
   void Load(std::span<const std::byte> inputs, std::byte poison);
   // Rewrites the inputs that the kernel overwrites.
   void Restore();
@@ -44,6 +45,7 @@ class Invocation {
   void Launch(int64_t calls = 1);
   // Runs the kernel once, waits, and checks the guards and the inputs.
   void Execute();
+  // Also fetches the outputs that the kernel returned, so it comes before they are read.
   void Check();
   // Copies the outputs to a slot of the outputs file.
   void Store(const MemoryFile& outputs, size_t slot);
@@ -65,6 +67,8 @@ class Invocation {
 
  private:
   Buffer& NewBuffer(size_t index);
+  void Fill();
+  void Prepare();
   std::byte* Allocate(size_t bytes, bool scratch);
   bool Overwritten(size_t input) const;
 

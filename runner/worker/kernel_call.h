@@ -41,6 +41,17 @@ class KernelCall {
     if (const int32_t status = kernel_.abi.run(plan_, &call_); status != kAssayOk) Throw(status);
   }
 
+  // Copies to the outputs whatever the last call returned instead of writing. Call it like Launch.
+  // See AssayKernel::collect for `scrub`.
+  void Collect(bool scrub) {
+    if (!collects()) return;
+    const int32_t status = kernel_.abi.collect(plan_, &call_, scrub ? 1 : 0);
+    if (status != kAssayOk) Throw(status);
+  }
+  bool collects() const { return kernel_.abi.collect != nullptr; }
+  // Whether Prepare and the first call belong under a WarmUpNotice.
+  bool warms_up() const { return kernel_.abi.warms_up != 0; }
+
   void set_schedule(uint64_t schedule) { call_.schedule = threading_.schedule = schedule; }
   const proto::Kernel& description() const { return kernel_.description; }
   const proto::Traits& traits() const { return traits_; }

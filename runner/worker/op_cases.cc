@@ -16,11 +16,19 @@
 namespace assay {
 namespace {
 
+// The op's own mistake, as against a shape that it rejects.
+class BrokenOp : public InputError {
+ public:
+  using InputError::InputError;
+};
+
 void CallOp(const Plugin::Op& op, AssayOpFunction function, AssayOpCall call) {
   std::string message;
   call.struct_size = sizeof call;
   call.message = TextInto(message);
-  if (function(op.abi.self, &call) != kAssayOk) throw InputError(message);
+  const int32_t status = function(op.abi.self, &call);
+  if (status == kAssayError) throw BrokenOp(message);
+  if (status != kAssayOk) throw InputError(message);
 }
 
 void AddSpec(void* host, const AssayCase* given) {
@@ -176,7 +184,8 @@ std::vector<proto::Case> ResolveCases(const Plugin::Op& op, std::vector<proto::C
       if (from_user || op.abi.make_inputs == nullptr) CheckRecipe(op, spec.recipe());
       instance = Resolve(op, spec);
     } catch (const InputError& error) {
-      if ((spec.flags() & kAssayIfValid) != 0) continue;
+      if ((spec.flags() & kAssayIfValid) != 0 && dynamic_cast<const BrokenOp*>(&error) == nullptr)
+        continue;
       const std::string origin =
           from_user ? spec.origin() : "case " + CaseName(op.description, spec);
       throw InputError(fmt::format("{}: {} ({}): {}", origin, op.description.id(),

@@ -15,7 +15,8 @@ Loader OpenPlugin(const std::string& path) {
   std::ifstream(path, std::ios::binary).read(magic.data(), 4);
   if (magic != "\177ELF") {
     throw InputError(
-        "it is not a shared library; build it with -shared -fPIC and pass the .so file");
+        "it is not a shared library; build it with -shared -fPIC and pass the .so file, or pass a "
+        ".py file");
   }
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) {
@@ -47,7 +48,9 @@ Plugin::Plugin(const Loader& load) {
       [](void* host, const AssayKernel* kernel) { static_cast<Plugin*>(host)->AddKernel(kernel); },
       [](void* host, const AssayOp* op) { static_cast<Plugin*>(host)->AddOp(op); },
       TextInto(message)};
-  if (load(&registry) != kAssayOk) throw InputError("its registration threw: " + message);
+  const int32_t status = load(&registry);
+  if (status == kAssayError) throw InputError(message);
+  if (status != kAssayOk) throw InputError("its registration threw: " + message);
   if (!error_.empty()) throw InputError(error_);
 }
 

@@ -17,6 +17,8 @@ using Loader = std::function<int32_t(const AssayRegistry*)>;
 
 // Opens a plugin file, which then stays loaded. Throws InputError.
 Loader OpenPlugin(const std::string& path);
+// The same, in a worker that can open other kinds of file too.
+using Opener = std::function<Loader(const std::string& path)>;
 
 class Plugin {
  public:

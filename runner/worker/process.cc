@@ -9,6 +9,8 @@
 #include <csignal>
 #include <fstream>
 
+#include "runner/worker/fork_server.h"
+
 namespace assay {
 namespace {
 
@@ -65,6 +67,11 @@ std::vector<char*> Pointers(const std::vector<std::string>& strings) {
 }  // namespace
 
 Process::Process(const Command& command, const std::vector<int>& fds) {
+  if (command.server != nullptr) pid_ = command.server->Start(fds);
+  if (pid_ > 0) {
+    server_ = command.server;
+    return;
+  }
   const std::vector<std::string> variables = Environment(command.environment);
   std::vector<char*> arguments = Pointers(command.arguments);
   std::vector<char*> environment = Pointers(variables);
@@ -91,6 +98,7 @@ void Process::Resume() const {
 }
 
 bool Process::HasEnded() const {
+  if (server_ != nullptr) return pid_ < 0 || server_->HasEnded(pid_);
   siginfo_t info = {};
   return pid_ < 0 || waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) != 0 ||
          info.si_pid != 0;
@@ -100,7 +108,8 @@ int Process::Kill() {
   if (pid_ < 0) return status_;
   kill(pid_, SIGKILL);
   kill(-pid_, SIGKILL);
-  while (waitpid(pid_, &status_, 0) < 0 && errno == EINTR) {
+  if (server_ != nullptr) status_ = server_->Reap(pid_);
+  while (server_ == nullptr && waitpid(pid_, &status_, 0) < 0 && errno == EINTR) {
   }
   pid_ = -1;
   return status_;

@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -11,11 +12,14 @@
 
 namespace assay {
 
+class ForkServer;
+
 struct Command {
   std::vector<std::string> arguments;  // The first is the program's path.
   // Changes to this process's environment: "NAME=value" sets a variable, and "NAME" removes it.
   std::vector<std::string> environment;
   std::string folder = {};  // Where it starts, if not in this process's working folder.
+  std::shared_ptr<ForkServer> server = {};  // Starts it sooner, if it can. Not for Pause.
 };
 
 // The child leads its own process group, which is killed with it. It also dies with the thread
@@ -41,6 +45,7 @@ class Process {
  private:
   pid_t pid_ = -1;
   int status_ = 0;
+  std::shared_ptr<ForkServer> server_;  // Its parent, unless this process is.
 };
 
 }  // namespace assay

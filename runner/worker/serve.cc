@@ -24,7 +24,9 @@ namespace {
 
 class Server {
  public:
-  explicit Server(const Loader& own) : own_(own) { std::fegetenv(&plugin_environment_); }
+  Server(const Loader& own, const Opener& open) : own_(own), open_(open) {
+    std::fegetenv(&plugin_environment_);
+  }
 
   proto::Reply Answer(const proto::Request& request) {
     proto::Reply reply;
@@ -53,7 +55,8 @@ class Server {
     // that way, whatever an earlier test left behind, and references never do.
     std::fesetenv(request.has_run() || request.has_time() ? &plugin_environment_ : FE_DFL_ENV);
     if (request.has_load()) {
-      plugin_.emplace(request.load().empty() ? own_ : OpenPlugin(request.load()));
+      std::fesetenv(&plugin_environment_);  // An interpreter has imported its plugin already.
+      plugin_.emplace(request.load().empty() ? own_ : open_(request.load()));
       std::fegetenv(&plugin_environment_);
       *reply.mutable_catalogue() = plugin_->Describe();
     } else if (request.has_identify()) {
@@ -100,6 +103,7 @@ class Server {
   }
 
   const Loader& own_;
+  const Opener& open_;
   std::optional<Plugin> plugin_;
   std::fenv_t plugin_environment_ = {};
   std::map<std::string, Bench> benches_;
@@ -112,7 +116,7 @@ class Server {
 
 bool IsWorker() { return std::getenv(kWorkerVariable) != nullptr; }
 
-void Serve(const Loader& own) {
+void Serve(const Loader& own, const Opener& open) {
   // Programs that a kernel starts are no workers.
   unsetenv(kWorkerVariable);
   for (const int fd : {kChannelFd, kInputsFd, kOutputsFd, kPagesFd}) fcntl(fd, F_SETFD, FD_CLOEXEC);
@@ -122,7 +126,7 @@ void Serve(const Loader& own) {
   ReportOverruns();
 
   const pid_t self = getpid();
-  Server server(own);
+  Server server(own, open);
   for (proto::Request request; Receive(kChannelFd, request);) {
     const proto::Reply reply = server.Answer(request);
     // A kernel may have forked, and returned in both processes.

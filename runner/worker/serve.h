@@ -11,7 +11,7 @@ bool IsWorker();
 
 // `own` serves a request to load no file, in a program that holds kernels itself. The process ends
 // without running destructors, which in a plugin may well hang.
-[[noreturn]] void Serve(const Loader& own = {});
+[[noreturn]] void Serve(const Loader& own = {}, const Opener& open = OpenPlugin);
 
 }  // namespace assay
 

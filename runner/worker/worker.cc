@@ -22,7 +22,8 @@ constexpr std::chrono::milliseconds kWatchInterval(25);
 
 }  // namespace
 
-Worker::Worker(const Source& source, const Exchange& exchange) {
+Worker::Worker(const Source& source, const Exchange& exchange)
+    : warm_up_seconds_(source.WarmUpSeconds()) {
   std::array<int, 2> ends = {};
   CheckSystem(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
   channel_ = Fd(ends[0]);
@@ -41,11 +42,22 @@ Worker::Worker(const Source& source, const Exchange& exchange) {
 proto::Reply Worker::Call(const proto::Request& request, const Patience& patience) {
   output_.clear();
   if (!Send(channel_.get(), request)) return Ended();
-  const auto start = std::chrono::steady_clock::now();
+  auto start = std::chrono::steady_clock::now();
   auto watched = start;
+  std::optional<std::chrono::steady_clock::time_point> warming_since;
   std::array<pollfd, 2> waiting = {{{channel_.get(), POLLIN, 0}, {printed_.get(), POLLIN, 0}}};
   std::string bytes;
-  while (!IsWholeMessage(bytes)) {
+  proto::Reply reply;
+  while (true) {
+    if (IsWholeMessage(bytes)) {
+      if (!TakeMessage(bytes, reply) || (!reply.has_warming_up() && !bytes.empty()))
+        return Stop(proto::CRASH, "wrote to the worker's channel");
+      if (!reply.has_warming_up()) break;
+      const auto now = std::chrono::steady_clock::now();
+      start += now - warming_since.value_or(now);
+      warming_since = reply.warming_up() ? std::optional(now) : std::nullopt;
+      continue;
+    }
     if (patience.stop != nullptr && *patience.stop) throw Interrupted();
     if (poll(waiting.data(), waiting.size(), kWatchInterval.count()) < 0) continue;
     if (waiting[1].revents != 0) DrainOutput();
@@ -61,7 +73,13 @@ proto::Reply Worker::Call(const proto::Request& request, const Patience& patienc
     if (now - watched < kWatchInterval) continue;
     watched = now;
     if (process_->HasEnded()) return Ended();
-    if (now - start > std::chrono::duration<double>(patience.seconds)) {
+    if (now - warming_since.value_or(now) > std::chrono::duration<double>(warm_up_seconds_)) {
+      return Stop(
+          proto::TIMEOUT,
+          fmt::format("did not finish its warm-up within {:.3g} s; --warmup-timeout sets that",
+                      warm_up_seconds_));
+    }
+    if (!warming_since && now - start > std::chrono::duration<double>(patience.seconds)) {
       return Stop(proto::TIMEOUT, fmt::format("did not finish within {:.3g} s", patience.seconds));
     }
     if (process_->ResidentBytes() > patience.bytes) {
@@ -69,9 +87,10 @@ proto::Reply Worker::Call(const proto::Request& request, const Patience& patienc
                   "used more than " + FormatBytes(patience.bytes) + " of memory");
     }
   }
-  proto::Reply reply;
-  if (!ParseMessage(bytes, reply)) return Stop(proto::CRASH, "wrote to the worker's channel");
-  if (reply.has_fault()) reply.mutable_fault()->set_output(Printable(output_));
+  if (!reply.has_fault()) return reply;
+  // A traceback may have been printed between the last poll and the reply.
+  DrainOutput();
+  reply.mutable_fault()->set_output(Printable(output_));
   return reply;
 }
 

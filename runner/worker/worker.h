@@ -14,6 +14,8 @@ namespace assay {
 
 // A place that holds kernels or ops, and how to start a worker for it.
 struct Source {
+  double WarmUpSeconds() const { return warm_up_seconds > 0 ? warm_up_seconds : 300; }
+
   std::string label;   // As the user would write it.
   std::string plugin;  // Its absolute path, or empty when the command holds the kernels itself.
   Command command;
@@ -36,7 +38,8 @@ class Worker {
   Worker(const Source& source, const Exchange& exchange);
 
   // A crash, a hang or exhausted memory ends the worker and comes back as the reply's fault, as
-  // does any fault that the worker reports. One with the cause NONE is bad input.
+  // does any fault that the worker reports. One with the cause NONE is bad input. A warm-up
+  // has its own time, which does not count against `patience`.
   proto::Reply Call(const proto::Request& request, const Patience& patience);
   bool alive() const { return alive_; }
   const Process& process() const { return *process_; }
@@ -52,6 +55,7 @@ class Worker {
   Fd printed_;
   std::optional<Process> process_;
   std::string output_;
+  double warm_up_seconds_;
   bool alive_ = true;
 };
 

@@ -1,0 +1,89 @@
+"""Forks workers from an interpreter that has done its imports. See runner/worker/fork_server.h.
+
+Neither CUDA nor OpenMP survives a fork. Both start threads, so a process with one thread has
+started neither, and no other process is forked.
+"""
+
+import ctypes
+import importlib.util
+import os
+import signal
+import socket
+import struct
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+_CHANNEL = 3
+PRIVATE_FDS = range(_CHANNEL, 7)  # See runner/worker/channel.h.
+_START, _HAS_ENDED, _REAP = range(3)
+_PR_SET_PDEATHSIG = 1
+
+
+def can_fork() -> bool:
+    # OpenBLAS ends its threads at a fork, and starts new ones when it needs them.
+    if (child := os.fork()) == 0:
+        os._exit(0)
+    os.waitpid(child, 0)
+    for _ in range(10):
+        if len(os.listdir("/proc/self/task")) == 1:
+            return True
+        time.sleep(0.005)
+    return False
+
+
+def _become_worker(server: int, fds: list[int]) -> None:
+    os.setpgid(0, 0)
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+    if os.getppid() != server:
+        os._exit(127)
+    for number, fd in enumerate(fds, start=1):
+        os.dup2(fd, number, inheritable=number < _CHANNEL)
+        os.close(fd)
+
+
+def serve() -> None:
+    """Returns only in the workers that it forks."""
+    channel = socket.socket(fileno=_CHANNEL)
+    server = os.getpid()
+    answer = 0  # The first one says that the server is ready.
+    while True:
+        channel.send(struct.pack("i", answer))
+        request, fds, _, _ = socket.recv_fds(channel, 8, PRIVATE_FDS[-1])
+        if not request:
+            os._exit(0)
+        verb, pid = struct.unpack("ii", request)
+        if verb == _HAS_ENDED:
+            answer = os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
+        elif verb == _REAP:
+            answer = os.waitpid(pid, 0)[1]
+        elif answer := os.fork():
+            for fd in fds:
+                os.close(fd)
+        else:
+            channel.detach()
+            _become_worker(server, fds)
+            return
+
+
+def after_importing(name: str, action: Callable[[], None]) -> None:
+    """Calls `action` in the middle of whichever import first brings in the module `name`."""
+
+    class Finder:
+        def find_spec(self, wanted: str, path: object, target: object = None) -> Any:
+            if wanted != name:
+                return None
+            sys.meta_path.remove(self)
+            spec: Any = importlib.util.find_spec(name)
+            if spec is not None:
+                execute = spec.loader.exec_module
+
+                def execute_and_act(module: object) -> None:
+                    execute(module)
+                    action()
+
+                spec.loader.exec_module = execute_and_act
+            return spec
+
+    sys.meta_path.insert(0, Finder())

@@ -1,0 +1,115 @@
+"""Calls a Python op's reference and input maker on the runner's doubles."""
+
+import contextlib
+import ctypes
+import inspect
+import itertools
+import math
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+from assay import _abi, _arrays, _dtypes
+from assay._buffer import Buffer
+from assay._errors import Misuse
+from assay._op import Answer, Input, InputMaker, Op, Shape
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """Cases hold NaN and infinities on purpose, and NumPy would warn of each."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)
+        yield
+
+
+class Reference:
+    """NumPy and PyTorch agree on the few module functions used here."""
+
+    def __init__(self, definition: Any) -> None:
+        parameters = inspect.signature(definition.reference).parameters.values()
+        arrays = definition.arrays or _arrays.annotated(parameters) or "numpy"
+        library = _arrays.library(arrays)
+        if not isinstance(library, _arrays.NumPy | _arrays.Torch):
+            raise Misuse(f'op {definition.id}: a reference takes "numpy" or "torch" arrays')
+        self._library = library
+        self._module = library.module
+        self._input_count = sum(isinstance(operand, Input) for operand in definition.operands)
+
+    def _view(self, pointer: int, shape: Shape) -> Any:
+        return self._library.wrap(Buffer(pointer, _dtypes.F64, shape))
+
+    def _copy(self, operand: _abi.Values) -> Any:
+        """A reference may change its arguments, and the runner needs them again."""
+        if (shape := operand.shape.read()) is None:
+            return None
+        module = self._module
+        floating = _dtypes.from_abi(operand.dtype).floating
+        copy = module.empty(shape, dtype=module.float64 if floating else module.int64)
+        copy[...] = self._view(operand.values, shape)
+        return copy
+
+    def make_inputs(self, op: Any, call: _abi.OpCall) -> None:
+        counters = itertools.count()
+
+        def uniform(shape: Shape) -> Any:
+            drawn = itertools.islice(counters, math.prod(shape))
+            values = [(call.random(call.host, i) >> 11) * 2.0**-53 for i in drawn]
+            doubles = _abi.array(ctypes.c_double, values or [0])
+            return self._view(ctypes.addressof(doubles), tuple(shape)) * 1
+
+        operands = [call.operands[i].contents for i in range(self._input_count)]
+        shapes = [operand.shape.read() for operand in operands]
+        views = [
+            None if shape is None else self._view(operand.values, shape)
+            for operand, shape in zip(operands, shapes, strict=True)
+        ]
+        with _quietly():
+            result = op.make_inputs(InputMaker(call.recipe.decode(), uniform), *views)
+        if result is not None:
+            raise Misuse(
+                "`make_inputs` changes its arguments, as in `x[...] = 0`, and returns None"
+            )
+
+    def solve(self, op: Any, call: _abi.OpCall) -> None:
+        operands = [call.operands[i].contents for i in range(len(op.operands))]
+        outputs = operands[self._input_count :]
+        # There is nothing to compute, and NumPy's reductions refuse some empty inputs.
+        if all(0 in (output.shape.read() or (output.shape.rank + 1,)) for output in outputs):
+            return
+        with _quietly():
+            result = op.reference(*map(self._copy, operands[: self._input_count]))
+        parts = result if isinstance(result, tuple | list) else (result,)
+        names = [operand.name for operand in op.operands[self._input_count :]]
+        if len(parts) != len(names):
+            raise Misuse(f"expected it to return {', '.join(names)}, found {len(parts)} values")
+        for name, part, output in zip(names, parts, outputs, strict=True):
+            if (shape := output.shape.read()) is not None:
+                answer = part if isinstance(part, Answer) else Answer(part)
+                self._store(op, name, answer, output, shape)
+
+    def _store(self, op: Op, name: str, answer: Answer, output: _abi.Values, shape: Shape) -> None:
+        values = self._library.adopt(answer.values)
+        if tuple(values.shape) != shape:
+            raise Misuse(
+                f"expected `{name}` of shape {shape}, found {tuple(values.shape)}"
+                + ("" if hasattr(op, "output_shapes") else "; give the op `output_shapes`")
+            )
+        if "float" in str(values.dtype) and values.dtype != self._module.float64:
+            raise Misuse(
+                f"expected `{name}` in float64, found {values.dtype}; a reference must not narrow "
+                "its inputs, as .float() and .astype(np.float32) do"
+            )
+        self._library.copy(values, self._view(output.values, shape))
+        for term in ("magnitude", "sensitivity", "staged"):
+            if (sizes := getattr(answer, term)) is not None:
+                self._view(getattr(output, term), shape)[...] = abs(sizes)
+                output.flags |= _abi.BOUNDED
+        if answer.exact:
+            output.flags |= _abi.BOUNDED
+        if answer.terms is not None:
+            output.terms = answer.terms
+        if answer.ignore is not None:
+            mask = self._module.broadcast_to(answer.ignore, shape).reshape(-1)
+            for index in self._module.where(mask)[0].tolist():
+                output.ignore(output.host, index)

@@ -1,0 +1,67 @@
+"""Makes this interpreter a worker: it imports the plugin, and then the runner's library serves."""
+
+import ctypes
+import os
+import sys
+from typing import Any, NoReturn
+
+from assay import _abi, _fork_server
+from assay._loader import Loader
+
+
+def _import_and_fork(loader: Loader, plugin: str, mode: str, command: list[str]) -> None:
+    """Returns in a new worker. Where none can be forked it exits, and the runner execs them."""
+    environment, folder = dict(os.environ), os.getcwd()
+    forked = False
+
+    def fork_here() -> None:
+        nonlocal forked
+        if _fork_server.can_fork():
+            _fork_server.serve()
+            forked = True
+
+    def fork_or_exit() -> None:
+        fork_here()
+        if not forked:
+            os._exit(0)
+
+    if mode == "fork-early":
+        _fork_server.after_importing("torch", fork_or_exit)
+    imported = loader.import_plugin(plugin)
+    if mode == "fork" and imported:
+        fork_here()
+        if not forked and "torch" in sys.modules:
+            # The plugin has started CUDA or threads. Importing PyTorch can still be done once.
+            os.chdir(folder)
+            for fd in _fork_server.PRIVATE_FDS:
+                os.set_inheritable(fd, True)
+            os.execve(sys.executable, [*command[:-1], "fork-early"], environment)
+    if not forked:
+        os._exit(0)
+
+
+def main() -> NoReturn:
+    _, library, plugin, *mode = sys.argv
+    command = [sys.executable, *sys.orig_argv[1:]]
+    sys.argv = [plugin]
+    # Programs that the plugin starts are no workers.
+    os.environ.pop("ASSAY_WORKER", None)
+    for fd in _fork_server.PRIVATE_FDS:
+        os.set_inheritable(fd, False)
+
+    # The plugin comes first, so that its libraries get the C++ runtime that they were built for.
+    loader = Loader()
+    if mode:
+        _import_and_fork(loader, plugin, mode[0], command)
+    else:
+        loader.import_plugin(plugin)
+    try:
+        runner = ctypes.CDLL(library)
+    except OSError as error:
+        sys.exit(f"{sys.executable} cannot load assay's library: {error}")
+
+    def load(path: bytes, registry: Any) -> int:
+        return loader.load(runner, os.fsdecode(path), registry.contents)
+
+    runner.assay_serve(_abi.Load(load))
+    raise AssertionError("assay_serve does not return")

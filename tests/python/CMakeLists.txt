@@ -1,0 +1,29 @@
+# Each test_*.py file is one test. Those that need PyTorch skip themselves where it is missing.
+if(NOT ASSAY_TEST_PYTHON)
+  find_program(ASSAY_FIRST_PYTHON python3)
+  foreach(python "${ASSAY_FIRST_PYTHON}" /usr/bin/python3)
+    execute_process(COMMAND "${python}" -c "import numpy, pytest" RESULT_VARIABLE status
+                    OUTPUT_QUIET ERROR_QUIET)
+    if(status EQUAL 0)
+      set(ASSAY_TEST_PYTHON "${python}" CACHE FILEPATH "A Python with NumPy and pytest" FORCE)
+      break()
+    endif()
+  endforeach()
+endif()
+if(NOT ASSAY_TEST_PYTHON)
+  message(WARNING "No Python has NumPy and pytest, so Python plugins will not be tested")
+  return()
+endif()
+# An interpreter cannot load a library that was built under a sanitizer.
+if(ASSAY_SANITIZE)
+  return()
+endif()
+
+file(GLOB files CONFIGURE_DEPENDS test_*.py)
+foreach(file IN LISTS files)
+  cmake_path(GET file STEM name)
+  add_test(NAME Python.${name}
+           COMMAND "${ASSAY_TEST_PYTHON}" -m pytest -q -rs -p no:cacheprovider "${file}")
+  set_tests_properties(Python.${name} PROPERTIES LABELS python TIMEOUT 900
+                       ENVIRONMENT "ASSAY_BUILD=${PROJECT_BINARY_DIR}")
+endforeach()

@@ -1,0 +1,84 @@
+"""Runs assay as a user would, with this interpreter for its Python plugins."""
+
+import fnmatch
+import json
+import os
+import shlex
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+SOURCE = Path(__file__).parents[2]
+BUILD = Path(os.environ.get("ASSAY_BUILD", SOURCE / "build"))
+sys.path.insert(0, str(SOURCE / "python"))
+
+
+class Outcome:
+    def __init__(self, process, file):
+        self.status = process.returncode
+        self.text = process.stdout
+        self.file = json.loads(file.read_text()) if file.exists() else {}
+        self.results = self.file.get("results", [])
+
+    def matching(self, pattern):
+        return [result for result in self.results if fnmatch.fnmatchcase(result["id"], pattern)]
+
+    def only(self, pattern="*"):
+        found = self.matching(pattern)
+        assert len(found) == 1, self.text
+        return found[0]
+
+    def verdicts(self, pattern="*"):
+        return {result["verdict"] for result in self.matching(pattern)}
+
+
+class Project:
+    """An empty folder outside the checkout."""
+
+    source = SOURCE
+    build = BUILD
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def write(self, name, text):
+        file = self.folder / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(textwrap.dedent(text))
+        return file
+
+    def plugin(self, text, name="kernels.py"):
+        return self.write(name, "import assay\nimport numpy as np\n" + textwrap.dedent(text))
+
+    def run(self, arguments, **variables):
+        """A variable that is None is removed."""
+        file = self.folder / "results.json"
+        file.unlink(missing_ok=True)
+        environment = {**os.environ, "ASSAY_PYTHON": sys.executable, **variables}
+        process = subprocess.run(
+            [BUILD / "bin/assay", "-j", "1", "--json", file, *shlex.split(arguments)],
+            cwd=self.folder,
+            env={name: str(value) for name, value in environment.items() if value is not None},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            check=False,
+        )
+        return Outcome(process, file)
+
+    def check(self, text, arguments="--shape 4x64", **variables):
+        self.plugin(text)
+        return self.run("--accuracy --plugin kernels.py " + arguments, **variables)
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def shared_project(tmp_path_factory):
+    return Project(tmp_path_factory.mktemp("project"))

@@ -1,0 +1,61 @@
+"""PyTorch tensors, references and kernels. The whole catalogue takes minutes."""
+
+import importlib.util
+
+import pytest
+
+needs_torch = pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs PyTorch")
+needs_triton = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="needs Triton")
+
+
+@needs_torch
+def test_tensors_of_every_kind_and_a_torch_reference(project):
+    outcome = project.check(
+        """
+        import torch
+
+        @assay.op
+        class Mish(assay.Op):
+            id = "mish"
+            def reference(self, x: torch.Tensor):
+                return x * torch.tanh(torch.logaddexp(x, torch.zeros_like(x)))
+
+        @assay.kernel(Mish, "right", dtypes=["f32", "bf16"], traits=assay.Traits(strides="any"))
+        def _(x: torch.Tensor, context):
+            assert torch.get_num_threads() == context.threads
+            return torch.nn.functional.mish(x.clone().requires_grad_())
+
+        @assay.kernel(Mish, "wrong", dtypes="bf16", arrays="torch")
+        def _(x, y):
+            y.copy_(torch.nn.functional.silu(x))
+
+        @assay.kernel(assay.Relu, "right", dtypes={"x": "f8e4m3", "y": "f16"}, arrays="torch")
+        def _(x):
+            return x.half().relu().numpy()
+
+        @assay.kernel(assay.Relu, "right", dtypes="bf16", arrays="dlpack")
+        def _(x, y):
+            torch.clamp(torch.from_dlpack(x), min=0, out=torch.from_dlpack(y))
+        """,
+        "-k '*/right/*' -k '*/wrong/*/4x256'",
+    )
+    assert outcome.verdicts("*/right/*") == {"PASS"}, outcome.text
+    assert outcome.only("*/wrong/*")["cause"] == "MISMATCH"
+
+
+@needs_torch
+@needs_triton
+def test_triton_example_under_the_interpreter(project):
+    example = project.source / "examples/rms_norm_triton.py"
+    outcome = project.run(
+        f"--accuracy --plugin {example} --shape 9x37-tiny --shape 4x2048", TRITON_INTERPRET=1
+    )
+    assert outcome.verdicts() == {"PASS"}, outcome.text
+
+
+@needs_torch
+def test_backend_passes_the_whole_catalogue(project):
+    outcome = project.run("--accuracy -k '*/torch/*' --device cpu")
+    assert outcome.status == 0, outcome.text
+    assert outcome.verdicts() <= {"PASS", "XFAIL"}
+    assert len({result["op"] for result in outcome.results}) == 32
