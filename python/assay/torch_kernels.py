@@ -37,14 +37,21 @@ CUDNN = assay.Traits(input_bits=11, truncated_sums=True, transform=True, uses_cu
 
 
 def backend(
-    op: type[assay.Op], cuda: assay.Traits = ORDINARY, cuda_f32: assay.Traits | None = None
+    op: type[assay.Op],
+    *,
+    cpu_16: assay.Traits = ORDINARY,
+    cuda_16: assay.Traits = ORDINARY,
+    cuda_32: assay.Traits = ORDINARY,
 ) -> Callable[[Target], Target]:
+    """Takes the traits for each device and width of dtype."""
+
     def register(target: Target) -> Target:
-        for dtype in ("f32", "f16", "bf16"):
-            assay.kernel(op, "torch", dtypes=dtype)(target)
-            if torch.version.cuda:
-                traits = cuda_f32 if dtype == "f32" and cuda_f32 else cuda
-                assay.kernel(op, "torch", device="cuda", dtypes=dtype, traits=traits)(target)
+        narrow = ["f16", "bf16"]
+        assay.kernel(op, "torch")(target)
+        assay.kernel(op, "torch", dtypes=narrow, traits=cpu_16)(target)
+        if torch.version.cuda:
+            assay.kernel(op, "torch", device="cuda", traits=cuda_32)(target)
+            assay.kernel(op, "torch", device="cuda", dtypes=narrow, traits=cuda_16)(target)
         return target
 
     return register
@@ -77,7 +84,9 @@ def softmax(x: Tensor) -> Tensor:
     return torch.softmax(x, -1)
 
 
-@backend(assay.LogSoftmax)
+# On a CPU it stores each row's sum, and then that sum's logarithm, in the tensor's own dtype.
+# docs/python.md has a reproduction.
+@backend(assay.LogSoftmax, cpu_16=assay.Traits(rounded_intermediates=True))
 def log_softmax(x: Tensor) -> Tensor:
     return torch.log_softmax(x, -1)
 
@@ -138,19 +147,19 @@ def swiglu(gate: Tensor, up: Tensor, y: Tensor) -> None:
     torch.mul(functional.silu(gate), up, out=y)
 
 
-@backend(assay.MatMul, TENSOR_CORES, cuda_f32=ORDINARY)
+@backend(assay.MatMul, cuda_16=TENSOR_CORES)
 def matmul(a: Tensor, b: Tensor, c: Tensor) -> None:
     torch.matmul(a, b, out=c)
 
 
-@backend(assay.Gemm, TENSOR_CORES, cuda_f32=ORDINARY)
+@backend(assay.Gemm, cuda_16=TENSOR_CORES)
 def gemm(op: assay.Gemm, a: Tensor, b: Tensor, y: Tensor, bias: Tensor | None = None) -> None:
     added, beta = (y, 0.0) if bias is None else (bias, op.beta)
     a, b = a.T if op.transpose_a else a, b.T if op.transpose_b else b
     torch.addmm(added, a, b, beta=beta, alpha=op.alpha, out=y)
 
 
-@backend(assay.Conv, CUDNN)
+@backend(assay.Conv, cuda_16=CUDNN, cuda_32=CUDNN)
 def conv(op: assay.Conv, x: Tensor, w: Tensor, bias: Tensor | None = None) -> Tensor:
     top, left, bottom, right = op.pads
     if (top, left) != (bottom, right):
@@ -197,7 +206,7 @@ def average_pool(op: assay.AveragePool, x: Tensor, context: assay.Context) -> Te
     return (windows(op, x.float(), shape, 0, 0).sum((4, 5)) / counts).to(x.dtype)
 
 
-@backend(assay.Attention, FLASH)
+@backend(assay.Attention, cuda_16=FLASH, cuda_32=FLASH)
 def attention(
     op: assay.Attention,
     q: Tensor,

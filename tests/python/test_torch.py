@@ -59,3 +59,19 @@ def test_backend_passes_the_whole_catalogue(project):
     assert outcome.status == 0, outcome.text
     assert outcome.verdicts() <= {"PASS", "XFAIL"}
     assert len({result["op"] for result in outcome.results}) == 32
+
+
+@needs_torch
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_log_softmax_still_needs_its_looser_trait(dtype):
+    """Its results are those of rounding each row's sum, and then the logarithm, to the dtype."""
+    import torch
+
+    x = torch.randn(4096, 7, generator=torch.Generator().manual_seed(0)).to(getattr(torch, dtype))
+    shifted = x.double() - x.double().amax(-1, keepdim=True)
+    rounded_sum = shifted.exp().sum(-1, keepdim=True).to(x.dtype)
+    explained = (shifted - rounded_sum.double().log().to(x.dtype)).to(x.dtype)
+    right = x.double().log_softmax(-1).to(x.dtype)
+    got = x.log_softmax(-1)
+    assert (got == explained).double().mean() > 0.999
+    assert (got == right).double().mean() < 0.9
