@@ -34,6 +34,18 @@ function(assay_add_test_plugins test)
   endforeach()
 endfunction()
 
+if(NOT ASSAY_TEST_PYTHON)
+  find_program(ASSAY_FIRST_PYTHON python3)
+  foreach(python "${ASSAY_FIRST_PYTHON}" /usr/bin/python3)
+    execute_process(COMMAND "${python}" -c "import numpy, pytest" RESULT_VARIABLE status
+                    OUTPUT_QUIET ERROR_QUIET)
+    if(status EQUAL 0)
+      set(ASSAY_TEST_PYTHON "${python}" CACHE FILEPATH "A Python with NumPy and pytest" FORCE)
+      break()
+    endif()
+  endforeach()
+endif()
+
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *)
 foreach(folder IN LISTS folders)
   file(GLOB sources CONFIGURE_DEPENDS "${folder}/*_test.cc")

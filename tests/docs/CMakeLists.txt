@@ -7,7 +7,8 @@ foreach(page IN LISTS pages)
   cmake_path(GET page STEM name)
   add_test(NAME Docs.${name}
            COMMAND python3 -B "${CMAKE_CURRENT_SOURCE_DIR}/run_page.py" "${PROJECT_BINARY_DIR}" "${page}")
-  set_tests_properties(Docs.${name} PROPERTIES LABELS docs TIMEOUT 900)
+  set_tests_properties(Docs.${name} PROPERTIES LABELS docs TIMEOUT 900
+                       ENVIRONMENT "ASSAY_PYTHON=${ASSAY_TEST_PYTHON}")
 endforeach()
 add_test(NAME Docs.FaultsAreFound
          COMMAND python3 -B "${CMAKE_CURRENT_SOURCE_DIR}/faults_test.py" "${PROJECT_BINARY_DIR}")

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 _BLOCK = re.compile(
-    r"^ *```(?P<info>[^\n]*)\n(?P<body>.*?)^ *``` *$|^<!-- test(?P<marks>[^:\n]*):(?P<hidden>.*?)-->",
+    r"^ *```(?P<info>[^\n]*)\n(?P<body>.*?)^ *``` *$"
+    r"|^<!-- test(?P<marks>[^:\n]*):(?P<hidden>.*?)-->",
     re.MULTILINE | re.DOTALL,
 )
 

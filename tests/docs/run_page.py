@@ -18,7 +18,7 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 NEEDS = {"gpu", "cluster", "network", "torch", "slow"}
 MARKS = {"needs", "status", "file", "from", "kind", "in"}
 
-# Each loads the block from $BLOCK. Goldens that differ from the run give status 1, unreadable ones 2.
+# Each loads the block from $BLOCK. Goldens that differ give status 1, and unreadable ones 2.
 GOLDENS = """
 run() { assay --accuracy --plugin acme.so --shape 2x8 --goldens "$BLOCK.d" "$@"; }
 run --update-goldens
@@ -29,7 +29,8 @@ run || test $? = 1
 LOADERS = {
     "project": 'cp "$BLOCK" assay.txtpb; assay list; rm assay.txtpb',
     "suite": 'assay list --suite "$BLOCK"',
-    "skiplist": 'mkdir "$BLOCK.d"; cp "$BLOCK" "$BLOCK.d"; assay list --skiplists "$BLOCK.d" -k relu/*',
+    "skiplist": 'mkdir "$BLOCK.d"; cp "$BLOCK" "$BLOCK.d"; '
+    'assay list --skiplists "$BLOCK.d" -k relu/*',
     "goldens": GOLDENS,
 }
 

@@ -1,16 +1,5 @@
 # Each test_*.py file is one test. Those that need PyTorch skip themselves where it is missing.
 if(NOT ASSAY_TEST_PYTHON)
-  find_program(ASSAY_FIRST_PYTHON python3)
-  foreach(python "${ASSAY_FIRST_PYTHON}" /usr/bin/python3)
-    execute_process(COMMAND "${python}" -c "import numpy, pytest" RESULT_VARIABLE status
-                    OUTPUT_QUIET ERROR_QUIET)
-    if(status EQUAL 0)
-      set(ASSAY_TEST_PYTHON "${python}" CACHE FILEPATH "A Python with NumPy and pytest" FORCE)
-      break()
-    endif()
-  endforeach()
-endif()
-if(NOT ASSAY_TEST_PYTHON)
   message(WARNING "No Python has NumPy and pytest, so Python plugins will not be tested")
   return()
 endif()
