@@ -30,7 +30,7 @@ target_compile_features(assay_plugin INTERFACE cxx_std_17)
 
 # The build folder has the layout of an installation, with the data linked in.
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/share/assay")
-foreach(data goldens skiplists starter python)
+foreach(data goldens models skiplists starter python)
   file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${data}" "${PROJECT_BINARY_DIR}/share/assay/${data}"
        SYMBOLIC)
 endforeach()

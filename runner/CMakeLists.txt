@@ -14,6 +14,7 @@ foreach(proto IN LISTS protos)
     DEPENDS "${PROJECT_SOURCE_DIR}/${proto}" WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" VERBATIM)
   list(APPEND proto_sources "${stem}.cc")
 endforeach()
+include(onnx/schema.cmake)
 set_source_files_properties(${proto_sources} PROPERTIES COMPILE_OPTIONS "-O1;-w")
 
 # The library behind both fronts and the worker.

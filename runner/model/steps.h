@@ -22,6 +22,18 @@ void RunStep(const std::vector<Value>& values, const Node& node,
 void RunStepInDoubles(const std::vector<Value>& values, const Node& node,
                       std::span<const double* const> inputs, double* output);
 
+// Doubles. Constants may have this type while they are folded, but no value of a finished graph.
+const DType& Float64();
+
+// Decode and Encode, for Float64() too.
+void LoadDoubles(const DType& dtype, const std::byte* data, int64_t first,
+                 std::span<double> values);
+void StoreDoubles(const DType& dtype, std::span<const double> values, int64_t first,
+                  std::byte* data);
+
+// The strides that read a dense tensor of `dims` as if it had been broadcast to `rank` axes.
+std::vector<int64_t> BroadcastStrides(const std::vector<int64_t>& dims, size_t rank);
+
 }  // namespace assay
 
 #endif  // ASSAY_RUNNER_MODEL_STEPS_H_

@@ -33,7 +33,9 @@ struct LoadOptions {
   std::filesystem::path data_set;
 };
 
+namespace importer {
 struct OnnxFile;
+}
 
 // A parsed file. Everything here throws InputError, which names the file.
 class OnnxModel {
@@ -51,7 +53,7 @@ class OnnxModel {
   Graph Load(const LoadOptions& options) const;
 
  private:
-  std::shared_ptr<const OnnxFile> file_;
+  std::shared_ptr<const importer::OnnxFile> file_;
 };
 
 }  // namespace assay

@@ -30,26 +30,6 @@ T ParseNumber(std::string_view text, std::string_view expected) {
   return value;
 }
 
-// Takes `33x768`, and also `33X768`, `33×768` and `(33, 768)`.
-std::vector<int64_t> ParseDims(std::string_view text, std::string_view expected) {
-  std::string plain = Lower(text);
-  for (size_t at = 0; (at = plain.find("×")) != std::string::npos;) plain.replace(at, 2, "x");
-  if (GlobMatch("(*)", plain) || GlobMatch("[*]", plain)) plain = plain.substr(1, plain.size() - 2);
-  // In `1,024x768`, the comma separates thousands.
-  if (plain.find('x') == std::string::npos) std::ranges::replace(plain, ',', 'x');
-  std::vector<int64_t> dims;
-  if (plain == "scalar") return dims;
-  try {
-    for (const std::string& part : Split(plain, 'x'))
-      dims.push_back(ParseNumber<int64_t>(Trim(part), ""));
-  } catch (const InputError&) {
-    dims.clear();
-  }
-  if (dims.empty())
-    throw InputError(fmt::format("expected {}, found `{}`", expected, Printable(text)));
-  return dims;
-}
-
 // Splits at each hyphen that is not part of a number.
 std::vector<std::string_view> SplitWords(std::string_view text) {
   std::vector<std::string_view> words;
@@ -129,6 +109,25 @@ std::string FileTag(const std::string& path) {
 }
 
 }  // namespace
+
+std::vector<int64_t> ParseDims(std::string_view text, std::string_view expected) {
+  std::string plain = Lower(text);
+  for (size_t at = 0; (at = plain.find("×")) != std::string::npos;) plain.replace(at, 2, "x");
+  if (GlobMatch("(*)", plain) || GlobMatch("[*]", plain)) plain = plain.substr(1, plain.size() - 2);
+  // In `1,024x768`, the comma separates thousands.
+  if (plain.find('x') == std::string::npos) std::ranges::replace(plain, ',', 'x');
+  std::vector<int64_t> dims;
+  if (plain == "scalar") return dims;
+  try {
+    for (const std::string& part : Split(plain, 'x'))
+      dims.push_back(ParseNumber<int64_t>(Trim(part), ""));
+  } catch (const InputError&) {
+    dims.clear();
+  }
+  if (dims.empty())
+    throw InputError(fmt::format("expected {}, found `{}`", expected, Printable(text)));
+  return dims;
+}
 
 std::string AttributeText(const proto::Attribute& attribute) {
   const std::string& name = attribute.name();

@@ -15,6 +15,9 @@ namespace assay {
 
 std::string CaseName(const proto::Op& op, const proto::CaseSpec& spec);
 
+// Takes `33x768`, and also `33X768`, `33×768` and `(33, 768)`. Throws InputError.
+std::vector<int64_t> ParseDims(std::string_view text, std::string_view expected);
+
 // Reads what CaseName writes. Throws InputError. Whether the recipe exists and the shapes fit is
 // for the op to say.
 proto::CaseSpec ParseCase(const proto::Op& op, std::string_view text);

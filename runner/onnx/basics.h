@@ -1,0 +1,52 @@
+// What all parts of the importer share: refusals, dimensions and ONNX's element types.
+#ifndef ASSAY_RUNNER_ONNX_BASICS_H_
+#define ASSAY_RUNNER_ONNX_BASICS_H_
+
+#include <fmt/core.h>
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runner/onnx/onnx_model.h"
+
+namespace assay::importer {
+
+using Dims = std::vector<int64_t>;
+
+[[noreturn]] void Refuse(fmt::string_view format, fmt::format_args args);
+
+// Throws InputError unless the condition holds.
+template <class... Args>
+void Require(bool condition, fmt::format_string<const Args&...> format, const Args&... args) {
+  if (!condition) Refuse(format, fmt::make_format_args(args...));
+}
+
+// Throws UnsupportedModel unless the condition holds. `what` is an item for a list.
+void RequireSupport(bool condition, std::string_view what);
+
+// Refuses dimensions that no value may have. Any product of those that pass is at most 2^36.
+void CheckDims(const Dims& dims);
+int64_t Product(std::span<const int64_t> dims);
+// The product of dims[first, last).
+inline int64_t Product(const Dims& dims, size_t first, size_t last) {
+  return Product(std::span(dims).subspan(first, last - first));
+}
+std::string Text(const Dims& dims);
+// Counts a negative axis from the end, and refuses one outside [-rank, rank).
+int CheckedAxis(int64_t axis, size_t rank);
+// As NumPy broadcasts.
+Dims Broadcast(const Dims& a, const Dims& b);
+// With ones in front, up to `rank`.
+Dims Padded(Dims dims, size_t rank);
+
+// Stored as u8, which takes its place in a finished graph.
+const DType& Bool();
+const DType& Int64();
+// From a TensorProto.DataType. Throws UnsupportedModel.
+const DType& TypeOfCode(int64_t code);
+
+}  // namespace assay::importer
+
+#endif  // ASSAY_RUNNER_ONNX_BASICS_H_
