@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <memory>
+#include <utility>
 
 #include "runner/base/text.h"
 #include "runner/model/steps.h"

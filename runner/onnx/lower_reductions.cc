@@ -1,6 +1,7 @@
 // Ops along axes. The catalogue's work on the last, so others are moved there.
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "runner/onnx/call.h"
 
