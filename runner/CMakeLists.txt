@@ -1,5 +1,6 @@
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
 find_package(Protobuf REQUIRED)
 find_path(ASSAY_XXHASH_INCLUDE xxhash.h REQUIRED)
 find_library(ASSAY_XXHASH_LIBRARY xxhash REQUIRED)
@@ -17,6 +18,8 @@ endforeach()
 include(onnx/schema.cmake)
 set_source_files_properties(${proto_sources} PROPERTIES COMPILE_OPTIONS "-O1;-w")
 
+include(report/page/page.cmake)
+
 # The library behind both fronts and the worker.
 file(GLOB sources CONFIGURE_DEPENDS */*.cc)
 list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
@@ -27,7 +30,8 @@ target_include_directories(assay_runner PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOUR
 target_include_directories(assay_runner SYSTEM PUBLIC "$<BUILD_INTERFACE:${generated}>"
                            PRIVATE "${ASSAY_XXHASH_INCLUDE}")
 target_link_libraries(assay_runner PUBLIC assay::plugin protobuf::libprotobuf fmt::fmt
-                      PRIVATE CLI11::CLI11 Threads::Threads "${ASSAY_XXHASH_LIBRARY}" ${CMAKE_DL_LIBS})
+                      PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json
+                              Threads::Threads "${ASSAY_XXHASH_LIBRARY}" ${CMAKE_DL_LIBS})
 # Inputs must be the same bits whether or not the CPU has FMA.
 target_compile_options(assay_runner PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math
                        -fno-semantic-interposition)

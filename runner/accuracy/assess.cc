@@ -5,6 +5,7 @@
 #include <cstring>
 #include <filesystem>
 
+#include "runner/accuracy/error_map.h"
 #include "runner/accuracy/pattern.h"
 #include "runner/accuracy/sampling.h"
 #include "runner/base/hash.h"
@@ -60,8 +61,10 @@ proto::OutputAccuracy AssessOutput(const Solution& solution, const Answer& answe
   facts.set_may_differ(request.traits().nondeterministic() ||
                        std::count(exempt.begin(), exempt.end(), facts.name()) > 0);
   if (facts.may_differ()) facts.clear_error_level();
-  if (WorstRatio(facts) > 1)
+  if (WorstRatio(facts) > 1) {
     facts.set_pattern(FindPattern(answer, comparator, request.traits(), runs, worst));
+    *facts.mutable_error_map() = MapErrors(answer, comparator, runs[worst].data);
+  }
   return facts;
 }
 

@@ -24,7 +24,7 @@ double Square(double value) { return value * value; }
 // Errors in `squares` and `bias` are in units of each element's allowed deviation.
 struct Comparator::Sums {
   void AddMiss(const Miss& miss) {
-    ++wrong;
+    if (miss.ratio > 1) ++wrong;
     if (*on_miss) (*on_miss)(miss);
   }
   void EndRow() {
@@ -33,7 +33,8 @@ struct Comparator::Sums {
   }
 
   const std::function<void(const Miss&)>* on_miss;
-  Miss worst = {-1, 0, 0, 0};
+  double least;
+  Miss worst = {-1, 0, 0, 0, 0};
   double worst_ratio = -1;
   double derived_ratio = 0;
   double max_abs_error = 0;
@@ -106,11 +107,11 @@ void Comparator::AddChunk(const std::byte* data, int64_t first, int64_t count, S
 
     const double ratio = limit == derived ? derived_ratio : error / limit;
     sums.derived_ratio = std::max(sums.derived_ratio, derived_ratio);
-    if (ratio > 1 || ratio > sums.worst_ratio) {
+    if (ratio > sums.least || ratio > sums.worst_ratio) {
       const Miss element = {
           first + i, got[i], expected,
-          std::isfinite(expected) && !comparable ? scale_ * allowed[i].limit : limit};
-      if (ratio > 1) sums.AddMiss(element);
+          std::isfinite(expected) && !comparable ? scale_ * allowed[i].limit : limit, ratio};
+      if (ratio > sums.least) sums.AddMiss(element);
       if (ratio > sums.worst_ratio) sums.worst = element;
       sums.worst_ratio = std::max(sums.worst_ratio, ratio);
     }
@@ -145,7 +146,7 @@ void Comparator::CheckUnsampled(const std::byte* data, Sums& sums) const {
       Decode(*answer_.operand.dtype, data, first, {got.data(), count});
       for (size_t i = 0; i < count; ++i) {
         if (!std::isnan(got[i])) continue;
-        const Miss miss = {first + static_cast<int64_t>(i), got[i], 0, HUGE_VAL};
+        const Miss miss = {first + static_cast<int64_t>(i), got[i], 0, HUGE_VAL, HUGE_VAL};
         if (sums.worst_ratio <= 1) sums.worst = miss;
         sums.worst_ratio = sums.derived_ratio = HUGE_VAL;
         sums.AddMiss(miss);
@@ -155,8 +156,9 @@ void Comparator::CheckUnsampled(const std::byte* data, Sums& sums) const {
 }
 
 proto::OutputAccuracy Comparator::Compare(const std::byte* data,
-                                          const std::function<void(const Miss&)>& on_miss) const {
-  Sums sums = {&on_miss};
+                                          const std::function<void(const Miss&)>& on_miss,
+                                          double least) const {
+  Sums sums = {&on_miss, least};
   for (const RowRange range : answer_.rows) {
     const int64_t end = range.end * answer_.width;
     for (int64_t first = range.begin * answer_.width; first < end; first += kChunk) {

@@ -21,6 +21,7 @@ struct Miss {
   double got;
   double expected;
   double limit;
+  double ratio;
 };
 
 class Comparator {
@@ -29,9 +30,11 @@ class Comparator {
   Comparator(const Solution& solution, const Answer& answer, const proto::Traits& traits,
              const proto::Tolerance& tolerance);
 
-  // `data` holds the whole output, densely. Misses are reported in order.
+  // `data` holds the whole output, densely. Misses are reported in order, and so are
+  // elements whose ratio is above `least`.
   proto::OutputAccuracy Compare(const std::byte* data,
-                                const std::function<void(const Miss&)>& on_miss = {}) const;
+                                const std::function<void(const Miss&)>& on_miss = {},
+                                double least = 1) const;
 
  private:
   struct Sums;

@@ -38,7 +38,10 @@ size_t PrintableLength(std::string_view text) {
   }
   constexpr std::array<uint32_t, 3> kLeast = {0xA0, 0x800, 0x10000};
   const bool surrogate = code >= 0xD800 && code < 0xE000;
-  return code >= kLeast[length - 2] && code <= 0x10FFFF && !surrogate ? length : 0;
+  // These break a line or turn its direction, and XML forbids the last two.
+  const bool layout = (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069) ||
+                      code == 0xFFFE || code == 0xFFFF;
+  return code >= kLeast[length - 2] && code <= 0x10FFFF && !surrogate && !layout ? length : 0;
 }
 
 // Three significant digits of a number below 1,000 or so, never with an exponent.
@@ -125,8 +128,8 @@ std::string Printable(std::string_view text) {
   std::string printable;
   while (!text.empty()) {
     const size_t length = PrintableLength(text);
-    printable += length > 0 ? std::string(text.substr(0, length))
-                            : fmt::format("\\x{:02x}", static_cast<uint8_t>(text[0]));
+    printable += text.substr(0, length);
+    if (length == 0) printable += fmt::format("\\x{:02x}", static_cast<uint8_t>(text[0]));
     text.remove_prefix(std::max<size_t>(length, 1));
   }
   return printable;

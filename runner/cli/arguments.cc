@@ -10,6 +10,7 @@
 #include "runner/base/text.h"
 #include "runner/cli/flags.h"
 #include "runner/cli/init_command.h"
+#include "runner/cli/report_commands.h"
 #include "runner/cli/shard_commands.h"
 
 namespace assay {
@@ -167,12 +168,13 @@ Arguments ParseArguments(const std::vector<std::string>& words, const std::strin
   shard.Declare(FlagSet(app));
   AddChecks(app, options, flags);
   flags.speed.Declare(FlagSet(app), options);
+  app.add_flag("--fail-on-counters", arguments.fail_on_counters,
+               "Fail the run when a counter is not the baseline's");
   flags.python.Declare(FlagSet(app));
   AddGpu(app, options, flags);
   AddResources(app, options, flags);
   app.option_defaults()->group("Output");
-  app.add_option("--json", arguments.json, "Write the results; - for standard output")
-      ->type_name("FILE");
+  DeclareReportFlags(FlagSet(app), arguments);
   app.add_option("--dump", options.dump_folder,
                  "Write tensors as .npy for each mismatch, and for an id given to -k in full")
       ->type_name("DIR");
@@ -182,6 +184,7 @@ Arguments ParseArguments(const std::vector<std::string>& words, const std::strin
   list->footer("It takes the flags that select tests; see assay --help.");
   list->add_flag("--ops", arguments.list_ops, "Print ops and their kernels instead");
   DeclareMerge(FlagSet(app), arguments);
+  DeclareReportCommands(FlagSet(app), arguments);
   AddSkipListCommands(app, arguments);
   DeclareInit(FlagSet(app), arguments);
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runner/plan/options.h"
+#include "runner/report/publish.h"
 
 namespace assay {
 
@@ -24,7 +25,8 @@ struct Arguments {
   bool loads_plugins = true;  // False for a subcommand that must work where none was built.
   std::string text;           // For kPrint: the help or the version.
   Options options;
-  std::string json;
+  ReportOptions reports;
+  bool fail_on_counters = false;
   bool list_ops = false;
   bool named_goldens = false;
   std::vector<std::string> result_files;

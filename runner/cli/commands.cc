@@ -1,19 +1,17 @@
 #include "runner/cli/commands.h"
 
-#include <unistd.h>
-
 #include <filesystem>
 #include <iostream>
 
 #include "runner/base/error.h"
+#include "runner/base/text.h"
 #include "runner/cli/arguments.h"
 #include "runner/cli/shard_commands.h"
 #include "runner/cli/upkeep.h"
 #include "runner/files/atomic_file.h"
-#include "runner/report/json.h"
+#include "runner/report/escape.h"
 #include "runner/report/listing.h"
 #include "runner/report/progress_bar.h"
-#include "runner/report/summary.h"
 #include "runner/run/run.h"
 #include "runner/verdict/hardware_text.h"
 
@@ -38,15 +36,11 @@ int RunCommand(const Arguments& arguments) {
   const Options& options = arguments.options;
   if (!options.accuracy && !options.performance)
     throw InputError("expected --accuracy, --performance or both; see --help");
-  const bool json_on_stdout = arguments.json == "-";
-  const bool json_in_file = !arguments.json.empty() && !json_on_stdout;
-  if (json_in_file) CheckWritable(arguments.json);
-  for (const Source& plugin : options.plugins) {
-    std::error_code absent;
-    if (std::filesystem::equivalent(plugin.plugin, arguments.json, absent)) {
-      throw InputError("--json would overwrite the plugin " + plugin.label);
-    }
-  }
+  std::vector<std::filesystem::path> inputs(options.speed.baselines.begin(),
+                                            options.speed.baselines.end());
+  for (const Source& plugin : options.plugins) inputs.emplace_back(plugin.plugin);
+  inputs.insert(inputs.end(), options.models.names.begin(), options.models.names.end());
+  CheckReports(arguments.reports, inputs);
   if (!options.dump_folder.empty())
     CheckWritable(std::filesystem::path(options.dump_folder) / "x.npy");
   EnterShard(options);
@@ -61,24 +55,19 @@ int RunCommand(const Arguments& arguments) {
   }
 
   ProgressBar progress;
-  const proto::Results results = Run(plan, options, policy, progress);
-  // The file comes first: printing ends the process if its reader has gone.
+  proto::Results results = Run(plan, options, policy, progress);
   std::string unsaved;
-  try {
-    if (json_in_file) WriteAtomically(arguments.json, ResultsJson(results));
-  } catch (const InputError& error) {
-    unsaved = error.what();
-  }
   std::string updated;
   try {
     if (options.policy.update_goldens) updated = RecordGoldens(options, results);
   } catch (const InputError& error) {
+    unsaved = error.what();
+  }
+  try {
+    Publish(results, arguments.reports, updated);
+  } catch (const InputError& error) {
     unsaved += (unsaved.empty() ? "" : "\n") + std::string(error.what());
   }
-  if (json_on_stdout) std::cout << ResultsJson(results) << std::flush;
-  (json_on_stdout ? std::cerr : std::cout)
-      << Summary(results, Style::For(json_on_stdout ? STDERR_FILENO : STDOUT_FILENO)) << updated
-      << std::flush;
   if (!unsaved.empty()) throw InputError(unsaved);
   const int status = ExitStatus(results);
   if (status == 2) throw InputError("no test ran: every selected test was skipped");
@@ -108,7 +97,7 @@ int RunCommandLine(const std::vector<std::string>& words, const std::string& pro
   } catch (const Interrupted&) {
     std::cerr << "assay: interrupted before any test ran\n";
   } catch (const std::exception& error) {
-    std::cerr << "assay: " << error.what() << "\n";
+    std::cerr << "assay: " << WithoutLogCommands(Printable(error.what())) << "\n";
   }
   return 2;
 }

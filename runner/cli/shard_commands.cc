@@ -9,12 +9,9 @@
 
 #include "runner/base/error.h"
 #include "runner/base/text.h"
-#include "runner/files/atomic_file.h"
 #include "runner/files/result_reader.h"
 #include "runner/files/text_file.h"
 #include "runner/plan/gpus.h"
-#include "runner/report/json.h"
-#include "runner/report/summary.h"
 #include "runner/run/run.h"
 #include "runner/shard/choice.h"
 #include "runner/shard/merge.h"
@@ -28,12 +25,12 @@ struct MergeFlags {
 };
 
 int Merge(const MergeFlags& flags, const Arguments& arguments) {
+  CheckReports(arguments.reports, {flags.files.begin(), flags.files.end()});
   std::vector<ShardFile> files;
   files.reserve(flags.files.size());
   for (const std::string& file : flags.files) files.push_back({Shown(file), ReadResults(file)});
   proto::Results results = MergeShards(std::move(files), flags.any_build);
-  if (!arguments.json.empty()) WriteAtomically(arguments.json, ResultsJson(results));
-  std::cout << Summary(results, Style());
+  Publish(results, arguments.reports);
   const int status = ExitStatus(results);
   if (status == 2) throw InputError("no test ran: every shard skipped all of its tests");
   return status;
@@ -54,7 +51,7 @@ void ShardFlags::Apply(Arguments& arguments) const {
     throw InputError("--shard splits a run or a listing, and this command is neither");
   const ShardChoice& shard = arguments.options.shard =
       ChooseShard(*shard_, [](const char* name) { return std::getenv(name); });
-  NameForShard(shard, "--json", arguments.json);
+  for (const auto& [flag, name] : arguments.reports.Files()) NameForShard(shard, flag, *name);
   if (shard.origin.empty() && Lower(*shard_) == "auto")
     std::cerr
         << "note: --shard auto found no scheduler's variables, so this process has all tests\n";

@@ -20,13 +20,34 @@ unsigned GuessVersion(std::string_view json) {
   return version;
 }
 
+// Empty for sound results.
+std::string FindDamage(const proto::Results& results) {
+  for (const proto::Result& result : results.results()) {
+    if (result.id().empty()) return "this result file is damaged: a result has no id";
+    for (const std::string* name : {&result.id(), &result.op(), &result.kernel(), &result.dtype(),
+                                    &result.case_name(), &result.device()}) {
+      if (name->find('\n') == std::string::npos) continue;
+      return fmt::format("this result file is damaged: a name that starts `{}` has several lines",
+                         name->substr(0, std::min<size_t>(name->find('\n'), 200)));
+    }
+    if (result.environment() >= static_cast<unsigned>(results.environments_size())) {
+      return fmt::format("{} ran in environment {}, but the file has {}", result.id(),
+                         result.environment(), results.environments_size());
+    }
+  }
+  return results.has_baseline() ? FindDamage(results.baseline()) : "";
+}
+
 }  // namespace
 
 proto::Results ReadResults(const std::filesystem::path& file) {
+  return ParseResults(ReadText(file, kMaxResultsBytes).utf8, Shown(file));
+}
+
+proto::Results ParseResults(const std::string& json, const std::string& name) {
   const auto refuse = [&](const std::string& why) {
-    throw InputError(fmt::format("{}: {}", Shown(file), Printable(why)));
+    throw InputError(fmt::format("{}: {}", name, Printable(why)));
   };
-  const std::string json = ReadText(file, kMaxResultsBytes).utf8;
   google::protobuf::util::JsonParseOptions options;
   options.ignore_unknown_fields = true;
   proto::Results results;
@@ -44,13 +65,7 @@ proto::Results ReadResults(const std::filesystem::path& file) {
     const std::string message(status.message());
     refuse("this result file is damaged or cut short, so copy it again: " + message.substr(0, 200));
   }
-  for (const proto::Result& result : results.results()) {
-    if (result.id().empty()) refuse("this result file is damaged: a result has no id");
-    if (result.environment() >= static_cast<unsigned>(results.environments_size())) {
-      refuse(fmt::format("{} ran in environment {}, but the file has {}", result.id(),
-                         result.environment(), results.environments_size()));
-    }
-  }
+  if (const std::string damage = FindDamage(results); !damage.empty()) refuse(damage);
   return results;
 }
 

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <string>
 
 #include "runner/proto/result.pb.h"
 
@@ -15,6 +16,8 @@ inline constexpr size_t kMaxResultsBytes = size_t{512} << 20U;
 // Unknown fields are ignored. Each result has an id, and its `environment` is a valid index.
 // Throws InputError.
 proto::Results ReadResults(const std::filesystem::path& file);
+// The same for text that has been read. `name` is for messages.
+proto::Results ParseResults(const std::string& json, const std::string& name);
 
 }  // namespace assay
 

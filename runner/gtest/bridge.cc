@@ -24,7 +24,7 @@ constexpr const char* kCallVariable = "ASSAY_CHECK_CALL";
 
 Options OptionsFromFlags(const std::vector<std::string>& flags, bool own_kernels) {
   Arguments arguments = ParseArguments(flags, InstallFolder() / "bin" / "assay", own_kernels);
-  if (arguments.command != Arguments::Command::kRun || !arguments.json.empty() ||
+  if (arguments.command != Arguments::Command::kRun || arguments.reports.any() ||
       arguments.options.policy.update_goldens) {
     throw InputError(
         "inside GoogleTest, assay only runs tests; for other commands and for files, use the assay "

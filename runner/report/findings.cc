@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "runner/base/text.h"
+#include "runner/report/escape.h"
 
 namespace assay {
 namespace {
@@ -28,7 +29,7 @@ std::string Body(const proto::Result& result, const Style& style) {
                   result.device() == "cpu" ? "" : " on " + Printable(result.device()));
   if (result.cause() != proto::NONE) text += "  " + proto::Cause_Name(result.cause());
   if (!result.loose_traits().empty())
-    text += Printable(fmt::format("  (declares {})", fmt::join(result.loose_traits(), ", ")));
+    text += OneLine(fmt::format("  (declares {})", fmt::join(result.loose_traits(), ", ")));
   text += "\n";
   for (const std::string& clause : Split(Printable(result.message()), '\n')) {
     size_t start = 0;
@@ -37,7 +38,7 @@ std::string Body(const proto::Result& result, const Style& style) {
     }
     text += "  " + clause.substr(start) + "\n";
   }
-  for (const std::string& note : result.notes()) text += "  " + Printable(note) + "\n";
+  for (const std::string& note : result.notes()) text += "  " + OneLine(note, 2000) + "\n";
   const std::vector<std::string> lines = Split(Printable(Trim(result.output())), '\n');
   for (size_t i = lines.size() - std::min(lines.size(), kShownOutputLines); i < lines.size(); ++i) {
     text += style.Dim("  | " + lines[i]) + "\n";
@@ -46,7 +47,9 @@ std::string Body(const proto::Result& result, const Style& style) {
 }
 
 std::string ReproLine(const proto::Result& result) {
-  return result.repro().empty() ? "" : "  $ " + Printable(result.repro()) + "\n";
+  return result.repro().empty()
+             ? ""
+             : "  $ " + OneLine(result.repro(), result.repro().size() * 4) + "\n";
 }
 
 // What the other cases add to the first: the kinds of input, and the commonest pattern.

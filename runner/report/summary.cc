@@ -7,43 +7,15 @@
 #include <set>
 
 #include "runner/base/text.h"
+#include "runner/report/changes.h"
+#include "runner/report/escape.h"
 #include "runner/report/findings.h"
 #include "runner/report/timing_table.h"
+#include "runner/report/wording.h"
 #include "runner/verdict/hardware_text.h"
 
 namespace assay {
 namespace {
-
-class Tally {
- public:
-  void Add(const proto::Result& result) {
-    const bool declined = result.verdict() == proto::SKIP && result.cause() == proto::DECLINED;
-    ++(declined ? declined_ : verdicts_[result.verdict()]);
-  }
-
-  std::string Describe(const Style& style) const {
-    using Word = std::pair<proto::Verdict, const char*>;
-    std::vector<std::string> parts;
-    for (const auto& [verdict, word] : {Word{proto::PASS, "passed"},
-                                        {proto::FAIL, "failed"},
-                                        {proto::REGRESSION, "regressed"},
-                                        {proto::FLAKY, "flaky"},
-                                        {proto::INCONCLUSIVE, "inconclusive"},
-                                        {proto::XPASS, "passed though listed as failing"},
-                                        {proto::XFAIL, "failed as listed"},
-                                        {proto::SKIP, "skipped"}}) {
-      const auto count = verdicts_.find(verdict);
-      if (count != verdicts_.end())
-        parts.push_back(style.Of(verdict, fmt::format("{} {}", count->second, word)));
-    }
-    if (declined_ > 0) parts.push_back(fmt::format("{} declined", declined_));
-    return parts.empty() ? "no test finished" : fmt::format("{}", fmt::join(parts, ", "));
-  }
-
- private:
-  std::map<proto::Verdict, int64_t> verdicts_;
-  int64_t declined_ = 0;
-};
 
 std::string KernelName(const proto::Result& result) {
   return Printable(result.kernel() + (result.device() == "cpu" ? "" : " on " + result.device()));
@@ -135,7 +107,9 @@ std::string Summary(const proto::Results& results, const Style& style) {
   }
   text += KernelLines(results, style);
   for (const std::string& note : Notes(results))
-    text += style.Dim("note: " + Printable(note)) + "\n";
+    text += style.Dim("note: " + OneLine(note, 2000)) + "\n";
+  const Comparison comparison(results);
+  if (results.has_baseline()) text += DescribeChanges(comparison, style);
   for (const std::string& finding : DescribeFindings(results, style)) text += "\n" + finding;
 
   Tally total;
@@ -151,7 +125,7 @@ std::string Summary(const proto::Results& results, const Style& style) {
                                               Count(results.planned(), "test"))) +
             "\n";
   }
-  return text;
+  return results.has_baseline() ? text + DescribeOutcome(comparison, style) : text;
 }
 
 }  // namespace assay

@@ -1,5 +1,7 @@
 #include "runner/run/run.h"
 
+#include <fmt/chrono.h>
+
 #include <algorithm>
 #include <chrono>
 
@@ -19,6 +21,7 @@ proto::Results Run(const Plan& plan, const Options& options, const Policy& polic
   }
   proto::Results results;
   if (plan.shard) *results.mutable_shard() = *plan.shard;
+  results.set_started(fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))));
   Ledger ledger;
   try {
     const RunContext context = {plan, options, policy, progress};

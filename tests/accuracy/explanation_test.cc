@@ -20,6 +20,23 @@ TEST(Explanation, NamesThePattern) {
               HasSubstr("declared f32, behaves like 10 mantissa bits"));
 }
 
+TEST(Explanation, MapsWhereTheErrorsAre) {
+  const Outcome run = Assay(Checking("patterns") + "--shape 100x128 -x 'cosine/*'");
+  const auto map = [&](const char* id) { return run.Only(id).accuracy().outputs(0).error_map(); };
+  EXPECT_EQ(map("*/tail/*").rows(), 100);
+  EXPECT_EQ(map("*/tail/*").columns(), 128);
+  EXPECT_THAT(map("*/tail/*").lines(), testing::Each(testing::MatchesRegex("[0-2]{62}99")));
+  const proto::ErrorMap last_row = map("*/last_row/*");
+  ASSERT_EQ(last_row.lines_size(), 32);
+  EXPECT_THAT(last_row.lines(30), testing::MatchesRegex("[0-2]{64}"));
+  EXPECT_THAT(last_row.lines(31), testing::MatchesRegex("[3-8]{64}"));
+  EXPECT_FALSE(Assay("--accuracy -k 'mul/eigen/f32/*' --shape 4x8")
+                   .Only()
+                   .accuracy()
+                   .outputs(0)
+                   .has_error_map());
+}
+
 TEST(Explanation, FoldsAKernelsFailuresUnderTheSmallest) {
   const Outcome run =
       Assay(Checking("patterns") + "--shape 32x64 --shape 2x8 --shape 9x9 -k '*/factor/*'");

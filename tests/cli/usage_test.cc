@@ -43,7 +43,7 @@ TEST(Usage, ResultsNeverOverwriteAPlugin) {
   const Outcome run = Shell("cp " + ShellQuote(TestPlugin("erratic")) + " a.so; " + AssayProgram() +
                             " --accuracy --plugin a.so --json ./a.so");
   EXPECT_EQ(run.status, 2);
-  EXPECT_THAT(run.text, HasSubstr("--json would overwrite the plugin a.so"));
+  EXPECT_THAT(run.text, HasSubstr("--json would overwrite a.so"));
 }
 
 TEST(Usage, AMisspeltGoldensFolderIsPointedOut) {

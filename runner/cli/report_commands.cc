@@ -1,0 +1,214 @@
+#include "runner/cli/report_commands.h"
+
+#include <fmt/core.h>
+
+#include <memory>
+#include <unordered_map>
+
+#include "runner/base/error.h"
+#include "runner/base/text.h"
+#include "runner/compare/apply.h"
+#include "runner/compare/other_times.h"
+#include "runner/compare/standing.h"
+#include "runner/files/text_file.h"
+#include "runner/import/any_results.h"
+#include "runner/plan/selection.h"
+#include "runner/report/wording.h"
+#include "runner/run/run.h"
+
+namespace assay {
+namespace {
+
+struct Words {
+  std::string old;
+  std::string now;
+  std::vector<std::string> files;
+  std::vector<std::string> keys;
+  bool exit_zero = false;
+};
+
+std::string ToolName(const proto::Results& results) {
+  return results.tool().empty() ? "assay" : Printable(results.tool());
+}
+
+void RequireSameTool(const proto::Results& first, const proto::Results& second) {
+  if (first.tool() == second.tool()) return;
+  throw InputError(fmt::format("expected files of one kind, found {} in {} and {} in {}",
+                               ToolName(first), first.label(), ToolName(second), second.label()));
+}
+
+void Select(const Options& options, proto::Results& run) {
+  Selection selection(options);
+  auto& results = *run.mutable_results();
+  const auto left_out = [&](const proto::Result& result) {
+    return !selection.Takes(result.id()) || !selection.TakesKind(result.device(), result.dtype());
+  };
+  results.erase(std::remove_if(results.begin(), results.end(), left_out), results.end());
+  if (run.has_baseline()) Select(options, *run.mutable_baseline());
+}
+
+proto::Results Read(const std::string& file, const Words& words, const Options& options) {
+  proto::Results results = ReadAnyResults(file, words.keys);
+  results.set_label(Shown(file));
+  Select(options, results);
+  return results;
+}
+
+void RefuseRunFlags(const Options& options, const char* command) {
+  if (!options.speed.baselines.empty() || !options.speed.relative_to.empty()) {
+    throw InputError(fmt::format(
+        "`{}` runs nothing, so it takes no --baseline or --relative-to; two files are compared by "
+        "`assay compare OLD NEW`",
+        command));
+  }
+}
+
+void JudgeTimes(const proto::Results& old, proto::Results& now, double threshold_percent) {
+  JudgeOtherTimes(old, now, threshold_percent);
+}
+
+int Compare(Arguments& arguments, const Words& words) {
+  const Options& options = arguments.options;
+  RefuseRunFlags(options, "compare");
+  CheckReports(arguments.reports, {words.old, words.now});
+  proto::Results old = Read(words.old, words, options);
+  proto::Results now = Read(words.now, words, options);
+  RequireSameTool(old, now);
+  ForgetBaseline(old);
+  ForgetBaseline(now);
+  // They are about that run, and about a baseline that it may have had.
+  if (now.tool() != "CSV") now.clear_notes();
+  if (old.incomplete()) now.add_notes(old.label() + " is from a run that was interrupted");
+  if (options.performance || !options.accuracy)
+    JudgeTimes(old, now, options.speed.threshold_percent);
+  now.mutable_baseline()->Swap(&old);
+  ApplyBaseline(now, {.fail_on_counters = arguments.fail_on_counters,
+                      .fail_inconclusive = options.policy.fail_inconclusive});
+  Publish(now, arguments.reports, "", SummaryKind::kComparison);
+
+  const int status = ExitStatus(now);
+  if (status == 1) return words.exit_zero ? 0 : 1;
+  const Comparison comparison(now);
+  if (comparison.in_common == 0) {
+    throw InputError("the files have no selected test in common, so nothing was compared");
+  }
+  if (status == 2) throw InputError("every selected test of " + now.label() + " was skipped");
+  if (!comparison.Incomparable() || words.exit_zero) return 0;
+  throw InputError(
+      "the times are not comparable; measure both sides on one machine, or give --accuracy to "
+      "compare all but the times");
+}
+
+void Append(proto::Results more, proto::Results& all) {
+  for (proto::Result& result : *more.mutable_results()) {
+    result.set_environment(result.environment() + all.environments_size());
+    all.mutable_results()->Add(std::move(result));
+  }
+  all.mutable_environments()->MergeFrom(more.environments());
+  for (const std::string& note : more.notes()) {
+    if (std::ranges::count(all.notes(), note) == 0) all.add_notes(note);
+  }
+  all.set_incomplete(all.incomplete() || more.incomplete());
+  all.set_planned(all.planned() + more.planned());
+  all.set_seconds(all.seconds() + more.seconds());
+  if (all.label() != more.label()) {
+    all.set_label(all.label() + (all.label().empty() ? "" : ", ") + more.label());
+  }
+  all.clear_shard();
+  if (more.has_baseline()) Append(std::move(*more.mutable_baseline()), *all.mutable_baseline());
+}
+
+// Files from several kinds of hardware become one.
+proto::Results ReadAll(const Words& words, const Options& options) {
+  proto::Results all = Read(words.files[0], words, options);
+  if (words.files.size() == 1) return all;
+  std::unordered_map<std::string, std::string> origins;
+  const auto check = [&](const proto::Results& run) {
+    if (run.shard().count() > 1) {
+      throw InputError(run.label() + " is a shard; join shards with `assay merge`");
+    }
+    std::vector<std::string> hardware;
+    for (const proto::Environment& each : run.environments()) hardware.push_back(HardwareKey(each));
+    for (const proto::Result& result : run.results()) {
+      const auto [origin, first] = origins.emplace(
+          result.id() + '\n' + result.device() + hardware[result.environment()], run.label());
+      if (first) continue;
+      throw InputError(fmt::format(
+          "{} and {} both hold {} on the same hardware; compare them with `assay compare`, or "
+          "choose tests with --device or -k",
+          origin->second, run.label(), Printable(result.id())));
+    }
+  };
+  check(all);
+  for (size_t i = 1; i < words.files.size(); ++i) {
+    proto::Results more = Read(words.files[i], words, options);
+    RequireSameTool(all, more);
+    if (all.has_baseline() != more.has_baseline()) {
+      throw InputError(fmt::format("expected a baseline in both or neither of {} and {}",
+                                   all.label(), more.label()));
+    }
+    check(more);
+    Append(std::move(more), all);
+  }
+  return all;
+}
+
+int Report(Arguments& arguments, const Words& words) {
+  const Options& options = arguments.options;
+  RefuseRunFlags(options, "report");
+  if (options.speed.threshold_given || arguments.fail_on_counters ||
+      options.policy.fail_inconclusive) {
+    throw InputError(
+        "`report` shows the verdicts that a file holds, and judges nothing again; give "
+        "--threshold and the --fail flags to the run or to `assay compare`");
+  }
+  CheckReports(arguments.reports, {words.files.begin(), words.files.end()});
+  proto::Results results = ReadAll(words, options);
+  // A run's own reports do not know the name of its file.
+  if (results.tool().empty()) results.clear_label();
+  Publish(results, arguments.reports);
+  const int status = ExitStatus(results);
+  if (status == 2) throw InputError("no selected test ran");
+  return words.exit_zero ? 0 : status;
+}
+
+}  // namespace
+
+void DeclareReportFlags(FlagSet set, Arguments& arguments) {
+  ReportOptions& reports = arguments.reports;
+  set.Option("--json", &reports.json, "FILE", "Write the results; - for standard output");
+  set.Option("--markdown", &reports.markdown, "FILE", "Write a report for a pull request");
+  set.Option("--junit", &reports.junit, "FILE", "Write JUnit XML");
+  set.Option("--csv", &reports.csv, "FILE", "Write a row for each test");
+  set.Option("--html", &reports.html, "FILE", "Write one page that works offline");
+  set.Switch("--annotations", reports.annotations, "Print annotations for GitHub Actions");
+}
+
+void DeclareReportCommands(FlagSet set, Arguments& arguments) {
+  const auto words = std::make_shared<Words>();
+  const auto command = [&](const char* name, const char* help,
+                           int (*work)(Arguments&, const Words&)) {
+    const FlagSet flags = set.Subcommand(name, help, [&arguments, words, work] {
+      arguments.loads_plugins = false;
+      arguments.Choose([words, work](Arguments& chosen) { return work(chosen, *words); });
+    });
+    flags.Option("--key", &words->keys, "COLUMN", "A column that names the rows of a CSV table");
+    flags.Switch("--exit-zero", words->exit_zero, "End with status 0 whatever the verdicts");
+    return flags;
+  };
+  const FlagSet compare = command("compare", "Sort the differences between two runs", &Compare);
+  compare.Positional("OLD", &words->old,
+                     "From assay, Google Benchmark, nvbench or pytest-benchmark, or a CSV table");
+  compare.Positional("NEW", &words->now, "A file of the same kind");
+  compare.Footer(
+      "It also takes --threshold, --fail-on-counters, --fail-inconclusive, -k, -x, --device,\n"
+      "--dtype, --json, --markdown, --junit, --csv, --html and --annotations; see assay --help.\n"
+      "With --accuracy it compares all but the times.");
+  const FlagSet report = command("report", "Make reports from result files", &Report);
+  report.Positional("FILE", &words->files, "One file, or one from each kind of hardware");
+  report.Footer(
+      "It also takes -k, -x, --device, --dtype, --json, --markdown, --junit, --csv, --html and\n"
+      "--annotations; see assay --help.");
+}
+
+}  // namespace assay

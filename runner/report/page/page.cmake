@@ -1,0 +1,16 @@
+# Puts the HTML report's markup, style and scripts into a file that report/html.cc includes.
+function(assay_read_page variable)
+  set(joined "")
+  foreach(name IN LISTS ARGN)
+    set(file "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/${name}")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${file}")
+    file(READ "${file}" text)
+    string(APPEND joined "${text}")
+  endforeach()
+  set(${variable} "${joined}" PARENT_SCOPE)
+endfunction()
+
+assay_read_page(page_html page.html)
+assay_read_page(page_style page.css)
+assay_read_page(page_script common.js charts.js detail.js board.js main.js)
+configure_file("${CMAKE_CURRENT_LIST_DIR}/page.inc.in" "${generated}/runner/report/page.inc" @ONLY)

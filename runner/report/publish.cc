@@ -1,0 +1,96 @@
+#include "runner/report/publish.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <iostream>
+#include <map>
+
+#include "runner/base/error.h"
+#include "runner/files/atomic_file.h"
+#include "runner/files/text_file.h"
+#include "runner/report/changes.h"
+#include "runner/report/escape.h"
+#include "runner/report/formats.h"
+#include "runner/report/json.h"
+#include "runner/report/summary.h"
+
+namespace assay {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool SameFile(const fs::path& a, const fs::path& b) {
+  std::error_code ignored;
+  if (fs::exists(a, ignored))
+    return fs::is_regular_file(a, ignored) && fs::equivalent(a, b, ignored);
+  return fs::weakly_canonical(fs::absolute(a), ignored) ==
+         fs::weakly_canonical(fs::absolute(b), ignored);
+}
+
+std::string Render(std::string_view flag, const Comparison& comparison) {
+  if (flag == "--markdown") return MarkdownReport(comparison);
+  if (flag == "--junit") return JunitReport(comparison);
+  if (flag == "--csv") return CsvReport(comparison);
+  return flag == "--html" ? HtmlReport(comparison) : ResultsJson(comparison.results);
+}
+
+}  // namespace
+
+std::vector<std::pair<const char*, std::string*>> ReportOptions::Files() {
+  return {{"--json", &json},
+          {"--markdown", &markdown},
+          {"--junit", &junit},
+          {"--csv", &csv},
+          {"--html", &html}};
+}
+
+void CheckReports(ReportOptions options, const std::vector<fs::path>& inputs) {
+  std::map<std::string, std::string> earlier;
+  for (const auto& [flag, name] : options.Files()) {
+    if (name->empty()) continue;
+    for (const auto& [other_flag, other] : earlier) {
+      if (*name == "-" || other == "-" ? *name != other : !SameFile(*name, other)) continue;
+      throw InputError(fmt::format("{} and {} both name {}; give each a file of its own",
+                                   other_flag, flag,
+                                   *name == "-" ? "standard output" : Shown(*name)));
+    }
+    earlier[flag] = *name;
+    if (*name == "-") continue;
+    for (const fs::path& input : inputs) {
+      if (input.empty() || !SameFile(*name, input)) continue;
+      throw InputError(
+          fmt::format("{} would overwrite {}, which this command reads; name another file", flag,
+                      Shown(input)));
+    }
+    CheckWritable(*name);
+  }
+}
+
+void Publish(proto::Results& results, ReportOptions options, const std::string& more,
+             SummaryKind kind) {
+  const Comparison comparison(results);
+  results.set_fingerprint(comparison.Fingerprint());
+  // The files come first: printing ends the process if its reader has gone.
+  std::string unsaved;
+  const char* printed = nullptr;
+  for (const auto& [flag, name] : options.Files()) {
+    if (*name == "-") printed = flag;
+    if (name->empty() || *name == "-") continue;
+    try {
+      WriteAtomically(*name, Render(flag, comparison));
+    } catch (const InputError& error) {
+      unsaved += (unsaved.empty() ? "" : "\n") + std::string(error.what());
+    }
+  }
+  if (printed != nullptr) std::cout << Render(printed, comparison) << std::flush;
+  const Style style = Style::For(printed != nullptr ? STDERR_FILENO : STDOUT_FILENO);
+  const bool brief = kind == SummaryKind::kComparison || !results.tool().empty();
+  (printed != nullptr ? std::cerr : std::cout)
+      << WithoutLogCommands((brief ? ComparisonText(comparison, style) : Summary(results, style)) +
+                            more)
+      << (options.annotations ? Annotations(comparison) : "") << std::flush;
+  if (!unsaved.empty()) throw InputError(unsaved);
+}
+
+}  // namespace assay

@@ -1,0 +1,244 @@
+#include "runner/report/wording.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+#include <unordered_map>
+
+#include "runner/base/text.h"
+
+namespace assay {
+namespace {
+
+std::string Join(const std::vector<std::string>& parts, const char* between) {
+  return fmt::format("{}", fmt::join(parts, between));
+}
+
+std::string Counts(const Comparison& comparison) {
+  std::vector<std::string> parts;
+  for (int i = 0; i < kChanges; ++i) {
+    const auto change = static_cast<Change>(i);
+    const size_t count = comparison.Of(change).size();
+    const bool counters = change == Change::kCounter && count > 1;
+    if (count > 0) {
+      parts.push_back(
+          fmt::format("{} {}", count, counters ? "counters changed" : ChangeName(change)));
+    }
+  }
+  if (comparison.not_comparable > 0) {
+    parts.push_back(Count(comparison.not_comparable, "time") + " not comparable");
+  }
+  if (comparison.unchanged > 0 || parts.empty()) {
+    parts.push_back(fmt::format("{} unchanged", comparison.unchanged));
+  }
+  return Join(parts, ", ");
+}
+
+bool AboutTime(Change change) {
+  return change == Change::kSlower || change == Change::kFaster || change == Change::kInconclusive;
+}
+
+std::string Remarks(const Comparison& comparison, const Row& row) {
+  const Finding& finding = *row.finding;
+  const proto::Result& test = finding.test();
+  const proto::Timing& timing = test.timing();
+  std::vector<std::string> parts;
+  if (!finding.subject.empty() && finding.subject != test.kernel())
+    parts.push_back(finding.subject);
+  if (row.count > 1) parts.push_back("and " + Count(row.count - 1, "more case"));
+  if (timing.against().method() == proto::Against::RELATIVE && AboutTime(finding.change)) {
+    parts.push_back("against " + timing.against().label());
+  } else if (AboutTime(finding.change) && (row.ratio.empty() || timing.ratio() <= 1) &&
+             finding.change != Change::kFaster && !timing.message().empty()) {
+    parts.push_back(timing.message());
+  }
+  if (finding.change == Change::kLessAccurate && timing.against().faster()) {
+    parts.push_back("also faster, " + RatioText(timing));
+  }
+  if (test.verdict() == proto::XPASS) parts.emplace_back("still listed as failing");
+  if (finding.pair.old == nullptr || finding.pair.now == nullptr) {
+    if (finding.change == Change::kBroken && comparison.results.has_baseline()) {
+      parts.emplace_back("new test");
+    }
+    return Join(parts, "; ");
+  }
+  if (finding.change == Change::kBroken && finding.before == finding.after) {
+    parts.emplace_back(test.cause() == proto::MISMATCH ? "much worse" : "no fault of the kernel");
+  }
+  for (std::string& part : Differences(*finding.pair.old, test)) parts.push_back(std::move(part));
+  return Join(parts, "; ");
+}
+
+std::vector<std::string> PlaceNames(const proto::Results& run) {
+  std::map<std::string, std::set<std::string>> models;
+  std::map<std::string, std::set<std::string>> setups;
+  for (const proto::Environment& environment : run.environments()) {
+    models[environment.device()].insert(environment.model());
+    setups[environment.model()].insert(HardwareKey(environment));
+  }
+  std::vector<std::string> names;
+  for (const proto::Environment& environment : run.environments()) {
+    std::string name = environment.device() == "cpu" ? "" : environment.device();
+    if (!environment.model().empty()) {
+      if (models[environment.device()].size() > 1) name = environment.model();
+      if (setups[environment.model()].size() > 1) name = HardwareText(environment);
+    }
+    names.push_back(name.empty() ? name : " on " + name);
+  }
+  return names;
+}
+
+}  // namespace
+
+void Tally::Add(const proto::Result& result) {
+  const bool declined = result.verdict() == proto::SKIP && result.cause() == proto::DECLINED;
+  if (result.failed_before() && !result.fails_run()) {
+    ++failed_before_;
+  } else {
+    ++(declined ? declined_ : verdicts_[result.verdict()]);
+  }
+}
+
+std::string Tally::Describe(const Style& style) const {
+  using Word = std::pair<proto::Verdict, const char*>;
+  std::vector<std::string> parts;
+  for (const auto& [verdict, word] : {Word{proto::PASS, "passed"},
+                                      {proto::FAIL, "failed"},
+                                      {proto::REGRESSION, "regressed"},
+                                      {proto::FLAKY, "flaky"},
+                                      {proto::INCONCLUSIVE, "inconclusive"},
+                                      {proto::XPASS, "passed though listed as failing"},
+                                      {proto::XFAIL, "failed as listed"},
+                                      {proto::SKIP, "skipped"}}) {
+    const auto count = verdicts_.find(verdict);
+    if (count != verdicts_.end())
+      parts.push_back(style.Of(verdict, fmt::format("{} {}", count->second, word)));
+  }
+  if (failed_before_ > 0) {
+    parts.push_back(style.Of(proto::XFAIL, fmt::format("{} failed as before", failed_before_)));
+  }
+  if (declined_ > 0) parts.push_back(fmt::format("{} declined", declined_));
+  return parts.empty() ? "no test finished" : Join(parts, ", ");
+}
+
+Headline HeadlineOf(const Comparison& comparison) {
+  const proto::Results& results = comparison.results;
+  Tally tally;
+  bool ran = results.shard().others_run();
+  bool fails = false;
+  for (const proto::Result& result : results.results()) {
+    tally.Add(result);
+    ran = ran || result.verdict() != proto::SKIP;
+    fails = fails || result.fails_run();
+  }
+  Headline headline = {"PASS",
+                       results.has_baseline() ? Counts(comparison) : tally.Describe(Style())};
+  const bool strangers = !results.baseline().results().empty() && comparison.in_common == 0 &&
+                         results.shard().count() <= 1;
+  if (comparison.Incomparable() || strangers) headline.verdict = "NOT COMPARABLE";
+  if (!ran) headline.verdict = "NOTHING RAN";
+  if (fails) headline.verdict = "FAIL";
+  if (results.incomplete()) {
+    headline.verdict = "INTERRUPTED";
+    headline.counts +=
+        fmt::format(", after {} of {}", results.results_size(), Count(results.planned(), "test"));
+  }
+  return headline;
+}
+
+std::string ChangeName(Change change, bool against_baseline) {
+  constexpr std::array<const char*, kChanges> kNames = {
+      "newly broken", "slower", "less accurate", "counter changed",        "fixed",
+      "faster",       "added",  "removed",       "already failing before", "inconclusive"};
+  if (!against_baseline && change == Change::kBroken) return "failing";
+  if (!against_baseline && change == Change::kSlower) return "too slow";
+  return kNames[static_cast<int>(change)];
+}
+
+std::string SectionTitle(const Comparison& comparison, Change change) {
+  const std::span<const Finding> findings = comparison.Of(change);
+  std::string title =
+      fmt::format("{}: {}", ChangeName(change, comparison.results.has_baseline()), findings.size());
+  title[0] = static_cast<char>(title[0] - 'a' + 'A');
+  if (change != Change::kCounter) return title;
+  const auto lost = std::ranges::count(findings, "N/A", &Finding::after);
+  const auto gained = std::ranges::count(findings, "N/A", &Finding::before);
+  if (lost + gained == 0) return title;
+  return fmt::format("{} ({} changed, {} lost, {} gained)", title,
+                     std::ssize(findings) - lost - gained, lost, gained);
+}
+
+Places::Places(const Comparison& comparison)
+    : now_(PlaceNames(comparison.results)), old_(PlaceNames(comparison.results.baseline())) {}
+
+const std::string& Places::On(const TestPair& pair) const {
+  return pair.now != nullptr ? now_[pair.now->environment()] : old_[pair.old->environment()];
+}
+
+std::string Places::Name(const TestPair& pair) const {
+  return (pair.now != nullptr ? pair.now : pair.old)->id() + On(pair);
+}
+
+std::string ShapeName(const proto::Result& result) {
+  std::vector<std::string> parts = {result.op(), result.dtype(), result.case_name()};
+  std::erase(parts, "");
+  return Join(parts, " ");
+}
+
+std::string HardwareText(const proto::Environment& environment) {
+  std::string text = environment.model().empty() ? environment.device() : environment.model();
+  if (!environment.architecture().empty()) text += " (" + environment.architecture() + ")";
+  const std::map<std::string, std::string> versions(environment.versions().begin(),
+                                                    environment.versions().end());
+  for (const auto& [name, version] : versions) {
+    if (name != "sm") text += ", " + name + " " + version;
+  }
+  return text;
+}
+
+std::string RatioText(const proto::Timing& timing) {
+  return timing.has_ratio() ? fmt::format("{:.3f}×", timing.ratio()) : "";
+}
+
+std::string IntervalText(const proto::Timing& timing) {
+  if (!timing.has_ratio_low() || !timing.has_ratio_high()) return "";
+  return fmt::format("{:.3f} to {:.3f}", timing.ratio_low(), timing.ratio_high());
+}
+
+std::vector<Row> RowsOf(const Comparison& comparison, Change change) {
+  std::vector<Row> rows;
+  std::unordered_map<std::string, size_t> folded;
+  for (const Finding& finding : comparison.Of(change)) {
+    const proto::Result& test = finding.test();
+    Row row;
+    row.finding = &finding;
+    if (AboutTime(change)) {
+      row.ratio = RatioText(test.timing());
+      row.interval = IntervalText(test.timing());
+    } else if (comparison.results.tool().empty() && change != Change::kCounter) {
+      // One fault shows in many cases, and the smallest of them is the one to look at.
+      const auto way = [](const proto::Result* side) {
+        return side == nullptr ? -1 : side->verdict() * 1000 + side->cause();
+      };
+      const auto [place, first] = folded.emplace(
+          fmt::format("{}\n{}\n{} {} {}\n{}", test.op(), test.kernel(), test.environment(),
+                      way(finding.pair.old), way(finding.pair.now), finding.subject),
+          rows.size());
+      if (!first) {
+        Row& leader = rows[place->second];
+        ++leader.count;
+        if (finding.subject.empty() && test.elements() < leader.finding->test().elements()) {
+          leader.finding = &finding;
+        }
+        continue;
+      }
+    }
+    rows.push_back(std::move(row));
+  }
+  for (Row& row : rows) row.remarks = Remarks(comparison, row);
+  return rows;
+}
+
+}  // namespace assay
