@@ -8,10 +8,12 @@
 #include "runner/base/error.h"
 #include "runner/base/install.h"
 #include "runner/base/text.h"
+#include "runner/cli/calibrate_command.h"
 #include "runner/cli/flags.h"
 #include "runner/cli/init_command.h"
 #include "runner/cli/report_commands.h"
 #include "runner/cli/shard_commands.h"
+#include "runner/cli/time_command.h"
 
 namespace assay {
 namespace {
@@ -20,6 +22,7 @@ constexpr const char* kExamples = R"(Examples:
   assay --accuracy --plugin acme.so                    check your kernels
   assay --accuracy --performance -k 'softmax/*'        check and time every softmax kernel
   assay --performance --plugin acme.so --shape 64x4096 time your own shape
+  assay --performance --plugin new.so --baseline old/  fail if they got slower
   assay --accuracy --plugin acme.so --repeat 100       look for rare races
   assay --accuracy --update-goldens                    record what passed, to compare with later
   assay list --ops                                     show the ops and their shapes
@@ -154,6 +157,7 @@ void RefuseExtras(const CLI::App& app) {
 Arguments ParseArguments(const std::vector<std::string>& words, const std::string& program,
                          bool own_kernels) {
   Arguments arguments;
+  arguments.program = program;
   Options& options = arguments.options;
   Flags flags;
   CLI::App app("Checks that model kernels are right and repeatable, and times them.", "assay");
@@ -187,6 +191,8 @@ Arguments ParseArguments(const std::vector<std::string>& words, const std::strin
   DeclareReportCommands(FlagSet(app), arguments);
   AddSkipListCommands(app, arguments);
   DeclareInit(FlagSet(app), arguments);
+  DeclareCalibrate(FlagSet(app), arguments);
+  DeclareTime(FlagSet(app), arguments);
 
   try {
     app.parse(std::vector(words.rbegin(), words.rend()));

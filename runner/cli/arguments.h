@@ -24,6 +24,7 @@ struct Arguments {
   std::function<int(Arguments&)> other;
   bool loads_plugins = true;  // False for a subcommand that must work where none was built.
   std::string text;           // For kPrint: the help or the version.
+  std::string program;        // Starts a repro command.
   Options options;
   ReportOptions reports;
   bool fail_on_counters = false;

@@ -1,9 +1,6 @@
 #include "runner/cli/speed_flags.h"
 
-#include <fmt/core.h>
-
 #include "runner/base/error.h"
-#include "runner/base/text.h"
 #include "runner/cli/flags.h"
 
 namespace assay {
@@ -35,17 +32,6 @@ void SpeedFlags::Apply(Options& options) const {
   if (!speed.relative_to.empty() && options.accuracy && !options.performance) {
     throw InputError("--relative-to compares times; add --performance");
   }
-}
-
-std::string SpeedWords(const Options& options) {
-  const SpeedOptions& speed = options.speed;
-  std::string words;
-  for (const std::string& old : speed.baselines) words += " --baseline " + ShellQuote(old);
-  if (speed.threshold_given) words += fmt::format(" --threshold {}", speed.threshold_percent);
-  if (!speed.relative_to.empty()) words += " --relative-to " + ShellQuote(speed.relative_to);
-  if (speed.min_speedup > 0) words += fmt::format(" --min-speedup {}", speed.min_speedup);
-  if (options.policy.fail_inconclusive) words += " --fail-inconclusive";
-  return words;
 }
 
 }  // namespace assay

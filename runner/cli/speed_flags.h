@@ -20,9 +20,6 @@ struct SpeedFlags {
   std::optional<double> budget;
 };
 
-// These flags again, for a command that repeats a timing verdict.
-std::string SpeedWords(const Options& options);
-
 }  // namespace assay
 
 #endif  // ASSAY_RUNNER_CLI_SPEED_FLAGS_H_

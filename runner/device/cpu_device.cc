@@ -1,7 +1,6 @@
 #include "runner/device/cpu_device.h"
 
 #include <algorithm>
-#include <chrono>
 
 #include "runner/base/handles.h"
 #include "runner/device/cpu_identity.h"
@@ -48,13 +47,6 @@ void CpuDevice::Upload(std::span<const std::byte> from, std::byte* to) {
 std::span<const std::byte> CpuDevice::Read(std::span<const std::byte> memory,
                                            std::vector<std::byte>& /*staging*/) {
   return memory;
-}
-
-Elapsed CpuDevice::Time(const std::function<void()>& launch) {
-  const auto start = std::chrono::steady_clock::now();
-  launch();
-  const std::chrono::duration<double, std::nano> taken = std::chrono::steady_clock::now() - start;
-  return {taken.count(), taken.count()};
 }
 
 }  // namespace assay

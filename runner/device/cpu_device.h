@@ -2,6 +2,7 @@
 #ifndef ASSAY_RUNNER_DEVICE_CPU_DEVICE_H_
 #define ASSAY_RUNNER_DEVICE_CPU_DEVICE_H_
 
+#include "runner/device/cpu_clock.h"
 #include "runner/device/device.h"
 
 namespace assay {
@@ -12,6 +13,7 @@ class CpuDevice : public Device {
   int32_t dlpack_type() const override { return 1; }
   size_t alignment() const override { return 64; }
   void* stream() override { return nullptr; }
+  bool is_host() const override { return true; }
 
   std::unique_ptr<Block> Allocate(size_t bytes) override;
   void Fill(std::span<std::byte> memory, std::byte value) override;
@@ -20,7 +22,10 @@ class CpuDevice : public Device {
                                   std::vector<std::byte>& staging) override;
 
   void Execute(const std::function<void()>& launch) override { launch(); }
-  Elapsed Time(const std::function<void()>& launch) override;
+  Elapsed Time(const std::function<void()>& launch) override { return clock_.Time(launch); }
+
+ private:
+  CpuClock clock_;
 };
 
 }  // namespace assay

@@ -7,6 +7,7 @@
 #include <map>
 #include <string>
 
+#include "runner/base/machine.h"
 #include "runner/base/text.h"
 
 namespace assay {
@@ -36,6 +37,8 @@ proto::Environment IdentifyCpu() {
   cpu.set_device("cpu");
   cpu.set_model(fields.contains("model name") ? fields["model name"] : machine);
   cpu.set_architecture(machine);
+  cpu.set_cores(UsableCores());
+  cpu.set_host(Printable(system.nodename));
   cpu.add_tags("cpu");
   cpu.add_tags(machine);
   if (fields["vendor_id"] == "GenuineIntel") cpu.add_tags("intel");

@@ -38,7 +38,9 @@ class CudaDevice : public Device {
   Elapsed Time(const std::function<void()>& launch) override;
 
   // Events add microseconds to a sample, and a held stream takes about a thousand launches.
-  Batching batching() const override { return {.least_ns = 1e6, .most_calls = 128}; }
+  Batching batching() const override {
+    return {.least_ns = 1e6, .most_calls = 128, .cached_bytes = size_t{2} << 20U};
+  }
   bool EvictCache() override;
   std::function<void()> Record(const std::function<void()>& launch) override;
 

@@ -28,12 +28,14 @@ struct Elapsed {
   double wall_ns = 0;
   bool throttled = false;   // The device was running slower than it can.
   bool host_bound = false;  // The device's time includes waiting for the host.
+  bool preempted = false;   // Another program took one of its cores.
 };
 
 // How many calls make one timed sample.
 struct Batching {
   double least_ns = 50e3;  // Calls are added until the clock is a negligible part of a sample.
   int64_t most_calls = int64_t{1} << 20;
+  size_t cached_bytes = 16384;  // So much fits in the nearest cache that outlasts a call.
 };
 
 class Device {
@@ -44,6 +46,8 @@ class Device {
   virtual int32_t dlpack_type() const = 0;
   virtual size_t alignment() const = 0;
   virtual void* stream() = 0;
+  // Whether its memory is the host's own.
+  virtual bool is_host() const { return false; }
 
   // The block has at least `bytes`, with any contents.
   virtual std::unique_ptr<Block> Allocate(size_t bytes) = 0;

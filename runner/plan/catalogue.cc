@@ -39,7 +39,13 @@ std::deque<Source> FindSources(const Options& options) {
   }
   if (std::optional<Source> torch = TorchBackend(options)) sources.push_back(std::move(*torch));
   for (const Source& given : options.plugins) {
-    const auto same = std::ranges::find(sources, given.plugin, &Source::plugin);
+    // Another build's backend stands in for this one's.
+    const auto same = std::ranges::find_if(sources, [&](const Source& source) {
+      return source.plugin == given.plugin ||
+             (source.built_in &&
+              given.plugin.ends_with("/assay/plugins/" +
+                                     fs::path(source.plugin).filename().string()));
+    });
     if (same == sources.end()) {
       sources.push_back(given);
     } else {

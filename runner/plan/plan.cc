@@ -136,7 +136,7 @@ Plan::Plan(const Options& options) : catalogue(options) {
   FindDevices(options, *this);
   if (jobs.empty()) {
     notes.insert(notes.begin(), selection.ExplainNothing(catalogue));
-    throw InputError(fmt::format("{}", fmt::join(notes, "\n")));
+    throw NothingSelected(fmt::format("{}", fmt::join(notes, "\n")));
   }
   for (const std::string& pattern : selection.UnusedPatterns()) {
     notes.push_back(fmt::format("-k {} matches no test", ShellQuote(Printable(pattern))));
@@ -158,12 +158,16 @@ std::vector<std::string> Plan::KernelNames() const {
   return names;
 }
 
-const KernelEntry* Plan::BaselineOf(const Test& test) const {
+std::string PlainKernelName(const std::string& device) {
+  return device == "cpu" ? "eigen" : device;
+}
+
+const KernelEntry* Plan::KernelLike(const Test& test, const std::string& name) const {
   const proto::Kernel& kernel = test.kernel->description;
   const auto found = std::ranges::find_if(catalogue.kernels(), [&](const KernelEntry& other) {
     return other.description.op() == kernel.op() && other.dtypes == test.kernel->dtypes &&
            other.description.device() == kernel.device() &&
-           other.description.name() == (kernel.device() == "cpu" ? "eigen" : kernel.device());
+           Lower(other.description.name()) == Lower(name);
   });
   return found == catalogue.kernels().end() ? nullptr : &*found;
 }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "runner/base/error.h"
 #include "runner/plan/case_book.h"
 
 namespace assay {
@@ -40,15 +41,23 @@ double WorkOf(const Job& job);
 // Roughly what a problem's workers need together.
 double MemoryNeeded(const proto::Problem& problem, bool check_all);
 
+// The kernel that every op has on a device.
+std::string PlainKernelName(const std::string& device);
+
+class NothingSelected : public InputError {
+ public:
+  using InputError::InputError;
+};
+
 struct Plan {
-  // Throws InputError, also when nothing is selected.
+  // Throws InputError, which may be NothingSelected.
   explicit Plan(const Options& options);
 
   size_t CountTests() const;
   // "op/kernel" for each loaded kernel, and "op" for each op.
   std::vector<std::string> KernelNames() const;
-  // The device's plain kernel for the same problem as `test`, or null.
-  const KernelEntry* BaselineOf(const Test& test) const;
+  // The kernel of this name for the same problem and device as `test`, or null.
+  const KernelEntry* KernelLike(const Test& test, const std::string& name) const;
 
   Catalogue catalogue;
   CaseBook cases;

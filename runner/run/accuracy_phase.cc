@@ -135,7 +135,7 @@ void CheckAll(const RunContext& run, Ledger& ledger) {
   CheckHardwareTraits(run.plan);
   double work = 0;
   for (const Job& job : run.plan.jobs) work += WorkOf(job) * static_cast<double>(job.tests.size());
-  run.progress.Begin("Checking", run.plan.CountTests(), work);
+  run.progress.Begin(run.checking, run.plan.CountTests(), work);
   AccuracyPhase phase(run, ledger);
   ForEachJob(run.plan, run.options,
              [&](Lane& lane, size_t job) { phase.CheckJob(lane, run.plan.jobs[job]); });

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "runner/base/error.h"
+#include "runner/base/fault.h"
 #include "runner/base/machine.h"
 #include "runner/base/text.h"
 #include "runner/plan/gpus.h"
@@ -23,27 +24,33 @@ Measurement Faulted(const proto::Fault& fault) {
 
 }  // namespace
 
-Lane::Lane(const Options& options, int peers, bool timing, std::string gpu)
-    : options_(options),
-      timing_(timing),
-      gpu_(std::move(gpu)),
-      memory_share_(UsableMemoryBytes() / (2 * peers)) {}
+Lane::Lane(const Options& options, int peers, std::string gpu)
+    : options_(options), gpu_(std::move(gpu)), memory_share_(UsableMemoryBytes() / (2 * peers)) {}
 
 // Long enough for the plainest loop on a busy machine.
-double Lane::DefaultSeconds(double calls) const {
-  return 30 + calls * (problem_.instance().flops() / 5e7 + problem_bytes_ / 2e7);
+Patience Lane::DefaultPatience(double flops, double bytes, double calls) const {
+  return {30 + calls * (flops / 5e7 + bytes / 2e7), std::max(memory_share_, 1e9 + 2 * bytes),
+          options_.stop};
+}
+
+Patience Lane::PatienceFor(double flops, double bytes, double calls) const {
+  Patience patience = DefaultPatience(flops, bytes, calls);
+  if (options_.timeout_seconds > 0)
+    patience.seconds = options_.timeout_seconds * std::max(calls / 2, 1.0);
+  if (options_.memory_limit_bytes > 0) patience.bytes = options_.memory_limit_bytes;
+  return patience;
 }
 
 proto::Reply Lane::Call(Seat& seat, const Source& source, const proto::Request& request,
-                        double seconds) {
+                        const Patience& patience) {
   proto::Reply reply;
   try {
     if (seat.worker == nullptr) {
       Source launched = source;
       if (!gpu_.empty()) launched.command.environment.push_back(ShowOnly(gpu_));
       // Idle OpenMP threads that spin would starve the other lanes.
-      if (!timing_) launched.command.environment.emplace_back("OMP_WAIT_POLICY=passive");
-      if (!timing_ && seat.on_gpu) {
+      launched.command.environment.emplace_back("OMP_WAIT_POLICY=passive");
+      if (seat.on_gpu) {
         std::vector<std::string>& words = launched.command.arguments;
         words.insert(words.begin(), options_.sanitizer.begin(), options_.sanitizer.end());
       }
@@ -62,20 +69,16 @@ proto::Reply Lane::Call(Seat& seat, const Source& source, const proto::Request& 
     reply.mutable_fault()->set_message(error.what());
     return reply;
   }
-  const bool limited =
-      options_.memory_limit_bytes > 0 && !request.has_solve() && !request.has_compare();
-  const double bytes =
-      limited ? options_.memory_limit_bytes : std::max(memory_share_, 1e9 + 2 * problem_bytes_);
-  reply = seat.worker->Call(request, {seconds, bytes, options_.stop});
+  reply = seat.worker->Call(request, patience);
   if (!seat.worker->alive()) seat.worker.reset();
   return reply;
 }
 
 proto::Reply Lane::CallReference(const proto::Request& request) {
   const Source& source = *solved_->op->source;
-  const bool given = options_.timeout_seconds > 0 && !source.built_in;
-  proto::Reply reply = Call(references_[&source], source, request,
-                            given ? options_.timeout_seconds : DefaultSeconds(20));
+  Patience patience = DefaultPatience(problem_.instance().flops(), problem_bytes_, 20);
+  if (options_.timeout_seconds > 0 && !source.built_in) patience.seconds = options_.timeout_seconds;
+  proto::Reply reply = Call(references_[&source], source, request, patience);
   if (!reply.has_fault()) return reply;
   proto::Fault& fault = *reply.mutable_fault();
   if (fault.cause() == proto::NONE) throw InputError(fault.message());
@@ -99,7 +102,13 @@ void Lane::Solve(const Job& job) {
   solution_ = CallReference(request);
 }
 
-Measurement Lane::Measure(const Attempt& attempt, const proto::Request& request, double calls) {
+void Lane::MakeInputs(const Job& job) {
+  solved_ = nullptr;
+  Solve(job);
+  if (solution_.has_fault()) throw Fault(solution_.fault().cause(), solution_.fault().message());
+}
+
+Measurement Lane::Measure(const Attempt& attempt, const proto::Request& request) {
   if (solution_.has_fault()) return Faulted(solution_.fault());
   const Source& source = *attempt.test->kernel->source;
   Seat& seat = SeatOf(*attempt.test);
@@ -111,15 +120,23 @@ Measurement Lane::Measure(const Attempt& attempt, const proto::Request& request,
   for (auto& [key, other] : kernels_) {
     if (attempt.test->exclusive && other.on_gpu && &other != &seat) other = {};
   }
-  const double given = options_.timeout_seconds * calls / 2;
-  proto::Reply ran = Call(seat, source, request,
-                          given > 0 ? given + request.time().seconds() : DefaultSeconds(calls));
+  const proto::Reply ran =
+      Call(seat, source, request,
+           PatienceFor(problem_.instance().flops(), problem_bytes_, request.run().runs()));
   if (ran.has_fault()) return Faulted(ran.fault());
+  Measurement measurement = Compare(attempt, ran.run());
+  if (measurement.accuracy.measured_verdict() != proto::PASS && !solution_.has_fault())
+    measurement.output = Printable(seat.worker->output());
+  return measurement;
+}
 
+Measurement Lane::Compare(const Attempt& attempt, const proto::RunFacts& run) {
+  Solve(*attempt.job);
+  if (solution_.has_fault()) return Faulted(solution_.fault());
   proto::Request compare;
-  *compare.mutable_compare()->mutable_traits() = ran.run().traits();
+  *compare.mutable_compare()->mutable_traits() = run.traits();
   *compare.mutable_compare()->mutable_tolerance() = attempt.tolerance;
-  *compare.mutable_compare()->mutable_runs() = ran.run().slots();
+  *compare.mutable_compare()->mutable_runs() = run.slots();
   if (!options_.dump_folder.empty()) {
     compare.mutable_compare()->set_dump_folder(std::filesystem::absolute(options_.dump_folder) /
                                                attempt.test->id);
@@ -129,13 +146,10 @@ Measurement Lane::Measure(const Attempt& attempt, const proto::Request& request,
   proto::Reply compared = CallReference(compare);
   if (compared.has_fault()) return Faulted(compared.fault());
 
-  Measurement measurement = {std::move(*compared.mutable_accuracy()), std::move(*ran.mutable_run()),
-                             std::move(*ran.mutable_time()), ""};
+  Measurement measurement = {std::move(*compared.mutable_accuracy()), run, ""};
   *measurement.accuracy.mutable_reference() = solution_.digest();
   measurement.accuracy.set_runs(measurement.run.runs());
   JudgeOutputs(measurement.accuracy);
-  if (measurement.accuracy.measured_verdict() != proto::PASS)
-    measurement.output = Printable(seat.worker->output());
   return measurement;
 }
 
@@ -148,7 +162,7 @@ Measurement Lane::Check(const Attempt& attempt, std::vector<Attempt>* earlier) {
   // A kernel whose runs all differ may need several requests.
   for (uint32_t done = 0;;) {
     request.mutable_run()->set_runs(std::max(options_.repeat - done, 2U));
-    Measurement measurement = Measure(attempt, request, request.run().runs());
+    Measurement measurement = Measure(attempt, request);
     done += measurement.accuracy.runs();
     measurement.accuracy.set_runs(done);
     if (done < options_.repeat && measurement.accuracy.measured_verdict() == proto::PASS) continue;
@@ -163,23 +177,7 @@ Measurement Lane::Check(const Attempt& attempt, std::vector<Attempt>* earlier) {
   }
 }
 
-Measurement Lane::Time(const Attempt& attempt, int threads, double seconds) {
-  Solve(*attempt.job);
-  proto::Request request;
-  *request.mutable_time()->mutable_problem() = problem_;
-  request.mutable_time()->set_kernel(attempt.test->kernel->index);
-  request.mutable_time()->set_threads(threads);
-  request.mutable_time()->set_seconds(seconds);
-  request.mutable_time()->set_cold(options_.cold_cache);
-  request.mutable_time()->set_graph(options_.graph);
-  Measurement measurement = Measure(attempt, request, 10);
-  if (measurement.failed()) Discard(*attempt.test);
-  return measurement;
-}
-
-Lane::Seat& Lane::SeatOf(const Test& test) {
-  return kernels_[{test.kernel->source, timing_ ? test.kernel->description.name() : ""}];
-}
+Lane::Seat& Lane::SeatOf(const Test& test) { return kernels_[test.kernel->source]; }
 
 void Lane::Discard(const Test& test) { SeatOf(test) = {}; }
 

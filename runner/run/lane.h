@@ -23,22 +23,27 @@ struct Measurement {
 
   proto::Accuracy accuracy;  // With its measured verdict.
   proto::RunFacts run;
-  proto::TimeFacts time;
+
   std::string output;
 };
 
 class Lane {
  public:
-  // `peers` lanes share the machine. For timing, workers' threads are left free to spin.
-  // Without a `gpu`, workers take the first.
-  Lane(const Options& options, int peers, bool timing, std::string gpu = "");
+  // `peers` lanes share the machine. Without a `gpu`, workers take the first.
+  Lane(const Options& options, int peers, std::string gpu = "");
 
   const std::string& gpu() const { return gpu_; }
 
   // After a failure the kernel's worker is replaced, and `earlier` gets what it had run before.
   Measurement Check(const Attempt& attempt, std::vector<Attempt>* earlier = nullptr);
-  // Kernels of different names are timed in different workers, so none is blamed for another.
-  Measurement Time(const Attempt& attempt, int threads, double seconds);
+
+  // For a kernel's worker that is not the lane's own. MakeInputs puts the job's in the exchange,
+  // and throws Fault. Compare judges the slots that the worker then filled.
+  const Exchange& exchange() const { return exchange_; }
+  void MakeInputs(const Job& job);
+  Measurement Compare(const Attempt& attempt, const proto::RunFacts& run);
+  // For a request that runs a kernel about `calls` times, on a problem of this size.
+  Patience PatienceFor(double flops, double bytes, double calls) const;
 
   // The next test of this plugin gets a fresh worker.
   void Discard(const Test& test);
@@ -54,21 +59,19 @@ class Lane {
 
   Seat& SeatOf(const Test& test);
   void Solve(const Job& job);
-  // `calls` is about how many times the request runs the kernel.
-  Measurement Measure(const Attempt& attempt, const proto::Request& request, double calls);
+  Measurement Measure(const Attempt& attempt, const proto::Request& request);
   proto::Reply CallReference(const proto::Request& request);
   proto::Reply Call(Seat& seat, const Source& source, const proto::Request& request,
-                    double seconds);
-  double DefaultSeconds(double calls) const;
+                    const Patience& patience);
+  Patience DefaultPatience(double flops, double bytes, double calls) const;
 
   const Options& options_;
-  bool timing_;
   std::string gpu_;
   double memory_share_;
   Exchange exchange_;
   std::map<const Source*, std::shared_ptr<ForkServer>> servers_;
   std::map<const Source*, Seat> references_;
-  std::map<std::pair<const Source*, std::string>, Seat> kernels_;
+  std::map<const Source*, Seat> kernels_;
 
   const Job* solved_ = nullptr;
   proto::Problem problem_;

@@ -19,7 +19,10 @@ struct RunContext {
   const Options& options;
   const Policy& policy;
   Progress& progress;
+  const char* checking = "Checking";
 };
+
+class Baseline;
 
 // Checks every test, several at a time.
 void CheckAll(const RunContext& run, Ledger& ledger);
@@ -27,8 +30,12 @@ void CheckAll(const RunContext& run, Ledger& ledger);
 // Whether this shard skipped all of its tests, or has none, while another shard runs one.
 bool OnlyOtherShardsRun(const RunContext& run, const Ledger& ledger);
 
-// Times the timed tests that were right, one at a time.
-void TimeAll(const RunContext& run, Ledger& ledger);
+// Times the timed tests that were right, and adds the loaded files to `results`. `baseline` may be
+// null.
+void TimeAll(const RunContext& run, Ledger& ledger, Baseline* baseline, proto::Results& results);
+
+// Moves the ledger into `results` in the plan's order, with what describes the run.
+void Collect(const Plan& plan, const Options& options, Ledger& ledger, proto::Results& results);
 
 }  // namespace assay
 

@@ -1,27 +1,16 @@
 #include "runner/run/record.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "runner/base/problem.h"
 #include "runner/base/text.h"
+#include "runner/gate/times.h"
 #include "runner/plan/registration.h"
+#include "runner/plan/speed_words.h"
 #include "runner/verdict/accuracy_verdict.h"
 
 namespace assay {
 namespace {
-
-proto::Times Summarise(const google::protobuf::RepeatedField<double>& samples) {
-  std::vector<double> sorted(samples.begin(), samples.end());
-  std::ranges::sort(sorted);
-  proto::Times times;
-  times.set_median_ns((sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2);
-  times.set_mean_ns(std::accumulate(sorted.begin(), sorted.end(), 0.0) /
-                    static_cast<double>(sorted.size()));
-  times.set_min_ns(sorted.front());
-  times.set_max_ns(sorted.back());
-  return times;
-}
 
 void RecordTraits(const proto::Traits& traits, proto::Result& result) {
   const std::vector<std::string> loose = LooseTraits(traits);
@@ -54,6 +43,7 @@ proto::Result NewResult(const Job& job, const Test& test, const Options& options
 std::string Repro(const Options& options, const char* mode, const std::vector<const Test*>& tests) {
   if (options.repro.empty()) return "";
   std::string command = options.repro + " " + mode;
+  if (std::string_view(mode) == "--performance") command += SpeedWords(options);
   const proto::Kernel& kernel = tests.back()->kernel->description;
   if (kernel.device() != "cpu" || !options.device.empty())
     command += " --device " + ShellQuote(kernel.device());
@@ -80,24 +70,18 @@ void RecordFault(proto::Cause cause, const std::string& message, proto::Result& 
 
 void RecordTimes(const Job& job, const proto::TimeFacts& facts, int threads,
                  proto::Timing& timing) {
-  const proto::Times device = Summarise(facts.device_ns());
-  timing.set_verdict(proto::PASS);
-  timing.set_median_ns(device.median_ns());
-  timing.set_mean_ns(device.mean_ns());
-  timing.set_min_ns(device.min_ns());
-  timing.set_max_ns(device.max_ns());
-  *timing.mutable_wall() = Summarise(facts.wall_ns());
-  *timing.mutable_samples_ns() = facts.device_ns();
+  RecordSamples(facts, timing);
   timing.set_flops(job.instance->flops());
   const proto::Problem problem = job.Problem();
   const Packing packing(problem);
   for (const Packing::Operand& operand : packing.operands())
     timing.set_bytes(timing.bytes() + static_cast<double>(operand.bytes));
   timing.set_threads(threads);
-  timing.set_cache(facts.cache());
-  timing.set_graph(facts.graph());
-  timing.set_throttled_samples(facts.throttled_samples());
-  timing.set_calls_per_sample(facts.calls_per_sample());
+}
+
+bool IsRight(const proto::Result& result) {
+  const proto::Verdict verdict = result.accuracy().measured_verdict();
+  return verdict == proto::PASS || verdict == proto::FLAKY;
 }
 
 }  // namespace assay

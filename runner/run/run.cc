@@ -7,9 +7,26 @@
 
 #include "runner/base/install.h"
 #include "runner/files/result_reader.h"
-#include "runner/run/phases.h"
+#include "runner/run/rivals.h"
 
 namespace assay {
+
+void Collect(const Plan& plan, const Options& options, Ledger& ledger, proto::Results& results) {
+  results.set_schema_version(kResultsVersion);
+  results.set_assay_version(Version());
+  results.set_planned(plan.CountTests());
+  results.set_seed(options.seed);
+  results.set_case_set(options.case_set);
+  results.mutable_environments()->Add(plan.environments.begin(), plan.environments.end());
+  for (const Job& job : plan.jobs) {
+    for (const Test& test : job.tests) {
+      const auto measured = ledger.find(&test);
+      if (measured == ledger.end()) continue;
+      if (plan.shard) results.mutable_shard()->add_positions(test.position);
+      *results.add_results() = std::move(measured->second);
+    }
+  }
+}
 
 proto::Results Run(const Plan& plan, const Options& options, const Policy& policy,
                    Progress& progress) {
@@ -23,31 +40,24 @@ proto::Results Run(const Plan& plan, const Options& options, const Policy& polic
   if (plan.shard) *results.mutable_shard() = *plan.shard;
   results.set_started(fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))));
   Ledger ledger;
+  const RunContext context = {plan, options, policy, progress};
+  CheckRelativeTo(plan, options);
+  const std::unique_ptr<Baseline> baseline =
+      options.speed.baselines.empty() ? nullptr : std::make_unique<Baseline>(context);
   try {
-    const RunContext context = {plan, options, policy, progress};
     CheckAll(context, ledger);
     if (plan.shard) results.mutable_shard()->set_others_run(OnlyOtherShardsRun(context, ledger));
-    TimeAll(context, ledger);
+    if (baseline) baseline->Check();
+    TimeAll(context, ledger, baseline.get(), results);
   } catch (const Interrupted&) {
     progress.End();
     results.set_incomplete(true);
   }
 
-  results.set_schema_version(kResultsVersion);
-  results.set_assay_version(Version());
-  results.set_planned(plan.CountTests());
-  results.set_seed(options.seed);
-  results.set_case_set(options.case_set);
-  results.mutable_environments()->Add(plan.environments.begin(), plan.environments.end());
-  for (const Job& job : plan.jobs) {
-    for (const Test& test : job.tests) {
-      const auto measured = ledger.find(&test);
-      if (measured == ledger.end()) continue;
-      if (plan.shard) results.mutable_shard()->add_positions(test.position);
-      policy.Judge(plan.environments[test.environment],
-                   *results.add_results() = std::move(measured->second));
-    }
-  }
+  Collect(plan, options, ledger, results);
+  if (baseline) baseline->Finish(results);
+  for (proto::Result& result : *results.mutable_results())
+    policy.Judge(plan.environments[result.environment()], result);
   results.mutable_notes()->Add(plan.notes.begin(), plan.notes.end());
   for (const std::string& note : policy.Notes(plan.KernelNames())) results.add_notes(note);
   results.set_seconds(

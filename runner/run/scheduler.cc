@@ -78,7 +78,7 @@ void ForEachJob(const Plan& plan, const Options& options,
   Queue queue(jobs, options.check_all);
   const auto drive = [&](int index) {
     try {
-      Lane lane(options, lanes, false, plan.gpus.empty() ? "" : plan.gpus[index % gpus]);
+      Lane lane(options, lanes, plan.gpus.empty() ? "" : plan.gpus[index % gpus]);
       while (const auto turn = queue.Take()) {
         work(lane, turn->index);
         if (turn->bytes > kLargeBytes) lane.Reset();

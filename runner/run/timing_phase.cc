@@ -1,113 +1,134 @@
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <cmath>
+#include <set>
 
 #include "runner/base/machine.h"
+#include "runner/base/problem.h"
 #include "runner/base/text.h"
+#include "runner/gate/gate.h"
+#include "runner/gate/plausible.h"
 #include "runner/run/phases.h"
 #include "runner/run/record.h"
+#include "runner/run/rivals.h"
 
 namespace assay {
 namespace {
 
-// Sampling time is shared out among the tests.
-constexpr double kTotalSeconds = 6;
-constexpr double kLeastSeconds = 0.01;
-constexpr double kMostSeconds = 0.3;
-
-bool IsRight(const proto::Result& result) {
-  const proto::Verdict verdict = result.accuracy().measured_verdict();
-  return verdict == proto::PASS || verdict == proto::FLAKY;
+// An op that does arithmetic on every element reads all its inputs. Any op writes its outputs,
+// unless they are mostly there already.
+LeastWork LeastWorkOf(const TimedTest& timed) {
+  const proto::Traits& traits = timed.rivals.front().duel.mine.run.traits();
+  const proto::Timing& timing = timed.result->timing();
+  const proto::Problem problem = timed.job->Problem();
+  const bool reads_all = 2 * timing.flops() >= timed.result->elements();
+  const double written =
+      traits.in_place().empty() ? static_cast<double>(Packing(problem).output_bytes()) : 0;
+  // Transforms and sparsity need fewer operations than the op counts.
+  constexpr double kMostSaving = 8;
+  return {timing.flops() / kMostSaving,
+          reads_all ? timing.bytes() : std::min(written, timing.bytes())};
 }
 
-class TimingPhase {
- public:
-  TimingPhase(const RunContext& run, Ledger& ledger, size_t count)
-      : run_(run),
-        ledger_(ledger),
-        lane_(run.options, 1, true),
-        threads_(run.options.threads > 0 ? run.options.threads : UsableCores()),
-        seconds_(
-            std::clamp(kTotalSeconds / static_cast<double>(count), kLeastSeconds, kMostSeconds)) {}
+void RecordFailure(const TimedTest& timed, const Side& side, const Options& options, int threads) {
+  proto::Result& result = *timed.result;
+  Measurement measurement = {side.failure.value_or(proto::Accuracy()), {}, side.output};
+  const std::string when = result.device() == "cpu"
+                               ? "when timed on " + Count(threads, "thread") + ": "
+                               : "when timed: ";
+  if (!measurement.failed())
+    return result.add_notes("not timed; " + when + measurement.accuracy.message());
+  measurement.accuracy.set_message(when + measurement.accuracy.message());
+  RecordCheck(std::move(measurement), result);
+  result.set_repro(Repro(options, "--performance", {timed.test}));
+}
 
-  void TimeJob(const Job& job, const std::vector<const Test*>& tests) {
-    std::map<const KernelEntry*, double> medians;
-    for (const Test* test : tests) {
-      proto::Result& result = ledger_.at(test);
-      TimeTest(job, *test, result);
-      medians[test->kernel] = result.timing().median_ns();
-      run_.progress.Advance(1, !IsRight(result));
-    }
-    for (const Test* test : tests) {
-      proto::Result& result = ledger_.at(test);
-      const KernelEntry* baseline = run_.plan.BaselineOf(*test);
-      if (baseline == nullptr || !result.has_timing()) continue;
-      if (!medians.contains(baseline)) medians[baseline] = TimeUnselected(job, *baseline, *test);
-      if (medians[baseline] == 0) continue;
-      result.mutable_timing()->set_speedup_over(baseline->description.name());
-      result.mutable_timing()->set_speedup(medians[baseline] / result.timing().median_ns());
+void Record(const TimedTest& timed, const RunContext& run, const RunBounds& bounds, Venue& venue) {
+  if (const Side* failed = timed.Failed())
+    return RecordFailure(timed, *failed, run.options, venue.threads);
+  timed.Record(bounds, venue.threads, venue.files);
+  proto::Timing& timing = *timed.result->mutable_timing();
+  const proto::Environment& environment = run.plan.environments[timed.test->environment];
+  if (const double peak = environment.peak_bytes_per_second(); peak > 0) {
+    timing.set_percent_of_peak(100 * timing.bytes() / (timing.median_ns() / 1e9) / peak);
+  }
+  if (timed.rivals.front().kind == Rival::kNobody) {
+    timing.set_speedup_over(timed.result->kernel());
+    timing.set_speedup(1);
+  }
+  if (const auto impossible = FindImpossibleSpeed(timing, LeastWorkOf(timed), environment)) {
+    KeepGraver(*impossible, timing);
+    if (timing.has_against()) timing.mutable_against()->set_faster(false);
+  }
+  if (timing.verdict() != proto::PASS)
+    timed.result->set_repro(Repro(run.options, "--performance", {timed.test}));
+  const double threshold = timing.against().threshold_percent();
+  if (threshold > 0 && timing.ratio_low() > Band::Threshold(threshold).alarm_above) {
+    timed.result->add_notes(fmt::format(
+        R"(if that is intended, add to a skip list: threshold {{ test: "{}" percent: {} reason: "..." }})",
+        timed.test->id, std::ceil(200 * (timing.ratio_high() - 1))));
+  }
+}
+
+void AddFiles(const std::set<std::string>& paths, LoadedFiles& files, proto::Results& results) {
+  for (const std::string& path : paths) {
+    proto::LoadedFile& file = *results.add_loaded();
+    file.set_path(Printable(path));
+    file.set_hash(files.HashOf(path));
+  }
+}
+
+void RecordFiles(const std::deque<TimedTest>& tests, LoadedFiles& files, proto::Results& results) {
+  std::set<std::string> mine;
+  std::set<std::string> old;
+  for (const TimedTest& timed : tests) {
+    for (const Rival& rival : timed.rivals) {
+      mine.insert(rival.duel.mine.files.begin(), rival.duel.mine.files.end());
+      (rival.kind == Rival::kBaseline ? old : mine)
+          .insert(rival.duel.other.files.begin(), rival.duel.other.files.end());
     }
   }
-
- private:
-  void TimeTest(const Job& job, const Test& test, proto::Result& result) {
-    const Listing listing = run_.policy.Find(test.id, run_.plan.environments[test.environment]);
-    Measurement measurement = lane_.Time({&job, &test, listing.tolerance}, threads_, seconds_);
-    if (measurement.accuracy.measured_verdict() == proto::PASS) {
-      RecordTimes(job, measurement.time, threads_, *result.mutable_timing());
-      result.set_config(measurement.run.config());
-      for (const std::string& note : measurement.time.notes()) result.add_notes(note);
-      proto::Timing& timing = *result.mutable_timing();
-      const double peak = run_.plan.environments[test.environment].peak_bytes_per_second();
-      if (peak > 0 && timing.median_ns() > 0) {
-        timing.set_percent_of_peak(100 * timing.bytes() / (timing.median_ns() / 1e9) / peak);
-      }
-      return;
-    }
-    const std::string when = result.device() == "cpu"
-                                 ? "when timed on " + Count(threads_, "thread") + ": "
-                                 : "when timed: ";
-    if (!measurement.failed())
-      return result.add_notes("not timed; " + when + measurement.accuracy.message());
-    measurement.accuracy.set_message(when + measurement.accuracy.message());
-    RecordCheck(std::move(measurement), result);
-    result.set_repro(Repro(run_.options, "--performance", {&test}));
-  }
-
-  // Zero when it cannot be timed.
-  double TimeUnselected(const Job& job, const KernelEntry& kernel, const Test& beside) {
-    Test& test = unselected_.emplace_back(beside);
-    test.id = kernel.IdPrefix() + job.instance->name();
-    test.kernel = &kernel;
-    const Measurement measurement = lane_.Time({&job, &test, {}}, threads_, seconds_);
-    proto::Timing timing;
-    if (measurement.accuracy.measured_verdict() == proto::PASS)
-      RecordTimes(job, measurement.time, threads_, timing);
-    return timing.median_ns();
-  }
-
-  const RunContext& run_;
-  Ledger& ledger_;
-  std::deque<Test> unselected_;
-  Lane lane_;
-  int threads_;
-  double seconds_;
-};
+  AddFiles(mine, files, results);
+  if (!old.empty()) AddFiles(old, files, *results.mutable_baseline());
+}
 
 }  // namespace
 
-void TimeAll(const RunContext& run, Ledger& ledger) {
-  std::vector<std::vector<const Test*>> due;
-  size_t count = 0;
+void TimeAll(const RunContext& run, Ledger& ledger, Baseline* baseline, proto::Results& results) {
+  Contenders contenders(run.options);
+  RivalChooser chooser(run, baseline, contenders);
+  std::deque<TimedTest> tests;
+  size_t gates = 0;
   for (const Job& job : run.plan.jobs) {
-    due.emplace_back();
     for (const Test& test : job.tests) {
-      if (test.timed && IsRight(ledger.at(&test))) due.back().push_back(&test);
+      if (!test.timed || !IsRight(ledger.at(&test))) continue;
+      chooser.Choose(tests.emplace_back(TimedTest{&job, &test, &ledger.at(&test)}));
+      gates += tests.back().CountGates();
     }
-    count += due.back().size();
   }
-  if (count == 0) return;
-  run.progress.Begin("Timing", count, static_cast<double>(count));
-  TimingPhase phase(run, ledger, count);
-  for (size_t i = 0; i < due.size(); ++i) phase.TimeJob(run.plan.jobs[i], due[i]);
+  if (tests.empty()) return;
+
+  const RunBounds bounds(gates * std::max(run.options.shard.count, 1U));
+  std::vector<Duel*> duels;
+  std::map<const Duel*, TimedTest*> owners;
+  std::map<const TimedTest*, size_t> unfinished;
+  for (TimedTest& timed : tests) {
+    timed.SetNeeds(bounds);
+    for (Rival& rival : timed.rivals) owners[duels.emplace_back(&rival.duel)] = &timed;
+    unfinished[&timed] = timed.rivals.size();
+  }
+  Venue venue = {run.options, contenders.exchange(),
+                 run.options.threads > 0 ? run.options.threads : UsableCores()};
+  run.progress.Begin("Timing", tests.size(), static_cast<double>(tests.size()));
+  RunDuels(duels, venue, run.options.speed.budget_seconds, [&](const Duel& duel) {
+    const TimedTest& timed = *owners.at(&duel);
+    if (--unfinished[&timed] > 0) return;
+    Record(timed, run, bounds, venue);
+    run.progress.Advance(
+        1, !IsRight(*timed.result) || timed.result->timing().verdict() == proto::REGRESSION);
+  });
+  RecordFiles(tests, venue.files, results);
   run.progress.End();
 }
 

@@ -16,7 +16,8 @@ bool SameEffect(const Entry& a, const Entry& b) {
   const auto effect = [](const Entry& entry) {
     const proto::SkipListEntry& fields = entry.fields;
     return std::tuple(std::set<int>(fields.cause().begin(), fields.cause().end()), entry.strict(),
-                      std::max(fields.scale(), 1.0), fields.atol(), fields.rtol());
+                      std::max(fields.scale(), 1.0), fields.atol(), fields.rtol(), fields.percent(),
+                      fields.at_least(), fields.ms());
   };
   return effect(a) == effect(b);
 }
@@ -115,7 +116,9 @@ class Checker {
     bool contested = false;
     for (const Entry& other : lists_.entries()) {
       const bool skips = other.kind == Entry::kSkip && entry.kind != Entry::kSkip;
-      if (&other == &entry || (other.kind != entry.kind && !skips) || !other.pattern.Matches(id) ||
+      const bool alike =
+          other.kind == entry.kind && Lower(other.fields.over()) == Lower(entry.fields.over());
+      if (&other == &entry || (!alike && !skips) || !other.pattern.Matches(id) ||
           other.ExpiredOn(lists_.today()) || changing_.contains(&other)) {
         continue;
       }

@@ -16,8 +16,8 @@
 namespace assay {
 namespace {
 
-constexpr std::array<const char*, Entry::kKinds> kKindNames = {"skip", "xfail", "flaky",
-                                                               "tolerance"};
+constexpr std::array<const char*, Entry::kKinds> kKindNames = {
+    "skip", "xfail", "flaky", "tolerance", "threshold", "speedup", "time_limit"};
 constexpr size_t kMaxPatternBytes = 1000;
 
 std::string FormatDate(std::chrono::year_month_day date) {
@@ -84,6 +84,34 @@ void CheckTolerance(const proto::SkipListEntry& fields) {
   }
 }
 
+// Each kind of speed gate has one number.
+void CheckGate(Entry::Kind kind, proto::SkipListEntry& fields) {
+  struct Number {
+    Entry::Kind kind;
+    const char* name;
+    bool present;
+    double value;
+    const char* example;
+  };
+  for (const Number& number :
+       {Number{Entry::kThreshold, "percent", fields.has_percent(), fields.percent(), "20"},
+        {Entry::kSpeedup, "at_least", fields.has_at_least(), fields.at_least(), "1.5"},
+        {Entry::kTimeLimit, "ms", fields.has_ms(), fields.ms(), "0.25"}}) {
+    if (number.kind != kind && number.present) {
+      throw InputError(fmt::format("`{}` belongs to {} entries, not to {}", number.name,
+                                   kKindNames[number.kind], kKindNames[kind]));
+    }
+    if (number.kind != kind || (std::isfinite(number.value) && number.value > 0)) continue;
+    throw InputError(fmt::format("expected a finite `{0}` above 0, such as `{0}: {1}`, found {2}",
+                                 number.name, number.example,
+                                 number.present ? fmt::format("{}", number.value) : "none"));
+  }
+  if (!fields.has_over()) return;
+  if (kind != Entry::kSpeedup)
+    throw InputError(fmt::format("`over` belongs to speedup entries, not to {}", kKindNames[kind]));
+  fields.set_over(Printable(Trim(fields.over())));
+}
+
 void CheckAndComplete(Entry::Kind kind, proto::SkipListEntry& fields) {
   CheckPattern(Trim(fields.test()));
   if (Trim(fields.reason()).empty()) {
@@ -100,6 +128,7 @@ void CheckAndComplete(Entry::Kind kind, proto::SkipListEntry& fields) {
     throw InputError(fmt::format(
         "`scale`, `atol` and `rtol` belong to tolerance entries, not to {}", kKindNames[kind]));
   }
+  CheckGate(kind, fields);
   if (kind == Entry::kXfail) CheckXfail(fields);
   if (kind == Entry::kTolerance) CheckTolerance(fields);
 }
@@ -129,7 +158,10 @@ std::vector<Entry> ParseSkipList(const std::string& text, const std::filesystem:
   for (const auto& [kind, all] : {std::pair{Entry::kSkip, &list.skip()},
                                   {Entry::kXfail, &list.xfail()},
                                   {Entry::kFlaky, &list.flaky()},
-                                  {Entry::kTolerance, &list.tolerance()}}) {
+                                  {Entry::kTolerance, &list.tolerance()},
+                                  {Entry::kThreshold, &list.threshold()},
+                                  {Entry::kSpeedup, &list.speedup()},
+                                  {Entry::kTimeLimit, &list.time_limit()}}) {
     for (int i = 0; i < all->size(); ++i) {
       const proto::SkipListEntry& fields = all->Get(i);
       entries.push_back(

@@ -16,7 +16,9 @@ namespace assay {
 inline constexpr unsigned kSkipListVersion = 1;
 
 struct Entry {
-  enum Kind { kSkip, kXfail, kFlaky, kTolerance, kKinds };
+  enum Kind { kSkip, kXfail, kFlaky, kTolerance, kThreshold, kSpeedup, kTimeLimit, kKinds };
+
+  bool gates_speed() const { return kind > kTolerance; }
 
   const char* KindName() const;
   // "xfail skiplists/acme.txtpb:3"

@@ -74,6 +74,8 @@ std::optional<StaleEntry> WeighTolerance(const Entry& entry, const Tally& tally)
 }
 
 std::optional<StaleEntry> Weigh(const Entry& entry, const Tally& tally) {
+  // A gate that is met is doing its job.
+  if (entry.gates_speed()) return {};
   if (entry.kind == Entry::kTolerance) return WeighTolerance(entry, tally);
   // A quarantined test is expected to pass most of the time, and its entry expires.
   if (entry.kind == Entry::kXfail && !entry.strict()) return {};

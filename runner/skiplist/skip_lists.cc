@@ -47,6 +47,12 @@ std::vector<fs::path> ListFiles(const fs::path& folder) {
   return files;
 }
 
+bool Applies(const Entry& entry, const std::string& lower_id, const std::string& today,
+             const proto::Environment& environment) {
+  return entry.pattern.Matches(lower_id) && !entry.ExpiredOn(today) &&
+         HardwareMatches(entry.fields.hardware(), environment);
+}
+
 }  // namespace
 
 bool Outranks(const Entry& a, const Entry& b) {
@@ -76,13 +82,29 @@ Applied SkipLists::Find(const std::string& id, const proto::Environment& environ
   Applied applied = {};
   for (const Entry& entry : entries_) {
     const Entry*& best = applied[entry.kind];
-    if (entry.pattern.Matches(lower) && !entry.ExpiredOn(today_) &&
-        (best == nullptr || Outranks(entry, *best)) &&
-        HardwareMatches(entry.fields.hardware(), environment)) {
+    if (Applies(entry, lower, today_, environment) && (best == nullptr || Outranks(entry, *best))) {
       best = &entry;
     }
   }
   return applied;
+}
+
+std::vector<const Entry*> SkipLists::FindSpeedups(const std::string& id,
+                                                  const proto::Environment& environment) const {
+  const std::string lower = Lower(id);
+  std::vector<const Entry*> found;
+  for (const Entry& entry : entries_) {
+    if (entry.kind != Entry::kSpeedup || !Applies(entry, lower, today_, environment)) continue;
+    const auto same = std::ranges::find(found, Lower(entry.fields.over()), [](const Entry* other) {
+      return Lower(other->fields.over());
+    });
+    if (same == found.end()) {
+      found.push_back(&entry);
+    } else if (Outranks(entry, **same)) {
+      *same = &entry;
+    }
+  }
+  return found;
 }
 
 }  // namespace assay

@@ -26,6 +26,9 @@ class SkipLists {
 
   // Leaves out expired entries. A skip does not clear the other kinds.
   Applied Find(const std::string& id, const proto::Environment& environment) const;
+  // A test has one speedup entry for each kernel that any is over.
+  std::vector<const Entry*> FindSpeedups(const std::string& id,
+                                         const proto::Environment& environment) const;
 
   const std::vector<Entry>& entries() const { return entries_; }
   const std::string& today() const { return today_; }

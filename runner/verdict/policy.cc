@@ -69,6 +69,14 @@ Listing Policy::Find(const std::string& id, const proto::Environment& environmen
     listing.tolerance.set_atol(tolerance->fields.atol());
     listing.tolerance.set_rtol(tolerance->fields.rtol());
   }
+  if (const Entry* entry = applied[Entry::kThreshold])
+    listing.threshold_percent = {entry->fields.percent(), entry->Name(), ""};
+  if (const Entry* entry = applied[Entry::kTimeLimit])
+    listing.most_ms = {entry->fields.ms(), entry->Name(), ""};
+  if (applied[Entry::kSpeedup] == nullptr) return listing;
+  for (const Entry* entry : files_->skip_lists.FindSpeedups(id, environment)) {
+    listing.min_speedups.push_back({entry->fields.at_least(), entry->Name(), entry->fields.over()});
+  }
   return listing;
 }
 

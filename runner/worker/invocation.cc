@@ -88,14 +88,6 @@ void Invocation::Prepare() {
   Check();
 }
 
-void Invocation::Restore() {
-  for (size_t i = 0; i < operands_.size(); ++i) {
-    const Packing::Operand& operand = packing_.operands()[i];
-    if (operands_[i] == nullptr || operand.declared->output() || !Overwritten(i)) continue;
-    operands_[i]->Write(inputs_.subspan(operand.offset, operand.bytes), poison_);
-  }
-}
-
 std::byte* Invocation::Allocate(size_t bytes, bool scratch) {
   Buffer& buffer =
       buffers_.emplace_back(bench_, Buffer::Spec{scratch ? "scratch" : "persistent memory",
@@ -110,10 +102,6 @@ std::byte* Invocation::Allocate(size_t bytes, bool scratch) {
     bench_.device().Fill(buffer.data(), std::byte{0});
   }
   return buffer.data().data();
-}
-
-void Invocation::Launch(int64_t calls) {
-  for (int64_t i = 0; i < calls; ++i) call_.Launch();
 }
 
 void Invocation::Execute() {

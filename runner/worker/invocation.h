@@ -38,11 +38,9 @@ class Invocation {
   // first call also prepares the kernel and warms it up, so later ones must keep the constants
   // that it has read.
   void Load(std::span<const std::byte> inputs, std::byte poison);
-  // Rewrites the inputs that the kernel overwrites.
-  void Restore();
 
-  // Starts the kernel `calls` times. Call it through the device's Execute or Time.
-  void Launch(int64_t calls = 1);
+  // Starts the kernel once. Call it through the device's Execute or Time.
+  void Launch() { call_.Launch(); }
   // Runs the kernel once, waits, and checks the guards and the inputs.
   void Execute();
   // Also fetches the outputs that the kernel returned, so it comes before they are read.
@@ -56,6 +54,8 @@ class Invocation {
 
   // Operands are numbered as in the op, and must be present.
   std::span<std::byte> memory(size_t operand) const { return operands_[operand]->data(); }
+  // Whether an output lies in this input's memory.
+  bool Overwritten(size_t input) const;
   // Later calls get `data` for the operand, and for any that shares its buffer.
   void Point(size_t operand, std::byte* data);
 
@@ -70,7 +70,6 @@ class Invocation {
   void Fill();
   void Prepare();
   std::byte* Allocate(size_t bytes, bool scratch);
-  bool Overwritten(size_t input) const;
 
   Bench& bench_;
   Packing packing_;

@@ -13,7 +13,8 @@
 #include "runner/base/error.h"
 #include "runner/base/fault.h"
 #include "runner/base/text.h"
-#include "runner/timing/sampler.h"
+#include "runner/timing/kernel_workload.h"
+#include "runner/timing/session.h"
 #include "runner/worker/channel.h"
 #include "runner/worker/op_cases.h"
 #include "runner/worker/overrun.h"
@@ -53,7 +54,9 @@ class Server {
   void Dispatch(const proto::Request& request, proto::Reply& reply) {
     // A plugin built with -ffast-math flushes subnormals from the moment it loads. Its kernels run
     // that way, whatever an earlier test left behind, and references never do.
-    std::fesetenv(request.has_run() || request.has_time() ? &plugin_environment_ : FE_DFL_ENV);
+    const bool runs =
+        request.has_run() || request.has_time() || request.has_turn() || request.has_verify();
+    std::fesetenv(runs ? &plugin_environment_ : FE_DFL_ENV);
     if (request.has_load()) {
       std::fesetenv(&plugin_environment_);  // An interpreter has imported its plugin already.
       plugin_.emplace(request.load().empty() ? own_ : open_(request.load()));
@@ -81,10 +84,21 @@ class Server {
       *reply.mutable_run() = RunKernel(BenchFor(kernel.description.device()), kernel, request.run(),
                                        inputs_, outputs_);
     } else if (request.has_time()) {
-      const Plugin::Kernel& kernel = plugin_->kernel(request.time().kernel());
-      TimeKernel(BenchFor(kernel.description.device()), kernel, request.time(), inputs_, outputs_,
-                 reply);
+      session_.reset();
+      session_.emplace(
+          request.time(), [&] { return MakeWorkload(request.time()); }, *reply.mutable_time());
+    } else if (request.has_turn()) {
+      *reply.mutable_time() = session_->Turn(request.turn());
+    } else if (request.has_verify()) {
+      session_->Verify(request.verify(), reply);
+      session_.reset();
     }
+  }
+
+  std::unique_ptr<Workload> MakeWorkload(const proto::TimeRequest& request) {
+    const Plugin::Kernel& kernel = plugin_->kernel(request.kernel());
+    return MakeKernelWorkload(BenchFor(kernel.description.device()), kernel, request,
+                              {inputs_, outputs_, pages_});
   }
 
   void Solve(const proto::SolveRequest& request, proto::Reply& reply) {
@@ -110,6 +124,8 @@ class Server {
   std::optional<Solution> solution_;
   MemoryFile inputs_{kInputsFd};
   MemoryFile outputs_{kOutputsFd};
+  MemoryFile pages_{kPagesFd};
+  std::optional<Session> session_;
 };
 
 }  // namespace

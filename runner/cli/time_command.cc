@@ -1,0 +1,81 @@
+#include "runner/cli/time_command.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <iostream>
+#include <memory>
+
+#include "runner/base/error.h"
+#include "runner/base/text.h"
+#include "runner/files/atomic_file.h"
+#include "runner/gate/command_duel.h"
+#include "runner/plan/speed_words.h"
+#include "runner/report/json.h"
+#include "runner/report/summary.h"
+#include "runner/run/run.h"
+
+namespace assay {
+namespace {
+
+struct TimeFlags {
+  Commands commands;
+  std::vector<std::string> words;
+};
+
+// Both go through a shell, so that its start costs them the same.
+std::string ShellCommand(const std::vector<std::string>& words) {
+  if (words.size() == 1 && access(words[0].c_str(), X_OK) != 0) return words[0];
+  std::string command;
+  for (const std::string& word : words) command += (command.empty() ? "" : " ") + ShellQuote(word);
+  return command;
+}
+
+int Work(TimeFlags flags, const Arguments& arguments) {
+  const Options& options = arguments.options;
+  Commands& commands = flags.commands;
+  commands.new_command = ShellCommand(flags.words);
+  if (Trim(commands.old_command).empty() || Trim(commands.new_command).empty()) {
+    throw InputError(
+        "expected two commands, as in: assay time --against 'OLD COMMAND' -- NEW COMMAND");
+  }
+  if (commands.higher_is_better && commands.metric.empty()) {
+    throw InputError("--higher-is-better needs --metric, to find the number that it is about");
+  }
+  if (!options.speed.baselines.empty() || !options.speed.relative_to.empty()) {
+    throw InputError(
+        "`time` compares with the command of --against; leave out --baseline and --relative-to");
+  }
+  if (!arguments.json.empty()) CheckWritable(arguments.json);
+  proto::Results results = DuelCommands(commands, options);
+  std::string repro = fmt::format("{} time --against {}", ShellQuote(arguments.program),
+                                  ShellQuote(commands.old_command));
+  if (!commands.metric.empty()) repro += " --metric " + ShellQuote(commands.metric);
+  if (commands.higher_is_better) repro += " --higher-is-better";
+  results.mutable_results(0)->set_repro(repro + SpeedWords(options) + " -- " +
+                                        ShellQuote(commands.new_command));
+  if (!arguments.json.empty()) WriteAtomically(arguments.json, ResultsJson(results));
+  std::cout << Summary(results, Style::For(STDOUT_FILENO));
+  return ExitStatus(results);
+}
+
+}  // namespace
+
+void DeclareTime(FlagSet root, Arguments& arguments) {
+  const auto flags = std::make_shared<TimeFlags>();
+  const FlagSet set = root.Subcommand(
+      "time", "Find out whether a command is slower than another", [flags, &arguments] {
+        arguments.loads_plugins = false;
+        arguments.Choose([flags](Arguments& parsed) { return Work(*flags, parsed); });
+      });
+  set.Option("--against", &flags->commands.old_command, "COMMAND", "The old command, for a shell");
+  set.Option("--metric", &flags->commands.metric, "REGEX",
+             "Compare the last number that this finds in the output, not wall time");
+  set.Switch("--higher-is-better", flags->commands.higher_is_better, "That number is a rate");
+  set.Positional("COMMAND", &flags->words, "The new command, after --", /*required=*/false);
+  set.Footer(
+      "It takes --threshold, --time-budget, --fail-inconclusive, --timeout and the flags for "
+      "output.");
+}
+
+}  // namespace assay

@@ -1,0 +1,156 @@
+#include "runner/gate/pair.h"
+
+#include <algorithm>
+
+#include "runner/base/cores.h"
+#include "runner/base/error.h"
+#include "runner/base/fault.h"
+#include "runner/base/text.h"
+#include "runner/gate/rounds.h"
+#include "runner/verdict/accuracy_verdict.h"
+
+namespace assay {
+
+Pair::Pair(Venue& venue) : venue_(venue), cores_(ChooseCores(venue.threads)) {}
+
+void Pair::Meet(Duel& duel) {
+  Corner& mine = corners_[0];
+  Corner& other = corners_[1];
+  mine.side = &duel.mine;
+  other.side = &duel.other;
+  std::vector<Corner*> corners = {&mine};
+  if (duel.other.able()) corners.push_back(&other);
+  std::ranges::shuffle(corners, venue_.chance);
+  shared_seed_ = venue_.chance();
+  try {
+    if (corners.size() == 2 && duel.mine.contender->seat().exclusive) {
+      for (Corner* corner : corners) {
+        for (Corner& any : corners_) any.worker.reset();
+        Contest({corner}, duel);
+      }
+    } else {
+      Contest(corners, duel);
+    }
+  } catch (const Lost&) {
+    for (Corner& corner : corners_) corner.worker.reset();
+    return;
+  }
+  for (Corner* corner : corners) {
+    AddProcess(corner->ready, corner->turns, *corner->side);
+    if (corner->control_ns > 0) corner->side->control_ns.push_back(corner->control_ns);
+  }
+  if (corners.size() == 2) duel.ratios.push_back(RatioOfTurns(mine.turns, other.turns));
+}
+
+void Pair::Contest(const std::vector<Corner*>& corners, const Duel& duel) {
+  for (Corner* corner : corners) Ready(*corner, corner->side->facts.calls_per_sample());
+  // Sides of like speed get batches of one size, so that the cost of a batch cancels.
+  const auto [few, many] =
+      std::ranges::minmax(corners, {}, [](Corner* one) { return one->ready.calls_per_sample(); });
+  if (duel.ratios.empty() && many->ready.calls_per_sample() == 2 * few->ready.calls_per_sample()) {
+    Ready(*few, many->ready.calls_per_sample());
+  }
+  TakeTurns(corners, duel.mine.process_ns.size());
+  for (Corner* corner : corners) Verify(*corner, duel.wants_control && corner->side == &duel.mine);
+}
+
+void Pair::Ready(Corner& corner, uint32_t calls) {
+  proto::Request request;
+  proto::TimeRequest& time = *request.mutable_time();
+  try {
+    time = corner.side->contender->Stage();
+  } catch (const Fault& fault) {
+    Fail(corner, fault.cause(), fault.what());
+  }
+  time.set_threads(venue_.threads);
+  time.set_cold(venue_.options.cold_cache);
+  time.set_graph(time.graph() || venue_.options.graph);
+  time.set_shared_seed(shared_seed_);
+  time.set_own_seed(venue_.chance());
+  time.set_calls(calls);
+  const std::vector<double>& earlier = corner.side->process_ns;
+  const double expected_ns =
+      calls == 0 ? 0 : (earlier.empty() ? corner.ready.device_ns(0) : earlier.back());
+  corner.ready = Ask(corner, request, 4).time();
+  if (calls > 0) corner.ready.add_device_ns(expected_ns);
+}
+
+void Pair::TakeTurns(std::vector<Corner*> corners, size_t pairs_so_far) {
+  std::vector<const proto::TimeFacts*> facts;
+  for (Corner* corner : corners) {
+    facts.push_back(&corner->ready);
+    corner->turns.clear();
+  }
+  const Rounds rounds = PlanRounds(facts, pairs_so_far);
+  proto::Request request;
+  *request.mutable_turn() = rounds.turn;
+  if (!cores_.empty()) request.mutable_turn()->set_core(cores_.front());
+  for (int taken = 0, clean = 0; clean < rounds.wanted && taken < rounds.most; ++taken) {
+    std::ranges::shuffle(corners, venue_.chance);
+    bool disturbed = false;
+    for (Corner* corner : corners) {
+      corner->turns.push_back(Ask(*corner, request, rounds.turn.samples() + 1).time());
+      disturbed |= corner->turns.back().disturbed();
+    }
+    if (!disturbed) ++clean;
+  }
+}
+
+void Pair::Verify(Corner& corner, bool control) {
+  Side& side = *corner.side;
+  proto::Request request;
+  for (const uint64_t hash : side.contender->known()) request.mutable_verify()->add_known(hash);
+  request.mutable_verify()->set_control(control);
+  const proto::Reply reply = Ask(corner, request, 4);
+  side.run = reply.run();
+  corner.control_ns = reply.time().control_ns();
+  if (side.files.empty()) {
+    side.files =
+        venue_.files.InProcess(*side.contender->seat().source, corner.worker->process().pid(),
+                               {reply.time().files().begin(), reply.time().files().end()});
+  }
+  proto::Accuracy accuracy;
+  try {
+    accuracy = side.contender->Check(reply);
+  } catch (const Fault& fault) {
+    Fail(corner, fault.cause(), fault.what());
+  }
+  if (accuracy.measured_verdict() == proto::PASS || accuracy.measured_verdict() == proto::FLAKY)
+    return;
+  side.failure = std::move(accuracy);
+  side.output = Printable(corner.worker->output());
+  throw Lost();
+}
+
+proto::Reply Pair::Ask(Corner& corner, const proto::Request& request, double calls) {
+  const Contender& contender = *corner.side->contender;
+  if (corner.worker == nullptr) {
+    const Source& source = *contender.seat().source;
+    venue_.files.CheckUnchanged(source.plugin);
+    try {
+      const Pinned inherited(cores_);
+      corner.worker = std::make_unique<LoadedWorker>(source, venue_.exchange, venue_.options);
+    } catch (const InputError& error) {
+      Fail(corner, proto::CRASH, error.what());
+    }
+  }
+  corner.worker->process().Resume();
+  proto::Reply reply = corner.worker->Call(request, contender.PatienceFor(calls));
+  if (reply.has_fault()) {
+    corner.side->output = reply.fault().output();
+    Fail(corner, reply.fault().cause(), reply.fault().message());
+  }
+  // Its idle threads would spin on the other side's cores.
+  corner.worker->process().Pause();
+  return reply;
+}
+
+void Pair::Fail(Corner& corner, proto::Cause cause, const std::string& message) {
+  proto::Fault fault;
+  fault.set_cause(cause);
+  fault.set_message(message);
+  JudgeFault(fault, corner.side->failure.emplace());
+  throw Lost();
+}
+
+}  // namespace assay

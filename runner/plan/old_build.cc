@@ -1,0 +1,148 @@
+#include "runner/plan/old_build.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
+#include "assay/abi.h"
+#include "runner/base/error.h"
+#include "runner/base/text.h"
+#include "runner/plan/catalogue.h"
+#include "runner/plan/own_libraries.h"
+
+namespace assay {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The shared libraries and Python files in and below `folder`, in order.
+std::vector<fs::path> Candidates(const fs::path& folder) {
+  std::vector<fs::path> files;
+  std::error_code error;
+  for (fs::recursive_directory_iterator
+           it(folder, fs::directory_options::skip_permission_denied, error),
+       end;
+       !error && it != end; it.increment(error)) {
+    const fs::path& path = it->path();
+    if (path.filename().string().starts_with('.')) it.disable_recursion_pending();
+    std::error_code dangling;
+    if ((path.extension() == ".so" || path.extension() == ".py") && it->is_regular_file(dangling))
+      files.push_back(path);
+  }
+  std::ranges::sort(files);
+  return files;
+}
+
+// How many names two paths share at their ends.
+ptrdiff_t SharedEnd(const fs::path& a, const fs::path& b) {
+  const std::vector<fs::path> first(a.begin(), a.end());
+  const std::vector<fs::path> second(b.begin(), b.end());
+  return std::mismatch(first.rbegin(), first.rend(), second.rbegin(), second.rend()).first -
+         first.rbegin();
+}
+
+// The file that lies where `plugin` lies in the new build, or nothing.
+fs::path FindNamesake(const Source& plugin, const std::vector<fs::path>& files) {
+  std::vector<std::string> best;
+  std::pair<bool, ptrdiff_t> best_rank = {false, 1};
+  for (const fs::path& file : files) {
+    const ptrdiff_t shared =
+        std::max(SharedEnd(file, plugin.plugin), SharedEnd(file, plugin.label));
+    // The old build's folder may hold the new one.
+    const std::pair rank(fs::canonical(file) != plugin.plugin, shared);
+    if (shared == 0 || rank < best_rank) continue;
+    if (std::exchange(best_rank, rank) < rank) best.clear();
+    if (best.empty() || !fs::equivalent(best[0], file)) best.push_back(file);
+  }
+  if (best.size() > 1) {
+    throw InputError(Printable(fmt::format("the old {} could be {}; name the file", plugin.label,
+                                           fmt::join(best, " or "))));
+  }
+  return best.empty() ? fs::path() : fs::path(best[0]);
+}
+
+bool HasEntryPoint(const fs::path& file) {
+  std::ostringstream contents;
+  contents << std::ifstream(file, std::ios::binary).rdbuf();
+  return file.extension() == ".so" && file.string().find("lib/assay/") == std::string::npos &&
+         !file.filename().string().starts_with("libassay.") &&
+         contents.view().find(std::string_view(
+             "\0" ASSAY_ENTRY_POINT "\0", sizeof ASSAY_ENTRY_POINT + 1)) != std::string_view::npos;
+}
+
+void AddFolder(const fs::path& folder, const Options& now, Options& old,
+               std::vector<std::string>& notes) {
+  const fs::path backends = folder / "lib" / "assay" / "plugins";
+  std::error_code absent;
+  if (fs::is_directory(backends, absent)) old.backend_folder = fs::canonical(backends);
+  if (now.plugins.empty()) {
+    if (!old.backend_folder.empty()) return;
+    throw InputError(fmt::format(
+        "{} is no build of assay itself, as it lacks lib/assay/plugins; to compare your own "
+        "kernels, name the new ones with --plugin",
+        Printable(folder.string())));
+  }
+  const std::vector<fs::path> files = Candidates(folder);
+  std::vector<fs::path> found;
+  for (const Source& plugin : now.plugins) {
+    if (fs::path namesake = FindNamesake(plugin, files); !namesake.empty()) {
+      found.push_back(std::move(namesake));
+    } else {
+      notes.push_back(Printable(fmt::format("{} has no {}", folder.string(),
+                                            fs::path(plugin.label).filename().string())));
+    }
+  }
+  if (found.empty()) std::ranges::copy_if(files, std::back_inserter(found), HasEntryPoint);
+  if (found.empty()) {
+    throw InputError(Printable(
+        fmt::format("{} holds no plugin; expected a file named {} in or below it", folder.string(),
+                    fs::path(now.plugins[0].label).filename().string())));
+  }
+  for (const fs::path& file : found) old.plugins.push_back(PluginSource(file));
+}
+
+}  // namespace
+
+bool IsResultFile(const std::string& path) {
+  std::error_code absent;
+  std::string magic(4, 0);
+  if (!fs::is_regular_file(path, absent) || path.ends_with(".py") || path.ends_with(".so"))
+    return false;
+  std::ifstream(path, std::ios::binary).read(magic.data(), std::ssize(magic));
+  return magic != "\177ELF";
+}
+
+Options OptionsOfOldBuild(const Options& now, std::vector<std::string>& notes) {
+  Options old = now;
+  old.plugins.clear();
+  old.only_source.clear();
+  old.repro.clear();
+  old.dump_folder.clear();
+  old.sanitizer.clear();
+  old.shard.index = old.shard.count = 0;
+  old.python = now.python.ForBaseline();
+  for (UserCase& user : old.user_cases) user.op_required = false;
+  for (const std::string& path : now.speed.baselines) {
+    std::error_code error;
+    if (fs::is_directory(path, error)) {
+      AddFolder(path, now, old, notes);
+    } else if (!fs::exists(path, error)) {
+      throw InputError(
+          fmt::format("expected a plugin, a build folder or a result file, and {} does not exist",
+                      Printable(path)));
+    } else if (IsResultFile(path)) {
+      throw InputError(fmt::format(
+          "the result file {} must be the only baseline; join several with `assay merge`",
+          Printable(path)));
+    } else {
+      old.plugins.push_back(PluginSource(path));
+    }
+  }
+  GiveOwnLibraries(now, old, notes);
+  return old;
+}
+
+}  // namespace assay

@@ -1,0 +1,94 @@
+#include "runner/report/calibration_text.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "runner/base/text.h"
+#include "runner/stats/median.h"
+#include "runner/stats/replay.h"
+
+namespace assay {
+namespace {
+
+std::string Percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
+
+// What a fixed percentage would do with times from two separate processes, well apart.
+Replayed ReplayFixedRule(const std::vector<double>& times, double percent) {
+  Replayed replayed;
+  for (size_t i = 0; i < times.size() && times.size() > 1; ++i) {
+    ++replayed.verdicts;
+    if (times[(i + times.size() / 2) % times.size()] > times[i] * (1 + percent / 100))
+      ++replayed.alarms;
+  }
+  return replayed;
+}
+
+void Add(Replayed part, Replayed& sum) {
+  sum.verdicts += part.verdicts;
+  sum.alarms += part.alarms;
+}
+
+}  // namespace
+
+std::string DescribeCalibration(const std::vector<SelfDuel>& duels, double threshold_percent,
+                                const Style& style) {
+  const auto timed = std::ranges::count(duels, "", &SelfDuel::failure);
+  const MedianBounds bounds(kFalseAlarmChance / static_cast<double>(timed));
+  std::vector<std::vector<std::string>> rows = {
+      {"", "median", "pairs", "noise apart", "noise paired", "catches"}};
+  std::string notes;
+  std::vector<double> apart;
+  std::vector<double> paired;
+  std::vector<double> caught;
+  Replayed gate;
+  Replayed fixed;
+  for (const SelfDuel& duel : duels) {
+    if (!duel.failure.empty()) {
+      notes +=
+          style.Dim(Printable(fmt::format("note: {} was not timed: {}", duel.id, duel.failure))) +
+          "\n";
+      continue;
+    }
+    const std::optional<double> smallest = SmallestCaught(duel.ratios, bounds);
+    // The quotient of two separate times has the noise of both.
+    rows.push_back({Printable(duel.id), FormatNanoseconds(Median(duel.process_ns)),
+                    std::to_string(duel.ratios.size()),
+                    Percent(apart.emplace_back(std::sqrt(2) * Scatter(duel.process_ns))),
+                    Percent(paired.emplace_back(Scatter(duel.ratios))),
+                    smallest ? fmt::format("{:g}%", *smallest) : "-"});
+    if (duel.ratios.size() >= bounds.least()) caught.push_back(smallest.value_or(HUGE_VAL));
+    Add(ReplayInTurn(duel.ratios, Band::Threshold(threshold_percent), bounds), gate);
+    Add(ReplayFixedRule(duel.process_ns, threshold_percent), fixed);
+  }
+
+  std::string text;
+  for (const std::string& line : AlignColumns(rows, "lrrrrr")) text += line + "\n";
+  text +=
+      notes +
+      fmt::format(
+          "\nNoise in a ratio of identical code: {} from separate processes, {} side by side.\n",
+          Percent(Median(apart)), Percent(Median(paired)));
+  text += fmt::format(
+      "False alarms at --threshold {0:g}: {1} in {2}. A fixed {0:g}% rule on separate processes: "
+      "{3} in {4}.\n",
+      threshold_percent, gate.alarms, Count(gate.verdicts, "verdict"), fixed.alarms,
+      fixed.verdicts);
+  if (caught.empty()) {
+    return text + fmt::format(
+                      "Smallest slowdown caught: unknown, as a verdict needs {} pairs; raise "
+                      "--time-budget.\n",
+                      bounds.least());
+  }
+  std::ranges::sort(caught);
+  const auto show = [](double percent) {
+    return std::isinf(percent) ? "over 100%" : fmt::format("{:g}%", percent);
+  };
+  return text + fmt::format(
+                    "Smallest slowdown caught 19 times in 20: {} on the median test, {} on the "
+                    "noisiest.\n",
+                    show(caught[caught.size() / 2]), show(caught.back()));
+}
+
+}  // namespace assay

@@ -1,0 +1,19 @@
+// What `assay calibrate` prints.
+#ifndef ASSAY_RUNNER_REPORT_CALIBRATION_TEXT_H_
+#define ASSAY_RUNNER_REPORT_CALIBRATION_TEXT_H_
+
+#include <string>
+#include <vector>
+
+#include "runner/report/style.h"
+#include "runner/run/calibration.h"
+
+namespace assay {
+
+// At least one of `duels` was timed.
+std::string DescribeCalibration(const std::vector<SelfDuel>& duels, double threshold_percent,
+                                const Style& style);
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_REPORT_CALIBRATION_TEXT_H_

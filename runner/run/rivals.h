@@ -1,0 +1,38 @@
+// Chooses what each timed test is held against.
+#ifndef ASSAY_RUNNER_RUN_RIVALS_H_
+#define ASSAY_RUNNER_RUN_RIVALS_H_
+
+#include <deque>
+
+#include "runner/run/baseline.h"
+#include "runner/run/contenders.h"
+#include "runner/run/timed.h"
+
+namespace assay {
+
+// Throws InputError if --relative-to names no loaded kernel.
+void CheckRelativeTo(const Plan& plan, const Options& options);
+
+// Borrows its arguments, and must outlive the duels.
+class RivalChooser {
+ public:
+  // `baseline` may be null.
+  RivalChooser(const RunContext& run, Baseline* baseline, Contenders& contenders)
+      : run_(run), baseline_(baseline), contenders_(contenders) {}
+
+  // Gives `timed` at least one rival.
+  void Choose(TimedTest& timed);
+
+ private:
+  void AddBaseline(TimedTest& timed, const Listing& listing);
+  Rival& AddKernel(TimedTest& timed, const std::string& name);
+
+  const RunContext& run_;
+  Baseline* baseline_;
+  Contenders& contenders_;
+  std::deque<Test> stand_ins_;
+};
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_RUN_RIVALS_H_

@@ -1,0 +1,41 @@
+// Takes samples of one workload, in a worker, between a TimeRequest and a VerifyRequest.
+// Every function may throw Fault.
+#ifndef ASSAY_RUNNER_TIMING_SESSION_H_
+#define ASSAY_RUNNER_TIMING_SESSION_H_
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "runner/timing/workload.h"
+
+namespace assay {
+
+class Session {
+ public:
+  // Fills `facts` with how the workload will be sampled, and, if the calls were left to it, with
+  // one sample.
+  Session(const proto::TimeRequest& request, const std::function<std::unique_ptr<Workload>()>& make,
+          proto::TimeFacts& facts);
+
+  proto::TimeFacts Turn(const proto::TurnRequest& request);
+  void Verify(const proto::VerifyRequest& request, proto::Reply& reply);
+
+ private:
+  void SetCalls(int64_t calls);
+  // Per call.
+  Elapsed Sample();
+
+  std::vector<std::vector<char>> ballast_;
+  std::unique_ptr<Workload> workload_;
+  Device& device_;
+  bool cold_;
+  // A sample is `launches_` launches of `calls_` calls each.
+  int64_t calls_ = 1;
+  int64_t launches_ = 1;
+  std::function<void()> launch_;
+};
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_TIMING_SESSION_H_

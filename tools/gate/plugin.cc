@@ -1,0 +1,31 @@
+// The benchmark's work as assay kernels.
+#include "assay/plugin.h"
+
+#include "tools/gate/work.h"
+
+using assay::In;
+using assay::Out;
+
+ASSAY_PLUGIN(registry) {
+  registry.Add("bench", [brake = gate::Brake()](assay::Cpu& cpu, const assay::Relu& /*op*/,
+                                                In<float> x, Out<float> y) mutable {
+    brake.Run(x.size(), [&] {
+      cpu.ParallelFor(x.size(), [&](int64_t begin, int64_t end) {
+        gate::Relu(x.data() + begin, y.data() + begin, end - begin);
+      });
+    });
+    return assay::Ok();
+  });
+  registry.Add("bench", [brake = gate::Brake()](assay::Cpu& cpu, const assay::MatMul& /*op*/,
+                                                In<float> a, In<float> b, Out<float> c) mutable {
+    if (b.rank() != 2 || b.dim(0) != gate::kSide || b.dim(1) != gate::kSide)
+      return assay::Unsupported("N and K must be 64");
+    brake.Run(a.size(), [&] {
+      cpu.ParallelFor(a.size() / gate::kSide, [&](int64_t begin, int64_t end) {
+        gate::MatMul(a.data() + begin * gate::kSide, b.data(), c.data() + begin * gate::kSide,
+                     end - begin);
+      });
+    });
+    return assay::Ok();
+  });
+}

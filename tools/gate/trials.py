@@ -1,0 +1,141 @@
+"""Builds the benchmark's programs, and runs one comparison of 100 tests at a time."""
+
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[2]
+FLAGS = ["-std=c++17", "-O3", "-falign-functions=64", "-falign-loops=64"]
+TESTS = 100
+
+
+@dataclass(frozen=True)
+class Trial:
+    method: str  # paired, threaded, stored or google
+    change: str  # same, edit or slower
+    hogs: bool
+    number: int
+
+
+def spread(least: float, middle: float, most: float) -> list[int]:
+    """50 sizes: 45 from `least` to `middle` and 5 from there to `most`, evenly in logarithm."""
+    sizes = [least * (middle / least) ** (i / 44) for i in range(45)]
+    sizes += [middle * (most / middle) ** (i / 5) for i in range(1, 6)]
+    distinct: list[int] = []
+    for size in sizes:
+        distinct.append(max(round(size), distinct[-1] + 1 if distinct else 1))
+    return distinct
+
+
+# About 1 microsecond, 1 millisecond and 10 milliseconds on one core at 3 GHz.
+RELU_ROWS = spread(80, 60_000, 330_000)
+MATMUL_ROWS = spread(2, 2_400, 26_000)
+
+
+class Bench:
+    def __init__(self, assay: Path, folder: Path) -> None:
+        self.assay = assay
+        self.folder = folder
+        folder.mkdir(parents=True, exist_ok=True)
+        cases = [f'case {{ op: "relu" shape: "{rows}x64" }}' for rows in RELU_ROWS]
+        cases += [f'case {{ op: "matmul" shape: "{rows}x64x64" }}' for rows in MATMUL_ROWS]
+        self.suite = folder / "suite.txtpb"
+        self.suite.write_text("\n".join(cases) + "\n")
+
+    def build(self, source: str, name: str, flags: list[str]) -> Path:
+        output = self.folder / name
+        if not output.exists():
+            output.parent.mkdir(exist_ok=True)
+            include = [f"-I{ROOT}", f"-I{ROOT / 'include'}"]
+            compiler = os.environ.get("CXX", "c++")
+            path = ROOT / "tools" / "gate" / source
+            subprocess.run([compiler, *FLAGS, *include, path, "-o", output, *flags], check=True)
+        return output
+
+    def program(self, trial: Trial, old: bool) -> Path:
+        change = "old" if old else trial.change
+        size = 7 + 13 * trial.number
+        defines = {"edit": [f"-DEDIT={size}"], "slower": ["-DSLOWDOWN=0.05"]}.get(change, [])
+        google = trial.method == "google"
+        name = f"{change}{size if change == 'edit' else ''}/{'google' if google else 'bench.so'}"
+        if change == "same":
+            (self.folder / change).mkdir(exist_ok=True)
+            return Path(shutil.copy(self.program(trial, old=True), self.folder / name))
+        if google:
+            return self.build("google.cc", name, [*defines, "-lbenchmark"])
+        return self.build("plugin.cc", name, [*defines, "-shared", "-fPIC"])
+
+    @contextmanager
+    def beside(self, hogs: bool) -> Iterator[None]:
+        hog = self.build("hog.cc", "hog", [])
+        running = [subprocess.Popen([hog]) for _ in range(2 if hogs else 0)]
+        try:
+            yield
+        finally:
+            for process in running:
+                process.kill()
+                process.wait()
+
+    def run_assay(self, plugin: Path, name: str, flags: list[str]) -> list[dict[str, Any]]:
+        file = self.folder / name
+        file.unlink(missing_ok=True)
+        command = [str(self.assay), "--performance", "--plugin", str(plugin), "--json", str(file)]
+        command += ["--suite", str(self.suite), *flags]
+        run = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
+        results: list[dict[str, Any]] = []
+        if run.returncode in (0, 1):
+            results = json.loads(file.read_text())["results"]
+        if sum("timing" in result for result in results) != TESTS:
+            raise SystemExit(f"expected {TESTS} timed tests from assay:\n{run.stdout}{run.stderr}")
+        return results
+
+    def run_google(self, program: Path) -> dict[str, list[float]]:
+        names = [f"relu/{64 * rows}" for rows in RELU_ROWS]
+        names += [f"matmul/{rows}" for rows in MATMUL_ROWS]
+        flags = ["--benchmark_format=json", "--benchmark_repetitions=9"]
+        command = [str(program), *flags, "--benchmark_min_time=0.005", *names]
+        printed = subprocess.run(command, capture_output=True, check=True).stdout
+        times: dict[str, list[float]] = {}
+        for row in json.loads(printed)["benchmarks"]:
+            if row["run_type"] == "iteration":
+                times.setdefault(row["run_name"], []).append(row["real_time"])
+        return times
+
+    def run(self, trial: Trial) -> dict[str, Any]:
+        old, new = self.program(trial, old=True), self.program(trial, old=False)
+        flags = ["--threads", "2" if trial.method == "threaded" else "1"]
+        baseline = old
+        if trial.method == "stored":
+            # It is always recorded while quiet, so that the hogs come as a change of the machine.
+            self.run_assay(old, "old.json", [*flags, "--time-budget", "15"])
+            baseline = self.folder / "old.json"
+        with self.beside(trial.hogs):
+            start = time.monotonic()
+            if trial.method == "google":
+                before, after = self.run_google(old), self.run_google(new)
+                tests = [{"old": before[name], "new": after[name]} for name in before]
+            else:
+                results = self.run_assay(new, "new.json", [*flags, "--baseline", str(baseline)])
+                tests = [summarise(result) for result in results]
+            return {"seconds": time.monotonic() - start, "tests": tests}
+
+
+def summarise(result: dict[str, Any]) -> dict[str, Any]:
+    timing = result["timing"]
+    ratios = timing.get("against", {}).get("pair_ratios", [])
+    return {
+        "id": result["id"],
+        "verdict": result["verdict"],
+        "ns": timing["median_ns"],
+        "ratio": timing.get("ratio", 1),
+        "pairs": len(ratios),
+        "scatter": statistics.pstdev(ratios) if ratios else 0,
+    }
