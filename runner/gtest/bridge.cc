@@ -98,13 +98,14 @@ class Batch : public internal::TestBatch {
 
   void RunSelected(const std::function<bool(size_t)>& selected) {
     plan_.jobs.clear();
+    plan_.elsewhere.clear();
     size_t index = 0;
     for (const Job& job : all_jobs_) {
       Job chosen = job;
       chosen.tests.clear();
-      for (const Test& test : job.tests) {
-        if (selected(index++)) chosen.tests.push_back(test);
-      }
+      Job left = chosen;
+      for (const Test& test : job.tests) (selected(index++) ? chosen : left).tests.push_back(test);
+      if (!left.tests.empty()) plan_.elsewhere.push_back(std::move(left));
       if (!chosen.tests.empty()) plan_.jobs.push_back(std::move(chosen));
     }
     Progress quiet;

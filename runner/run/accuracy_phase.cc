@@ -97,7 +97,7 @@ class AccuracyPhase {
 class Prober {
  public:
   explicit Prober(const RunContext& run)
-      : run_{run.plan, run.options, run.policy, quiet_}, lane_(run.options, 1, false) {}
+      : run_{run.plan, run.options, run.policy, quiet_}, lane_(run.options, 1) {}
 
   proto::Accuracy operator()(const Job& job, const Test& test) {
     Job& alone = jobs_.emplace_back(job);

@@ -177,7 +177,7 @@ void Baseline::Finish(proto::Results& results) {
   old.set_schema_version(kResultsVersion);
   old.set_label(label_);
   // Another shard may have compared something.
-  if (run_.options.shard.count <= 1) DoubtIfNothingWasCompared(label_, results);
+  if (run_.plan.elsewhere.empty()) DoubtIfNothingWasCompared(label_, results);
   results.mutable_notes()->Add(notes_.begin(), notes_.end());
   NoteIdenticalCode(label_, results);
 }

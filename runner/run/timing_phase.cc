@@ -71,6 +71,12 @@ void Record(const TimedTest& timed, const RunContext& run, const RunBounds& boun
   }
 }
 
+size_t CountTimed(const std::vector<Job>& jobs) {
+  size_t count = 0;
+  for (const Job& job : jobs) count += std::ranges::count(job.tests, true, &Test::timed);
+  return count;
+}
+
 void AddFiles(const std::set<std::string>& paths, LoadedFiles& files, proto::Results& results) {
   for (const std::string& path : paths) {
     proto::LoadedFile& file = *results.add_loaded();
@@ -109,7 +115,9 @@ void TimeAll(const RunContext& run, Ledger& ledger, Baseline* baseline, proto::R
   }
   if (tests.empty()) return;
 
-  const RunBounds bounds(gates * std::max(run.options.shard.count, 1U));
+  // Shards share the chance of a false alarm by how many tests each times.
+  const size_t here = CountTimed(run.plan.jobs);
+  const RunBounds bounds((gates * (here + CountTimed(run.plan.elsewhere)) + here - 1) / here);
   std::vector<Duel*> duels;
   std::map<const Duel*, TimedTest*> owners;
   std::map<const TimedTest*, size_t> unfinished;
