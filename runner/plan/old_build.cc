@@ -101,7 +101,7 @@ void AddFolder(const fs::path& folder, const Options& now, Options& old,
         fmt::format("{} holds no plugin; expected a file named {} in or below it", folder.string(),
                     fs::path(now.plugins[0].label).filename().string())));
   }
-  for (const fs::path& file : found) old.plugins.push_back(PluginSource(file));
+  for (const fs::path& file : found) old.plugins.push_back(PluginSource(file, old.python));
 }
 
 }  // namespace
@@ -138,7 +138,7 @@ Options OptionsOfOldBuild(const Options& now, std::vector<std::string>& notes) {
           "the result file {} must be the only baseline; join several with `assay merge`",
           Printable(path)));
     } else {
-      old.plugins.push_back(PluginSource(path));
+      old.plugins.push_back(PluginSource(path, old.python));
     }
   }
   GiveOwnLibraries(now, old, notes);

@@ -55,7 +55,7 @@ proto::Reply Lane::Call(Seat& seat, const Source& source, const proto::Request& 
         words.insert(words.begin(), options_.sanitizer.begin(), options_.sanitizer.end());
       }
       // Timed workers must not share one layout of memory, and a sanitizer starts its own program.
-      if (source.python && !timing_ && (!seat.on_gpu || options_.sanitizer.empty())) {
+      if (source.python && (!seat.on_gpu || options_.sanitizer.empty())) {
         std::shared_ptr<ForkServer>& server = servers_[&source];
         if (server == nullptr)
           server =
