@@ -139,7 +139,8 @@ void AddResources(CLI::App& app, Options& options, Flags& flags) {
 }
 
 void RefuseExtras(const CLI::App& app) {
-  const std::vector<std::string> extras = app.remaining(true);
+  std::vector<std::string> extras = app.remaining(true);
+  std::erase(extras, "--");
   if (extras.empty()) return;
   std::vector<std::string> words;
   for (const CLI::Option* option : app.get_options()) words.push_back(option->get_name());

@@ -152,7 +152,7 @@ void Baseline::PlanOldBuild() {
 
 void Baseline::Check() {
   if (plan_ && policy_ && !twins_.empty())
-    CheckAll({*plan_, options_, *policy_, run_.progress, "Checking the baseline"}, ledger_);
+    CheckAll({*plan_, options_, *policy_, run_.progress, "Checking the baseline's"}, ledger_);
 }
 
 const Baseline::Twin* Baseline::TwinOf(const Test& test) const {

@@ -67,7 +67,7 @@ void Record(const TimedTest& timed, const RunContext& run, const RunBounds& boun
   if (threshold > 0 && timing.ratio_low() > Band::Threshold(threshold).alarm_above) {
     timed.result->add_notes(fmt::format(
         R"(if that is intended, add to a skip list: threshold {{ test: "{}" percent: {} reason: "..." }})",
-        timed.test->id, std::ceil(200 * (timing.ratio_high() - 1))));
+        timed.test->id, std::ceil(200 * (timing.ratio_high() - 1) + 0.5)));
   }
 }
 

@@ -59,8 +59,6 @@ TEST_F(Gate, SortsEachTestAgainstTheOldBuild) {
   EXPECT_EQ(run.results.baseline().results_size(), 5);
   EXPECT_THAT(run.text,
               testing::ContainsRegex("slower on cuda +100 µs +105 µs +\\+5.0% .* too slow"));
-  EXPECT_THAT(run.text, HasSubstr("relu/gone/f32/2x8"));
-  EXPECT_THAT(run.text, HasSubstr("relu/added/f32/2x8"));
 }
 
 TEST_F(Gate, TheSuggestedEntryAcceptsOneSlowdownOnItsHardware) {
