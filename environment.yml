@@ -15,7 +15,7 @@ dependencies:
   - libboost-devel
   - libprotobuf
   - nlohmann_json
-  - libonnx
+  - onnx
   - onednn
   - xxhash
   - python

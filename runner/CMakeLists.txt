@@ -1,7 +1,11 @@
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
-find_package(Protobuf REQUIRED)
+# Only Protobuf's own package knows of Abseil, which it needs from version 22. Debian 12 has none.
+find_package(Protobuf CONFIG QUIET)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf MODULE REQUIRED)
+endif()
 find_path(ASSAY_XXHASH_INCLUDE xxhash.h REQUIRED)
 find_library(ASSAY_XXHASH_LIBRARY xxhash REQUIRED)
 
