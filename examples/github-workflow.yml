@@ -108,7 +108,8 @@ jobs:
       - name: Merge and report
         run: |
           pip install assay/dist/*.whl
-          assay merge shard-*.json --json results.json
+          assay merge shard-*.json --json results.json --html results.html \
+            --markdown "$GITHUB_STEP_SUMMARY" --annotations
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with:

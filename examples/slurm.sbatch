@@ -23,4 +23,4 @@ srun --cpus-per-task="$SLURM_CPUS_PER_TASK" --kill-on-bad-exit=0 --wait=0 \
   assay "$@" --shard auto --json "$out/shard-{shard}.json" ||
   echo "Not every shard was clean; their output is in $out/shard-*.log"
 
-assay merge "$out"/shard-*.json --json "$out/results.json"
+assay merge "$out"/shard-*.json --json "$out/results.json" --html "$out/results.html"

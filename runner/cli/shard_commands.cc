@@ -25,6 +25,9 @@ struct MergeFlags {
 };
 
 int Merge(const MergeFlags& flags, const Arguments& arguments) {
+  const Options& options = arguments.options;
+  if (!options.keep.empty() || !options.drop.empty() || !(options.device + options.dtype).empty())
+    throw InputError("merge: it joins whole shards, so it takes no flag that selects tests");
   CheckReports(arguments.reports, {flags.files.begin(), flags.files.end()});
   std::vector<ShardFile> files;
   files.reserve(flags.files.size());

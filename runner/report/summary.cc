@@ -114,7 +114,8 @@ std::string Summary(const proto::Results& results, const Style& style) {
 
   Tally total;
   for (const proto::Result& result : results.results()) total.Add(result);
-  text += fmt::format("\n{} in {:.1f} s\n", total.Describe(style), results.seconds());
+  if (!results.has_shard() || results.planned() > 0)
+    text += fmt::format("\n{} in {:.1f} s\n", total.Describe(style), results.seconds());
   if (results.has_shard()) {
     const proto::Shard& shard = results.shard();
     text += fmt::format("Shard {}/{} has {} of the run's {}.\n", shard.index(), shard.count(),

@@ -150,7 +150,8 @@ void NameForShard(const ShardChoice& shard, const std::string& flag, std::string
   for (size_t at = 0; (at = file.find(kMark, at)) != std::string::npos;)
     file.replace(at, kMark.size(), std::to_string(shard.index));
   // A shell may have put the rank in already. If it has not, some rank misses its number.
-  if (!shard.ranks || file.empty() || file == "-" || file != given || HasNumber(file, shard.index))
+  const bool stream = file == "-" || file == "/dev/null" || file == "/dev/stdout";
+  if (!shard.ranks || file.empty() || stream || file != given || HasNumber(file, shard.index))
     return;
   throw InputError(fmt::format(
       "{} {}: expected a file for each of the {} shards, found one name for all; put {} "

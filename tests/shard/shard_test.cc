@@ -141,6 +141,10 @@ TEST(Shards, OfOtherFlagsSkipListsOrBuildsAreForeign) {
   EXPECT_EQ(rebuilt.status, 2);
 }
 
+TEST(Shards, AreMergedWhole) {
+  EXPECT_THAT(Assay("merge a.json -k 'relu/*'").text, HasSubstr("no flag that selects tests"));
+}
+
 TEST(Shards, TellBazelThatTheyTookAPart) {
   const Outcome outcome = Shell(
       "GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX=1 GTEST_SHARD_STATUS_FILE=seen " + AssayProgram() +
