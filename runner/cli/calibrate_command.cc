@@ -18,7 +18,7 @@ namespace {
 int Work(Arguments& arguments) {
   Options& options = arguments.options;
   if (!options.speed.baselines.empty() || !options.speed.relative_to.empty() ||
-      !arguments.json.empty()) {
+      arguments.reports.any()) {
     throw InputError(
         "calibrate times each test against itself, and only prints; leave out --baseline, "
         "--relative-to and result files");

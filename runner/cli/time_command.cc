@@ -3,16 +3,12 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <iostream>
 #include <memory>
 
 #include "runner/base/error.h"
 #include "runner/base/text.h"
-#include "runner/files/atomic_file.h"
 #include "runner/gate/command_duel.h"
 #include "runner/plan/speed_words.h"
-#include "runner/report/json.h"
-#include "runner/report/summary.h"
 #include "runner/run/run.h"
 
 namespace assay {
@@ -46,7 +42,7 @@ int Work(TimeFlags flags, const Arguments& arguments) {
     throw InputError(
         "`time` compares with the command of --against; leave out --baseline and --relative-to");
   }
-  if (!arguments.json.empty()) CheckWritable(arguments.json);
+  CheckReports(arguments.reports);
   proto::Results results = DuelCommands(commands, options);
   std::string repro = fmt::format("{} time --against {}", ShellQuote(arguments.program),
                                   ShellQuote(commands.old_command));
@@ -54,8 +50,7 @@ int Work(TimeFlags flags, const Arguments& arguments) {
   if (commands.higher_is_better) repro += " --higher-is-better";
   results.mutable_results(0)->set_repro(repro + SpeedWords(options) + " -- " +
                                         ShellQuote(commands.new_command));
-  if (!arguments.json.empty()) WriteAtomically(arguments.json, ResultsJson(results));
-  std::cout << Summary(results, Style::For(STDOUT_FILENO));
+  Publish(results, arguments.reports);
   return ExitStatus(results);
 }
 
