@@ -2,12 +2,13 @@
 
 #include <array>
 
+#include "runner/accuracy/lanes.h"
 #include "runner/base/fault.h"
 
 namespace assay {
 namespace {
 
-constexpr int64_t kChunk = 512;
+constexpr int64_t kChunk = 128;
 // Statistics need this many elements, and may be this many times their allowed deviation.
 constexpr double kLeastElements = 16;
 constexpr double kRmsLimit = 2;
@@ -26,6 +27,10 @@ struct Comparator::Sums {
   void AddMiss(const Miss& miss) {
     if (miss.ratio > 1) ++wrong;
     if (*on_miss) (*on_miss)(miss);
+  }
+  void KeepWorst(const Miss& element) {
+    if (element.ratio > worst_ratio) worst = element;
+    worst_ratio = std::max(worst_ratio, element.ratio);
   }
   void EndRow() {
     if (row_count >= 2 * kLeastElements) worst_row = std::max(worst_row, row_squares / row_count);
@@ -65,75 +70,166 @@ Comparator::Comparator(const Solution& solution, const Answer& answer, const pro
       benign_(solution.benign() && answer.operand.dtype->floating()),
       scale_(tolerance.scale() > 0 ? tolerance.scale() : 1),
       atol_(tolerance.atol()),
-      rtol_(tolerance.rtol()) {}
+      rtol_(tolerance.rtol()),
+      flushable_(answer.operand.dtype->floating()
+                     ? std::ldexp(4, answer.operand.dtype->min_exponent)
+                     : 0) {}
+
+// What each element of a chunk adds to the sums. It adds zeros if it is not plain.
+struct Comparator::Terms {
+  Chunk got;
+  Chunk rounded;  // The reference, in the output's type.
+  Chunk plain;    // 1 or 0.
+  Chunk ratio;
+  Chunk error;
+  Chunk signal;
+  Chunk margin;  // Positive where a perturbed result would be rejected.
+  // These are for benign inputs, in units of the allowed deviation.
+  Chunk counted;
+  Chunk scaled_error;
+  Chunk scaled_signal;
+  Chunk bias;
+  Chunk allowed_bias;
+};
+
+// Nearly all elements are plain: finite, within their limit, and in need of no excuse. This loop
+// has no branch and no sum, so that it is vectorised.
+template <bool kBenign>
+void Comparator::FindTerms(int64_t first, int64_t count, double least,
+                           Terms& __restrict terms) const {
+  const Limits limits = limits_;
+  const double* values = answer_.values.data() + first;
+  const double* magnitude = answer_.magnitude.data() + first;
+  const double* sensitivity = answer_.sensitivity.data() + first;
+  const double* staged = answer_.staged.data() + first;
+  const double flushable = flushable_;
+  const double scale = scale_;
+  const double most =
+      answer_.ignored.empty() && atol_ == 0 && rtol_ == 0 ? std::min(least, 1.0) : -1;
+  for (int64_t i = 0; i < count; ++i) {
+    const double size = std::abs(values[i]);
+    const Allowance allowed = limits.For(size, magnitude[i], sensitivity[i], staged[i]);
+    const double got = terms.got[i];
+    const double error = std::abs(got - values[i]);
+    const double ratio = error / allowed.limit;
+    // One comparison, as several would keep g++ from vectorising. A limit that is not finite makes
+    // it NaN, and a zero in place of any other value makes it huge.
+    const double zeroed = (got == 0 ? error : 0) * 1e300 * 1e300;
+    const bool plain = ratio + 0 * allowed.limit + zeroed <= most;
+    terms.plain[i] = plain ? 1 : 0;
+    terms.ratio[i] = plain ? ratio : 0;
+    terms.error[i] = plain ? error : 0;
+    terms.signal[i] = plain ? size : 0;
+    const double margin = Min(kPerturbation * size - scale * allowed.limit, size - flushable);
+    terms.margin[i] = plain ? margin : 0;
+    if constexpr (kBenign) {
+      const double per_deviation = 1 / allowed.deviation;
+      const double bias = (got - terms.rounded[i]) * std::copysign(per_deviation, values[i]);
+      const double finite_bias = std::abs(terms.rounded[i]) < HUGE_VAL ? bias : 0;
+      terms.counted[i] = plain ? 1 : 0;
+      terms.scaled_error[i] = plain ? error * per_deviation : 0;
+      terms.scaled_signal[i] = plain ? size * per_deviation : 0;
+      terms.bias[i] = plain ? finite_bias : 0;
+      terms.allowed_bias[i] = plain ? allowed.bias * per_deviation : 0;
+    }
+  }
+}
+
+void Comparator::AddDoubtful(int64_t index, int64_t i, Terms& terms, Sums& sums) const {
+  const Allowance allowed = limits_.At(index);
+  const double got = terms.got[i];
+  const double expected = answer_.values[index];
+  const double error = std::abs(got - expected);
+  const bool bounded = std::isfinite(allowed.limit);
+  if (!bounded && std::isfinite(expected) && error != 0 && !answer_.ignored.contains(index)) {
+    throw Fault(proto::REFERENCE_ERROR,
+                "gave an error term that is not finite for element " + std::to_string(index));
+  }
+  const bool comparable = bounded && std::isfinite(error);
+  const double derived = comparable ? allowed.limit : 0;
+  const double given = comparable ? atol_ + rtol_ * std::abs(expected) : 0;
+  const double limit = std::max(scale_ * derived, given);
+  const double derived_ratio = comparable ? error / derived : HUGE_VAL;
+  const bool doubtful = derived_ratio > 1 || got == 0 || !answer_.ignored.empty();
+  if (doubtful && error != 0 && limits_.Excuses(index, got)) return;
+  if (error == 0 && !comparable) return;
+
+  const double ratio = limit == derived ? derived_ratio : error / limit;
+  sums.derived_ratio = std::max(sums.derived_ratio, derived_ratio);
+  const Miss element = {index, got, expected,
+                        std::isfinite(expected) && !comparable ? scale_ * allowed.limit : limit,
+                        ratio};
+  if (ratio > sums.least) sums.AddMiss(element);
+  sums.KeepWorst(element);
+  if (!comparable) return;
+  const double size = std::abs(expected);
+  terms.error[i] = error;
+  terms.signal[i] = size;
+  terms.margin[i] = std::min(kPerturbation * size - limit, size - flushable_);
+  if (!benign_) return;
+  sums.widened = sums.widened || given > allowed.deviation;
+  const double per_deviation = 1 / allowed.deviation;
+  terms.counted[i] = 1;
+  terms.scaled_error[i] = error * per_deviation;
+  terms.scaled_signal[i] = size * per_deviation;
+  if (std::isfinite(terms.rounded[i]))
+    terms.bias[i] = (got - terms.rounded[i]) * std::copysign(per_deviation, expected);
+  terms.allowed_bias[i] = allowed.bias * per_deviation;
+}
 
 void Comparator::AddChunk(const std::byte* data, int64_t first, int64_t count, Sums& sums) const {
   const DType& dtype = *answer_.operand.dtype;
   const auto size = static_cast<size_t>(count);
-  Chunk got;
-  Chunk rounded;
-  std::array<Allowance, kChunk> allowed;
-  Decode(dtype, data, first, {got.data(), size});
-  for (int64_t i = 0; i < count; ++i) allowed[i] = limits_.At(first + i);
+  Terms terms;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  const auto all = [&](Chunk& chunk) { return std::span(chunk).first(size); };
+  Decode(dtype, data, first, all(terms.got));
   if (benign_) {
     // Bias is measured from the correctly rounded answer, which has some of its own.
-    Chunk packed;
-    Encode(dtype, answer_.values.span().subspan(first, size), 0,
-           reinterpret_cast<std::byte*>(packed.data()));
-    Decode(dtype, reinterpret_cast<std::byte*>(packed.data()), 0, {rounded.data(), size});
+    auto* packed = reinterpret_cast<std::byte*>(terms.plain.data());
+    Encode(dtype, answer_.values.span().subspan(first, size), 0, packed);
+    Decode(dtype, packed, 0, all(terms.rounded));
+    FindTerms<true>(first, count, sums.least, terms);
+  } else {
+    FindTerms<false>(first, count, sums.least, terms);
   }
 
-  const double flushable = dtype.floating() ? std::ldexp(4, dtype.min_exponent) : 0;
-  const bool any_ignored = !answer_.ignored.empty();
-  int64_t column = first % answer_.width;
-  for (int64_t i = 0; i < count; ++i, ++column) {
-    if (column == answer_.width) column = 0;
-    if (column == 0) sums.EndRow();
-    const double expected = answer_.values[first + i];
-    const double error = std::abs(got[i] - expected);
-    const bool bounded = std::isfinite(allowed[i].limit);
-    if (!bounded && std::isfinite(expected) && error != 0 && !answer_.ignored.contains(first + i)) {
-      throw Fault(proto::REFERENCE_ERROR,
-                  "gave an error term that is not finite for element " + std::to_string(first + i));
+  const double largest = Largest(all(terms.ratio));
+  sums.derived_ratio = std::max(sums.derived_ratio, largest);
+  for (int64_t i = 0; i < count && largest / scale_ > sums.worst_ratio; ++i) {
+    if (terms.ratio[i] != largest || terms.plain[i] == 0) continue;
+    sums.KeepWorst({first + i, terms.got[i], answer_.values[first + i],
+                    scale_ * limits_.At(first + i).limit, largest / scale_});
+  }
+  if (Sum(all(terms.plain)) < static_cast<double>(count)) {
+    for (int64_t i = 0; i < count; ++i) {
+      if (terms.plain[i] == 0) AddDoubtful(first + i, i, terms, sums);
     }
-    const bool comparable = bounded && std::isfinite(error);
-    const double derived = comparable ? allowed[i].limit : 0;
-    const double given = comparable ? atol_ + rtol_ * std::abs(expected) : 0;
-    const double limit = std::max(scale_ * derived, given);
-    const double derived_ratio = comparable ? error / derived : HUGE_VAL;
-    const bool doubtful = derived_ratio > 1 || got[i] == 0 || any_ignored;
-    if (doubtful && error != 0 && limits_.Excuses(first + i, got[i])) continue;
-    if (error == 0 && !comparable) continue;
-
-    const double ratio = limit == derived ? derived_ratio : error / limit;
-    sums.derived_ratio = std::max(sums.derived_ratio, derived_ratio);
-    if (ratio > sums.least || ratio > sums.worst_ratio) {
-      const Miss element = {
-          first + i, got[i], expected,
-          std::isfinite(expected) && !comparable ? scale_ * allowed[i].limit : limit, ratio};
-      if (ratio > sums.least) sums.AddMiss(element);
-      if (ratio > sums.worst_ratio) sums.worst = element;
-      sums.worst_ratio = std::max(sums.worst_ratio, ratio);
-    }
-    if (!comparable) continue;
-    sums.max_abs_error = std::max(sums.max_abs_error, error);
-    sums.signal_energy += Square(expected);
-    sums.error_energy += Square(error);
-    if (kPerturbation * std::abs(expected) > limit && std::abs(expected) > flushable)
-      sums.rejects_perturbed = true;
-    if (!benign_) continue;
-    sums.widened = sums.widened || given > allowed[i].deviation;
-    const double per_deviation = 1 / allowed[i].deviation;
-    sums.count += 1;
-    sums.row_count += 1;
-    sums.squares += Square(error * per_deviation);
-    sums.row_squares += Square(error * per_deviation);
-    sums.perturbed_squares += Square(kPerturbation * expected * per_deviation);
-    if (std::isfinite(rounded[i]))
-      sums.bias += (got[i] - rounded[i]) * std::copysign(per_deviation, expected);
-    sums.allowed_bias += allowed[i].bias * per_deviation;
   }
   sums.checked += static_cast<double>(count);
+  sums.max_abs_error = std::max(sums.max_abs_error, Largest(all(terms.error)));
+  sums.signal_energy += SumOfSquares(all(terms.signal));
+  sums.rejects_perturbed = sums.rejects_perturbed || Largest(all(terms.margin)) > 0;
+  if (!benign_) return;
+
+  sums.error_energy += SumOfSquares(all(terms.error));
+  sums.perturbed_squares += Square(kPerturbation) * SumOfSquares(all(terms.scaled_signal));
+  sums.bias += Sum(all(terms.bias));
+  sums.allowed_bias += Sum(all(terms.allowed_bias));
+  // Rows that are too short for statistics of their own need not be told apart.
+  const int64_t width = static_cast<double>(answer_.width) < 2 * kLeastElements ? 0 : answer_.width;
+  for (int64_t at = 0; at < count;) {
+    const int64_t column = width == 0 ? 0 : (first + at) % width;
+    const int64_t length = width == 0 ? count : std::min(width - column, count - at);
+    const double counted = Sum(all(terms.counted).subspan(at, length));
+    const double squares = SumOfSquares(all(terms.scaled_error).subspan(at, length));
+    sums.count += counted;
+    sums.squares += squares;
+    at += length;
+    if (width == 0) continue;
+    if (column == 0) sums.EndRow();
+    sums.row_count += counted;
+    sums.row_squares += squares;
+  }
 }
 
 // Without a reference, benign inputs still cannot give NaN, which is also what unwritten rows hold.
@@ -144,6 +240,7 @@ void Comparator::CheckUnsampled(const std::byte* data, Sums& sums) const {
     for (int64_t first = answer_.rows[gap - 1].end * answer_.width; first < end; first += kChunk) {
       const auto count = static_cast<size_t>(std::min(kChunk, end - first));
       Decode(*answer_.operand.dtype, data, first, {got.data(), count});
+      if (!std::isnan(Sum({got.data(), count}))) continue;
       for (size_t i = 0; i < count; ++i) {
         if (!std::isnan(got[i])) continue;
         const Miss miss = {first + static_cast<int64_t>(i), got[i], 0, HUGE_VAL, HUGE_VAL};

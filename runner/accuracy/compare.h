@@ -38,6 +38,10 @@ class Comparator {
 
  private:
   struct Sums;
+  struct Terms;
+  template <bool kBenign>
+  void FindTerms(int64_t first, int64_t count, double least, Terms& terms) const;
+  void AddDoubtful(int64_t index, int64_t i, Terms& terms, Sums& sums) const;
   void AddChunk(const std::byte* data, int64_t first, int64_t count, Sums& sums) const;
   void CheckUnsampled(const std::byte* data, Sums& sums) const;
 
@@ -47,6 +51,7 @@ class Comparator {
   double scale_;
   double atol_;
   double rtol_;
+  double flushable_;
 };
 
 }  // namespace assay

@@ -11,6 +11,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "runner/accuracy/lanes.h"
 #include "runner/accuracy/solution.h"
 
 namespace assay {
@@ -29,22 +30,24 @@ class Limits {
 
   // For a finite reference value.
   Allowance At(int64_t index) const {
-    const double size = std::abs(answer_.values[index]);
-    const double magnitude = std::max(answer_.magnitude[index], spread_);
-    const double sensitivity = answer_.sensitivity[index];
-    const double staged = stage_ * answer_.staged[index];
+    return For(std::abs(answer_.values[index]), answer_.magnitude[index],
+               answer_.sensitivity[index], answer_.staged[index]);
+  }
+  Allowance For(double size, double own_magnitude, double sensitivity, double staged_size) const {
+    const double magnitude = Max(own_magnitude, spread_);
+    const double staged = stage_ * staged_size;
     const double parts = magnitude + sensitivity;
-    const double steps = parts > 0 ? std::max(parts, size) : 0;
+    const double steps = parts > 0 ? Max(parts, size) : 0;
     const double inexact =
         magnitude <= exact_up_to_ ? kStep * size : sum_ * magnitude + step_ * steps;
     const double floor = floor_ + (staged > 0 ? staged_floor_ : 0);
     const double slack = inexact + staged + floor;
 
-    const double summed = typical_sum_ * answer_.magnitude[index];
+    const double summed = typical_sum_ * own_magnitude;
     const double drift = typical_drift_ * size;
     const double loose = loose_step_ * (size + sensitivity) + loose_sum_ * magnitude;
-    const double stepped = kTypicalStep * (size + sensitivity) + floor +
-                           std::min(loose, kMostLoose * std::max(size, signal_));
+    const double stepped =
+        kTypicalStep * (size + sensitivity) + floor + Min(loose, kMostLoose * Max(size, signal_));
     const double arithmetic = summed * summed + drift * drift + stepped * stepped;
     const double spacing = Spacing(size);
     return {Spacing(size + slack) / 2 + slack,
@@ -67,7 +70,7 @@ class Limits {
   // Between neighbouring values of the output's type, around `size`.
   double Spacing(double size) const {
     const auto binade = std::bit_cast<double>(std::bit_cast<uint64_t>(size) & 0x7FF0000000000000U);
-    return std::max(binade * relative_spacing_, least_spacing_);
+    return Max(binade * relative_spacing_, least_spacing_);
   }
 
   const Answer& answer_;

@@ -18,6 +18,9 @@ Placement::Placement(Device& device, const Packing& packing, const proto::TimeRe
   const size_t offset = kPage * random.Below(0, kMostSkippedPages);
   if (device.is_host()) {
     shared_ = pages.Edit(offset + total).subspan(offset);
+    // One call is far cheaper than a fault for each page. Linux before 5.14 refuses it.
+    constexpr int kPopulateWrite = 23;
+    madvise(shared_.data(), shared_.size(), kPopulateWrite);
   } else {
     own_ = device.Allocate(offset + total);
   }

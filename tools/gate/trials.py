@@ -26,9 +26,9 @@ class Trial:
 
 
 def spread(least: float, middle: float, most: float) -> list[int]:
-    """50 sizes: 45 from `least` to `middle` and 5 from there to `most`, evenly in logarithm."""
-    sizes = [least * (middle / least) ** (i / 44) for i in range(45)]
-    sizes += [middle * (most / middle) ** (i / 5) for i in range(1, 6)]
+    """50 sizes: 47 from `least` to `middle` and 3 from there to `most`, evenly in logarithm."""
+    sizes = [least * (middle / least) ** (i / 46) for i in range(47)]
+    sizes += [middle * (most / middle) ** (i / 3) for i in range(1, 4)]
     distinct: list[int] = []
     for size in sizes:
         distinct.append(max(round(size), distinct[-1] + 1 if distinct else 1))
@@ -36,8 +36,8 @@ def spread(least: float, middle: float, most: float) -> list[int]:
 
 
 # About 1 microsecond, 1 millisecond and 10 milliseconds on one core at 3 GHz.
-RELU_ROWS = spread(80, 60_000, 330_000)
-MATMUL_ROWS = spread(2, 2_400, 26_000)
+RELU_ROWS = spread(80, 60_000, 380_000)
+MATMUL_ROWS = spread(3, 3_400, 35_000)
 
 
 class Bench:
