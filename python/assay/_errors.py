@@ -28,8 +28,7 @@ def did_you_mean(word: str, words: Iterable[str]) -> str:
 
 
 def _is_ours(file: str) -> bool:
-    folder, name = os.path.split(file)
-    return file.startswith("<frozen ") or (folder == os.path.dirname(__file__) and name[0] == "_")
+    return file.startswith("<frozen ") or os.path.dirname(file) == os.path.dirname(__file__)
 
 
 def place(error: BaseException) -> str:
