@@ -222,3 +222,4 @@ class Registry(Structure):
 
 # See runner/python/entry.cc.
 Load = CFUNCTYPE(c_int32, c_char_p, POINTER(Registry))
+ListModules = CFUNCTYPE(None, POINTER(Text))

@@ -3,6 +3,8 @@
 import ctypes
 import importlib
 import importlib.util
+import inspect
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,9 @@ from assay._errors import Misuse, describe, place
 from assay._kernel import Kernel
 from assay._kernel_glue import KernelGlue
 from assay._op_glue import OpGlue
+
+# They have hundreds of modules, so their version stands for them.
+_FRAMEWORKS = ("jax", "numba", "numpy", "scipy", "sympy", "torch", "triton")
 
 
 def _execute(file: Path) -> None:
@@ -33,6 +38,22 @@ def _execute(file: Path) -> None:
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     # Not through __pycache__, which misses an edit that keeps the size and the second.
     exec(compile(file.read_bytes(), file, "exec", dont_inherit=True), vars(module))
+
+
+def imported_files() -> list[str]:
+    """Their hashes tell the speed gate whether two sides ran the same code."""
+    files = []
+    for name, module in list(sys.modules.items()):
+        package, _, rest = name.partition(".")
+        if package in sys.stdlib_module_names or package in ("assay", "__main__"):
+            continue
+        if package in _FRAMEWORKS and rest not in ("", "version"):
+            continue
+        # Not getattr, which would make a lazy module load.
+        file = inspect.getattr_static(module, "__file__", None)
+        if isinstance(file, str) and file.endswith(".py") and os.path.isabs(file):
+            files.append(file)
+    return files
 
 
 def _explain(error: BaseException) -> str:

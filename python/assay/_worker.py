@@ -6,7 +6,7 @@ import sys
 from typing import Any, NoReturn
 
 from assay import _abi, _fork_server
-from assay._loader import Loader
+from assay._loader import Loader, imported_files
 
 
 def _import_and_fork(loader: Loader, plugin: str, mode: str, command: list[str]) -> None:
@@ -63,5 +63,8 @@ def main() -> NoReturn:
     def load(path: bytes, registry: Any) -> int:
         return loader.load(runner, os.fsdecode(path), registry.contents)
 
-    runner.assay_serve(_abi.Load(load))
+    def list_modules(text: Any) -> None:
+        text.contents.write("\n".join(imported_files()))
+
+    runner.assay_serve(_abi.Load(load), _abi.ListModules(list_modules))
     raise AssertionError("assay_serve does not return")

@@ -124,6 +124,7 @@ Options OptionsOfOldBuild(const Options& now, std::vector<std::string>& notes) {
   old.sanitizer.clear();
   old.shard.index = old.shard.count = 0;
   old.python = now.python.ForBaseline();
+  old.speed.relative_to.clear();  // It could name the torch backend, which this side may lack.
   for (UserCase& user : old.user_cases) user.op_required = false;
   for (const std::string& path : now.speed.baselines) {
     std::error_code error;

@@ -94,6 +94,8 @@ Rival& RivalChooser::AddKernel(TimedTest& timed, const std::string& name) {
   if (kernel == nullptr) {
     rival.absent = fmt::format("no loaded kernel of that name has {} in {} on {}",
                                timed.result->op(), timed.result->dtype(), timed.result->device());
+    if (name == "torch" && run_.options.speed.relative_to != name)
+      rival.absent += "; --relative-to torch loads that backend";
     return rival;
   }
   Test& test = stand_ins_.emplace_back(*timed.test);

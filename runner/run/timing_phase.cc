@@ -9,6 +9,7 @@
 #include "runner/base/text.h"
 #include "runner/gate/gate.h"
 #include "runner/gate/plausible.h"
+#include "runner/python/shared_modules.h"
 #include "runner/run/phases.h"
 #include "runner/run/record.h"
 #include "runner/run/rivals.h"
@@ -96,6 +97,7 @@ void RecordFiles(const std::deque<TimedTest>& tests, LoadedFiles& files, proto::
     }
   }
   AddFiles(mine, files, results);
+  if (const std::string note = NoteSharedModules(mine, old); !note.empty()) results.add_notes(note);
   if (!old.empty()) AddFiles(old, files, *results.mutable_baseline());
 }
 

@@ -132,7 +132,7 @@ class Server {
 
 bool IsWorker() { return std::getenv(kWorkerVariable) != nullptr; }
 
-void Serve(const Loader& own, const Opener& open) {
+void Serve(const Loader& own, const Opener& open, const CodeFiles& code) {
   // Programs that a kernel starts are no workers.
   unsetenv(kWorkerVariable);
   for (const int fd : {kChannelFd, kInputsFd, kOutputsFd, kPagesFd}) fcntl(fd, F_SETFD, FD_CLOEXEC);
@@ -144,7 +144,10 @@ void Serve(const Loader& own, const Opener& open) {
   const pid_t self = getpid();
   Server server(own, open);
   for (proto::Request request; Receive(kChannelFd, request);) {
-    const proto::Reply reply = server.Answer(request);
+    proto::Reply reply = server.Answer(request);
+    if (request.has_verify() && code) {
+      for (const std::string& file : code()) reply.mutable_time()->add_files(Printable(file));
+    }
     // A kernel may have forked, and returned in both processes.
     if (getpid() != self || !Send(kChannelFd, reply)) break;
   }
