@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 
 #include "runner/accuracy/random.h"
 #include "runner/timing/nudge.h"
 #include "runner/timing/placement.h"
+#include "runner/worker/channel.h"
 #include "runner/worker/invocation.h"
 
 namespace assay {
@@ -26,9 +28,13 @@ class KernelWorkload : public Workload {
         invocation_(bench, kernel, problem_,
                     {.operand = "",
                      .threading = {static_cast<int>(request.threads()), 0, true},
-                     .homes = placement_.homes()}),
+                     .homes = placement_.homes(),
+                     .own_warm_up = true}),
         packed_(files.inputs.View(invocation_.packing().input_bytes())),
         repacks_(kernel.description.reads_constants()) {
+    // A warm-up on the true values would give a kernel the right answer to remember.
+    std::optional<WarmUpNotice> notice;
+    if (kernel.abi.warms_up != 0) notice.emplace();
     invocation_.Load(packed_, PoisonOfRun(1));
     FindInputs();
     Switch(Values::kShifted);

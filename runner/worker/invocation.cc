@@ -59,7 +59,7 @@ void Invocation::Load(std::span<const std::byte> inputs, std::byte poison) {
   if (!std::exchange(prepared_, true)) {
     Fill();
     Prepare();
-    if (!call_.warms_up()) return;
+    if (!WarmsUp()) return;
   }
   Fill();
 }
@@ -79,7 +79,7 @@ void Invocation::Fill() {
 
 void Invocation::Prepare() {
   std::optional<WarmUpNotice> notice;
-  if (call_.warms_up()) notice.emplace();
+  if (WarmsUp()) notice.emplace();
   call_.Prepare([&](size_t bytes, bool scratch) { return Allocate(bytes, scratch); });
   for (Buffer* buffer : scratch_) buffer->Poison(poison_);
   if (!notice) return;

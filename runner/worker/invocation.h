@@ -26,6 +26,8 @@ class Invocation {
     // If not empty, a Buffer::Spec::home for each of the op's operands. An input that is written
     // over lies in its output's.
     std::vector<std::span<std::byte>> homes = {};
+    // Load then leaves the warm-up, and its notice, to the caller.
+    bool own_warm_up = false;
   };
 
   // Borrows the first three.
@@ -67,6 +69,7 @@ class Invocation {
 
  private:
   Buffer& NewBuffer(size_t index);
+  bool WarmsUp() const { return call_.warms_up() && !options_.own_warm_up; }
   void Fill();
   void Prepare();
   std::byte* Allocate(size_t bytes, bool scratch);
