@@ -173,8 +173,6 @@ Arguments ParseArguments(const std::vector<std::string>& words, const std::strin
   shard.Declare(FlagSet(app));
   AddChecks(app, options, flags);
   flags.speed.Declare(FlagSet(app), options);
-  app.add_flag("--fail-on-counters", arguments.fail_on_counters,
-               "Fail the run when a counter is not the baseline's");
   flags.python.Declare(FlagSet(app));
   AddGpu(app, options, flags);
   AddResources(app, options, flags);

@@ -27,7 +27,6 @@ struct Arguments {
   std::string program;        // Starts a repro command.
   Options options;
   ReportOptions reports;
-  bool fail_on_counters = false;
   bool list_ops = false;
   bool named_goldens = false;
   std::vector<std::string> result_files;

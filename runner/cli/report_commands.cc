@@ -11,6 +11,7 @@
 #include "runner/compare/other_times.h"
 #include "runner/compare/standing.h"
 #include "runner/files/text_file.h"
+#include "runner/gate/stored.h"
 #include "runner/import/any_results.h"
 #include "runner/plan/selection.h"
 #include "runner/report/wording.h"
@@ -64,7 +65,25 @@ void RefuseRunFlags(const Options& options, const char* command) {
 }
 
 void JudgeTimes(const proto::Results& old, proto::Results& now, double threshold_percent) {
-  JudgeOtherTimes(old, now, threshold_percent);
+  if (!now.tool().empty()) return JudgeOtherTimes(old, now, threshold_percent);
+  const std::string why = JudgeStoredTimes(old, now, threshold_percent);
+  if (why.empty()) return;
+  bool timed = false;
+  for (const TestPair& pair : PairTests(old, now)) {
+    if (!BothTimed(pair)) continue;
+    SetNotComparable(*now.mutable_results(pair.index)->mutable_timing());
+    timed = true;
+  }
+  if (timed) now.add_notes(why);
+}
+
+// The other shards' tests have not been removed.
+void KeepPairedOnly(proto::Results& old, const proto::Results& shard) {
+  google::protobuf::RepeatedPtrField<proto::Result> paired;
+  for (const TestPair& pair : PairTests(old, shard)) {
+    if (pair.old != nullptr && pair.now != nullptr) *paired.Add() = *pair.old;
+  }
+  old.mutable_results()->Swap(&paired);
 }
 
 int Compare(Arguments& arguments, const Words& words) {
@@ -76,13 +95,14 @@ int Compare(Arguments& arguments, const Words& words) {
   RequireSameTool(old, now);
   ForgetBaseline(old);
   ForgetBaseline(now);
+  if (now.shard().count() > 1) KeepPairedOnly(old, now);
   // They are about that run, and about a baseline that it may have had.
   if (now.tool() != "CSV") now.clear_notes();
   if (old.incomplete()) now.add_notes(old.label() + " is from a run that was interrupted");
   if (options.performance || !options.accuracy)
     JudgeTimes(old, now, options.speed.threshold_percent);
   now.mutable_baseline()->Swap(&old);
-  ApplyBaseline(now, {.fail_on_counters = arguments.fail_on_counters,
+  ApplyBaseline(now, {.fail_on_counters = options.speed.fail_on_counters,
                       .fail_inconclusive = options.policy.fail_inconclusive});
   Publish(now, arguments.reports, "", SummaryKind::kComparison);
 
@@ -156,7 +176,7 @@ proto::Results ReadAll(const Words& words, const Options& options) {
 int Report(Arguments& arguments, const Words& words) {
   const Options& options = arguments.options;
   RefuseRunFlags(options, "report");
-  if (options.speed.threshold_given || arguments.fail_on_counters ||
+  if (options.speed.threshold_given || options.speed.fail_on_counters ||
       options.policy.fail_inconclusive) {
     throw InputError(
         "`report` shows the verdicts that a file holds, and judges nothing again; give "

@@ -18,6 +18,8 @@ void SpeedFlags::Declare(FlagSet set, Options& options) {
              "For all timing; it goes to the tests that are still undecided");
   set.Switch("--fail-inconclusive", options.policy.fail_inconclusive,
              "Fail the run when a verdict is INCONCLUSIVE");
+  set.Switch("--fail-on-counters", options.speed.fail_on_counters,
+             "Fail the run when a counter is not the baseline's");
 }
 
 void SpeedFlags::Apply(Options& options) const {

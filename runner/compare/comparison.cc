@@ -87,9 +87,8 @@ class Sorter {
 
   void SortStandings() {
     if (now_.skipped()) {
-      // A shard, or a run that was cut short, has only a part of its tests.
-      const bool partial = results_.incomplete() || results_.shard().count() > 1;
-      if (old_.skipped() || Has(Change::kCounter) || (pair_.now == nullptr && partial)) return;
+      const bool not_reached = pair_.now == nullptr && results_.incomplete();
+      if (old_.skipped() || Has(Change::kCounter) || not_reached) return;
       const bool gave_up = now_.cause == proto::DECLINED && !old_.bad();
       return AddStandings(gave_up ? Change::kBroken : Change::kRemoved);
     }
@@ -209,13 +208,12 @@ Comparison::Comparison(const proto::Results& compared)
   for (const TestPair& pair : pairs) {
     const size_t before = findings.size();
     Sorter(results, pair, findings).Sort();
-    if (pair.old == nullptr || pair.now == nullptr) continue;
-    ++in_common;
+    if (pair.now == nullptr) continue;
     const proto::Timing& timing = pair.now->timing();
-    if (timing.cause() == proto::NOT_COMPARABLE) {
-      ++not_comparable;
-      continue;
-    }
+    if (timing.cause() == proto::NOT_COMPARABLE) ++not_comparable;
+    if (pair.old == nullptr) continue;
+    ++in_common;
+    if (timing.cause() == proto::NOT_COMPARABLE) continue;
     if (HasBaselineRatio(timing)) ++times_compared;
     if (findings.size() == before && pair.now->verdict() != proto::SKIP) ++unchanged;
   }

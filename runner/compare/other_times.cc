@@ -92,10 +92,7 @@ void JudgeOtherTimes(const proto::Results& old, proto::Results& now, double thre
   int64_t summarised = 0;
   int64_t sampled = 0;
   for (const TestPair& pair : PairTests(old, now)) {
-    if (pair.old == nullptr || pair.now == nullptr || !(pair.old->timing().median_ns() > 0) ||
-        !(pair.now->timing().median_ns() > 0)) {
-      continue;
-    }
+    if (!BothTimed(pair)) continue;
     const proto::Timing& before = pair.old->timing();
     proto::Timing& after = *now.mutable_results(pair.index)->mutable_timing();
     if (!SameMachine(old.environments(static_cast<int>(pair.old->environment())),

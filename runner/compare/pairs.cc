@@ -91,7 +91,7 @@ std::vector<std::string> Differences(const proto::Result& old, const proto::Resu
   std::vector<std::string> differences;
   // A kernel that crashed or declined has named no algorithm.
   if (!old.config().empty() && !now.config().empty()) {
-    Add(differences, "algorithm", old.config(), now.config());
+    Add(differences, now.op() == "command" ? "command" : "algorithm", old.config(), now.config());
   }
   Add(differences, "declares", fmt::format("{}", fmt::join(old.loose_traits(), ", ")),
       fmt::format("{}", fmt::join(now.loose_traits(), ", ")));

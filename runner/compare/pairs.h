@@ -16,6 +16,11 @@ struct TestPair {
   int index = -1;  // Of `now` in its results.
 };
 
+inline bool BothTimed(const TestPair& pair) {
+  return pair.old != nullptr && pair.now != nullptr && pair.old->timing().median_ns() > 0 &&
+         pair.now->timing().median_ns() > 0;
+}
+
 // Pairs by id and device, and where that leaves a choice, by hardware. The tests of `now` come
 // first, in their order.
 std::vector<TestPair> PairTests(const proto::Results& old, const proto::Results& now);

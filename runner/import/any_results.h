@@ -10,7 +10,7 @@
 
 namespace assay {
 
-// There is at least one result, and each is as ReadResults promises. `keys` are for a CSV table:
+// Each result is as ReadResults promises. `keys` are for a CSV table:
 // the columns that name a row, or empty to let it choose. Throws InputError.
 proto::Results ReadAnyResults(const std::filesystem::path& file,
                               const std::vector<std::string>& keys = {});

@@ -91,6 +91,12 @@ proto::Results ReadTable(std::string_view text, const std::vector<std::string>& 
       throw InputError(fmt::format("line {}: {}", row.line, error.what()));
     }
   }
+  if (results.results().empty()) {
+    throw InputError(
+        fmt::format("line {}: read this as the header of a CSV table, and found no time, "
+                    "counter or status below it",
+                    csv.header.line));
+  }
   if (!units) results.add_notes("times without a unit are shown as milliseconds");
   if (!ignored.empty()) {
     results.add_notes(fmt::format("columns left out, as no time, counter or status: {}",

@@ -71,6 +71,7 @@ struct SpeedOptions {
   std::string relative_to;
   double min_speedup = 0;     // Over `relative_to`. Zero asks for none.
   double budget_seconds = 0;  // Zero lets the runner choose.
+  bool fail_on_counters = false;
 };
 
 struct Options {

@@ -137,7 +137,8 @@ Headline HeadlineOf(const Comparison& comparison) {
                        results.has_baseline() ? Counts(comparison) : tally.Describe(Style())};
   const bool strangers = !results.baseline().results().empty() && comparison.in_common == 0 &&
                          results.shard().count() <= 1;
-  if (comparison.Incomparable() || strangers) headline.verdict = "NOT COMPARABLE";
+  if ((results.has_baseline() && comparison.Incomparable()) || strangers)
+    headline.verdict = "NOT COMPARABLE";
   if (!ran) headline.verdict = "NOTHING RAN";
   if (fails) headline.verdict = "FAIL";
   if (results.incomplete()) {

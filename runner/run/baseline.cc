@@ -6,11 +6,14 @@
 
 #include "runner/base/error.h"
 #include "runner/base/text.h"
+#include "runner/compare/apply.h"
+#include "runner/compare/standing.h"
 #include "runner/files/result_reader.h"
 #include "runner/gate/stored.h"
 #include "runner/gate/verdicts.h"
 #include "runner/plan/old_build.h"
 #include "runner/plan/selection.h"
+#include "runner/plan/speed_words.h"
 #include "runner/run/record.h"
 
 namespace assay {
@@ -124,7 +127,7 @@ void Baseline::ReadStored(const std::string& file) {
                                                            WouldSelect(result, run_, selection));
                            }),
             all.end());
-  old.clear_baseline();
+  ForgetBaseline(old);
   old.clear_shard();
   old.set_label(label_);
 }
@@ -180,6 +183,23 @@ void Baseline::Finish(proto::Results& results) {
   if (run_.plan.elsewhere.empty()) DoubtIfNothingWasCompared(label_, results);
   results.mutable_notes()->Add(notes_.begin(), notes_.end());
   NoteIdenticalCode(label_, results);
+}
+
+void Baseline::Apply(proto::Results& results) const {
+  const Options& options = run_.options;
+  ApplyBaseline(results, {.fail_on_counters = options.speed.fail_on_counters,
+                          .fail_inconclusive = options.policy.fail_inconclusive,
+                          .same_references = !stored()});
+  // Without the baseline, these would pass.
+  Options checking = options;
+  checking.speed.relative_to.clear();
+  checking.speed.min_speedup = 0;
+  for (proto::Result& result : *results.mutable_results()) {
+    if (result.fails_run() && !OwnStanding(results, result).fails && !result.repro().empty() &&
+        result.repro().find(" --baseline ") == std::string::npos) {
+      *result.mutable_repro() += SpeedWords(checking);
+    }
+  }
 }
 
 }  // namespace assay

@@ -40,6 +40,8 @@ class Baseline {
   // Sets `results.baseline`, and the timing verdicts that are still to be given. It comes before
   // the policy's judgement of `results`.
   void Finish(proto::Results& results);
+  // Excuses what failed before, and fails what has become worse. It comes after that judgement.
+  void Apply(proto::Results& results) const;
 
  private:
   using Key = std::pair<std::string, std::string>;  // An id and a device.

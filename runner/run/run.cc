@@ -58,6 +58,7 @@ proto::Results Run(const Plan& plan, const Options& options, const Policy& polic
   if (baseline) baseline->Finish(results);
   for (proto::Result& result : *results.mutable_results())
     policy.Judge(plan.environments[result.environment()], result);
+  if (baseline) baseline->Apply(results);
   results.mutable_notes()->Add(plan.notes.begin(), plan.notes.end());
   for (const std::string& note : policy.Notes(plan.KernelNames())) results.add_notes(note);
   results.set_seconds(

@@ -101,6 +101,36 @@ TEST_F(Commands, ReportRepeatsTheReportsOfARunAndOfAComparison) {
   EXPECT_EQ(Run("compare 1.json 1.json").status, 0);
 }
 
+TEST_F(Commands, JudgesItsOwnTimesOnlyOnOneMachine) {
+  const auto timed = [](double ns, const char* model) {
+    proto::Results run = RunOf({Made("relu/a/f32/8")});
+    run.mutable_environments(0)->set_model(model);
+    proto::Timing& timing = *run.mutable_results(0)->mutable_timing();
+    timing.set_verdict(proto::PASS);
+    timing.set_median_ns(ns);
+    return ResultsJson(run);
+  };
+  EXPECT_THAT(Compare(timed(100, "A"), timed(900, "A")).text, HasSubstr("FAIL: 1 slower"));
+  // Nothing in these files says how the machine drifted.
+  EXPECT_THAT(Compare(timed(100, "A"), timed(110, "A")).text, HasSubstr("PASS: 1 inconclusive"));
+  const Outcome run = Compare(timed(100, "A"), timed(900, "B"));
+  EXPECT_EQ(run.status, 2);
+  EXPECT_THAT(run.text, HasSubstr("NOT COMPARABLE: 1 time not comparable"));
+}
+
+TEST_F(Commands, ABaselineExcusesWhatFailedBeforeAndNothingElse) {
+  const std::string check = Checking("patterns") + "--shape 4x8 -k '*/tail/*' ";
+  EXPECT_EQ(Run(check + "--json old.json").status, 1);
+  for (const std::string& old : {std::string("old.json"), ShellQuote(TestPlugin("patterns"))}) {
+    const Outcome run = Run(check + "--baseline " + old);
+    EXPECT_EQ(run.status, 0) << run.text;
+    EXPECT_THAT(run.text, HasSubstr("PASS: 1 already failing before"));
+  }
+  const Outcome run = Run(check + "-k '*/factor/*' --baseline old.json");
+  EXPECT_EQ(run.status, 1);
+  EXPECT_THAT(run.text, HasSubstr("FAIL: 1 newly broken, 1 already failing before"));
+}
+
 TEST_F(Commands, ReportJoinsKindsOfHardware) {
   proto::Results run = RunOf({Made("relu/a/f32/8")});
   folder.Write("a.json", ResultsJson(run));

@@ -164,9 +164,9 @@ TEST(Sorting, PairsEachKindOfHardwareWithItself) {
   EXPECT_EQ(HeadlineOf(Comparison(run)).Text(), "PASS: 1 already failing before, 1 unchanged");
 }
 
-TEST(Sorting, APartOfARunRemovesNothing) {
+TEST(Sorting, AnInterruptedRunRemovesNothing) {
   proto::Results run = Compared({Made(kId), Made("b/k/f32/1")}, {Made(kId)});
-  run.mutable_shard()->set_count(2);
+  run.set_incomplete(true);
   EXPECT_TRUE(Comparison(run).findings.empty());
 }
 

@@ -59,6 +59,8 @@ TEST_F(Gate, SortsEachTestAgainstTheOldBuild) {
   EXPECT_EQ(run.results.baseline().results_size(), 5);
   EXPECT_THAT(run.text,
               testing::ContainsRegex("slower on cuda +100 µs +105 µs +\\+5.0% .* too slow"));
+  EXPECT_THAT(run.text, HasSubstr("FAIL: 1 slower, 1 faster, 1 added, 1 removed, 2 unchanged"));
+  EXPECT_THAT(run.text, testing::ContainsRegex("Removed: 1\n  [a-z]+/gone/"));
 }
 
 TEST_F(Gate, TheSuggestedEntryAcceptsOneSlowdownOnItsHardware) {

@@ -8,7 +8,10 @@ let drawn = new Map();
 let drawnColumns = "";
 let chosen = null;
 
-const labelWidth = () => Math.min(300, 0.38 * innerWidth);
+// Names that are longer than most are cut, and their tooltips have the rest.
+const nameLengths = tests.map((test) => (test.op ? "" : test.kernel).length + (test.shape ?? "").length).sort((a, b) => a - b);
+const usualLength = nameLengths[Math.floor(0.9 * nameLengths.length)] ?? 0;
+const labelWidth = () => Math.round(Math.min(Math.max(170, 32 + 7.3 * usualLength), 360, 0.38 * innerWidth));
 const label = (text) => html("span", { class: "name", title: text }, text);
 
 function cell(test, left, width, text) {
@@ -20,15 +23,15 @@ function cell(test, left, width, text) {
 
 const columnKey = (test) => `${test.kernel}\n${test.place ?? ""}`;
 
-// One for each op. Kernels that share few cases, as unrelated benchmarks do, each get their own.
+// One for each op, the worst first. Kernels that share few cases, as unrelated benchmarks do, make
+// a flat list.
 function blocksOf(some) {
   const blocks = [];
   for (const members of groupBy(some, (test) => test.op).values()) {
     const kernels = groupBy(members, (test) => test.kernel);
     const shapes = groupBy(members, (test) => test.shape).size;
     const sparse = kernels.size > 12 && (shapes === 1 || members.length < 0.3 * shapes * kernels.size);
-    if (sparse) blocks.push({ members, flat: true });
-    else blocks.push({ members });
+    blocks.push({ members, flat: sparse });
   }
   const rank = (block) => block.members.reduce((least, test) => Math.min(least, TONES.indexOf(test.tone)), 3);
   return blocks.map((block) => ({ ...block, rank: rank(block) })).sort((a, b) => a.rank - b.rank);
@@ -136,6 +139,7 @@ function layOut(some, view) {
     top += row.height;
   }
   drawn = new Map();
+  board.style.setProperty("--label", `${labelWidth()}px`);
   byId("pinned").replaceChildren();
   byId("sheet").replaceChildren(rows.length ? "" : html("div", { class: "empty" }, "No test matches."));
   byId("sheet").style.height = `${top}px`;

@@ -29,9 +29,9 @@ function ratioMarks(test, x, y, height) {
 
 function ratioAxis(reach, width, y) {
   return [
-    svg("text", { x: 0, y }, `${times(1 / reach, 2)} faster`),
+    svg("text", { x: 0, y }, `faster, ${times(1 / reach, 2)}`),
     svg("text", { x: width / 2, y, "text-anchor": "middle" }, "1"),
-    svg("text", { x: width, y, "text-anchor": "end" }, `slower ${times(reach, 2)}`),
+    svg("text", { x: width, y, "text-anchor": "end" }, `slower, ${times(reach, 2)}`),
   ];
 }
 

@@ -6,7 +6,7 @@ const byId = (id) => document.getElementById(id);
 
 // In the order of Change in runner/compare/comparison.h.
 const CHANGE_TONES = ["bad", "bad", "bad", "warn", "good", "good", "good", "skip", "warn", "warn"];
-const [BROKEN, , LESS_ACCURATE, COUNTER, FIXED, , ADDED, REMOVED] = CHANGE_TONES.keys();
+const [BROKEN, , LESS_ACCURATE, COUNTER, FIXED, , ADDED, REMOVED, FAILED_BEFORE] = CHANGE_TONES.keys();
 const TONES = ["bad", "warn", "good", "pass", "skip"];
 
 function fill(element, attributes, children) {
@@ -51,26 +51,32 @@ function toneOf(test) {
 // The filters that select a test.
 function kindsOf(test) {
   if (data.compared && test.changes) return [...new Set(test.changes.map((c) => data.kinds[c.kind]))];
-  if (!data.compared || test.verdict === "SKIP") return [test.verdict];
+  if (!data.compared || test.verdict === "SKIP") return [test.verdict ?? "NOT_JUDGED"];
   return [test.cause === "NOT_COMPARABLE" ? "not comparable" : "unchanged"];
+}
+
+function failureText(test) {
+  // Another tool's error has only its name.
+  const named = !test.op && test.cause === "KERNEL_ERROR" && test.message;
+  return "✕ " + (named || (test.cause ?? test.verdict).toLowerCase().replaceAll("_", " "));
 }
 
 // What a cell says. Its colour is never the only sign.
 function cellText(test) {
   const change = test.changes?.[0];
   const kind = data.compared ? change?.kind : undefined;
-  if (kind === COUNTER) return `${change.before} → ${change.after}`;
-  if (kind === BROKEN && test.fails) return "✕ " + (test.cause ?? test.verdict).toLowerCase().replaceAll("_", " ");
+  if (kind === COUNTER && change.subject) return `${change.before} → ${change.after}`;
+  if (kind === BROKEN && test.fails) return failureText(test);
   if ([LESS_ACCURATE, FIXED, ADDED, REMOVED].includes(kind)) return data.kinds[kind];
   if (test.ratio && !test.against && test.verdict !== "FAIL") {
     const sign = { bad: "▲ ", good: "▼ ", warn: "? " }[test.tone] ?? "";
     return sign + times(test.ratio, 2);
   }
   if (test.verdict === "SKIP") return test.cause === "DECLINED" ? "declined" : "skipped";
-  if (test.fails) return "✕ " + (test.cause ?? test.verdict).toLowerCase().replaceAll("_", " ");
+  if (test.fails) return failureText(test);
   if (test.verdict === "PASS") return duration(test.ns) || (test.counters?.length === 1 ? test.counters[0][1] : "✓");
   if (test.verdict === "INCONCLUSIVE") return "? " + duration(test.ns);
-  return change ? "failed before" : test.verdict.toLowerCase();
+  return kind === FAILED_BEFORE ? "failed before" : (test.verdict ?? "").toLowerCase();
 }
 
 const nameOf = (test) => test.id + (test.place ? " on " + test.place : "");

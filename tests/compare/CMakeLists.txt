@@ -1,0 +1,1 @@
+add_dependencies(compare_test test_plugin_patterns)
