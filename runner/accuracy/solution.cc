@@ -1,5 +1,7 @@
 #include "runner/accuracy/solution.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -64,8 +66,20 @@ int RecipeTarget(const proto::Problem& problem, const Packing& packing) {
 }  // namespace
 
 Doubles::Doubles(int64_t count)
-    : data_(static_cast<double*>(std::calloc(count + 1, sizeof(double)))), size_(count) {
-  if (data_ == nullptr) throw std::bad_alloc();
+    : owned_(static_cast<double*>(std::calloc(count + 1, sizeof(double)))) {
+  if (owned_ == nullptr) throw std::bad_alloc();
+  values_ = {owned_.get(), static_cast<size_t>(count)};
+}
+
+Doubles Doubles::Borrow() const {
+  Doubles borrowed;
+  borrowed.values_ = values_;
+  return borrowed;
+}
+
+void KeepFreedArrays() {
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 256 << 20);
 }
 
 Answer::Answer(const Packing::Operand& output)
@@ -84,13 +98,18 @@ Solution::Solution(const Plugin::Op& op, proto::Problem problem, uint32_t seed)
 
 bool Solution::benign() const {
   const auto& operands = problem_.instance().operands();
-  return IsBenign(problem_.instance().recipe()) && problem_.instance().repeated_operand().empty() &&
+  return made_inputs_ && IsBenign(problem_.instance().recipe()) &&
+         problem_.instance().repeated_operand().empty() &&
          std::all_of(operands.begin(), operands.end(),
                      [](const auto& tensor) { return tensor.file().empty(); });
 }
 
 void Solution::Solve(std::span<std::byte> packed, bool check_all) {
-  const std::vector<Doubles> inputs = MakeInputs(packed);
+  made_inputs_ = true;
+  SolveFor(MakeInputs(packed), check_all);
+}
+
+void Solution::SolveFor(const std::vector<Doubles>& inputs, bool check_all) {
   std::vector<RowRange> rows;
   if (!check_all) rows = SampleRows(problem_, random_.Fork(kRowStream));
   answers_ = Evaluate(inputs, rows);

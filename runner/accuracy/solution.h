@@ -20,18 +20,22 @@ namespace assay {
 // Zeros, of which a large array's untouched pages cost nothing.
 class Doubles {
  public:
-  explicit Doubles(int64_t count = 0);
+  Doubles() = default;  // Its data is null.
+  explicit Doubles(int64_t count);
 
-  std::span<double> span() const { return {data_.get(), size_}; }
-  double* data() const { return data_.get(); }
-  double& operator[](int64_t index) const { return data_.get()[index]; }
+  // The same values, for as long as this array lives.
+  Doubles Borrow() const;
+
+  std::span<double> span() const { return values_; }
+  double* data() const { return values_.data(); }
+  double& operator[](int64_t index) const { return values_[index]; }
 
  private:
   struct Free {
     void operator()(double* data) const { std::free(data); }
   };
-  std::unique_ptr<double, Free> data_;
-  size_t size_;
+  std::unique_ptr<double, Free> owned_;
+  std::span<double> values_;
 };
 
 struct RowRange {
@@ -56,6 +60,9 @@ struct Answer {
   std::set<int64_t> ignored;
 };
 
+// Makes this process keep the arrays that it frees, for the next case.
+void KeepFreedArrays();
+
 class Solution {
  public:
   // Borrows `op`. Functions throw Fault when the op's code fails.
@@ -65,6 +72,10 @@ class Solution {
 
   // Makes the inputs in `packed`, which has packing().input_bytes(), and then the answers.
   void Solve(std::span<std::byte> packed, bool check_all);
+  // Makes the answers for inputs that come from elsewhere, one for each of the op's.
+  void SolveFor(const std::vector<Doubles>& inputs, bool check_all);
+  // Those of the first output.
+  Doubles TakeValues() && { return std::move(answers_.front().values); }
 
   const proto::Problem& problem() const { return problem_; }
   const Packing& packing() const { return packing_; }
@@ -85,6 +96,7 @@ class Solution {
   Packing packing_;
   Random random_;
   std::vector<Answer> answers_;
+  bool made_inputs_ = false;
 };
 
 }  // namespace assay

@@ -25,9 +25,11 @@ constexpr const char* kExamples = R"(Examples:
   assay --performance --plugin new.so --baseline old/  fail if they got slower
   assay --accuracy --plugin acme.so --repeat 100       look for rare races
   assay --accuracy --update-goldens                    record what passed, to compare with later
+  assay --accuracy --performance --model t5_small --use rms_norm=acme.fast --plugin acme.so
+                                                       try your kernel in a whole model
   assay list --ops                                     show the ops and their shapes
 
-A test's id is op/kernel/dtype/case.
+A test's id is op/kernel/dtype/case, or model/backend/dtype/shape.
 Exit status: 0 clean, 1 a failing verdict, 2 bad usage or input, or no test ran.)";
 
 void AddSelection(CLI::App& app, Options& options, Flags& flags) {
@@ -171,6 +173,7 @@ Arguments ParseArguments(const std::vector<std::string>& words, const std::strin
   AddSelection(app, options, flags);
   ShardFlags shard;
   shard.Declare(FlagSet(app));
+  flags.models.Declare(FlagSet(app), options);
   AddChecks(app, options, flags);
   flags.speed.Declare(FlagSet(app), options);
   flags.python.Declare(FlagSet(app));
@@ -219,6 +222,7 @@ Arguments ParseArguments(const std::vector<std::string>& words, const std::strin
                              arguments.command == Arguments::Command::kUpdateGoldens;
   options.listing = arguments.command == Arguments::Command::kList;
   shard.Apply(arguments);
+  flags.models.Apply(flags.shapes, flags.suites, options);
   ApplyFlags(flags, program, options);
   return arguments;
 }

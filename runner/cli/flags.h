@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "runner/base/error.h"
+#include "runner/cli/model_flags.h"
 #include "runner/cli/python_flags.h"
 #include "runner/cli/speed_flags.h"
 #include "runner/plan/options.h"
@@ -31,6 +32,7 @@ struct Flags {
   bool sanitize = false;
   SpeedFlags speed;
   PythonFlags python;
+  ModelFlags models;
 
   // What the command is.
   bool reads_results_only = false;

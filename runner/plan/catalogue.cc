@@ -28,8 +28,9 @@ Source BuiltInSource(const fs::path& path) {
 
 std::deque<Source> FindSources(const Options& options) {
   std::deque<Source> sources = {BuiltInSource(PrivateFolder() / "reference.so")};
-  // Timing needs the built-in kernels as baselines.
-  if (options.plugins.empty() || !options.keep.empty() || options.performance) {
+  // Timing needs the built-in kernels as baselines, and a model needs them for its other nodes.
+  if (options.plugins.empty() || options.models.any() || !options.keep.empty() ||
+      options.performance) {
     const fs::path folder = options.backend_folder.empty() ? PrivateFolder() / "plugins"
                                                            : fs::path(options.backend_folder);
     const std::set<fs::path> files(fs::directory_iterator(folder), {});

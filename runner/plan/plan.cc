@@ -11,6 +11,7 @@
 #include "runner/base/machine.h"
 #include "runner/base/problem.h"
 #include "runner/base/text.h"
+#include "runner/model/model_plan.h"
 #include "runner/plan/case_name.h"
 #include "runner/plan/devices.h"
 #include "runner/plan/selection.h"
@@ -70,9 +71,23 @@ class JobMaker {
   size_t first_of_case_ = 0;
 };
 
+void PlanKernels(const Options& options, Selection& selection, Plan& plan) {
+  std::map<std::string, std::vector<const KernelEntry*>> by_op;
+  std::vector<const OpEntry*> ops;
+  for (const KernelEntry& kernel : plan.catalogue.kernels()) {
+    if (!selection.MayTake(kernel)) continue;
+    if (!by_op.contains(kernel.description.op()))
+      ops.push_back(&plan.catalogue.ops().at(kernel.description.op()));
+    by_op[kernel.description.op()].push_back(&kernel);
+  }
+  plan.cases = ReadCaseBook(plan.catalogue, ops, options, plan.notes);
+  JobMaker maker(options, selection, plan);
+  for (const OpEntry* op : ops) maker.AddOp(*op, by_op[op->description.id()]);
+}
+
 void RefuseWhatCannotFit(const Job& job, const Options& options) {
   if (!job.instance->from_user() || options.listing) return;
-  const double needed = MemoryNeeded(job.Problem(), options.check_all);
+  const double needed = MemoryNeeded(job, options.check_all);
   const double usable = UsableMemoryBytes();
   if (needed > usable) {
     throw InputError(
@@ -119,19 +134,17 @@ double MemoryNeeded(const proto::Problem& problem, bool check_all) {
          std::max(inputs, packed_inputs + 3 * static_cast<double>(packing.output_bytes()));
 }
 
+double MemoryNeeded(const Job& job, bool check_all) {
+  return job.model != nullptr ? job.model->bytes : MemoryNeeded(job.Problem(), check_all);
+}
+
 Plan::Plan(const Options& options) : catalogue(options) {
   Selection selection(options);
-  std::map<std::string, std::vector<const KernelEntry*>> by_op;
-  std::vector<const OpEntry*> ops;
-  for (const KernelEntry& kernel : catalogue.kernels()) {
-    if (!selection.MayTake(kernel)) continue;
-    if (!by_op.contains(kernel.description.op()))
-      ops.push_back(&catalogue.ops().at(kernel.description.op()));
-    by_op[kernel.description.op()].push_back(&kernel);
+  if (options.models.any()) {
+    PlanModels(options, selection, *this);
+  } else {
+    PlanKernels(options, selection, *this);
   }
-  cases = ReadCaseBook(catalogue, ops, options, notes);
-  JobMaker maker(options, selection, *this);
-  for (const OpEntry* op : ops) maker.AddOp(*op, by_op[op->description.id()]);
 
   FindDevices(options, *this);
   if (jobs.empty()) {
@@ -155,6 +168,7 @@ std::vector<std::string> Plan::KernelNames() const {
   std::vector<std::string> names;
   for (const auto& [id, op] : catalogue.ops()) names.push_back(id);
   for (const KernelEntry& kernel : catalogue.kernels()) names.push_back(kernel.IdPrefix());
+  for (const ModelBackend& backend : backends) names.push_back(backend.entry.IdPrefix());
   return names;
 }
 

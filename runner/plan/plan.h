@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runner/base/error.h"
+#include "runner/model/model_case.h"
 #include "runner/plan/case_book.h"
 
 namespace assay {
@@ -17,9 +18,10 @@ struct Test {
   const KernelEntry* kernel;
   proto::Variant variant;
   bool timed = false;
-  uint32_t environment = 0;  // Index into Plan::environments.
-  bool exclusive = false;    // Its device has room for only one worker.
-  uint32_t position = 0;     // Under --shard, its place among the tests of all shards.
+  uint32_t environment = 0;               // Index into Plan::environments.
+  bool exclusive = false;                 // Its device has room for only one worker.
+  uint32_t position = 0;                  // Under --shard, its place among the tests of all shards.
+  const ModelBackend* backend = nullptr;  // Only of a model.
 };
 
 struct Job {
@@ -33,6 +35,7 @@ struct Job {
   std::string repeated_operand;
   std::vector<std::string> dtypes;
   std::vector<Test> tests;
+  const ModelCase* model = nullptr;  // If set, `op` and `instance` have no operands.
 };
 
 // Roughly in proportion to the time that checking one of its tests takes.
@@ -40,6 +43,7 @@ double WorkOf(const Job& job);
 
 // Roughly what a problem's workers need together.
 double MemoryNeeded(const proto::Problem& problem, bool check_all);
+double MemoryNeeded(const Job& job, bool check_all);
 
 // The kernel that every op has on a device.
 std::string PlainKernelName(const std::string& device);
@@ -61,6 +65,8 @@ struct Plan {
 
   Catalogue catalogue;
   CaseBook cases;
+  std::deque<ModelCase> models;
+  std::deque<ModelBackend> backends;
   std::vector<Job> jobs;
   std::optional<proto::Shard> shard;
   std::vector<Job> elsewhere;  // The other shards' jobs, cheapest first.

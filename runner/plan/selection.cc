@@ -40,6 +40,12 @@ std::string Hint(const std::string& pattern, const Catalogue& catalogue) {
 
 }  // namespace
 
+bool Selection::TakesDevice(const std::string& device) const {
+  // The simulator is slow, so it runs only when it is named.
+  if (options_.device.empty()) return device != "cuda-sim" || options_.every_device;
+  return device == options_.device;
+}
+
 bool Selection::TakesKind(const std::string& device, const std::string& dtype) const {
   return (options_.device.empty() || device == options_.device) &&
          (options_.dtype.empty() || dtype == options_.dtype ||
@@ -48,9 +54,7 @@ bool Selection::TakesKind(const std::string& device, const std::string& dtype) c
 
 bool Selection::MayTake(const KernelEntry& kernel) const {
   const std::string& device = kernel.description.device();
-  // The simulator is slow, so it runs only when it is named.
-  if (device == "cuda-sim" && options_.device.empty() && !options_.every_device) return false;
-  if (!TakesKind(device, kernel.dtype)) return false;
+  if (!TakesDevice(device) || !TakesKind(device, kernel.dtype)) return false;
   if (!options_.only_source.empty() && kernel.source->label != options_.only_source) return false;
   if (options_.keep.empty()) return options_.plugins.empty() || !kernel.source->built_in;
   const std::string prefix = kernel.IdPrefix();

@@ -16,6 +16,7 @@ class Selection {
 
   // False when no test of this kernel can be selected, whatever its case.
   bool MayTake(const KernelEntry& kernel) const;
+  bool TakesDevice(const std::string& device) const;
   bool TakesKind(const std::string& device, const std::string& dtype) const;
   bool Takes(const std::string& id);
 

@@ -23,6 +23,18 @@ std::string Signature(const proto::Op& op) {
   return fmt::format("{}({}) -> {}", op.id(), fmt::join(inputs, ", "), fmt::join(outputs, ", "));
 }
 
+std::string ListModelOps(const Plan& plan) {
+  std::map<std::string, const ModelCase*> models;
+  for (const Job& job : plan.jobs) models.try_emplace(job.op->description.id(), job.model);
+  std::string text;
+  for (const auto& [name, model] : models) {
+    text += name + "\n";
+    for (const auto& [op, count] : model->ops)
+      text += fmt::format("  {:20}  {}\n", op, Count(count, "node"));
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string ListTests(const Plan& plan, const Policy& policy) {
@@ -43,6 +55,7 @@ std::string ListTests(const Plan& plan, const Policy& policy) {
 }
 
 std::string ListOps(const Plan& plan) {
+  if (!plan.models.empty()) return ListModelOps(plan);
   std::map<std::string, std::map<std::string, std::set<std::string>>> kernels;
   for (const Job& job : plan.jobs) {
     for (const Test& test : job.tests) {

@@ -10,6 +10,7 @@
 #include "runner/report/changes.h"
 #include "runner/report/escape.h"
 #include "runner/report/findings.h"
+#include "runner/report/model_table.h"
 #include "runner/report/timing_table.h"
 #include "runner/report/wording.h"
 #include "runner/verdict/hardware_text.h"
@@ -100,6 +101,7 @@ std::vector<std::string> Notes(const proto::Results& results) {
 std::string Summary(const proto::Results& results, const Style& style) {
   std::string text = TimingTable(results, style);
   if (!text.empty()) text += "\n";
+  text += ModelTable(results, style);
   std::set<std::string> shown;
   for (const proto::Environment& environment : results.environments()) {
     const std::string hardware = DescribeHardware(environment);

@@ -7,6 +7,7 @@
 #include "runner/base/error.h"
 #include "runner/base/machine.h"
 #include "runner/base/text.h"
+#include "runner/model/model_check.h"
 #include "runner/plan/cuda_rules.h"
 #include "runner/run/blame.h"
 #include "runner/run/phases.h"
@@ -26,13 +27,18 @@ class AccuracyPhase {
   AccuracyPhase(const RunContext& run, Ledger& ledger) : run_(run), ledger_(ledger) {}
 
   void CheckJob(Lane& lane, const Job& job) {
-    const double bytes = MemoryNeeded(job.Problem(), run_.options.check_all);
+    const double bytes = MemoryNeeded(job, run_.options.check_all);
+    std::optional<ModelReference> model;
+    if (job.model != nullptr) model.emplace(run_.options, lane, *job.model);
     for (const Test& test : job.tests) {
       const proto::Environment& environment = run_.plan.environments[test.environment];
       const Listing listing = run_.policy.Find(test.id, environment);
       proto::Result result = NewResult(job, test, run_.options);
       Finding finding;
-      if (!RecordSkip(job, test, listing, bytes, result)) {
+      const bool skipped = RecordSkip(job, test, listing, bytes, result);
+      if (!skipped && model) {
+        CheckModel(run_, lane, *model, {&job, &test, listing.tolerance}, result);
+      } else if (!skipped) {
         finding = CheckAndBlame(lane, {&job, &test, listing.tolerance});
         RecordCheck(std::move(finding.measurement), result);
       }
@@ -141,6 +147,7 @@ void CheckAll(const RunContext& run, Ledger& ledger) {
              [&](Lane& lane, size_t job) { phase.CheckJob(lane, run.plan.jobs[job]); });
   Prober prober(run);
   FailKernelsThatDeclineAll(run.plan, std::ref(prober), ledger);
+  FailIdleUses(run.plan, std::ref(prober), ledger);
   run.progress.End();
 }
 

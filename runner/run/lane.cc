@@ -41,29 +41,32 @@ Patience Lane::PatienceFor(double flops, double bytes, double calls) const {
   return patience;
 }
 
+std::unique_ptr<LoadedWorker> Lane::Start(const Source& source, const Exchange& exchange,
+                                          bool on_gpu) {
+  Source launched = source;
+  if (!gpu_.empty()) launched.command.environment.push_back(ShowOnly(gpu_));
+  // Idle OpenMP threads that spin would starve the other lanes.
+  launched.command.environment.emplace_back("OMP_WAIT_POLICY=passive");
+  if (on_gpu) {
+    std::vector<std::string>& words = launched.command.arguments;
+    words.insert(words.begin(), options_.sanitizer.begin(), options_.sanitizer.end());
+  }
+  // Timed workers must not share one layout of memory, and a sanitizer starts its own program.
+  if (source.python && (!on_gpu || options_.sanitizer.empty())) {
+    std::shared_ptr<ForkServer>& server = servers_[&source];
+    if (server == nullptr)
+      server =
+          std::make_shared<ForkServer>(launched.command, source.WarmUpSeconds(), options_.stop);
+    launched.command.server = server;
+  }
+  return std::make_unique<LoadedWorker>(launched, exchange, options_);
+}
+
 proto::Reply Lane::Call(Seat& seat, const Source& source, const proto::Request& request,
                         const Patience& patience) {
   proto::Reply reply;
   try {
-    if (seat.worker == nullptr) {
-      Source launched = source;
-      if (!gpu_.empty()) launched.command.environment.push_back(ShowOnly(gpu_));
-      // Idle OpenMP threads that spin would starve the other lanes.
-      launched.command.environment.emplace_back("OMP_WAIT_POLICY=passive");
-      if (seat.on_gpu) {
-        std::vector<std::string>& words = launched.command.arguments;
-        words.insert(words.begin(), options_.sanitizer.begin(), options_.sanitizer.end());
-      }
-      // Timed workers must not share one layout of memory, and a sanitizer starts its own program.
-      if (source.python && (!seat.on_gpu || options_.sanitizer.empty())) {
-        std::shared_ptr<ForkServer>& server = servers_[&source];
-        if (server == nullptr)
-          server =
-              std::make_shared<ForkServer>(launched.command, source.WarmUpSeconds(), options_.stop);
-        launched.command.server = server;
-      }
-      seat.worker = std::make_unique<LoadedWorker>(launched, exchange_, options_);
-    }
+    if (seat.worker == nullptr) seat.worker = Start(source, exchange_, seat.on_gpu);
   } catch (const InputError& error) {
     reply.mutable_fault()->set_cause(proto::CRASH);
     reply.mutable_fault()->set_message(error.what());

@@ -45,6 +45,9 @@ class Lane {
   // For a request that runs a kernel about `calls` times, on a problem of this size.
   Patience PatienceFor(double flops, double bytes, double calls) const;
 
+  // A worker like the lane's own, for the caller to keep. Throws InputError.
+  std::unique_ptr<LoadedWorker> Start(const Source& source, const Exchange& exchange, bool on_gpu);
+
   // The next test of this plugin gets a fresh worker.
   void Discard(const Test& test);
   // Ends all workers and frees their memory.

@@ -4,8 +4,10 @@
 #define ASSAY_RUNNER_RUN_PHASES_H_
 
 #include <map>
+#include <memory>
 #include <vector>
 
+#include "runner/model/checked_models.h"
 #include "runner/plan/plan.h"
 #include "runner/run/progress.h"
 
@@ -20,6 +22,7 @@ struct RunContext {
   const Policy& policy;
   Progress& progress;
   const char* checking = "Checking";
+  std::shared_ptr<CheckedModels> checked_models = std::make_shared<CheckedModels>();
 };
 
 class Baseline;

@@ -45,6 +45,7 @@ std::string Repro(const Options& options, const char* mode, const std::vector<co
   std::string command = options.repro + " " + mode;
   if (std::string_view(mode) == "--performance") command += SpeedWords(options);
   const proto::Kernel& kernel = tests.back()->kernel->description;
+  if (tests.back()->backend != nullptr) command += tests.back()->backend->words;
   if (kernel.device() != "cpu" || !options.device.empty())
     command += " --device " + ShellQuote(kernel.device());
   if (kernel.traits().uses_cudnn()) command += " --cudnn";

@@ -27,7 +27,7 @@ class Queue {
   std::optional<Turn> Take() {
     std::unique_lock lock(mutex_);
     if (error_ || next_ == jobs_.size()) return std::nullopt;
-    const Turn turn = {next_, MemoryNeeded(jobs_[next_].Problem(), check_all_)};
+    const Turn turn = {next_, MemoryNeeded(jobs_[next_], check_all_)};
     ++next_;
     freed_.wait(lock, [&] { return error_ || running_ == 0 || used_ + turn.bytes <= budget_; });
     if (error_) return std::nullopt;

@@ -39,6 +39,7 @@ class Buffer {
   AssayTensor tensor();
   std::span<std::byte> data() const { return whole().subspan(place_.front, place_.extent); }
 
+  void PoisonGuards(std::byte poison);
   // Each of these also renews the guards.
   void Poison(std::byte poison);
   void Write(std::span<const std::byte> dense, std::byte poison);
@@ -67,7 +68,6 @@ class Buffer {
     return (block_ != nullptr ? block_->bytes() : spec_.home)
         .last(place_.front + place_.extent + place_.back);
   }
-  void PoisonGuards(std::byte poison);
 
   Bench& bench_;
   Spec spec_;

@@ -1,7 +1,6 @@
 #include "runner/worker/serve.h"
 
 #include <fcntl.h>
-#include <malloc.h>
 
 #include <cfenv>
 #include <cstdio>
@@ -13,6 +12,7 @@
 #include "runner/base/error.h"
 #include "runner/base/fault.h"
 #include "runner/base/text.h"
+#include "runner/model/model_server.h"
 #include "runner/timing/kernel_workload.h"
 #include "runner/timing/session.h"
 #include "runner/worker/channel.h"
@@ -58,9 +58,7 @@ class Server {
         request.has_run() || request.has_time() || request.has_turn() || request.has_verify();
     std::fesetenv(runs ? &plugin_environment_ : FE_DFL_ENV);
     if (request.has_load()) {
-      std::fesetenv(&plugin_environment_);  // An interpreter has imported its plugin already.
-      plugin_.emplace(request.load().empty() ? own_ : open_(request.load()));
-      std::fegetenv(&plugin_environment_);
+      plugin_ = &Load(request.load());
       *reply.mutable_catalogue() = plugin_->Describe();
     } else if (request.has_identify()) {
       *reply.mutable_environment() = BenchFor(request.identify()).device().Identify();
@@ -79,6 +77,9 @@ class Server {
       *reply.mutable_accuracy() =
           Assess(*solution_, request.compare(), inputs_.View(packing.input_bytes()),
                  outputs_.View(request.compare().runs_size() * packing.output_bytes()));
+    } else if (request.has_model()) {
+      reply.set_model(
+          models_.Answer(request.model(), *plugin_, [&] { std::fesetenv(&plugin_environment_); }));
     } else if (request.has_run()) {
       const Plugin::Kernel& kernel = plugin_->kernel(request.run().kernel());
       *reply.mutable_run() = RunKernel(BenchFor(kernel.description.device()), kernel, request.run(),
@@ -101,10 +102,17 @@ class Server {
                               {inputs_, outputs_, pages_});
   }
 
+  const Plugin& Load(const std::string& path) {
+    if (!plugins_.contains(path)) {
+      std::fesetenv(&plugin_environment_);  // An interpreter has imported its plugin already.
+      plugins_.try_emplace(path, path.empty() ? own_ : open_(path));
+      std::fegetenv(&plugin_environment_);
+    }
+    return plugins_.at(path);
+  }
+
   void Solve(const proto::SolveRequest& request, proto::Reply& reply) {
-    // Keeps freed arrays for the next case.
-    mallopt(M_MMAP_THRESHOLD, 32 << 20);
-    mallopt(M_TRIM_THRESHOLD, 256 << 20);
+    KeepFreedArrays();
     solution_.emplace(plugin_->op(request.problem().op().id()), request.problem(), request.seed());
     const std::span<std::byte> packed = inputs_.Edit(solution_->packing().input_bytes());
     solution_->Solve(packed, request.check_all());
@@ -118,7 +126,8 @@ class Server {
 
   const Loader& own_;
   const Opener& open_;
-  std::optional<Plugin> plugin_;
+  std::map<std::string, Plugin> plugins_;
+  const Plugin* plugin_ = nullptr;  // The one that it was started for. A model loads others.
   std::fenv_t plugin_environment_ = {};
   std::map<std::string, Bench> benches_;
   std::optional<Solution> solution_;
@@ -126,6 +135,9 @@ class Server {
   MemoryFile outputs_{kOutputsFd};
   MemoryFile pages_{kPagesFd};
   std::optional<Session> session_;
+  ModelHost host_ = {std::bind_front(&Server::Load, this), std::bind_front(&Server::BenchFor, this),
+                     &inputs_, &outputs_};
+  ModelServer models_{host_};
 };
 
 }  // namespace

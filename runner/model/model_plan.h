@@ -1,0 +1,20 @@
+// From --model, --shape and the full suite to a plan's jobs.
+#ifndef ASSAY_RUNNER_MODEL_MODEL_PLAN_H_
+#define ASSAY_RUNNER_MODEL_MODEL_PLAN_H_
+
+#include <string>
+#include <vector>
+
+#include "runner/plan/plan.h"
+#include "runner/plan/selection.h"
+
+namespace assay {
+
+std::vector<std::string> BuiltInModels();
+
+// Throws InputError.
+void PlanModels(const Options& options, Selection& selection, Plan& plan);
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_MODEL_MODEL_PLAN_H_

@@ -1,0 +1,35 @@
+// Answers a worker's ModelRequests, as a kernel worker or as a reference worker.
+#ifndef ASSAY_RUNNER_MODEL_MODEL_SERVER_H_
+#define ASSAY_RUNNER_MODEL_MODEL_SERVER_H_
+
+#include <memory>
+#include <string>
+
+#include "runner/model/model_host.h"
+#include "runner/proto/worker.pb.h"
+
+namespace assay {
+
+class Executor;
+class ModelAnswer;
+
+class ModelServer {
+ public:
+  // Borrows `host`.
+  explicit ModelServer(const ModelHost& host);
+  ~ModelServer();
+
+  // Both messages are serialised. `loaded` is the worker's first plugin, and `for_kernels` is
+  // called before any kernel's code runs. Throws Fault and InputError.
+  std::string Answer(const std::string& request, const Plugin& loaded,
+                     const std::function<void()>& for_kernels);
+
+ private:
+  const ModelHost& host_;
+  std::unique_ptr<Executor> executor_;
+  std::unique_ptr<ModelAnswer> answer_;
+};
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_MODEL_MODEL_SERVER_H_

@@ -1,0 +1,82 @@
+#include "runner/model/model_workload.h"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "runner/base/text.h"
+#include "runner/model/executor.h"
+#include "runner/model/steps.h"
+
+namespace assay {
+namespace {
+
+proto::BoundModel Parse(const std::string& bytes) {
+  proto::BoundModel model;
+  model.ParseFromString(bytes);
+  return model;
+}
+
+class ModelWorkload : public Workload {
+ public:
+  ModelWorkload(const ModelHost& host, const proto::TimeRequest& request)
+      : executor_(host, Parse(request.model()), {static_cast<int>(request.threads()), 0, true}) {
+    executor_.WriteInputs(true);
+    executor_.Finish();
+  }
+
+  Device& device() const override { return executor_.device(); }
+  int64_t most_calls() const override { return 1024; }
+  void Launch(int64_t calls) override {
+    for (int64_t i = 0; i < calls; ++i) executor_.Launch();
+  }
+
+  void Verify(const proto::VerifyRequest& /*request*/, const std::function<void()>& sample,
+              proto::Reply& reply) override {
+    const std::map<std::string_view, proto::ModelRun::OpTime> times = TimeNodes();
+    executor_.WriteInputs(false);
+    // There, a launch leaves out the work that depends on the inputs alone.
+    if (IsOffloaded(device())) {
+      executor_.Rewind();
+      executor_.Finish();
+    }
+    executor_.PoisonOutputs();
+    sample();
+    proto::ModelReply verified;
+    proto::ModelFacts& facts = *verified.mutable_facts() = executor_.Describe();
+    for (const auto& [op, time] : times) *facts.mutable_run()->add_times() = time;
+    if (const int64_t steps = executor_.CountHostSteps(); steps > 0) {
+      facts.add_notes(
+          fmt::format("the host makes {} of the model, and the time includes the copies",
+                      Count(steps, "step")));
+    }
+    reply.set_model(verified.SerializeAsString());
+  }
+
+ private:
+  std::map<std::string_view, proto::ModelRun::OpTime> TimeNodes() {
+    std::map<std::string_view, proto::ModelRun::OpTime> times;
+    const std::vector<Node>& nodes = executor_.graph().nodes;
+    device().Execute([&] { executor_.Launch(); });
+    for (size_t position = 0; position < nodes.size(); ++position) {
+      if (executor_.Idle(position)) continue;
+      const std::string_view op = NodeLabel(nodes[position]);
+      proto::ModelRun::OpTime& time = times[op];
+      time.set_op(std::string(op));
+      time.set_count(time.count() + 1);
+      time.set_ns(time.ns() + device().Time([&] { executor_.Launch(position); }).device_ns);
+    }
+    return times;
+  }
+
+  Executor executor_;
+};
+
+}  // namespace
+
+std::unique_ptr<Workload> MakeModelWorkload(const ModelHost& host,
+                                            const proto::TimeRequest& request) {
+  return std::make_unique<ModelWorkload>(host, request);
+}
+
+}  // namespace assay

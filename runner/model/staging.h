@@ -1,0 +1,34 @@
+// Turns a model test into what its worker must be told.
+#ifndef ASSAY_RUNNER_MODEL_STAGING_H_
+#define ASSAY_RUNNER_MODEL_STAGING_H_
+
+#include "runner/model/model_case.h"
+#include "runner/proto/model.pb.h"
+
+namespace assay {
+
+proto::ModelSpec SpecOf(const ModelCase& model, size_t load = 0);
+
+struct StagedModel {
+  // Throws InputError when the kernels need different kinds of worker.
+  StagedModel(const Catalogue& catalogue, const ModelCase& model, const Binding& binding,
+              const proto::Environment& environment, bool cudnn);
+
+  // To start the worker from. It loads the other plugins itself.
+  const Source* source = nullptr;
+  proto::BoundModel bound;
+  std::vector<Offer> offers;  // One for each candidate.
+};
+
+// Enough time for the plainest loops on a busy machine, or what --timeout gives, to run a model
+// `calls` times.
+Patience ModelPatience(const Options& options, const ModelCase& model, double calls);
+
+// Whether `got` is as close to `checked` as two right answers are. `share` of the signal is always
+// allowed. Returns what is wrong, or nothing.
+std::string CompareSamples(const proto::ModelFacts& checked, const proto::ModelFacts& got,
+                           double share);
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_MODEL_STAGING_H_

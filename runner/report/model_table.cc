@@ -1,0 +1,100 @@
+#include "runner/report/model_table.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "runner/base/text.h"
+
+namespace assay {
+namespace {
+
+using Rows = std::vector<std::vector<std::string>>;
+
+std::string Bindings(const proto::ModelRun& run) {
+  std::map<std::string, int64_t> counts;
+  for (const proto::ModelRun::Nodes& nodes : run.taken()) counts[nodes.kernel()] += nodes.count();
+  std::vector<std::string> parts;
+  parts.reserve(counts.size());
+  for (const auto& [kernel, count] : counts) parts.push_back(fmt::format("{} {}", kernel, count));
+  return Printable(fmt::format("{}", fmt::join(parts, ", ")));
+}
+
+double Counter(const proto::Result& result, const char* name) {
+  const auto found = result.counters().find(name);
+  return found == result.counters().end() ? 0 : found->second;
+}
+
+std::string ErrorText(const proto::Result& result) {
+  double worst = -1;
+  for (const proto::OutputAccuracy& output : result.accuracy().outputs())
+    worst = std::max(worst, output.error());
+  return worst < 0 ? "-" : fmt::format("{:.2f}", worst);
+}
+
+std::string TimeByOp(const proto::Result& result, const Style& style) {
+  std::vector<proto::ModelRun::OpTime> times(result.model().times().begin(),
+                                             result.model().times().end());
+  std::ranges::stable_sort(times, std::greater(), &proto::ModelRun::OpTime::ns);
+  double total = 0;
+  for (const auto& time : times) total += time.ns();
+  const bool against = std::ranges::any_of(times, &proto::ModelRun::OpTime::has_old_ns);
+  Rows rows = {{"  time by op", "kernel", "nodes", "time", "share"}};
+  if (against) rows[0].insert(rows[0].end(), {"before", "speed-up"});
+  for (const auto& time : times) {
+    std::vector<std::string> kernels;
+    for (const proto::ModelRun::Nodes& nodes : result.model().taken()) {
+      if (nodes.op() == time.op()) kernels.push_back(nodes.kernel());
+    }
+    std::vector<std::string>& row = rows.emplace_back(std::vector<std::string>{
+        "  " + Printable(time.op()),
+        kernels.empty() ? "(built in)" : Printable(fmt::format("{}", fmt::join(kernels, ", "))),
+        std::to_string(time.count()), FormatNanoseconds(time.ns()),
+        fmt::format("{:.1f}%", 100 * time.ns() / total)});
+    if (time.has_old_ns() && time.ns() > 0)
+      row.insert(row.end(), {FormatNanoseconds(time.old_ns()),
+                             fmt::format("{:.2f}×", time.old_ns() / time.ns())});
+  }
+  std::string text = style.Bold(Printable(result.id())) + "\n";
+  for (const std::string& line : AlignColumns(rows, "llrrrrr")) text += line + "\n";
+  return text + "\n";
+}
+
+}  // namespace
+
+std::string ModelTable(const proto::Results& results, const Style& style) {
+  Rows rows = {{"", "node error", "output error", "fused", "memory", "nodes by kernel"}};
+  std::string times;
+  for (const proto::Result& result : results.results()) {
+    const proto::ModelRun& run = result.model();
+    // A standard ONNX test has no digest, and there are hundreds of them.
+    if (run.taken().empty() || result.verdict() == proto::SKIP ||
+        result.accuracy().reference().input_hash().empty())
+      continue;
+    rows.push_back(
+        {Printable(result.id() + (result.device() == "cpu" ? "" : " on " + result.device())),
+         fmt::format("{:.2f}", run.least_accurate().error()), ErrorText(result),
+         fmt::format("{:.0f}", Counter(result, "fused_nodes")),
+         FormatBytes(Counter(result, "peak_bytes")), Bindings(run)});
+    for (const proto::ModelRun::Nodes& nodes : run.declined()) {
+      rows.push_back({style.Dim(
+          Printable(fmt::format("  {} declined {} of {}: {}", nodes.kernel(),
+                                Count(nodes.count(), "node"), nodes.op(), nodes.reason())))});
+    }
+    if (!result.fails_run()) {
+      for (const std::string& note : result.notes())
+        rows.push_back({style.Dim("  " + Printable(note))});
+    }
+    if (!run.times().empty()) times += TimeByOp(result, style);
+  }
+  if (rows.size() == 1) return "";
+  std::string text;
+  for (const std::string& line : AlignColumns(rows, "lrrrrl")) text += line + "\n";
+  return text +
+         style.Dim(
+             "Errors are shares of their limits: the worst node's, and the outputs' RMS error.") +
+         "\n\n" + times;
+}
+
+}  // namespace assay
