@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runner/base/hash.h"
 #include "runner/base/text.h"
 #include "runner/files/text_file.h"
 #include "runner/files/text_proto.h"
@@ -21,6 +22,8 @@ std::string FileName(std::string_view name) {
     const bool plain = kPlain.find(c) != std::string_view::npos && (c != '.' || !escaped.empty());
     escaped += plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<uint8_t>(c));
   }
+  // A model's backend with many bindings can outgrow what file systems allow.
+  if (escaped.size() > 200) escaped = escaped.substr(0, 180) + "~" + HashText(Hash(name));
   return escaped.empty() ? "%" : escaped;
 }
 

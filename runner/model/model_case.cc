@@ -5,7 +5,6 @@
 #include <algorithm>
 
 namespace assay {
-namespace {
 
 std::string Binding::Name() const {
   std::string name = fmt::format("{}", fmt::join(backends, "+"));
@@ -48,7 +47,5 @@ std::vector<Offer> OffersFor(const Catalogue& catalogue, const ModelCase& model,
        [&](const proto::Kernel& kernel) { return kernel.name() == BaselineName(binding.device); });
   return offers;
 }
-
-}  // namespace
 
 }  // namespace assay

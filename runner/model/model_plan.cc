@@ -24,16 +24,6 @@ struct NamedModel {
   bool built_in;
 };
 
-// It goes into ids, globs and file names, and must not be taken for an op.
-std::string NameOf(const fs::path& file, const Catalogue& catalogue) {
-  std::string name = file.stem();
-  const auto odd = [](unsigned char c) {
-    return c > 127 || (std::isalnum(c) == 0 && c != '.' && c != '-');
-  };
-  std::ranges::replace_if(name, odd, '_');
-  return catalogue.ops().contains(name) ? name + ".onnx" : name;
-}
-
 NamedModel FindModel(const std::string& word, const Catalogue& catalogue) {
   const std::vector<std::string> built_in = BuiltInModels();
   if (std::ranges::count(built_in, Lower(word)) > 0)
@@ -44,7 +34,7 @@ NamedModel FindModel(const std::string& word, const Catalogue& catalogue) {
         "--model: expected an ONNX file, `all` or one of {}, and `{}` is none of them{}",
         fmt::join(built_in, ", "), Printable(word), DidYouMean(word, built_in)));
   }
-  return {NameOf(word, catalogue), word, fs::absolute(word).lexically_normal(), false};
+  return {ModelName(word, catalogue), word, fs::absolute(word).lexically_normal(), false};
 }
 
 std::vector<NamedModel> FindModels(const Options& options, const Catalogue& catalogue) {
@@ -162,6 +152,16 @@ class Planner {
 
 std::vector<std::string> BuiltInModels() {
   return {"bert_base", "mobilenet_v3_large", "resnet50", "t5_small"};
+}
+
+// It goes into ids, globs and file names, and must not be taken for an op.
+std::string ModelName(const fs::path& file, const Catalogue& catalogue) {
+  std::string name = file.stem();
+  const auto odd = [](unsigned char c) {
+    return c > 127 || (std::isalnum(c) == 0 && c != '.' && c != '-');
+  };
+  std::ranges::replace_if(name, odd, '_');
+  return catalogue.ops().contains(name) ? name + ".onnx" : name;
 }
 
 void PlanModels(const Options& options, Selection& selection, Plan& plan) {

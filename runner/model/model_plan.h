@@ -2,6 +2,7 @@
 #ifndef ASSAY_RUNNER_MODEL_MODEL_PLAN_H_
 #define ASSAY_RUNNER_MODEL_MODEL_PLAN_H_
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,8 @@
 namespace assay {
 
 std::vector<std::string> BuiltInModels();
+// What ids call the model in this file.
+std::string ModelName(const std::filesystem::path& file, const Catalogue& catalogue);
 
 // Throws InputError.
 void PlanModels(const Options& options, Selection& selection, Plan& plan);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "assay/abi.h"
+#include "runner/model/model_plan.h"
 #include "runner/plan/plan.h"
 
 namespace assay {
@@ -27,6 +28,9 @@ KnownTests FindKnownTests(const Options& options) {
       known.tests.push_back({test.id, device, usual && selected && device != "cuda-sim"});
     }
   }
+  known.models = BuiltInModels();
+  for (const std::string& file : options.models.names)
+    known.models.push_back(ModelName(file, plan.catalogue));
   // These are there only where their libraries are installed.
   for (const char* backend : {"onednn", "cuda", "cublas", "cudnn", "torch"}) {
     if (std::ranges::none_of(plan.catalogue.kernels(), [&](const KernelEntry& kernel) {

@@ -36,6 +36,7 @@ class Checker {
       : lists_(lists),
         tests_(std::move(known.tests)),
         absent_backends_(std::move(known.absent_backends)),
+        models_(std::move(known.models)),
         plugins_loaded_(known.plugins_loaded) {
     for (const proto::Results& run : runs) {
       for (const proto::Result& result : run.results()) {
@@ -103,7 +104,14 @@ class Checker {
     for (const std::string& backend : absent_backends_) {
       if (Lower(entry.fields.test()).find(backend) != std::string::npos) return {};
     }
-    const std::string why = "matches no test" + names_.Suggest(entry.pattern);
+    const std::string& pattern = entry.pattern.written();
+    const std::string first = pattern.substr(0, pattern.find('/'));
+    const auto named = [&](const std::string& model) { return GlobMatch(first, Lower(model)); };
+    if (first == "*" ? GlobMatch("*+*=*", pattern) : std::ranges::any_of(models_, named)) return {};
+    const std::string hint = names_.Suggest(entry.pattern);
+    const std::string why = "matches no test" + hint;
+    if (hint.empty() && !names_.HasOp(entry.pattern))
+      return StaleEntry{&entry, why + " (if it is for a model, name that with --model)", {}};
     if (plugins_loaded_ || names_.HasKernel(entry.pattern)) {
       return StaleEntry{&entry, why, Edit{&entry}};
     }
@@ -145,6 +153,7 @@ class Checker {
   const SkipLists& lists_;
   std::vector<KnownTest> tests_;
   std::vector<std::string> absent_backends_;
+  std::vector<std::string> models_;
   bool plugins_loaded_;
   TestNames names_;
   std::set<std::string> seen_;

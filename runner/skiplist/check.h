@@ -24,6 +24,8 @@ struct KnownTests {
   // An entry for a kernel that was not loaded only seems to match no test.
   bool plugins_loaded = true;
   std::vector<std::string> absent_backends;
+  // Any shape and binding makes a test of these, so `tests` cannot list them.
+  std::vector<std::string> models;
 };
 
 struct StaleEntry {

@@ -32,6 +32,7 @@ class TestNames {
   // Takes an id, or its start as far as the kernel.
   void Add(std::string_view id);
 
+  bool HasOp(const TestPattern& pattern) const { return Has(pattern, 0); }
   // False when the pattern's second part is for a kernel that no test has.
   bool HasKernel(const TestPattern& pattern) const { return Has(pattern, 1); }
   // "; did you mean `x`?" for the first of its op and kernel that no test has, or nothing.
