@@ -31,17 +31,18 @@ bool Took(const proto::ModelRun& run, const std::string& op, const std::string& 
       run.taken(), [&](const auto& nodes) { return nodes.op() == op && nodes.kernel() == kernel; });
 }
 
+// What a kernel test allows on benign inputs. A node's inputs need not be benign, so to go beyond
+// this fails nothing, and only says where to look when the outputs are wrong.
+constexpr double kSuspectDeviations = 2;
+
 std::string DescribeOutput(const proto::OutputAccuracy& output) {
   const proto::Element& worst = output.worst();
-  return fmt::format(
-      "{}: {}; worst at [{}]: got {:.9g}, expected {:.9g}; no node is beyond its own limits, so "
-      "look for a kernel that is less precise than its traits declare, or that writes to another's "
-      "memory",
-      output.name(),
-      output.wrong() > 0 ? fmt::format("{:.0f} elements are not finite", output.wrong())
+  return fmt::format("{}: {}; worst at [{}]: got {:.9g}, expected {:.9g}", output.name(),
+                     output.wrong() > 0
+                         ? fmt::format("{:.0f} elements are not finite", output.wrong())
                          : fmt::format("the RMS error is {:.3g}× its limit of {:.3g}",
                                        output.rms_ratio(), worst.limit()),
-      fmt::join(worst.position(), ", "), worst.got(), worst.expected());
+                     fmt::join(worst.position(), ", "), worst.got(), worst.expected());
 }
 
 // One test on one load of its model.
@@ -186,6 +187,10 @@ class Trial {
     current_->mutable_node()->set_error(output.error());
     if (output.error() >= result_.model().least_accurate().error())
       *result_.mutable_model()->mutable_least_accurate() = current_->node();
+    if (!suspect_ && reply.deviations() > kSuspectDeviations) {
+      suspect_ = current_;
+      suspect_deviations_ = reply.deviations();
+    }
     if (accuracy.measured_verdict() == proto::PASS) return;
     *result_.mutable_accuracy()->mutable_outputs() = accuracy.outputs();
     ModelFault wrong;
@@ -251,8 +256,16 @@ class Trial {
     JudgeOutputs(accuracy);
     for (const proto::OutputAccuracy& output : accuracy.outputs()) {
       if (WorstRatio(output) <= 1) continue;
+      if (!model_.loads[0].data_set.empty()) End(proto::MISMATCH, accuracy.message());
+      current_ = suspect_;
+      inputs_kept_ = false;
       End(proto::MISMATCH,
-          model_.loads[0].data_set.empty() ? DescribeOutput(output) : accuracy.message());
+          suspect_ ? fmt::format("its RMS error is {:.3g}× what its arithmetic explains, and that "
+                                 "shows in the model's output; {}",
+                                 suspect_deviations_ / kSuspectDeviations, DescribeOutput(output))
+                   : DescribeOutput(output) +
+                         "; every node is right on its own inputs, so a kernel writes to another's "
+                         "memory, or a fusion is wrong");
     }
   }
 
@@ -271,6 +284,7 @@ class Trial {
                                  "run is within its limits"
                                : "");
     current_ = flaky_;
+    inputs_kept_ = false;
     if (!reference_.whole())
       result_.add_notes("too large for the check end to end, which --check-all makes");
     if (sampled_) result_.add_notes("its largest nodes were checked on a sample of rows");
@@ -284,10 +298,10 @@ class Trial {
     *result_.mutable_model()->mutable_first_wrong() = node;
     accuracy.set_message(fmt::format("first {} at {}, {} by {}; {}", flaky ? "differs" : "wrong",
                                      NodeText(node), node.op(), node.kernel(), accuracy.message()));
-    const NodeRepro repro =
-        ReproduceNode(run_, test_.id,
-                      {&KernelOf(call), call.problem(), ToleranceOf(call),
-                       accuracy.measured_cause(), flaky ? -1 : reference_.exchange().inputs()});
+    const NodeRepro repro = ReproduceNode(
+        run_, test_.id,
+        {&KernelOf(call), call.problem(), ToleranceOf(call), accuracy.measured_cause(),
+         inputs_kept_ ? reference_.exchange().inputs() : -1});
     if (!repro.command.empty()) result_.set_repro(repro.command);
     if (!repro.note.empty()) result_.add_notes(Printable(repro.note));
   }
@@ -304,7 +318,10 @@ class Trial {
 
   std::unique_ptr<LoadedWorker> worker_;
   std::optional<proto::NodeCall> current_;  // Whatever goes wrong now is this call's doing.
+  bool inputs_kept_ = true;                 // The inputs file holds those of that call.
   std::optional<proto::NodeCall> flaky_;
+  std::optional<proto::NodeCall> suspect_;
+  double suspect_deviations_ = 0;
   std::map<uint32_t, Seen> seen_;  // In the first run.
   std::set<std::string> loose_;
   proto::ModelFacts checked_;

@@ -20,11 +20,13 @@ void CheckNode(const ModelHost& host, const Plugin& reference,
            inputs.emplace_back(operand.elements).span());
   }
   solution.SolveFor(inputs, request.check_all());
-  *reply.mutable_accuracy() =
-      Assess(solution, request.compare(), packed, host.outputs->View(packing.output_bytes()));
+  const std::span<const std::byte> got = host.outputs->View(packing.output_bytes());
+  *reply.mutable_accuracy() = Assess(solution, request.compare(), packed, got);
   const proto::OutputAccuracy& output = reply.accuracy().outputs(0);
   const double excused = output.error() > 0 ? output.derived_ratio() / output.error() : 1;
-  reply.set_looseness(Looseness(solution, request.compare().traits()) * std::max(excused, 1.0));
+  const NodeSurvey survey = SurveyNode(solution, request.compare().traits(), got.data());
+  reply.set_looseness(survey.looseness * std::max(excused, 1.0));
+  reply.set_deviations(survey.deviations / std::max(excused, 1.0));
 }
 
 }  // namespace

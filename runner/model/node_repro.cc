@@ -145,7 +145,7 @@ NodeRepro ReproduceNode(const RunContext& run, const std::string& model_id, cons
       repro.note = fmt::format("its inputs could not be saved: {}", error.what());
     }
   }
-  if (repro.command.empty() && repro.note.empty())
+  if (repro.command.empty() && repro.note.empty() && node.inputs_fd >= 0)
     repro.note =
         "alone, the kernel passes on the same inputs, so the fault depends on earlier calls or on "
         "chance";

@@ -15,7 +15,7 @@ struct WrongNode {
   proto::Problem problem;
   proto::Tolerance tolerance;
   proto::Cause cause;
-  int inputs_fd;  // The memory file that holds what it received. Negative if it never got that far.
+  int inputs_fd;  // The memory file that holds what it received. Negative if they are gone.
 };
 
 struct NodeRepro {

@@ -161,22 +161,28 @@ std::vector<ReferenceOutput> RunReference(const Plugin& reference, const Graph& 
   return TwinRun(reference, graph).Run();
 }
 
-double Looseness(const Solution& solution, const proto::Traits& traits) {
+NodeSurvey SurveyNode(const Solution& solution, const proto::Traits& traits,
+                      const std::byte* output) {
   const Answer& answer = solution.answers().front();
   const Limits declared(solution, answer, traits);
   const Limits ordinary(solution, answer, OrdinaryTraits());
   double allowed = 0;
   double usual = 0;
+  double errors = 0;
   for (const RowRange range : answer.rows) {
     const int64_t step = (range.end - range.begin) * answer.width / 4096 | 1;
     for (int64_t i = range.begin * answer.width; i < range.end * answer.width; i += step) {
       const double deviation = declared.At(i).deviation;
-      if (!std::isfinite(deviation)) continue;
+      double got = 0;
+      Decode(*answer.operand.dtype, output, i, {&got, 1});
+      if (!std::isfinite(deviation + got)) continue;
+      errors += std::pow(got - answer.values[i], 2);
       allowed += std::pow(deviation, 2);
       usual += std::pow(ordinary.At(i).deviation, 2);
     }
   }
-  return usual > 0 ? std::max(1.0, std::sqrt(allowed / usual)) : 1;
+  if (usual == 0) return {};
+  return {std::max(1.0, std::sqrt(allowed / usual)), std::sqrt(errors / allowed)};
 }
 
 }  // namespace assay

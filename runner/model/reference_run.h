@@ -24,8 +24,13 @@ struct ReferenceOutput {
 // overflows where the exact one does not.
 std::vector<ReferenceOutput> RunReference(const Plugin& reference, const Graph& graph);
 
-// The RMS of the deviations that `traits` allow an answer, over those of an ordinary kernel.
-double Looseness(const Solution& solution, const proto::Traits& traits);
+// From a sample of a node's output.
+struct NodeSurvey {
+  double looseness = 1;   // The RMS deviation that its traits allow, over an ordinary kernel's.
+  double deviations = 0;  // Its RMS error, in units of what they allow.
+};
+NodeSurvey SurveyNode(const Solution& solution, const proto::Traits& traits,
+                      const std::byte* output);
 
 }  // namespace assay
 
