@@ -345,24 +345,4 @@ void CheckModel(const RunContext& run, Lane& lane, ModelReference& reference,
   }
 }
 
-void FailIdleUses(Ledger& ledger) {
-  std::set<std::string> bound;
-  bool ran = false;
-  for (const auto& [test, result] : ledger) {
-    ran = ran || result.accuracy().measured_verdict() != proto::SKIP;
-    if (test->backend == nullptr) continue;
-    for (const auto& [op, kernel] : test->backend->binding.uses) {
-      if (result.accuracy().measured_verdict() != proto::SKIP || Took(result.model(), op, kernel))
-        bound.insert(op);
-    }
-  }
-  for (auto& [test, result] : ledger) {
-    if (!ran || test->backend == nullptr || result.accuracy().measured_cause() != proto::DECLINED)
-      continue;
-    if (std::ranges::any_of(test->backend->binding.uses,
-                            [&](const auto& use) { return !bound.contains(use.first); }))
-      RecordFault(proto::DECLINED_ALL, std::string(result.accuracy().message()), result);
-  }
-}
-
 }  // namespace assay

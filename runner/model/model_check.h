@@ -13,10 +13,6 @@ namespace assay {
 void CheckModel(const RunContext& run, Lane& lane, ModelReference& reference,
                 const Attempt& attempt, proto::Result& result);
 
-// Fails the tests of a --use that took no node in any test. Where no other test ran either, they
-// stay skipped, and the run ends as one with bad input.
-void FailIdleUses(Ledger& ledger);
-
 }  // namespace assay
 
 #endif  // ASSAY_RUNNER_MODEL_MODEL_CHECK_H_

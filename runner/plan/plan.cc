@@ -113,6 +113,7 @@ proto::Problem Job::Problem() const {
 
 double WorkOf(const Job& job) {
   double work = 2e4 + job.instance->flops() / 200;
+  if (job.model != nullptr) work += job.model->weight_bytes / 4;
   for (const proto::Tensor& tensor : job.instance->operands())
     work += static_cast<double>(Elements(tensor));
   return work;

@@ -15,6 +15,8 @@ bool Declined(const proto::Accuracy& accuracy) {
   return accuracy.measured_cause() == proto::DECLINED;
 }
 
+bool Ran(const proto::Accuracy& accuracy) { return accuracy.measured_verdict() != proto::SKIP; }
+
 // To pass on empty tensors is to compute nothing.
 bool Idle(const proto::Accuracy& accuracy) {
   return Declined(accuracy) || HasEmptyOutputs(accuracy);
@@ -68,14 +70,39 @@ void FailKernelsThatDeclineAll(const Plan& plan, const Probe& probe, Ledger& led
   }
 }
 
-bool OnlyOthersRun(const Plan& plan, const Probe& probe, const Ledger& ledger) {
-  const auto ran = [](const proto::Accuracy& accuracy) {
-    return accuracy.measured_verdict() != proto::SKIP;
+void FailIdleUses(const Plan& plan, const Probe& probe, Ledger& ledger) {
+  // The empty op stands for any test.
+  std::map<std::string, bool> known;
+  const auto runs = [&](const std::string& op) {
+    if (known.contains(op)) return known[op];
+    const auto uses = [&](const Test& test) {
+      return op.empty() || test.backend->binding.uses.contains(op);
+    };
+    return known[op] =
+               std::ranges::any_of(ledger,
+                                   [&](const auto& entry) {
+                                     return uses(*entry.first) && Ran(entry.second.accuracy());
+                                   }) ||
+               AnyElsewhere(plan, [&](const Job& job, const Test& test) {
+                 return uses(test) && Ran(probe(job, test));
+               });
   };
+  std::vector<proto::Result*> idle;
+  for (auto& [test, result] : ledger) {
+    if (test->backend == nullptr || !Declined(result.accuracy())) continue;
+    const auto& uses = test->backend->binding.uses;
+    if (std::ranges::any_of(uses, [&](const auto& use) { return !runs(use.first); }) && runs(""))
+      idle.push_back(&result);
+  }
+  for (proto::Result* result : idle)
+    RecordFault(proto::DECLINED_ALL, result->accuracy().message(), *result);
+}
+
+bool OnlyOthersRun(const Plan& plan, const Probe& probe, const Ledger& ledger) {
   return std::ranges::none_of(ledger,
-                              [&](const auto& entry) { return ran(entry.second.accuracy()); }) &&
+                              [&](const auto& entry) { return Ran(entry.second.accuracy()); }) &&
          AnyElsewhere(plan,
-                      [&](const Job& job, const Test& test) { return ran(probe(job, test)); });
+                      [&](const Job& job, const Test& test) { return Ran(probe(job, test)); });
 }
 
 }  // namespace assay

@@ -15,6 +15,10 @@ using Probe = std::function<proto::Accuracy(const Job&, const Test&)>;
 
 void FailKernelsThatDeclineAll(const Plan& plan, const Probe& probe, Ledger& ledger);
 
+// Fails the skipped tests of a --use that has no test that ran. If no other test ran either they
+// stay skipped, and the run ends as one with bad input.
+void FailIdleUses(const Plan& plan, const Probe& probe, Ledger& ledger);
+
 // Whether all of this shard's tests were skipped, and one of another shard is not.
 bool OnlyOthersRun(const Plan& plan, const Probe& probe, const Ledger& ledger);
 
