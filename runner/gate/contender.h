@@ -34,6 +34,10 @@ class Contender {
   virtual proto::Accuracy Check(const proto::Reply& verified) = 0;
   // Hashes of outputs that need no check.
   virtual std::vector<uint64_t> known() const { return {}; }
+  // Adds what only it knows, such as a model's time by op, to its own result.
+  virtual void AddDetails(proto::Result& /*result*/) const {}
+  // The same for the result of the side that was held against it.
+  virtual void AddDetailsAsRival(proto::Result& /*result*/) const {}
 };
 
 }  // namespace assay

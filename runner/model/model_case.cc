@@ -6,8 +6,10 @@
 
 namespace assay {
 
+std::string Binding::BackendName() const { return fmt::format("{}", fmt::join(backends, "+")); }
+
 std::string Binding::Name() const {
-  std::string name = fmt::format("{}", fmt::join(backends, "+"));
+  std::string name = BackendName();
   for (const auto& [op, kernel] : uses) name += fmt::format("+{}={}", op, kernel);
   return name;
 }

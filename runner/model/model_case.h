@@ -30,6 +30,8 @@ struct ModelCase {
 struct Binding {
   // "fused+onednn+rms_norm=acme.fast"
   std::string Name() const;
+  // "fused+onednn"
+  std::string BackendName() const;
 
   std::string device;
   std::vector<std::string> backends;
@@ -37,6 +39,7 @@ struct Binding {
 };
 
 struct ModelBackend {
+  const Catalogue* catalogue;  // In which the binding's names are looked up.
   Binding binding;
   KernelEntry entry;
   std::string words;  // The flags that plan its test.

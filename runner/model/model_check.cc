@@ -57,8 +57,7 @@ class Trial {
         model_(*attempt.job->model),
         tolerance_(attempt.tolerance),
         environment_(run.plan.environments[test_.environment]),
-        staged_(run.plan.catalogue, model_, test_.backend->binding, environment_,
-                run.options.cudnn || test_.timed),
+        staged_(model_, *test_.backend, environment_, run.options.cudnn || test_.timed),
         result_(result) {}
 
   void Run(size_t load) {

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "runner/base/error.h"
 #include "runner/base/text.h"
 #include "runner/model/node_problem.h"
 
@@ -39,7 +38,7 @@ void CheckUse(const Catalogue& catalogue, const std::string& op, const std::stri
   if (!catalogue.ops().contains(op)) {
     std::vector<std::string> ids;
     for (const auto& [id, entry] : catalogue.ops()) ids.push_back(id);
-    throw InputError(
+    throw NothingSelected(
         fmt::format("{}: there is no op `{}`{}", flag, Printable(op), DidYouMean(op, ids)));
   }
   std::set<std::string> names;
@@ -48,9 +47,9 @@ void CheckUse(const Catalogue& catalogue, const std::string& op, const std::stri
   }
   if (names.contains(name)) return;
   const std::string hint = DidYouMean(name, {names.begin(), names.end()});
-  throw InputError(fmt::format("{}: {} has no such kernel, only {}{}", flag, op,
-                               fmt::join(names, ", "),
-                               hint.empty() ? "; load yours with --plugin" : hint));
+  throw NothingSelected(fmt::format("{}: {} has no such kernel, only {}{}", flag, op,
+                                    fmt::join(names, ", "),
+                                    hint.empty() ? "; load yours with --plugin" : hint));
 }
 
 void CheckBackend(const Catalogue& catalogue, const std::string& backend) {
@@ -60,9 +59,9 @@ void CheckBackend(const Catalogue& catalogue, const std::string& backend) {
     names.insert(BackendOf(kernel.description.name()));
   }
   if (names.contains(backend)) return;
-  throw InputError(fmt::format("--backend: expected one of {}, found `{}`{}",
-                               fmt::join(names, ", "), Printable(backend),
-                               DidYouMean(backend, {names.begin(), names.end()})));
+  throw NothingSelected(fmt::format("--backend: expected one of {}, found `{}`{}",
+                                    fmt::join(names, ", "), Printable(backend),
+                                    DidYouMean(backend, {names.begin(), names.end()})));
 }
 
 }  // namespace
@@ -163,15 +162,14 @@ void ModelJobs::AddTest(Job& job, const std::string& dtype, Binding binding) {
         offers.empty() ? plan_.catalogue.kernels().front().source : offers.front().kernel->source;
   }
   std::string words = job.model->words;
-  if (!options_.models.backends.empty())
-    words += " --backend " + ShellQuote(fmt::format("{}", fmt::join(binding.backends, "+")));
+  if (!options_.models.backends.empty()) words += " --backend " + ShellQuote(binding.BackendName());
   for (const auto& [op, kernel] : binding.uses) words += fmt::format(" --use {}={}", op, kernel);
-  const ModelBackend& backend =
-      plan_.backends.emplace_back(ModelBackend{std::move(binding), std::move(entry), words});
+  const ModelBackend& backend = plan_.backends.emplace_back(
+      ModelBackend{&plan_.catalogue, std::move(binding), std::move(entry), words});
   job.tests.push_back({.id = id,
                        .kernel = &backend.entry,
                        .variant = {},
-                       .timed = options_.performance,
+                       .timed = options_.performance && job.model->loads[0].data_set.empty(),
                        .backend = &backend});
 }
 
@@ -182,7 +180,7 @@ void ModelJobs::CheckAllBound() const {
     if (bound_.contains(op)) continue;
     const std::string flag = fmt::format("--use {}={} binds nothing", op, name);
     if (!ops_.contains(op)) {
-      throw InputError(
+      throw NothingSelected(
           fmt::format("{}: the model has no {}; its ops are {}", flag, op, fmt::join(ops_, ", ")));
     }
     std::set<std::string> kinds;
@@ -190,14 +188,14 @@ void ModelJobs::CheckAllBound() const {
       if (kernel.description.op() == op && kernel.description.name() == name)
         kinds.insert(kernel.dtype + " on " + kernel.description.device());
     }
-    throw InputError(
+    throw NothingSelected(
         fmt::format("{}{}: the kernel is for {}; the node, the backend and each other --use must "
                     "share a dtype and a device with it",
                     flag, where, fmt::join(kinds, ", ")));
   }
   for (const std::string& backend : options_.models.backends) {
     if (bound_.contains("--backend " + backend)) continue;
-    throw InputError(
+    throw NothingSelected(
         fmt::format("--backend {} has no kernel for any node{}; the model's ops are {}", backend,
                     where, fmt::join(ops_, ", ")));
   }

@@ -57,7 +57,6 @@ class ModelWorkload : public Workload {
   std::map<std::string_view, proto::ModelRun::OpTime> TimeNodes() {
     std::map<std::string_view, proto::ModelRun::OpTime> times;
     const std::vector<Node>& nodes = executor_.graph().nodes;
-    device().Execute([&] { executor_.Launch(); });
     for (size_t position = 0; position < nodes.size(); ++position) {
       if (executor_.Idle(position)) continue;
       const std::string_view op = NodeLabel(nodes[position]);

@@ -73,7 +73,7 @@ Outcome Try(const RunContext& run, const WrongNode& node, const UserCase& user,
     const Job& job = plan.jobs.front();
     if (!SameShapes(*job.instance, node.problem.instance())) return {};
     const Test& test = job.tests.front();
-    Lane lane(options, 1, false);
+    Lane lane(options, 1);
     if (lane.Check({&job, &test, node.tolerance}).accuracy.measured_cause() != node.cause)
       return {true, ""};
     options.device = run.options.device;

@@ -3,10 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "runner/base/machine.h"
-#include "runner/base/text.h"
 #include "runner/verdict/hardware.h"
 
 namespace assay {
@@ -25,6 +23,10 @@ const Source& ChooseHost(const Catalogue& catalogue, const std::vector<Offer>& o
     if (host == nullptr) host = &source;
   }
   if (host != nullptr) return *host;
+  // An old build may have an environment of its own, which finds its libraries.
+  for (const Offer& offer : offers) {
+    if (!offer.kernel->source->command.environment.empty()) return *offer.kernel->source;
+  }
   return *(offers.empty() ? catalogue.kernels().front() : *offers.front().kernel).source;
 }
 
@@ -41,12 +43,13 @@ proto::ModelSpec SpecOf(const ModelCase& model, size_t load) {
   return spec;
 }
 
-StagedModel::StagedModel(const Catalogue& catalogue, const ModelCase& model, const Binding& binding,
+StagedModel::StagedModel(const ModelCase& model, const ModelBackend& backend,
                          const proto::Environment& environment, bool cudnn)
-    : offers(OffersFor(catalogue, model, binding)) {
+    : offers(OffersFor(*backend.catalogue, model, backend.binding)) {
+  const Catalogue& catalogue = *backend.catalogue;
   source = &ChooseHost(catalogue, offers);
   *bound.mutable_spec() = SpecOf(model);
-  bound.set_device(binding.device);
+  bound.set_device(backend.binding.device);
   for (const auto& [op, count] : model.ops) *bound.add_ops() = catalogue.ops().at(op).description;
   for (const auto& [kernel, fallback] : offers) {
     const proto::Traits& traits = kernel->description.traits();
@@ -76,30 +79,6 @@ Patience ModelPatience(const Options& options, const ModelCase& model, double ca
           options.memory_limit_bytes > 0 ? options.memory_limit_bytes
                                          : std::max(UsableMemoryBytes() / 2, 1e9 + 2 * model.bytes),
           options.stop};
-}
-
-std::string CompareSamples(const proto::ModelFacts& checked, const proto::ModelFacts& got,
-                           double share) {
-  for (int i = 0; i < checked.samples_size(); ++i) {
-    const proto::OutputSample& sample = checked.samples(i);
-    double errors = 0;
-    double signals = 0;
-    for (int k = 0; k < sample.values_size(); ++k) {
-      if (!std::isfinite(sample.values(k))) continue;
-      errors += std::pow(got.samples(i).values(k) - sample.values(k), 2);
-      signals += std::pow(sample.values(k), 2);
-    }
-    const double count = std::max(sample.values_size(), 1);
-    const double error = std::sqrt(errors / count);
-    const double limit = std::max(2 * sample.limit(), share * std::sqrt(signals / count));
-    if (!(error <= limit)) {
-      return fmt::format(
-          "{} differs from the output that was checked by an RMS of {:.3g}, and the limit is "
-          "{:.3g}",
-          sample.name(), error, limit);
-    }
-  }
-  return "";
 }
 
 }  // namespace assay

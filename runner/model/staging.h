@@ -11,7 +11,7 @@ proto::ModelSpec SpecOf(const ModelCase& model, size_t load = 0);
 
 struct StagedModel {
   // Throws InputError when the kernels need different kinds of worker.
-  StagedModel(const Catalogue& catalogue, const ModelCase& model, const Binding& binding,
+  StagedModel(const ModelCase& model, const ModelBackend& backend,
               const proto::Environment& environment, bool cudnn);
 
   // To start the worker from. It loads the other plugins itself.
@@ -23,11 +23,6 @@ struct StagedModel {
 // Enough time for the plainest loops on a busy machine, or what --timeout gives, to run a model
 // `calls` times.
 Patience ModelPatience(const Options& options, const ModelCase& model, double calls);
-
-// Whether `got` is as close to `checked` as two right answers are. `share` of the signal is always
-// allowed. Returns what is wrong, or nothing.
-std::string CompareSamples(const proto::ModelFacts& checked, const proto::ModelFacts& got,
-                           double share);
 
 }  // namespace assay
 

@@ -33,7 +33,12 @@ std::string ErrorText(const proto::Result& result) {
   return worst < 0 ? "-" : fmt::format("{:.2f}", worst);
 }
 
-std::string TimeByOp(const proto::Result& result, const Style& style) {
+std::string Refusal(const proto::ModelRun::Nodes& nodes) {
+  return Printable(fmt::format("{} declined {} of {}: {}", nodes.kernel(),
+                               Count(nodes.count(), "node"), nodes.op(), nodes.reason()));
+}
+
+std::string TimeByOp(const proto::Result& result) {
   std::vector<proto::ModelRun::OpTime> times(result.model().times().begin(),
                                              result.model().times().end());
   std::ranges::stable_sort(times, std::greater(), &proto::ModelRun::OpTime::ns);
@@ -56,12 +61,20 @@ std::string TimeByOp(const proto::Result& result, const Style& style) {
       row.insert(row.end(), {FormatNanoseconds(time.old_ns()),
                              fmt::format("{:.2f}×", time.old_ns() / time.ns())});
   }
-  std::string text = style.Bold(Printable(result.id())) + "\n";
+  std::string text;
   for (const std::string& line : AlignColumns(rows, "llrrrrr")) text += line + "\n";
-  return text + "\n";
+  return text;
 }
 
 }  // namespace
+
+std::string DescribeModel(const proto::Result& result) {
+  const proto::ModelRun& run = result.model();
+  if (run.taken().empty()) return "";
+  std::string text = "nodes by kernel: " + Bindings(run) + "\n";
+  for (const proto::ModelRun::Nodes& nodes : run.declined()) text += Refusal(nodes) + "\n";
+  return run.times().empty() ? text : text + TimeByOp(result);
+}
 
 std::string ModelTable(const proto::Results& results, const Style& style) {
   Rows rows = {{"", "node error", "output error", "fused", "memory", "nodes by kernel"}};
@@ -77,16 +90,14 @@ std::string ModelTable(const proto::Results& results, const Style& style) {
          fmt::format("{:.2f}", run.least_accurate().error()), ErrorText(result),
          fmt::format("{:.0f}", Counter(result, "fused_nodes")),
          FormatBytes(Counter(result, "peak_bytes")), Bindings(run)});
-    for (const proto::ModelRun::Nodes& nodes : run.declined()) {
-      rows.push_back({style.Dim(
-          Printable(fmt::format("  {} declined {} of {}: {}", nodes.kernel(),
-                                Count(nodes.count(), "node"), nodes.op(), nodes.reason())))});
-    }
+    for (const proto::ModelRun::Nodes& nodes : run.declined())
+      rows.push_back({style.Dim("  " + Refusal(nodes))});
     if (!result.fails_run()) {
       for (const std::string& note : result.notes())
         rows.push_back({style.Dim("  " + Printable(note))});
     }
-    if (!run.times().empty()) times += TimeByOp(result, style);
+    if (!run.times().empty())
+      times += style.Bold(Printable(result.id())) + "\n" + TimeByOp(result) + "\n";
   }
   if (rows.size() == 1) return "";
   std::string text;

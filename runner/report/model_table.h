@@ -12,6 +12,9 @@ namespace assay {
 // Empty when no model ran.
 std::string ModelTable(const proto::Results& results, const Style& style);
 
+// The same of one result, as plain lines for a fixed-width font. Empty unless it is a model's.
+std::string DescribeModel(const proto::Result& result);
+
 }  // namespace assay
 
 #endif  // ASSAY_RUNNER_REPORT_MODEL_TABLE_H_

@@ -7,6 +7,7 @@
 
 #include "runner/base/error.h"
 #include "runner/base/text.h"
+#include "runner/model/model_contender.h"
 #include "runner/run/record.h"
 #include "runner/verdict/hardware.h"
 
@@ -18,6 +19,13 @@ void CheckRelativeTo(const Plan& plan, const Options& options) {
   for (const KernelEntry& kernel : plan.catalogue.kernels())
     names.insert(kernel.description.name());
   if (name.empty() || names.contains(name)) return;
+  if (options.models.any()) {
+    for (const KernelEntry& kernel : plan.catalogue.kernels())
+      names.insert(BackendOf(kernel.description.name()));
+    if (std::ranges::all_of(Split(name, '+'),
+                            [&](const std::string& part) { return names.contains(part); }))
+      return;
+  }
   const std::string hint = DidYouMean(name, {names.begin(), names.end()});
   throw InputError(fmt::format("--relative-to: no loaded kernel is named `{}`{}", Printable(name),
                                hint.empty() ? "; `assay list --ops` shows them" : hint));
@@ -28,7 +36,10 @@ void RivalChooser::Choose(TimedTest& timed) {
   const Test& test = *timed.test;
   const Listing listing = run_.policy.Find(test.id, run_.plan.environments[test.environment]);
   const std::string& own = test.kernel->description.name();
-  const std::string plain = PlainKernelName(test.kernel->description.device());
+  // A model with --use is held against itself without it.
+  const bool uses = test.backend != nullptr && !test.backend->binding.uses.empty();
+  const std::string plain = uses ? test.backend->binding.BackendName()
+                                 : PlainKernelName(test.kernel->description.device());
   timed.most_ms = listing.most_ms;
 
   AddBaseline(timed, listing);
@@ -49,11 +60,20 @@ void RivalChooser::Choose(TimedTest& timed) {
     rival.asked = true;
     rival.min_speedups.push_back(gate);
   }
-  if (!paired && own != plain) AddKernel(timed, plain).plain = true;
+  if (!paired && own != plain) {
+    Rival& rival = AddKernel(timed, plain);
+    rival.plain = true;
+    if (uses && baseline_ == nullptr && speed.relative_to.empty()) {
+      rival.asked = true;
+      rival.threshold_percent = ThresholdOf(listing, run_.options);
+    }
+  }
   if (timed.rivals.empty()) timed.rivals.push_back({Rival::kNobody, ""});
 
   const std::shared_ptr<Contender> mine =
-      contenders_.Make({timed.job, &test, listing.tolerance}, timed.result);
+      test.backend != nullptr
+          ? MakeModelContender(run_, *timed.job, test, *test.backend)
+          : contenders_.Make({timed.job, &test, listing.tolerance}, timed.result);
   for (Rival& rival : timed.rivals) {
     rival.duel.role = rival.kind == Rival::kBaseline ? "baseline" : "";
     rival.duel.mine.contender = mine;
@@ -81,7 +101,22 @@ void RivalChooser::AddBaseline(TimedTest& timed, const Listing& listing) {
   timed.old_result = &old;
   // The inputs and the reference are this run's.
   const Job* job = timed.job;
-  rival.duel.other.contender = contenders_.Make({job, twin->test, listing.tolerance}, &old);
+  rival.duel.other.contender =
+      job->model != nullptr ? MakeModelContender(run_, *job, *timed.test, *twin->test->backend)
+                            : contenders_.Make({job, twin->test, listing.tolerance}, &old);
+}
+
+void RivalChooser::AddBackend(const TimedTest& timed, Rival& rival) {
+  ModelBackend backend = *timed.test->backend;
+  backend.binding.backends = Split(rival.name, '+');
+  backend.binding.uses.clear();
+  const std::vector<Offer> offers =
+      OffersFor(*backend.catalogue, *timed.job->model, backend.binding);
+  if (!offers.empty() && std::ranges::all_of(offers, &Offer::fallback)) {
+    rival.absent = "it has no kernel for this model on " + backend.binding.device;
+  } else {
+    rival.duel.other.contender = MakeModelContender(run_, *timed.job, *timed.test, backend);
+  }
 }
 
 Rival& RivalChooser::AddKernel(TimedTest& timed, const std::string& name) {
@@ -90,6 +125,10 @@ Rival& RivalChooser::AddKernel(TimedTest& timed, const std::string& name) {
   });
   if (known != timed.rivals.end()) return *known;
   Rival& rival = timed.rivals.emplace_back(Rival{Rival::kKernel, name});
+  if (timed.job->model != nullptr) {
+    AddBackend(timed, rival);
+    return rival;
+  }
   const KernelEntry* kernel = run_.plan.KernelLike(*timed.test, name);
   if (kernel == nullptr) {
     rival.absent = fmt::format("no loaded kernel of that name has {} in {} on {}",

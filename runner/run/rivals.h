@@ -26,6 +26,8 @@ class RivalChooser {
  private:
   void AddBaseline(TimedTest& timed, const Listing& listing);
   Rival& AddKernel(TimedTest& timed, const std::string& name);
+  // For a model, a rival's name is a backend.
+  void AddBackend(const TimedTest& timed, Rival& rival);
 
   const RunContext& run_;
   Baseline* baseline_;

@@ -57,6 +57,7 @@ void RecordSide(const Job& job, const Side& side, uint32_t threads, LoadedFiles&
   AddControl("memory", "", side.control_ns, timing);
   result.set_config(side.run.config());
   for (const std::string& note : side.facts.notes()) result.add_notes(note);
+  side.contender->AddDetails(result);
 }
 
 void RecordAbsence(const Rival& rival, proto::Result& result) {
@@ -158,7 +159,9 @@ void TimedTest::Record(const RunBounds& bounds, uint32_t threads, LoadedFiles& f
     if (rival.plain)
       AddControl(rival.name, files.HashOf(other.contender->seat().source->plugin), other.process_ns,
                  timing);
-    if (rival.asked && !timing.has_against()) RecordAgainst(rival, bounds, files, timing);
+    if (!rival.asked || timing.has_against()) continue;
+    RecordAgainst(rival, bounds, files, timing);
+    other.contender->AddDetailsAsRival(*result);
   }
   if (!most_ms) return;
   const double most_ns = 1e6 * most_ms->value;

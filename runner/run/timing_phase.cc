@@ -51,7 +51,8 @@ void Record(const TimedTest& timed, const RunContext& run, const RunBounds& boun
   timed.Record(bounds, venue.threads, venue.files);
   proto::Timing& timing = *timed.result->mutable_timing();
   const proto::Environment& environment = run.plan.environments[timed.test->environment];
-  if (const double peak = environment.peak_bytes_per_second(); peak > 0) {
+  if (const double peak = environment.peak_bytes_per_second();
+      peak > 0 && timed.job->model == nullptr) {
     timing.set_percent_of_peak(100 * timing.bytes() / (timing.median_ns() / 1e9) / peak);
   }
   if (timed.rivals.front().kind == Rival::kNobody) {

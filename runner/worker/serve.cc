@@ -13,6 +13,7 @@
 #include "runner/base/fault.h"
 #include "runner/base/text.h"
 #include "runner/model/model_server.h"
+#include "runner/model/model_workload.h"
 #include "runner/timing/kernel_workload.h"
 #include "runner/timing/session.h"
 #include "runner/worker/channel.h"
@@ -97,6 +98,7 @@ class Server {
   }
 
   std::unique_ptr<Workload> MakeWorkload(const proto::TimeRequest& request) {
+    if (!request.model().empty()) return MakeModelWorkload(host_, request);
     const Plugin::Kernel& kernel = plugin_->kernel(request.kernel());
     return MakeKernelWorkload(BenchFor(kernel.description.device()), kernel, request,
                               {inputs_, outputs_, pages_});
@@ -134,10 +136,10 @@ class Server {
   MemoryFile inputs_{kInputsFd};
   MemoryFile outputs_{kOutputsFd};
   MemoryFile pages_{kPagesFd};
-  std::optional<Session> session_;
   ModelHost host_ = {std::bind_front(&Server::Load, this), std::bind_front(&Server::BenchFor, this),
                      &inputs_, &outputs_};
   ModelServer models_{host_};
+  std::optional<Session> session_;
 };
 
 }  // namespace
