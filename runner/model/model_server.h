@@ -19,9 +19,9 @@ class ModelServer {
   explicit ModelServer(const ModelHost& host);
   ~ModelServer();
 
-  // Both messages are serialised. `loaded` is the worker's first plugin, and `for_kernels` is
-  // called before any kernel's code runs. Throws Fault and InputError.
-  std::string Answer(const std::string& request, const Plugin& loaded,
+  // Takes and gives serialised messages. `loaded` is the worker's first plugin, and `for_kernels`
+  // is called before any kernel's code runs. Throws Fault and InputError.
+  std::string Answer(const std::string& bytes, const Plugin& loaded,
                      const std::function<void()>& for_kernels);
 
  private:

@@ -77,7 +77,7 @@ std::string DescribeModel(const proto::Result& result) {
 }
 
 std::string ModelTable(const proto::Results& results, const Style& style) {
-  Rows rows = {{"", "node error", "output error", "fused", "memory", "nodes by kernel"}};
+  Rows rows = {{"", "error", "fused", "memory", "nodes by kernel"}};
   std::string times;
   for (const proto::Result& result : results.results()) {
     const proto::ModelRun& run = result.model();
@@ -87,8 +87,7 @@ std::string ModelTable(const proto::Results& results, const Style& style) {
       continue;
     rows.push_back(
         {Printable(result.id() + (result.device() == "cpu" ? "" : " on " + result.device())),
-         fmt::format("{:.2f}", run.least_accurate().error()), ErrorText(result),
-         fmt::format("{:.0f}", Counter(result, "fused_nodes")),
+         ErrorText(result), fmt::format("{:.0f}", Counter(result, "fused_nodes")),
          FormatBytes(Counter(result, "peak_bytes")), Bindings(run)});
     for (const proto::ModelRun::Nodes& nodes : run.declined())
       rows.push_back({style.Dim("  " + Refusal(nodes))});
@@ -101,10 +100,8 @@ std::string ModelTable(const proto::Results& results, const Style& style) {
   }
   if (rows.size() == 1) return "";
   std::string text;
-  for (const std::string& line : AlignColumns(rows, "lrrrrl")) text += line + "\n";
-  return text +
-         style.Dim(
-             "Errors are shares of their limits: the worst node's, and the outputs' RMS error.") +
+  for (const std::string& line : AlignColumns(rows, "lrrrl")) text += line + "\n";
+  return text + style.Dim("The error is the outputs' RMS error, as a share of its limit.") +
          "\n\n" + times;
 }
 
