@@ -49,8 +49,9 @@ ValueId Gemm(Call& c) {
   const Dims b = c.b.dims(c.In(1));
   const bool turn_a = c.Flag("transA");
   const bool turn_b = c.Flag("transB");
-  Require(a.size() == 2 && b.size() == 2 && a[turn_a ? 0 : 1] == b[turn_b ? 1 : 0],
-          "cannot multiply {} by {}", Text(a), Text(b));
+  c.Support(a.size() == 2, "a first input that is no matrix");
+  Require(b.size() == 2 && a[turn_a ? 0 : 1] == b[turn_b ? 1 : 0], "cannot multiply {} by {}",
+          Text(a), Text(b));
   const Dims result = {a[turn_a ? 1 : 0], b[turn_b ? 0 : 1]};
   ValueId bias = c.Optional(2);
   if (bias != kAbsent) {

@@ -173,13 +173,17 @@ ValueId Pad(Call& c) {
     const int64_t before = std::max<int64_t>(pads[i], 0);
     const int64_t after = std::max<int64_t>(pads[axes.size() + i], 0);
     const int64_t size = c.b.dims(x)[axis] + pads[i] - before + pads[axes.size() + i] - after;
-    x = c.b.Slice(x, axis, before - pads[i], size);
-    if (before + after == 0) continue;
     const auto border = [&](int64_t width) {
       Dims dims = c.b.dims(x);
       dims[axis] = width;
       return c.b.Expand(filler, dims);
     };
+    if (size <= 0 && mode == "constant") {
+      x = border(before + size + after);
+      continue;
+    }
+    x = c.b.Slice(x, axis, before - pads[i], size);
+    if (before + after == 0) continue;
     const auto source = [=](int64_t at) { return Repeated(mode, at - before, size); };
     x = mode == "constant"
             ? c.b.Concat({border(before), x, border(after)}, axis)

@@ -60,6 +60,7 @@ Windows::Windows(Call& c, const Dims& given, bool ceil_mode)
       pads[2 + i] = both - pads[i];
     }
     const int64_t room = size + pads[i] + pads[2 + i] - reach;
+    c.Support(room >= 0 || !ceil_mode, "ceil_mode and a window that is larger than its input");
     Require(room >= 0 && size > 0, "a window of {} does not fit into {}", Text(given),
             Text(c.b.dims(c.In(0))));
     y[2 + i] = room / strides[i] + 1;
