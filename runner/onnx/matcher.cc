@@ -81,7 +81,11 @@ bool Matcher::IsPrivate(ValueId x) const {
 
 std::optional<double> Matcher::Scalar(ValueId x) const {
   if (!b.IsConstant(x) || b.elements(x) != 1) return std::nullopt;
-  return b.Numbers(x)[0];
+  try {
+    return b.Numbers(x)[0];
+  } catch (const InputError&) {
+    return std::nullopt;  // It takes a large weight to work it out.
+  }
 }
 
 ValueId Matcher::Beside(ValueId x, Function function, double& number) const {
