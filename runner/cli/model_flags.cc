@@ -37,6 +37,8 @@ void ModelFlags::Declare(FlagSet set, Options& options) {
              "Give this op's nodes to that kernel, and time the model against itself without it");
   set.Option("--backend", &options.models.backends, "NAME",
              "Run the nodes on this backend, or on the first of several: fused+onednn");
+  set.Option("--onnx-tests", &options.models.onnx_tests, "DIR",
+             "Run ONNX's standard test folders in DIR against their stored outputs");
 }
 
 void ModelFlags::Apply(std::vector<std::string>& shapes, std::vector<std::string>& suites,
@@ -51,6 +53,11 @@ void ModelFlags::Apply(std::vector<std::string>& shapes, std::vector<std::string
     if (std::ranges::count(suites, "full") > 0 && !std::filesystem::exists("full"))
       throw InputError("--suite full sweeps a model's shapes; add --model");
     return;
+  }
+  if (models.names.empty() && !(shapes.empty() && suites.empty())) {
+    throw InputError(
+        "--onnx-tests takes its shapes from the data sets; leave --shape and --suite out, or add "
+        "--model");
   }
   for (const std::string& text : uses) AddUse(text, models);
   std::vector<std::string> backends;

@@ -43,6 +43,7 @@ struct ModelBackend {
   Binding binding;
   KernelEntry entry;
   std::string words;  // The flags that plan its test.
+  bool idle = false;  // It has a kernel for no node, so its test is skipped.
 };
 
 // `eigen` or `cuda`.

@@ -336,11 +336,18 @@ void CheckModel(const RunContext& run, Lane& lane, ModelReference& reference,
                 const Attempt& attempt, proto::Result& result) {
   const ModelCase& model = *attempt.job->model;
   if (!model.unsupported.empty()) return RecordFault(proto::UNAVAILABLE, model.unsupported, result);
+  if (attempt.test->backend->idle)
+    return RecordFault(proto::UNAVAILABLE, "the backend has a kernel for no node", result);
   for (size_t load = 0; load < model.loads.size(); ++load) {
     result.clear_model();
     result.mutable_model()->set_repro(Repro(run.options, "--accuracy", {attempt.test}));
     Trial(run, lane, reference, attempt, result).Run(load);
-    if (result.accuracy().measured_verdict() != proto::PASS) return;
+    proto::Accuracy& accuracy = *result.mutable_accuracy();
+    if (accuracy.measured_verdict() == proto::PASS) continue;
+    if (model.loads.size() > 1 && accuracy.measured_verdict() != proto::SKIP)
+      accuracy.set_message(Printable(model.loads[load].data_set.filename().string()) + ": " +
+                           accuracy.message());
+    return;
   }
 }
 

@@ -135,16 +135,20 @@ void ModelJobs::Add(const std::string& name, ModelCase model, const Graph* graph
   for (const std::string& device : devices_) {
     for (const std::string& backend : Backends(device)) {
       Binding binding = {device, Split(backend, '+'), uses};
-      if (graph != nullptr && !TakesNode(kept, *graph, binding)) continue;
+      if (graph != nullptr && !TakesNode(kept, *graph, binding)) {
+        // A standard test has a result for every backend.
+        if (!graph->stored.empty()) AddTest(job, dtype, std::move(binding), true);
+        continue;
+      }
       bound_.insert("--backend " + backend);
       for (const auto& [op, kernel] : uses) bound_.insert(op);
-      AddTest(job, dtype, std::move(binding));
+      AddTest(job, dtype, std::move(binding), false);
     }
   }
   if (!job.tests.empty()) plan_.jobs.push_back(std::move(job));
 }
 
-void ModelJobs::AddTest(Job& job, const std::string& dtype, Binding binding) {
+void ModelJobs::AddTest(Job& job, const std::string& dtype, Binding binding, bool idle) {
   KernelEntry entry = {{}, &job.model->source, 0, dtype, {}};
   entry.description.set_op(job.op->description.id());
   entry.description.set_name(binding.Name());
@@ -165,7 +169,7 @@ void ModelJobs::AddTest(Job& job, const std::string& dtype, Binding binding) {
   if (!options_.models.backends.empty()) words += " --backend " + ShellQuote(binding.BackendName());
   for (const auto& [op, kernel] : binding.uses) words += fmt::format(" --use {}={}", op, kernel);
   const ModelBackend& backend = plan_.backends.emplace_back(
-      ModelBackend{&plan_.catalogue, std::move(binding), std::move(entry), words});
+      ModelBackend{&plan_.catalogue, std::move(binding), std::move(entry), words, idle});
   job.tests.push_back({.id = id,
                        .kernel = &backend.entry,
                        .variant = {},

@@ -26,7 +26,7 @@ class ModelJobs {
  private:
   std::vector<std::string> Backends(const std::string& device) const;
   bool TakesNode(const ModelCase& model, const Graph& graph, const Binding& binding) const;
-  void AddTest(Job& job, const std::string& dtype, Binding binding);
+  void AddTest(Job& job, const std::string& dtype, Binding binding, bool idle);
 
   const Options& options_;
   Selection& selection_;

@@ -10,6 +10,7 @@
 #include "runner/base/problem.h"
 #include "runner/base/text.h"
 #include "runner/model/model_jobs.h"
+#include "runner/model/standard_tests.h"
 
 namespace assay {
 namespace {
@@ -85,6 +86,7 @@ class Planner {
       plan_.notes.push_back(fmt::format("--shape {} does not fit {}", Printable(text),
                                         fmt::join(misfits.names, ", ")));
     }
+    AddStandardTests(options_, plan_.catalogue, jobs_);
     jobs_.CheckAllBound();
   }
 

@@ -27,8 +27,6 @@ template <class Action>
 auto Naming(const std::string& place, const Action& action) {
   try {
     return action();
-  } catch (const UnsupportedModel& lack) {
-    throw UnsupportedModel(Printable(place + ": " + lack.what()));
   } catch (const InputError& error) {
     throw InputError(Printable(place + ": " + error.what()));
   }
@@ -152,8 +150,7 @@ Graph OnnxModel::Load(const LoadOptions& options) const {
   try {
     return Import(*file_, shape, options);
   } catch (const UnsupportedModel& lack) {
-    throw UnsupportedModel(
-        Printable(fmt::format("{} uses what assay does not support: {}", file, lack.what())));
+    throw UnsupportedModel(Printable(lack.items()), file + " uses what assay does not support: ");
   } catch (const InputError& error) {
     const bool shaped = !shape.empty() && options.data_set.empty();
     throw InputError(Printable(fmt::format(

@@ -17,7 +17,13 @@ namespace assay {
 // The file is valid, but uses ops or types that assay lacks. The message names them all.
 class UnsupportedModel : public InputError {
  public:
-  using InputError::InputError;
+  // `items` is a list such as "Det, type string".
+  explicit UnsupportedModel(const std::string& items, const std::string& front = "")
+      : InputError(front + items), front_size_(front.size()) {}
+  std::string items() const { return what() + front_size_; }
+
+ private:
+  size_t front_size_;
 };
 
 struct LoadOptions {

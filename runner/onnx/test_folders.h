@@ -1,0 +1,21 @@
+// Finds ONNX's standard test folders: a model beside its test_data_set_N/.
+#ifndef ASSAY_RUNNER_ONNX_TEST_FOLDERS_H_
+#define ASSAY_RUNNER_ONNX_TEST_FOLDERS_H_
+
+#include <filesystem>
+#include <vector>
+
+namespace assay {
+
+struct TestFolder {
+  std::filesystem::path folder;
+  std::filesystem::path model;  // model.onnx, or else the folder's only .onnx file.
+  std::vector<std::filesystem::path> data_sets;
+};
+
+// `root` itself, or those at any depth below it, in order. Throws InputError if there are none.
+std::vector<TestFolder> FindTestFolders(const std::filesystem::path& root);
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_ONNX_TEST_FOLDERS_H_
