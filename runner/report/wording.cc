@@ -54,6 +54,10 @@ std::string Remarks(const Comparison& comparison, const Row& row) {
              finding.change != Change::kFaster && !timing.message().empty()) {
     parts.push_back(timing.message());
   }
+  for (const std::string& note : test.notes()) {
+    // It is then not that of the two times beside it.
+    if (!row.ratio.empty() && note.starts_with("the ratio")) parts.push_back(note);
+  }
   if (finding.change == Change::kLessAccurate && timing.against().faster()) {
     parts.push_back("also faster, " + RatioText(timing));
   }
