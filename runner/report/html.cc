@@ -7,6 +7,7 @@
 
 #include "runner/report/escape.h"
 #include "runner/report/formats.h"
+#include "runner/report/model_table.h"
 #include "runner/report/page.inc"
 #include "runner/report/wording.h"
 
@@ -99,6 +100,7 @@ void AddRun(const proto::Result& result, size_t& map_bytes, Object& json) {
     json.Text("repro", OneLine(result.repro(), 20000), 20000);
   }
   json.Text("output", result.output()).Texts("notes", result.notes());
+  json.Text("model", DescribeModel(result), 20000);
   json.Texts("traits", result.loose_traits()).Texts("entries", result.entries());
   json.Figure("ratio", timing.ratio()).Figure("low", timing.ratio_low());
   json.Figure("high", timing.ratio_high())

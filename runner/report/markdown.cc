@@ -8,6 +8,7 @@
 #include "runner/report/escape.h"
 #include "runner/report/findings.h"
 #include "runner/report/formats.h"
+#include "runner/report/model_table.h"
 #include "runner/report/wording.h"
 
 namespace assay {
@@ -165,6 +166,24 @@ Part Times(const Comparison& comparison, const Places& places) {
   return part;
 }
 
+// With a baseline, only those that changed.
+Part Models(const Comparison& comparison, const Places& places) {
+  std::set<const proto::Result*> changed;
+  for (const Finding& finding : comparison.findings) changed.insert(finding.pair.now);
+  Part part;
+  part.title = "Models";
+  part.folded = true;
+  for (const TestPair& pair : comparison.pairs) {
+    if (pair.now == nullptr || (comparison.results.has_baseline() && !changed.contains(pair.now)))
+      continue;
+    const std::string text = DescribeModel(*pair.now);
+    if (text.empty()) continue;
+    part.items.push_back(MarkdownBlock(OneLine(places.Name(pair)) + "\n" + Lines(text, 4000)) +
+                         "\n");
+  }
+  return part;
+}
+
 Part Machines(const proto::Results& results) {
   Part part;
   part.title = "Hardware";
@@ -205,6 +224,7 @@ std::string MarkdownReport(const Comparison& comparison) {
     if (static_cast<Change>(i) == Change::kCounter) parts.push_back(Details(results));
   }
   if (!results.has_baseline()) parts.push_back(Times(comparison, places));
+  parts.push_back(Models(comparison, places));
   parts.push_back(Machines(results));
   std::erase_if(parts, [](const Part& part) { return part.items.empty(); });
 

@@ -108,6 +108,16 @@ TEST(Markdown, StaysUnderTheLimitAndKeepsEveryKind) {
   EXPECT_THAT(text, testing::EndsWith("</details>\n"));
 }
 
+TEST(Model, ItsBindingsAreInTheMarkdownAndThePage) {
+  proto::Result model = Made("gpt2/eigen/f32/1x8");
+  proto::ModelRun::Nodes& nodes = *model.mutable_model()->add_taken();
+  nodes.set_kernel("acme");
+  nodes.set_count(25);
+  const proto::Results run = RunOf({model});
+  EXPECT_THAT(MarkdownReport(Comparison(run)), HasSubstr("acme 25"));
+  EXPECT_THAT(HtmlReport(Comparison(run)), HasSubstr("acme 25"));
+}
+
 TEST(Junit, FailsWhatFailsTheRun) {
   proto::Results run = Mixed();
   run.set_incomplete(true);

@@ -87,7 +87,7 @@ function showDetail(test) {
     test.message && html("p", {}, test.message.replaceAll("; ", "\n")),
     [...(test.notes ?? []), ...(test.entries ?? [])].map((note) => html("p", { class: "dim" }, note)),
     changesOf(test), errorsOf(test), timeOf(test), hardwareOf(test), countersOf(test),
-    section("Model", test.model && html("pre", {}, test.model)),
+    section("Model", test.model && html("pre", { class: "columns" }, test.model)),
     section("Kernel", table(null, [
       test.outputs && ["worst error / limit", worstError(test)],
       test.config && ["algorithm", test.config],
