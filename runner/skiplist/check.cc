@@ -53,16 +53,17 @@ class Checker {
     for (KnownTest& test : tests_) {
       test.id = Lower(test.id);
       names_.Add(test.id);
+      for (const Entry* entry : lists.Matching(test.id)) matched_[entry].push_back(&test);
     }
   }
 
   std::vector<StaleEntry> Check(int layer) {
-    std::vector<StaleEntry> stale;
+    std::map<const Entry*, StaleEntry> stale;
     std::vector<const Entry*> kept;
     for (const Entry& entry : lists_.entries()) {
       if (entry.layer != layer) continue;
       std::optional<StaleEntry> found = CheckAlone(entry);
-      if (found) stale.push_back(*found);
+      if (found) stale.emplace(&entry, *found);
       if (found && found->fix) {
         changing_.insert(&entry);
       } else {
@@ -74,12 +75,13 @@ class Checker {
     for (const Entry* entry : kept) {
       const Entry* by = Shadow(*entry);
       if (by == nullptr) continue;
-      std::erase_if(stale, [&](const StaleEntry& item) { return item.entry == entry; });
-      stale.push_back({entry, "is shadowed by " + by->Name(), Edit{entry}});
+      stale.insert_or_assign(entry, StaleEntry{entry, "is shadowed by " + by->Name(), Edit{entry}});
       changing_.insert(entry);
     }
-    std::ranges::sort(stale, {}, &StaleEntry::entry);
-    return stale;
+    std::vector<StaleEntry> in_order;
+    in_order.reserve(stale.size());
+    for (auto& [entry, found] : stale) in_order.push_back(std::move(found));
+    return in_order;
   }
 
  private:
@@ -87,16 +89,13 @@ class Checker {
     if (entry.ExpiredOn(lists_.today())) {
       return StaleEntry{&entry, "expired on " + entry.fields.expires(), Edit{&entry}};
     }
-    bool matched = false;
+    if (!matched_.contains(&entry)) return Unmatched(entry);
     bool complete = true;
-    for (const KnownTest& test : tests_) {
-      if (!entry.pattern.Matches(test.id)) continue;
-      matched = true;
+    for (const KnownTest* test : matched_.at(&entry)) {
       const bool its_device =
-          Trim(entry.fields.hardware()).empty() || devices_[&entry].contains(test.device);
-      if (test.usual && its_device && !seen_.contains(test.id)) complete = false;
+          Trim(entry.fields.hardware()).empty() || devices_[&entry].contains(test->device);
+      if (test->usual && its_device && !seen_.contains(test->id)) complete = false;
     }
-    if (!matched) return Unmatched(entry);
     return WeighEvidence(entry, results_[&entry], complete);
   }
 
@@ -122,12 +121,13 @@ class Checker {
   const Entry* ShadowFor(const Entry& entry, const std::string& id) const {
     const Entry* twin = nullptr;
     bool contested = false;
-    for (const Entry& other : lists_.entries()) {
+    for (const Entry* matching : lists_.Matching(id)) {
+      const Entry& other = *matching;
       const bool skips = other.kind == Entry::kSkip && entry.kind != Entry::kSkip;
       const bool alike =
           other.kind == entry.kind && Lower(other.fields.over()) == Lower(entry.fields.over());
-      if (&other == &entry || (!alike && !skips) || !other.pattern.Matches(id) ||
-          other.ExpiredOn(lists_.today()) || changing_.contains(&other)) {
+      if (&other == &entry || (!alike && !skips) || other.ExpiredOn(lists_.today()) ||
+          changing_.contains(&other)) {
         continue;
       }
       const bool always = AlwaysBeside(other, entry);
@@ -141,10 +141,10 @@ class Checker {
   }
 
   const Entry* Shadow(const Entry& entry) const {
+    if (!matched_.contains(&entry)) return nullptr;
     const Entry* by = nullptr;
-    for (const KnownTest& test : tests_) {
-      if (!entry.pattern.Matches(test.id)) continue;
-      by = ShadowFor(entry, test.id);
+    for (const KnownTest* test : matched_.at(&entry)) {
+      by = ShadowFor(entry, test->id);
       if (by == nullptr) break;
     }
     return by;
@@ -156,6 +156,7 @@ class Checker {
   std::vector<std::string> models_;
   bool plugins_loaded_;
   TestNames names_;
+  std::map<const Entry*, std::vector<const KnownTest*>> matched_;
   std::set<std::string> seen_;
   std::map<const Entry*, std::vector<const proto::Result*>> results_;
   std::map<const Entry*, std::set<std::string>> devices_;

@@ -47,12 +47,6 @@ std::vector<fs::path> ListFiles(const fs::path& folder) {
   return files;
 }
 
-bool Applies(const Entry& entry, const std::string& lower_id, const std::string& today,
-             const proto::Environment& environment) {
-  return entry.pattern.Matches(lower_id) && !entry.ExpiredOn(today) &&
-         HardwareMatches(entry.fields.hardware(), environment);
-}
-
 }  // namespace
 
 bool Outranks(const Entry& a, const Entry& b) {
@@ -70,6 +64,9 @@ SkipLists::SkipLists(const std::vector<fs::path>& folders, std::string today)
     for (const fs::path& file : ListFiles(folder)) {
       for (Entry& entry : ParseSkipList(ReadText(file).utf8, file)) {
         entry.layer = layer;
+        index_.Add(entry.pattern.canonical(), entries_.size());
+        if (entry.pattern.written() != entry.pattern.canonical())
+          index_.Add(entry.pattern.written(), entries_.size());
         entries_.push_back(std::move(entry));
       }
     }
@@ -77,31 +74,42 @@ SkipLists::SkipLists(const std::vector<fs::path>& folders, std::string today)
   }
 }
 
+std::vector<const Entry*> SkipLists::Matching(const std::string& id) const {
+  std::vector<const Entry*> matching;
+  for (const size_t index : index_.Find(Lower(id))) matching.push_back(&entries_[index]);
+  return matching;
+}
+
+std::vector<const Entry*> SkipLists::Applying(const std::string& id,
+                                              const proto::Environment& environment) const {
+  std::vector<const Entry*> applying = Matching(id);
+  std::erase_if(applying, [&](const Entry* entry) {
+    return entry->ExpiredOn(today_) || !HardwareMatches(entry->fields.hardware(), environment);
+  });
+  return applying;
+}
+
 Applied SkipLists::Find(const std::string& id, const proto::Environment& environment) const {
-  const std::string lower = Lower(id);
   Applied applied = {};
-  for (const Entry& entry : entries_) {
-    const Entry*& best = applied[entry.kind];
-    if (Applies(entry, lower, today_, environment) && (best == nullptr || Outranks(entry, *best))) {
-      best = &entry;
-    }
+  for (const Entry* entry : Applying(id, environment)) {
+    const Entry*& best = applied[entry->kind];
+    if (best == nullptr || Outranks(*entry, *best)) best = entry;
   }
   return applied;
 }
 
 std::vector<const Entry*> SkipLists::FindSpeedups(const std::string& id,
                                                   const proto::Environment& environment) const {
-  const std::string lower = Lower(id);
   std::vector<const Entry*> found;
-  for (const Entry& entry : entries_) {
-    if (entry.kind != Entry::kSpeedup || !Applies(entry, lower, today_, environment)) continue;
-    const auto same = std::ranges::find(found, Lower(entry.fields.over()), [](const Entry* other) {
+  for (const Entry* entry : Applying(id, environment)) {
+    if (entry->kind != Entry::kSpeedup) continue;
+    const auto same = std::ranges::find(found, Lower(entry->fields.over()), [](const Entry* other) {
       return Lower(other->fields.over());
     });
     if (same == found.end()) {
-      found.push_back(&entry);
-    } else if (Outranks(entry, **same)) {
-      *same = &entry;
+      found.push_back(entry);
+    } else if (Outranks(*entry, **same)) {
+      *same = entry;
     }
   }
   return found;

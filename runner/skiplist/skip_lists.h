@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runner/skiplist/entry.h"
+#include "runner/skiplist/glob_index.h"
 
 namespace assay {
 
@@ -30,11 +31,19 @@ class SkipLists {
   std::vector<const Entry*> FindSpeedups(const std::string& id,
                                          const proto::Environment& environment) const;
 
+  // Every entry whose pattern matches, in order, whatever its hardware and expiry.
+  std::vector<const Entry*> Matching(const std::string& id) const;
+
   const std::vector<Entry>& entries() const { return entries_; }
   const std::string& today() const { return today_; }
 
  private:
+  // Those that match and have not expired, in order.
+  std::vector<const Entry*> Applying(const std::string& id,
+                                     const proto::Environment& environment) const;
+
   std::vector<Entry> entries_;
+  GlobIndex index_;  // Of entries_.
   std::string today_;
 };
 

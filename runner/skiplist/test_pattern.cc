@@ -36,10 +36,6 @@ TestPattern::TestPattern(std::string_view glob)
       specificity_(static_cast<int>(
           std::ranges::count_if(canonical_, [](char c) { return c != '*' && c != '?'; }))) {}
 
-bool TestPattern::Matches(std::string_view id) const {
-  return GlobMatch(canonical_, id) || (written_ != canonical_ && GlobMatch(written_, id));
-}
-
 void TestNames::Add(std::string_view id) {
   const std::vector<std::string> parts = Split(Lower(id), '/');
   for (size_t i = 0; i < std::min(parts.size(), names_.size()); ++i) names_[i].insert(parts[i]);

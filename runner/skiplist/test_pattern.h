@@ -13,14 +13,13 @@ class TestPattern {
  public:
   explicit TestPattern(std::string_view glob);
 
-  // `id` is in lower case.
-  bool Matches(std::string_view id) const;
   // The number of characters that are not wildcards.
   int specificity() const { return specificity_; }
+  // Both are in lower case. An id may match either, since a kernel may be named `acme.fp16`.
   const std::string& written() const { return written_; }
+  const std::string& canonical() const { return canonical_; }
 
  private:
-  // Both are tried, since a kernel may be named `acme.fp16`.
   std::string written_;
   std::string canonical_;
   int specificity_;

@@ -64,7 +64,7 @@ class SkipListCheck : public testing::Test {
   }
 
   test::TempFolder folder;
-  KnownTests known = {{{kFirst, "cuda"}, {kSecond, "cuda"}}, true, {"cudnn"}};
+  KnownTests known = {{{kFirst, "cuda"}, {kSecond, "cuda"}}, true, {"cudnn"}, {}};
   std::string fixed;
 };
 
