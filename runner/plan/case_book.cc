@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "assay/abi.h"
 #include "runner/base/error.h"
@@ -73,6 +74,7 @@ CaseBook ReadCaseBook(const Catalogue& catalogue, const std::vector<const OpEntr
                       const Options& options, std::vector<std::string>& notes) {
   CaseAsker asker(options);
   CaseBook book;
+  std::map<std::string, std::set<std::string>> names;
   for (const OpEntry* op : ops) {
     std::vector<proto::Case>& cases = book[op->description.id()];
     if (options.user_cases.empty() || options.standard_cases) cases = asker.Ask(*op, nullptr);
@@ -80,6 +82,8 @@ CaseBook ReadCaseBook(const Catalogue& catalogue, const std::vector<const OpEntr
       const bool too_new = op->source->built_in && instance.since() > options.case_set;
       return too_new || ((instance.flags() & kAssayOnRequest) != 0 && !options.huge);
     });
+    if (options.user_cases.empty()) continue;
+    for (const proto::Case& instance : cases) names[op->description.id()].insert(instance.name());
   }
   for (const UserCase& user : options.user_cases) {
     CheckOpExists(catalogue, user);
@@ -91,8 +95,7 @@ CaseBook ReadCaseBook(const Catalogue& catalogue, const std::vector<const OpEntr
       if (!user.op.empty() && user.op != id) continue;
       try {
         proto::Case instance = asker.Ask(*op, &user).at(0);
-        const bool known = std::ranges::count(book[id], instance.name(), &proto::Case::name) > 0;
-        if (!known) book[id].push_back(std::move(instance));
+        if (names[id].insert(instance.name()).second) book[id].push_back(std::move(instance));
         fits = true;
       } catch (const InputError& error) {
         if (unfit.empty()) first_error = error.what();

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 #include <set>
 
@@ -10,6 +11,7 @@
 #include "runner/base/text.h"
 #include "runner/device/cpu_identity.h"
 #include "runner/plan/gpus.h"
+#include "runner/plan/selection.h"
 
 namespace assay {
 namespace {
@@ -35,19 +37,31 @@ proto::Reply Identify(const std::string& device, const Options& options) {
 
 }  // namespace
 
-void FindDevices(const Options& options, Plan& plan) {
+std::future<proto::Reply> IdentifyGpu(const Options& options, const Catalogue& catalogue) {
+  const Selection selection(options);
+  const bool needed = options.keep.empty() && options.drop.empty() && !options.models.any() &&
+                      std::ranges::any_of(catalogue.kernels(), [&](const KernelEntry& kernel) {
+                        return kernel.description.device() == "cuda" && selection.MayTake(kernel);
+                      });
+  return std::async(needed ? std::launch::async : std::launch::deferred,
+                    [&options] { return Identify("cuda", options); });
+}
+
+void FindDevices(const Options& options, std::future<proto::Reply> gpu, Plan& plan) {
   std::map<std::string, std::set<std::string>> kernels;
   std::map<std::string, int64_t> counts;
+  std::map<const KernelEntry*, int64_t> uses;
   if (!options.device.empty()) kernels[options.device];
   for (const Job& job : plan.jobs) {
-    for (const Test& test : job.tests) {
-      kernels[test.kernel->description.device()].insert(test.kernel->description.name());
-      ++counts[test.kernel->description.device()];
-    }
+    for (const Test& test : job.tests) ++uses[test.kernel];
+  }
+  for (const auto& [kernel, count] : uses) {
+    kernels[kernel->description.device()].insert(kernel->description.name());
+    counts[kernel->description.device()] += count;
   }
   std::map<std::string, uint32_t> found;
   for (const auto& [device, names] : kernels) {
-    proto::Reply reply = Identify(device, options);
+    proto::Reply reply = device == "cuda" ? gpu.get() : Identify(device, options);
     const std::string& why = reply.fault().message();
     // A GPU that is there, but full or broken, must not turn into skipped tests.
     if (reply.has_fault() && reply.fault().cause() != proto::UNAVAILABLE && !options.listing) {

@@ -140,6 +140,7 @@ double MemoryNeeded(const Job& job, bool check_all) {
 }
 
 Plan::Plan(const Options& options) : catalogue(options) {
+  std::future<proto::Reply> gpu = IdentifyGpu(options, catalogue);
   Selection selection(options);
   if (options.models.any()) {
     PlanModels(options, selection, *this);
@@ -147,7 +148,7 @@ Plan::Plan(const Options& options) : catalogue(options) {
     PlanKernels(options, selection, *this);
   }
 
-  FindDevices(options, *this);
+  FindDevices(options, std::move(gpu), *this);
   if (jobs.empty()) {
     notes.insert(notes.begin(), selection.ExplainNothing(catalogue));
     throw NothingSelected(fmt::format("{}", fmt::join(notes, "\n")));

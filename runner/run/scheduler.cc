@@ -1,13 +1,11 @@
 #include "runner/run/scheduler.h"
 
 #include <algorithm>
-#include <condition_variable>
 #include <exception>
-#include <mutex>
-#include <optional>
 #include <thread>
 
 #include "runner/base/machine.h"
+#include "runner/run/job_queue.h"
 
 namespace assay {
 namespace {
@@ -15,53 +13,18 @@ namespace {
 // After a job of this size, a lane gives its memory back.
 constexpr double kLargeBytes = 1e9;
 
-class Queue {
- public:
-  Queue(const std::vector<Job>& jobs, bool check_all) : jobs_(jobs), check_all_(check_all) {}
+// A job with more work than this would leave the other lanes idle if it came last.
+constexpr double kLongWork = 2e6;
 
-  struct Turn {
-    size_t index;
-    double bytes;
-  };
-
-  std::optional<Turn> Take() {
-    std::unique_lock lock(mutex_);
-    if (error_ || next_ == jobs_.size()) return std::nullopt;
-    const Turn turn = {next_, MemoryNeeded(jobs_[next_], check_all_)};
-    ++next_;
-    freed_.wait(lock, [&] { return error_ || running_ == 0 || used_ + turn.bytes <= budget_; });
-    if (error_) return std::nullopt;
-    ++running_;
-    used_ += turn.bytes;
-    return turn;
-  }
-
-  void Finish(const Turn& turn) {
-    const std::lock_guard lock(mutex_);
-    --running_;
-    used_ -= turn.bytes;
-    freed_.notify_all();
-  }
-
-  void Fail(const std::exception_ptr& error) {
-    const std::lock_guard lock(mutex_);
-    if (!error_) error_ = error;
-    freed_.notify_all();
-  }
-
-  std::exception_ptr error() const { return error_; }
-
- private:
-  const std::vector<Job>& jobs_;
-  bool check_all_;
-  double budget_ = 0.7 * UsableMemoryBytes();
-  std::mutex mutex_;
-  std::condition_variable freed_;
-  size_t next_ = 0;
-  int running_ = 0;
-  double used_ = 0;
-  std::exception_ptr error_;
-};
+// Two jobs are in the same order in every run that has both, which a repro of two tests needs.
+std::vector<JobQueue::Turn> LongFirst(const std::vector<Job>& jobs, bool check_all) {
+  std::vector<JobQueue::Turn> turns;
+  turns.reserve(jobs.size());
+  for (const Job& job : jobs) turns.push_back({turns.size(), MemoryNeeded(job, check_all)});
+  std::ranges::stable_partition(
+      turns, [&](const JobQueue::Turn& turn) { return WorkOf(jobs[turn.index]) > kLongWork; });
+  return turns;
+}
 
 }  // namespace
 
@@ -75,7 +38,7 @@ void ForEachJob(const Plan& plan, const Options& options,
       wanted = std::min<int>(wanted, gpus * static_cast<int>(device.most_jobs()));
   }
   const int lanes = static_cast<int>(std::min<size_t>(wanted, jobs.size()));
-  Queue queue(jobs, options.check_all);
+  JobQueue queue(LongFirst(jobs, options.check_all), 0.7 * UsableMemoryBytes());
   const auto drive = [&](int index) {
     try {
       Lane lane(options, lanes, plan.gpus.empty() ? "" : plan.gpus[index % gpus]);

@@ -1,4 +1,4 @@
-// Hands jobs to parallel lanes, in order, so that large ones do not run out of memory together.
+// Hands jobs to parallel lanes, long ones first, and never more at once than fit in memory.
 #ifndef ASSAY_RUNNER_RUN_SCHEDULER_H_
 #define ASSAY_RUNNER_RUN_SCHEDULER_H_
 

@@ -1,8 +1,10 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <future>
 #include <map>
 
+#include "runner/run/job_queue.h"
 #include "tests/support/cli.h"
 
 namespace assay::test {
@@ -12,6 +14,23 @@ using testing::HasSubstr;
 
 Outcome Erratic(const std::string& kernel, const std::string& flags = "--shape 4x64") {
   return Assay(Checking("erratic") + "-k '*/" + kernel + "/*' " + flags);
+}
+
+TEST(JobQueue, RunsTogetherOnlyWhatFitsTogether) {
+  JobQueue queue({{0, 6}, {1, 3}, {2, 6}, {3, 50}}, 10);
+  const JobQueue::Turn first = queue.Take().value();
+  const JobQueue::Turn second = queue.Take().value();
+  auto third = std::async(std::launch::async, [&] { return queue.Take().value(); });
+  const std::chrono::milliseconds moment(20);
+  EXPECT_EQ(third.wait_for(moment), std::future_status::timeout);
+  queue.Finish(first);
+  const JobQueue::Turn running = third.get();
+  auto too_large = std::async(std::launch::async, [&] { return queue.Take().value(); });
+  queue.Finish(running);
+  EXPECT_EQ(too_large.wait_for(moment), std::future_status::timeout);
+  queue.Finish(second);
+  EXPECT_EQ(too_large.get().index, 3U);
+  EXPECT_FALSE(queue.Take());
 }
 
 TEST(Repeats, DifferentBitsAreFlaky) {
