@@ -1,23 +1,20 @@
-// Attention, for a few queries at a time, so that memory grows with the sequence and not its
-// square.
-//
-// An error d in the score of key j moves y by p_j · d · (v_j - y), where p are the softmax's
-// weights. Each error term is therefore a weighted sum of |v_j| + |y|.
+// Attention's shapes and inputs. attend.cc has its arithmetic.
 #include <algorithm>
-#include <array>
 #include <cmath>
+#include <mutex>
 #include <vector>
 
+#include "reference/attend.h"
 #include "reference/attention_cases.h"
 #include "reference/families.h"
-#include "reference/product.h"
 #include "reference/rounding.h"
 #include "reference/shapes.h"
+#include "reference/tasks.h"
 
 namespace assay::reference {
 namespace {
 
-constexpr int64_t kQueriesAtOnce = 32;
+constexpr int64_t kTaskQueries = 384;
 
 // Where the rows of one head lie in q, k, v or y.
 struct HeadRows {
@@ -28,38 +25,6 @@ struct HeadRows {
   int64_t step;
   int64_t count;
 };
-
-// What is left of one query's scores.
-struct Softmaxed {
-  double max = -kInfinity;
-  double sum = 0;
-  double weight = 0;
-  bool masked = true;
-};
-
-// Takes scores and their magnitudes. Leaves the weights p in `scores`, p times the size of the
-// exponent's terms in `sizes`, and what a rounding of p is relative to in `rounded`.
-Softmaxed Normalise(double* scores, double* sizes, double* rounded, int64_t count,
-                    double smallest) {
-  Softmaxed row;
-  for (int64_t j = 0; j < count; ++j) {
-    row.max = std::max(row.max, scores[j]);
-    row.masked = row.masked && scores[j] == -kInfinity;
-  }
-  for (int64_t j = 0; j < count; ++j) {
-    const bool hidden = scores[j] == -kInfinity;
-    sizes[j] = hidden ? 0 : 1 + sizes[j] + (row.max - scores[j]);
-    scores[j] = hidden ? 0 : std::exp(scores[j] - row.max);
-    row.sum += scores[j];
-  }
-  for (int64_t j = 0; j < count; ++j) {
-    if (!row.masked) scores[j] /= row.sum;
-    rounded[j] = scores[j] > 0 ? std::max(scores[j], smallest) : 0;
-    sizes[j] *= scores[j];
-    row.weight += sizes[j];
-  }
-  return row;
-}
 
 struct AttentionDefinition : Attention {
   static constexpr const char* kShape = "BxHxGxLxSxD";
@@ -158,61 +123,72 @@ struct AttentionDefinition : Attention {
     const Shape shape = Stored(q.shape());
     const int64_t group = shape[1] / Stored(k.shape())[1];
     const int64_t count = Stored(k.shape())[2];
-    const int64_t width = y.width();
     const double factor = scale != 0 ? scale : 1 / std::sqrt(static_cast<double>(q.width()));
     const Shape strides = BroadcastStrides(bias.shape(), 4);
+    const Shape q_shape = q.shape();
+    const Shape k_shape = k.shape();
     y.SetTerms(std::max(count, q.width()));
     if (lse.present()) lse.SetTerms(std::max(count, q.width()));
-    std::vector<double> scores(std::min(kQueriesAtOnce, shape[2]) * count);
-    std::vector<double> sizes(scores.size());
-    std::vector<double> rounded(scores.size());
-    std::array<Softmaxed, kQueriesAtOnce> softmaxed;
-
-    for (int64_t head = 0; head < shape[0] * shape[1]; ++head) {
+    double* magnitude = y.magnitude();
+    double* staged = y.staged();
+    const auto tasks = GroupRows(WantedQueries(y, lse), shape[2], kTaskQueries);
+    std::mutex mutex;
+    RunTasks<Attender>(y, std::ssize(tasks), [&](Attender& attender, int64_t task) {
+      const int64_t head = tasks[task][0] / shape[2];
       const int64_t b = head / shape[1];
       const int64_t h = head % shape[1];
-      const HeadRows rows = Head(q.shape(), b, h);
-      const HeadRows keys = Head(k.shape(), b, h / group);
-      const Range wanted = WantedRows(y, rows.first, rows.step, rows.count);
-      for (int64_t begin = wanted.begin; begin < wanted.end; begin += kQueriesAtOnce) {
-        const int64_t block = std::min(kQueriesAtOnce, wanted.end - begin);
-        Multiply(rows.Of(q.data(), q.width()).Rows(begin, begin + block),
-                 keys.Of(k.data(), k.width()).Transposed(), scores.data(), sizes.data(), count);
-        for (int64_t i = 0; i < block; ++i) {
-          const int64_t last = LastKey(begin + i, rows.count, count);
-          const int64_t biased = b * strides[0] + h * strides[1] + (begin + i) * strides[2];
-          for (int64_t j = 0, at = i * count; j < count; ++j, ++at) {
-            const double added = bias.present() ? bias[biased + j * strides[3]] : 0;
-            scores[at] = j <= last ? scores[at] * factor + added : -kInfinity;
-            sizes[at] *= std::abs(factor);
-          }
-          softmaxed[i] = Normalise(&scores[i * count], &sizes[i * count], &rounded[i * count],
-                                   count, SmallestNormal(y.dtype()));
-        }
-        const Factor values = keys.Of(v.data(), width);
-        const int64_t first = (rows.first + begin * rows.step) * width;
-        const int64_t stride = rows.step * width;
-        Multiply({scores.data(), block, count}, values, y.data() + first, nullptr, stride);
-        Multiply({sizes.data(), block, count}, values, nullptr, y.magnitude() + first, stride);
-        Multiply({rounded.data(), block, count}, values, nullptr, y.staged() + first, stride);
-        for (int64_t i = 0; i < block; ++i) {
-          FinishRow(softmaxed[i], y, first + i * stride);
-          if (lse.present()) SetLse(softmaxed[i], lse, head * rows.count + begin + i);
-        }
+      const HeadRows rows = Head(q_shape, b, h);
+      const HeadRows keys = Head(k_shape, b, h / group);
+      std::vector<Query> queries;
+      for (const int64_t index : tasks[task]) {
+        const int64_t i = index % shape[2];
+        const int64_t row = rows.first + i * rows.step;
+        const int64_t biased = b * strides[0] + h * strides[1] + i * strides[2];
+        queries.push_back(
+            {q.data() + row * q.width(), bias.present() ? bias.data() + biased : nullptr,
+             std::max<int64_t>(LastKey(i, rows.count, count) + 1, 0), y.data() + row * y.width(),
+             magnitude + row * y.width(), staged + row * y.width()});
+      }
+      attender.Attend({keys.Of(k.data(), k.width()), keys.Of(v.data(), v.width()), factor,
+                       strides[3], SmallestNormal(y.dtype())},
+                      queries);
+      const std::lock_guard lock(mutex);
+      for (size_t i = 0; i < queries.size(); ++i) {
+        FinishRow(queries[i].softmaxed, y, queries[i].y - y.data());
+        if (lse.present()) SetLse(queries[i].softmaxed, lse, tasks[task][i]);
+      }
+    });
+  }
+
+  // In the order of lse: by batch, head and query.
+  std::vector<bool> WantedQueries(const RefOut& y, const RefOut& lse) const {
+    const Shape stored = y.shape();
+    const Shape shape = Stored(stored);
+    const std::vector<bool> rows = WantedRows(y, y.width());
+    std::vector<bool> queries = WantedRows(lse, 1);
+    queries.resize(rows.size());
+    for (int64_t head = 0; head < shape[0] * shape[1]; ++head) {
+      const HeadRows of = Head(stored, head / shape[1], head % shape[1]);
+      for (int64_t i = 0; i < of.count; ++i) {
+        if (rows[of.first + i * of.step]) queries[head * of.count + i] = true;
       }
     }
+    return queries;
   }
 
   static void FinishRow(const Softmaxed& row, const RefOut& y, int64_t first) {
     const int64_t end = first + y.width();
+    double* magnitude = y.magnitude();
+    double* staged = y.staged();
+    double* sensitivity = y.sensitivity();
     for (int64_t i = first; i < end; ++i) {
       if (row.masked) {
         y.AlsoAccept(i, kNan);
         continue;
       }
-      y.magnitude()[i] += row.weight * std::abs(y[i]);
-      y.staged()[i] += std::abs(y[i]);
-      y.sensitivity()[i] = y.staged()[i] * std::abs(row.max) / 2 + kClampedExp;
+      magnitude[i] += row.weight * std::abs(y[i]);
+      staged[i] += std::abs(y[i]);
+      sensitivity[i] = staged[i] * std::abs(row.max) / 2 + kClampedExp;
     }
   }
 

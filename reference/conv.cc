@@ -1,33 +1,65 @@
-// Convolution, as one small matrix product for each line of the output.
+// Convolution, as a matrix product for each band of lines of the output.
+#include <algorithm>
 #include <cmath>
 #include <vector>
 
 #include "reference/families.h"
 #include "reference/product.h"
 #include "reference/shapes.h"
+#include "reference/tasks.h"
 #include "reference/window.h"
 
 namespace assay::reference {
 namespace {
 
-// Fills patches[C·R·S, Q] with what line `p` of the output sees of `channels` planes.
+// About this many positions of the output share one product.
+constexpr int64_t kBandPositions = 256;
+
+// Fills patches[C·R·S, lines·Q] with what `lines` of the output see of `channels` planes.
 void GatherPatches(const double* planes, int64_t channels, const std::array<WindowAxis, 2>& axes,
-                   int64_t p, double* patches) {
+                   AssayRange lines, double* patches) {
   const auto& [down, across] = axes;
   const int64_t width = across.Steps();
-  for (int64_t c = 0; c < channels; ++c) {
-    for (int64_t r = 0; r < down.taps; ++r) {
-      const int64_t h = down.At(p, r);
-      for (int64_t s = 0; s < across.taps; ++s) {
-        for (int64_t q = 0; q < width; ++q) {
-          const int64_t w = across.At(q, s);
-          const bool inside = down.Inside(h) && across.Inside(w);
-          *patches++ = inside ? planes[(c * down.size + h) * across.size + w] : 0;
+  for (int64_t s = 0; s < across.taps; ++s) {
+    int64_t begin = 0;
+    int64_t end = width;
+    while (begin < end && !across.Inside(across.At(begin, s))) ++begin;
+    while (begin < end && !across.Inside(across.At(end - 1, s))) --end;
+    for (int64_t c = 0; c < channels; ++c) {
+      for (int64_t r = 0; r < down.taps; ++r) {
+        double* to =
+            patches + ((c * down.taps + r) * across.taps + s) * (lines.end - lines.begin) * width;
+        std::fill_n(to, (lines.end - lines.begin) * width, 0);
+        for (int64_t p = lines.begin; p < lines.end; ++p, to += width) {
+          if (!down.Inside(down.At(p, r))) continue;
+          const int64_t from = (c * down.size + down.At(p, r)) * across.size + across.At(0, s);
+          for (int64_t q = begin; q < end; ++q) to[q] = planes[from + q * across.stride];
         }
       }
     }
   }
 }
+
+// Multiplies the filters in `rows` with some lines' patches, a few channels at a time.
+struct BandProduct {
+  void Run(const double* planes, int64_t channels, const std::array<WindowAxis, 2>& axes,
+           AssayRange lines) {
+    const int64_t taps = axes[0].taps * axes[1].taps;
+    const int64_t positions = (lines.end - lines.begin) * axes[1].Steps();
+    const int64_t step = std::clamp<int64_t>(kTermsAtOnce / taps, 1, channels);
+    patches.resize(step * taps * positions);
+    for (int64_t c = 0; c < channels; c += step) {
+      const int64_t count = std::min(step, channels - c);
+      GatherPatches(planes + c * axes[0].size * axes[1].size, count, axes, lines, patches.data());
+      multiplier.Load({patches.data(), count * taps, positions});
+      multiplier.Multiply(rows, {count * taps, positions, c * taps});
+    }
+  }
+
+  std::vector<ProductRow> rows;
+  std::vector<double> patches;
+  Multiplier multiplier;
+};
 
 Conv Padded(int64_t pad, int64_t stride = 1, int64_t groups = 1) {
   return {.strides = {stride, stride}, .pads = {pad, pad, pad, pad}, .groups = groups};
@@ -78,26 +110,39 @@ struct ConvDefinition : Conv {
     y.SetTerms(terms + 1);
     y.SetDirectSum(x.SmallIntegers() && w.SmallIntegers() && bias.SmallIntegers());
     double* magnitude = y.magnitude();
-    std::vector<double> patches(terms * width);
-    for (int64_t slab = 0; slab < x.dim(0) * groups; ++slab) {
-      const double* planes = x.data() + slab * channels * axes[0].size * axes[1].size;
-      const Factor weights{w.data() + slab % groups * filters * terms, filters, terms};
-      for (int64_t p = 0; p < height; ++p) {
-        const int64_t first = slab * filters * height + p;
-        const Range wanted = WantedRows(y, first, height, filters);
-        if (wanted.size() <= 0) continue;
-        GatherPatches(planes, channels, axes, p, patches.data());
-        const int64_t at = (first + wanted.begin * height) * width;
-        Multiply(weights.Rows(wanted.begin, wanted.end), {patches.data(), terms, width},
-                 y.data() + at, magnitude + at, height * width);
+    const std::vector<bool> wanted = WantedRows(y, width);
+    const int64_t band = (kBandPositions + width - 1) / width;
+    const int64_t bands = (height + band - 1) / band;
+    // A slab is one group of one image.
+    RunTasks<BandProduct>(y, x.dim(0) * groups * bands, [&](BandProduct& product, int64_t task) {
+      const int64_t slab = task / bands;
+      const auto row = [&](int64_t k, int64_t p) { return (slab * filters + k) * height + p; };
+      const auto same_filters = [&](int64_t p, int64_t other) {
+        for (int64_t k = 0; k < filters; ++k) {
+          if (wanted[row(k, p)] != wanted[row(k, other)]) return false;
+        }
+        return true;
+      };
+      const int64_t last = std::min(height, (task % bands + 1) * band);
+      for (int64_t p = task % bands * band, end = p; p < last; p = end) {
+        while (end < last && same_filters(p, end)) ++end;
+        product.rows.clear();
+        for (int64_t k = 0; k < filters; ++k) {
+          if (!wanted[row(k, p)]) continue;
+          product.rows.push_back({w.data() + (slab % groups * filters + k) * terms,
+                                  y.data() + row(k, p) * width, magnitude + row(k, p) * width});
+        }
+        if (product.rows.empty()) continue;
+        product.Run(x.data() + slab * channels * x.dim(2) * x.dim(3), channels, axes, {p, end});
       }
-    }
-    if (bias.present()) AddBias(bias, y);
+    });
+    if (bias.present()) AddBias(bias, wanted, y);
   }
 
-  static void AddBias(const RefIn& bias, const RefOut& y) {
+  static void AddBias(const RefIn& bias, const std::vector<bool>& wanted, const RefOut& y) {
     const int64_t width = y.width();
-    for (int64_t row = y.row_begin(); row < y.row_end(); ++row) {
+    for (int64_t row = 0; row < std::ssize(wanted); ++row) {
+      if (!wanted[row]) continue;
       const double added = bias[row / y.dim(2) % y.dim(1)];
       for (int64_t i = row * width; i < (row + 1) * width; ++i) {
         y.staged()[i] = std::abs(y[i]);  // The bias may be added in a second pass over y.

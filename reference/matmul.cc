@@ -4,9 +4,43 @@
 #include "reference/families.h"
 #include "reference/product.h"
 #include "reference/shapes.h"
+#include "reference/tasks.h"
 
 namespace assay::reference {
 namespace {
+
+// Sets the wanted rows of c to a·b, and returns them. `a` holds all batches, each of `height` rows,
+// and `b` is the first batch's.
+std::vector<bool> MultiplyBatches(const Factor& a, int64_t height, const Factor& b,
+                                  const RefOut& c) {
+  constexpr int64_t kTaskRows = 1152;
+  constexpr int64_t kTaskColumns = 512;
+  std::vector<bool> wanted = WantedRows(c, b.columns);
+  const auto groups = GroupRows(wanted, height, kTaskRows);
+  const int64_t stripes = (b.columns + kTaskColumns - 1) / kTaskColumns;
+  double* magnitude = c.magnitude();
+  struct Scratch {
+    Multiplier multiplier;
+    std::vector<ProductRow> rows;
+  };
+  RunTasks<Scratch>(c, std::ssize(groups) * stripes, [&](Scratch& scratch, int64_t task) {
+    const std::vector<int64_t>& group = groups[task / stripes];
+    const int64_t column = task % stripes * kTaskColumns;
+    Factor stripe = b.Columns(column, std::min(b.columns, column + kTaskColumns));
+    stripe.data += group[0] / height * b.rows * b.columns;
+    scratch.rows.clear();
+    for (const int64_t row : group) {
+      const int64_t at = row * b.columns + column;
+      scratch.rows.push_back({a.data + row * a.row_stride, c.data() + at, magnitude + at});
+    }
+    for (int64_t term = 0; term < b.rows; term += kTermsAtOnce) {
+      const Factor block = stripe.Rows(term, std::min(b.rows, term + kTermsAtOnce));
+      scratch.multiplier.Load(block);
+      scratch.multiplier.Multiply(scratch.rows, {block.rows, block.columns, term, a.column_stride});
+    }
+  });
+  return wanted;
+}
 
 // Shapes are MxNxK.
 void AddProductCases(CaseList& cases) {
@@ -70,19 +104,10 @@ struct MatMulDefinition : MatMul {
   static double Flops(const Shapes& in) { return 2 * Count(in[0]) * in[1].back(); }
 
   static void Reference(RefIn a, RefIn b, RefOut c) {
-    const int64_t m = a.dim(-2);
-    const int64_t n = b.dim(-1);
     const int64_t k = a.dim(-1);
     c.SetTerms(k);
     c.SetDirectSum(a.SmallIntegers() && b.SmallIntegers());
-    double* magnitude = c.magnitude();
-    for (int64_t row = c.row_begin(); row < c.row_end();) {
-      const int64_t batch = row / m;
-      const int64_t end = std::min(c.row_end(), (batch + 1) * m);
-      Multiply({a.data() + row * k, end - row, k}, {b.data() + batch * k * n, k, n},
-               c.data() + row * n, magnitude + row * n, n);
-      row = end;
-    }
+    MultiplyBatches({a.data(), a.rows(), k}, a.dim(-2), {b.data(), k, b.dim(-1)}, c);
   }
 
   static void Cases(CaseList& cases) {
@@ -142,16 +167,16 @@ struct GemmDefinition : Gemm {
   }
 
   void Reference(RefIn a, RefIn b, RefIn bias, RefOut y) const {
-    const Factor left = Read(a, transpose_a).Rows(y.row_begin(), y.row_end());
+    const Factor left = Read(a, transpose_a);
     const int64_t n = y.width();
     double* magnitude = y.magnitude();
     y.SetTerms(left.columns + 1);
     y.SetDirectSum(alpha == 1 && beta == 1 && a.SmallIntegers() && b.SmallIntegers() &&
                    bias.SmallIntegers());
-    const int64_t first = y.row_begin() * n;
-    Multiply(left, Read(b, transpose_b), y.data() + first, magnitude + first, n);
+    const std::vector<bool> wanted = MultiplyBatches(left, left.rows, Read(b, transpose_b), y);
     const Shape strides = BroadcastStrides(bias.shape(), 2);
-    for (int64_t row = y.row_begin(); row < y.row_end(); ++row) {
+    for (int64_t row = 0; row < std::ssize(wanted); ++row) {
+      if (!wanted[row]) continue;
       for (int64_t column = 0, i = row * n; column < n; ++column, ++i) {
         y[i] *= alpha;
         magnitude[i] *= std::abs(alpha);

@@ -1,47 +1,214 @@
 #include "reference/product.h"
 
-#include <Eigen/Core>
 #include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <vector>
 
 namespace assay::reference {
 namespace {
 
-using Matrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-using Strides = Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic>;
-using Result = Eigen::Map<Matrix, 0, Eigen::OuterStride<>>;
+#ifdef __AVX__
+constexpr int64_t kVectorBytes = 32;
+#else
+constexpr int64_t kVectorBytes = 16;
+#endif
 
-// Factors are copied a block at a time, so that their magnitudes need no second tensor.
-constexpr int64_t kBlock = 256;
+// A tile of six rows by two vectors fills twelve of sixteen registers.
+constexpr int64_t kTileRows = 6;
+template <class T>
+constexpr int64_t kTileColumns = 2 * kVectorBytes / sizeof(T);
+constexpr int64_t kWidestTile = kTileColumns<float>;
+// A tile's rows of a stay in the first cache, and this much of b in the second.
+constexpr int64_t kCachedBytes = 256 << 10;
+constexpr int64_t kRowsAtOnce = 32 * kTileRows;
+// Keeps a tile's rows out of each other's cache sets.
+constexpr int64_t kPitch = kTermsAtOnce + 16;
 
-void CopyBlock(const Factor& from, int64_t row, int64_t column, Matrix& to) {
-  to = Eigen::Map<const Matrix, 0, Strides>(
-      from.data + row * from.row_stride + column * from.column_stride,
-      std::min(kBlock, from.rows - row), std::min(kBlock, from.columns - column),
-      Strides(from.row_stride, from.column_stride));
+// One term of a tile's columns of b.
+template <class T>
+struct alignas(2 * kVectorBytes) Line {
+  std::array<T, kTileColumns<T>> at;
+};
+
+int64_t Pieces(int64_t count, int64_t size) { return (count + size - 1) / size; }
+
+// Copies values, and their sizes as floats. Returns whether products of such sizes could overflow
+// or underflow.
+[[gnu::always_inline]] inline bool Copy(const double* __restrict from, int64_t stride,
+                                        int64_t count, double* __restrict values,
+                                        float* __restrict sizes) {
+  int64_t extreme = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    // The sum keeps the compiler from making a second pass of it, in memmove.
+    values[i] = from[i * stride] + 0.0;
+    const double size = std::abs(values[i]);
+    sizes[i] = static_cast<float>(size);
+    extreme |= size > 0x1p59 || (size > 0 && size < 0x1p-62) ? 1 : 0;
+  }
+  return extreme != 0;
 }
 
-void Accumulate(const Matrix& a, const Matrix& b, bool first, double* sum, int64_t stride) {
-  Result result(sum, a.rows(), b.cols(), Eigen::OuterStride<>(stride));
-  if (first) result.setZero();
-  result.noalias() += a * b;
+// Where a tile goes.
+struct Target {
+  std::span<const ProductRow> rows;
+  double* ProductRow::*result;
+  bool adds;
+};
+
+template <class T, bool kAbsolute>
+[[gnu::noinline]] void MultiplyTile(const T* a, const Line<T>* b, int64_t terms, const Target& to,
+                                    int64_t column, int64_t columns) {
+  using Vector [[gnu::vector_size(kVectorBytes)]] = T;
+  for (const ProductRow& row : to.rows) {
+    __builtin_prefetch(row.*to.result + column, 1);
+    __builtin_prefetch(row.*to.result + column + columns - 1, 1);
+  }
+  Vector sums[kTileRows][2] = {};
+#pragma GCC unroll 4
+  for (int64_t k = 0; k < terms; ++k) {
+    __builtin_prefetch(b + k + 8);
+    Vector left;
+    Vector right;
+    std::memcpy(&left, b[k].at.data(), kVectorBytes);
+    std::memcpy(&right, b[k].at.data() + kTileColumns<T> / 2, kVectorBytes);
+    if constexpr (kAbsolute) {
+      left = left < 0 ? -left : left;
+      right = right < 0 ? -right : right;
+    }
+#pragma GCC unroll 6
+    for (int64_t r = 0; r < kTileRows; ++r) {
+      const T factor = kAbsolute ? std::abs(a[r * kPitch + k]) : a[r * kPitch + k];
+      sums[r][0] += factor * left;
+      sums[r][1] += factor * right;
+    }
+  }
+  Line<T> tile[kTileRows];
+#pragma GCC unroll 12
+  for (int64_t i = 0; i < 2 * kTileRows; ++i) {
+    const Vector sum = sums[i / 2][i % 2];
+    std::memcpy(tile[i / 2].at.data() + i % 2 * kTileColumns<T> / 2, &sum, kVectorBytes);
+  }
+  for (size_t r = 0; r < to.rows.size(); ++r) {
+    double* __restrict out = to.rows[r].*to.result + column;
+    if (columns < kTileColumns<T>) {
+      for (int64_t i = 0; i < columns; ++i) out[i] = tile[r].at[i] + (to.adds ? out[i] : 0);
+    } else if (to.adds) {
+      for (int64_t i = 0; i < kTileColumns<T>; ++i) out[i] += tile[r].at[i];
+    } else {
+      for (int64_t i = 0; i < kTileColumns<T>; ++i) out[i] = tile[r].at[i];
+    }
+  }
+}
+
+// Up to kRowsAtOnce rows of a and kTermsAtOnce terms. In `b`, each tile has `depth` lines.
+template <class T, bool kAbsolute = false>
+void MultiplyBlock(const T* a, const Line<T>* b, int64_t depth, int64_t terms, int64_t columns,
+                   const Target& to) {
+  constexpr int64_t kColumnsAtOnce = kCachedBytes / kTermsAtOnce / sizeof(T);
+  const int64_t rows = std::ssize(to.rows);
+  for (int64_t first = 0; first < columns; first += kColumnsAtOnce) {
+    const int64_t end = std::min(columns, first + kColumnsAtOnce);
+    for (int64_t row = 0; row < rows; row += kTileRows) {
+      const Target tile = {to.rows.subspan(row, std::min(kTileRows, rows - row)), to.result,
+                           to.adds};
+      for (int64_t column = first; column < end; column += kTileColumns<T>) {
+        MultiplyTile<T, kAbsolute>(a + row * kPitch, b + column / kTileColumns<T> * depth, terms,
+                                   tile, column, std::min(kTileColumns<T>, end - column));
+      }
+    }
+  }
+}
+
+template <class T>
+void Reserve(std::vector<T>& array, size_t size) {
+  // The spare ones are only prefetched.
+  if (array.size() < size + 8) array.resize(size + 8);
 }
 
 }  // namespace
 
-void Multiply(const Factor& a, const Factor& b, double* value, double* magnitude, int64_t stride) {
-  Matrix left;
-  Matrix right;
-  for (int64_t row = 0; row < a.rows; row += kBlock) {
-    for (int64_t column = 0; column < b.columns; column += kBlock) {
-      const int64_t at = row * stride + column;
-      for (int64_t term = 0; term == 0 || term < a.columns; term += kBlock) {
-        CopyBlock(a, row, term, left);
-        CopyBlock(b, term, column, right);
-        if (value != nullptr) Accumulate(left, right, term == 0, value + at, stride);
-        if (magnitude == nullptr) continue;
-        left = left.cwiseAbs();
-        right = right.cwiseAbs();
-        Accumulate(left, right, term == 0, magnitude + at, stride);
+// Rows and columns that only fill up a tile hold whatever was there, and their sums are dropped.
+struct Multiplier::Panels {
+  // One term of two tiles of values, and of one tile of sizes.
+  [[gnu::always_inline]] bool Set(const double* from, int64_t stride, int64_t count, int64_t tile,
+                                  int64_t term, int64_t depth, int64_t block) {
+    std::array<double, kWidestTile> copied = {};
+    const int64_t at = block * tiles + tile * depth;
+    const bool found = Copy(from, stride, count, copied.data(), b_sizes[at + term].at.data());
+    std::memcpy(&b_values[2 * at + term], copied.data(), sizeof(Line<double>));
+    std::memcpy(&b_values[2 * at + depth + term], &copied[kWidestTile / 2], sizeof(Line<double>));
+    return found;
+  }
+
+  std::vector<Line<double>> b_values;  // By block of terms, then tile, then term.
+  std::vector<Line<float>> b_sizes;
+  int64_t terms = 0;
+  int64_t tiles = 0;  // Of sizes.
+  bool extreme = false;
+  std::vector<double> a_values;
+  std::vector<float> a_sizes;
+};
+
+Multiplier::Multiplier() : panels_(std::make_unique<Panels>()) {}
+Multiplier::~Multiplier() = default;
+
+void Multiplier::Load(const Factor& b) {
+  Panels& panels = *panels_;
+  panels.terms = b.rows;
+  panels.tiles = Pieces(b.columns, kWidestTile);
+  Reserve(panels.b_sizes, panels.tiles * b.rows);
+  Reserve(panels.b_values, 2 * panels.tiles * b.rows);
+  bool extreme = false;
+  // In squares, which suits both b and a transposed b.
+  constexpr int64_t kSide = 16;
+  for (int64_t first = 0; first < b.rows; first += kSide) {
+    const int64_t block = first / kTermsAtOnce * kTermsAtOnce;
+    const int64_t depth = std::min(kTermsAtOnce, b.rows - block);
+    for (int64_t tile = 0; tile < panels.tiles; ++tile) {
+      const int64_t count = std::min(kWidestTile, b.columns - tile * kWidestTile);
+      for (int64_t term = first; term < std::min(b.rows, first + kSide); ++term) {
+        const double* from = b.data + term * b.row_stride + tile * kWidestTile * b.column_stride;
+        extreme |= count == kWidestTile && b.column_stride == 1
+                       ? panels.Set(from, 1, kWidestTile, tile, term - block, depth, block)
+                       : panels.Set(from, b.column_stride, count, tile, term - block, depth, block);
+      }
+    }
+  }
+  panels.extreme = extreme;
+}
+
+void Multiplier::Multiply(std::span<const ProductRow> rows, const Part& part) {
+  Panels& panels = *panels_;
+  const int64_t room = Pieces(std::min(kRowsAtOnce, std::ssize(rows)), kTileRows) * kTileRows;
+  Reserve(panels.a_values, room * kPitch);
+  Reserve(panels.a_sizes, room * kPitch);
+  for (int64_t block = 0; block == 0 || block < part.terms; block += kTermsAtOnce) {
+    const int64_t depth = std::min(kTermsAtOnce, panels.terms - block);
+    const int64_t terms = std::min(kTermsAtOnce, part.terms - block);
+    const Line<double>* b_values = panels.b_values.data() + 2 * block * panels.tiles;
+    const Line<float>* b_sizes = panels.b_sizes.data() + block * panels.tiles;
+    for (int64_t first = 0; first < std::ssize(rows); first += kRowsAtOnce) {
+      const auto some = rows.subspan(first, std::min(kRowsAtOnce, std::ssize(rows) - first));
+      bool extreme = panels.extreme;
+      for (size_t r = 0; r < some.size(); ++r) {
+        const double* from = some[r].terms + (part.first_term + block) * part.term_stride;
+        double* values = &panels.a_values[r * kPitch];
+        float* sizes = &panels.a_sizes[r * kPitch];
+        extreme |= part.term_stride == 1 ? Copy(from, 1, terms, values, sizes)
+                                         : Copy(from, part.term_stride, terms, values, sizes);
+      }
+      Target to = {some, &ProductRow::value, part.first_term + block > 0};
+      if (some[0].value != nullptr)
+        MultiplyBlock(panels.a_values.data(), b_values, depth, terms, part.columns, to);
+      if (some[0].magnitude == nullptr) continue;
+      to.result = &ProductRow::magnitude;
+      if (extreme) {
+        MultiplyBlock<double, true>(panels.a_values.data(), b_values, depth, terms, part.columns,
+                                    to);
+      } else {
+        MultiplyBlock(panels.a_sizes.data(), b_sizes, depth, terms, part.columns, to);
       }
     }
   }

@@ -13,9 +13,15 @@
 namespace assay::reference {
 
 void SetSum(std::span<const double> terms, double divisor, const RefOut& y, int64_t index) {
-  const Eigen::Map<const Eigen::ArrayXd> array(terms.data(), std::ssize(terms));
-  y[index] = array.sum() / divisor;
-  y.magnitude()[index] = array.abs().sum() / divisor;
+  // Eigen's sum would start at the first aligned term, and so vary with where `terms` lies.
+  double sum = 0;
+  double magnitude = 0;
+  for (const double term : terms) {
+    sum += term;
+    magnitude += std::abs(term);
+  }
+  y[index] = sum / divisor;
+  y.magnitude()[index] = magnitude / divisor;
 }
 
 void SetExtreme(std::span<const double> terms, double sign, const RefOut& y, int64_t index) {

@@ -74,11 +74,4 @@ Shape BroadcastStrides(const Shape& shape, size_t rank) {
   return strides;
 }
 
-Range WantedRows(const RefOut& out, int64_t first, int64_t step, int64_t count) {
-  const auto reaching = [&](int64_t row) {
-    return row <= first ? 0 : std::min(count, (row - first + step - 1) / step);
-  };
-  return {reaching(out.row_begin()), reaching(out.row_end())};
-}
-
 }  // namespace assay::reference

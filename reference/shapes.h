@@ -28,15 +28,6 @@ void RequireEpsilon(double epsilon);
 // The strides with which a dense `shape` is read as a tensor of rank `rank`: zero where it repeats.
 Shape BroadcastStrides(const Shape& shape, size_t rank);
 
-struct Range {
-  int64_t size() const { return end - begin; }
-  int64_t begin;
-  int64_t end;
-};
-
-// The i in [0, count) for which row `first + i * step` of `out` is wanted.
-Range WantedRows(const RefOut& out, int64_t first, int64_t step, int64_t count);
-
 }  // namespace assay::reference
 
 #endif  // ASSAY_REFERENCE_SHAPES_H_

@@ -47,11 +47,11 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   set_source_files_properties(worker/overrun.cc PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
 endif()
 # These loop over every element.
-set_source_files_properties(base/dtype.cc accuracy/recipes.cc accuracy/compare.cc
-                            PROPERTIES COMPILE_OPTIONS -O3)
+set(hot base/dtype.cc accuracy/compare.cc accuracy/recipes.cc accuracy/suspects.cc)
+set_source_files_properties(${hot} PROPERTIES COMPILE_OPTIONS -O3)
 assay_precompile(assay_runner)
-set_source_files_properties(${proto_sources} base/dtype.cc accuracy/recipes.cc accuracy/compare.cc
-                            worker/overrun.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(${proto_sources} ${hot} worker/overrun.cc
+                            PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 assay_sanitize(assay_runner)
 add_dependencies(assay_product assay_runner)
 

@@ -2,12 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <cstring>
 #include <filesystem>
 
 #include "runner/accuracy/error_map.h"
 #include "runner/accuracy/pattern.h"
 #include "runner/accuracy/sampling.h"
+#include "runner/accuracy/suspects.h"
 #include "runner/base/hash.h"
 #include "runner/files/npy.h"
 
@@ -68,6 +70,28 @@ proto::OutputAccuracy AssessOutput(const Solution& solution, const Answer& answe
   return facts;
 }
 
+std::vector<RunOutput> RunsOf(const Solution& solution, const Answer& answer,
+                              const proto::CompareRequest& request, const std::byte* slots) {
+  std::vector<RunOutput> runs;
+  for (const uint32_t run : request.runs()) {
+    runs.push_back(
+        {slots + runs.size() * solution.packing().output_bytes() + answer.operand.offset, run});
+  }
+  return runs;
+}
+
+// Null unless rows outside the sample look wrong. Other kernels' results must not depend on this
+// one's, so the given solution stays as it is.
+std::unique_ptr<Solution> WithSuspects(const Solution& solution,
+                                       const proto::CompareRequest& request,
+                                       std::span<const std::byte> inputs, const std::byte* slots) {
+  Sample suspects;
+  for (const Answer& answer : solution.answers())
+    suspects.push_back(FindSuspects(answer, RunsOf(solution, answer, request, slots)));
+  if (std::ranges::all_of(suspects, &std::vector<RowRange>::empty)) return nullptr;
+  return solution.Widened(inputs, std::move(suspects));
+}
+
 void Dump(const Solution& solution, const proto::CompareRequest& request,
           const proto::Accuracy& accuracy, const std::byte* inputs, const std::byte* slots) {
   const std::filesystem::path folder = request.dump_folder();
@@ -95,7 +119,7 @@ void Dump(const Solution& solution, const proto::CompareRequest& request,
 
 // Two elements and a sum. The limits leave room for another CPU's last bits, and for storage. Of a
 // `large` output, only rows that every sample has are used, so that --check-all changes nothing.
-void AddSamples(const Answer& answer, bool large, proto::ReferenceDigest& digest) {
+void AddSamples(const Answer& answer, int64_t width, bool large, proto::ReferenceDigest& digest) {
   const auto value = [&](int64_t i) {
     return std::isfinite(answer.values[i]) ? answer.values[i] : 0;
   };
@@ -104,36 +128,32 @@ void AddSamples(const Answer& answer, bool large, proto::ReferenceDigest& digest
     return 1e-5 * std::abs(value(i)) + (std::isfinite(parts) ? 1e-10 * parts : 0) + 1e-37;
   };
   const int64_t elements = answer.operand.elements;
-  const int64_t count = large ? std::min(elements, kSampledBlock * answer.width) : elements;
+  const int64_t count = large ? std::min(elements, kSampledBlock * width) : elements;
   for (const int64_t index : {count / 3, elements - 1}) {
     digest.add_values(value(index));
     digest.add_limits(room(index));
   }
   // Squashed, so that every element counts, and weighted, so that their order does.
-  double sum = 0;
-  for (int64_t i = 0; i < count; ++i) {
-    sum += static_cast<double>(1 + i % 4) * value(i) / (1 + std::abs(value(i)));
-  }
+  std::array<double, 4> sums = {};
+  for (int64_t i = 0; i < count; ++i) sums[i % 4] += value(i) / (1 + std::abs(value(i)));
+  const double sum = sums[0] + 2 * sums[1] + 3 * sums[2] + 4 * sums[3];
   digest.add_values(sum);
   digest.add_limits(1e-5 * std::abs(sum) + 1e-7 * static_cast<double>(count));
 }
 
 }  // namespace
 
-proto::Accuracy Assess(const Solution& solution, const proto::CompareRequest& request,
+proto::Accuracy Assess(const Solution& solved, const proto::CompareRequest& request,
                        std::span<const std::byte> inputs, std::span<const std::byte> slots) {
+  const std::unique_ptr<Solution> wider = WithSuspects(solved, request, inputs, slots.data());
+  const Solution& solution = wider != nullptr ? *wider : solved;
   proto::Accuracy accuracy;
   uint64_t hash = 0;
   bool steady = true;
   bool remarkable = request.always_dump();
   for (const Answer& answer : solution.answers()) {
     if (!answer.operand.tensor->present()) continue;
-    std::vector<RunOutput> runs;
-    for (const uint32_t run : request.runs()) {
-      runs.push_back(
-          {slots.data() + runs.size() * solution.packing().output_bytes() + answer.operand.offset,
-           run});
-    }
+    const std::vector<RunOutput> runs = RunsOf(solution, answer, request, slots.data());
     const proto::OutputAccuracy& facts = *accuracy.add_outputs() =
         AssessOutput(solution, answer, request, runs);
     hash = Hash({runs[std::min<size_t>(1, runs.size() - 1)].data, answer.operand.bytes}, hash);
@@ -167,7 +187,8 @@ proto::ReferenceDigest Digest(const Solution& solution, std::span<const std::byt
   digest.set_input_hash(HashText(hash));
   for (const Answer& answer : solution.answers()) {
     const bool large = answer.operand.elements > (1 << 18) || SampledShare(problem) < 1;
-    if (answer.operand.elements > 0) AddSamples(answer, large, digest);
+    if (answer.operand.elements > 0)
+      AddSamples(answer, SampledWidth(problem, *answer.operand.tensor), large, digest);
   }
   return digest;
 }

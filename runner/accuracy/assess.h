@@ -11,7 +11,7 @@
 namespace assay {
 
 // `inputs` and `slots` are the contents of the two memory files. The verdicts are left unset.
-proto::Accuracy Assess(const Solution& solution, const proto::CompareRequest& request,
+proto::Accuracy Assess(const Solution& solved, const proto::CompareRequest& request,
                        std::span<const std::byte> inputs, std::span<const std::byte> slots);
 
 // What goldens keep of a solved problem.

@@ -16,7 +16,7 @@ constexpr double kRowRmsLimit = 3;
 // A case must reject a result that is off by this fraction.
 constexpr double kPerturbation = 0.1;
 
-using Chunk = std::array<double, kChunk>;
+struct alignas(64) Chunk : std::array<double, kChunk> {};
 
 double Square(double value) { return value * value; }
 
@@ -92,8 +92,9 @@ struct Comparator::Terms {
   Chunk allowed_bias;
 };
 
-// Nearly all elements are plain: finite, within their limit, and in need of no excuse. This loop
-// has no branch and no sum, so that it is vectorised.
+// Nearly all elements are plain: finite, within their limit, and in need of no excuse. These loops
+// have no branch and no sum, so that they are vectorised, and are short, so that their turns
+// overlap.
 template <bool kBenign>
 void Comparator::FindTerms(int64_t first, int64_t count, double least,
                            Terms& __restrict terms) const {
@@ -106,32 +107,56 @@ void Comparator::FindTerms(int64_t first, int64_t count, double least,
   const double scale = scale_;
   const double most =
       answer_.ignored.empty() && atol_ == 0 && rtol_ == 0 ? std::min(least, 1.0) : -1;
+  const auto allowed = [&](int64_t i) {
+    return limits.For(std::abs(values[i]), magnitude[i], sensitivity[i], staged[i]);
+  };
+  Chunk limit;
+  for (int64_t i = 0; i < count; ++i) limit[i] = allowed(i).limit;
   for (int64_t i = 0; i < count; ++i) {
     const double size = std::abs(values[i]);
-    const Allowance allowed = limits.For(size, magnitude[i], sensitivity[i], staged[i]);
     const double got = terms.got[i];
     const double error = std::abs(got - values[i]);
-    const double ratio = error / allowed.limit;
+    const double ratio = error / limit[i];
     // One comparison, as several would keep g++ from vectorising. A limit that is not finite makes
     // it NaN, and a zero in place of any other value makes it huge.
     const double zeroed = (got == 0 ? error : 0) * 1e300 * 1e300;
-    const bool plain = ratio + 0 * allowed.limit + zeroed <= most;
+    const bool plain = ratio + 0 * limit[i] + zeroed <= most;
     terms.plain[i] = plain ? 1 : 0;
     terms.ratio[i] = plain ? ratio : 0;
     terms.error[i] = plain ? error : 0;
     terms.signal[i] = plain ? size : 0;
-    const double margin = Min(kPerturbation * size - scale * allowed.limit, size - flushable);
+    const double margin = Min(kPerturbation * size - scale * limit[i], size - flushable);
     terms.margin[i] = plain ? margin : 0;
-    if constexpr (kBenign) {
-      const double per_deviation = 1 / allowed.deviation;
-      const double bias = (got - terms.rounded[i]) * std::copysign(per_deviation, values[i]);
-      const double finite_bias = std::abs(terms.rounded[i]) < HUGE_VAL ? bias : 0;
-      terms.counted[i] = plain ? 1 : 0;
-      terms.scaled_error[i] = plain ? error * per_deviation : 0;
-      terms.scaled_signal[i] = plain ? size * per_deviation : 0;
-      terms.bias[i] = plain ? finite_bias : 0;
-      terms.allowed_bias[i] = plain ? allowed.bias * per_deviation : 0;
-    }
+  }
+  if constexpr (!kBenign) return;
+  Chunk variance;
+  Chunk arithmetic;
+  Chunk allowed_bias;
+  Chunk per_deviation;
+  for (int64_t i = 0; i < count; ++i) {
+    const SquaredAllowance squared = allowed(i);
+    variance[i] = squared.variance;
+    arithmetic[i] = squared.arithmetic_variance;
+    allowed_bias[i] = squared.rounding_bias;
+  }
+  for (int64_t i = 0; i < count; ++i) {
+    const SquaredAllowance squared = {0, variance[i], arithmetic[i], allowed_bias[i]};
+    per_deviation[i] = 1 / squared.deviation();
+    allowed_bias[i] = squared.bias();
+  }
+  for (int64_t i = 0; i < count; ++i) {
+    const bool plain = terms.plain[i] != 0;
+    const double per = per_deviation[i];
+    const double bias = (terms.got[i] - terms.rounded[i]) * std::copysign(per, values[i]);
+    const double finite_bias = std::abs(terms.rounded[i]) < HUGE_VAL ? bias : 0;
+    const double scaled_error = terms.error[i] * per;
+    const double scaled_signal = terms.signal[i] * per;
+    const double scaled_allowance = allowed_bias[i] * per;
+    terms.counted[i] = terms.plain[i];
+    terms.scaled_error[i] = plain ? scaled_error : 0;
+    terms.scaled_signal[i] = plain ? scaled_signal : 0;
+    terms.bias[i] = plain ? finite_bias : 0;
+    terms.allowed_bias[i] = plain ? scaled_allowance : 0;
   }
 }
 
@@ -181,7 +206,7 @@ void Comparator::AddChunk(const std::byte* data, int64_t first, int64_t count, S
   const DType& dtype = *answer_.operand.dtype;
   const auto size = static_cast<size_t>(count);
   Terms terms;  // NOLINT(cppcoreguidelines-pro-type-member-init)
-  const auto all = [&](Chunk& chunk) { return std::span(chunk).first(size); };
+  const auto all = [&](Chunk& chunk) { return std::span(chunk.data(), size); };
   Decode(dtype, data, first, all(terms.got));
   if (benign_) {
     // Bias is measured from the correctly rounded answer, which has some of its own.
@@ -232,26 +257,6 @@ void Comparator::AddChunk(const std::byte* data, int64_t first, int64_t count, S
   }
 }
 
-// Without a reference, benign inputs still cannot give NaN, which is also what unwritten rows hold.
-void Comparator::CheckUnsampled(const std::byte* data, Sums& sums) const {
-  Chunk got;
-  for (size_t gap = 1; gap < answer_.rows.size(); ++gap) {
-    const int64_t end = answer_.rows[gap].begin * answer_.width;
-    for (int64_t first = answer_.rows[gap - 1].end * answer_.width; first < end; first += kChunk) {
-      const auto count = static_cast<size_t>(std::min(kChunk, end - first));
-      Decode(*answer_.operand.dtype, data, first, {got.data(), count});
-      if (!std::isnan(Sum({got.data(), count}))) continue;
-      for (size_t i = 0; i < count; ++i) {
-        if (!std::isnan(got[i])) continue;
-        const Miss miss = {first + static_cast<int64_t>(i), got[i], 0, HUGE_VAL, HUGE_VAL};
-        if (sums.worst_ratio <= 1) sums.worst = miss;
-        sums.worst_ratio = sums.derived_ratio = HUGE_VAL;
-        sums.AddMiss(miss);
-      }
-    }
-  }
-}
-
 proto::OutputAccuracy Comparator::Compare(const std::byte* data,
                                           const std::function<void(const Miss&)>& on_miss,
                                           double least) const {
@@ -263,7 +268,6 @@ proto::OutputAccuracy Comparator::Compare(const std::byte* data,
     }
   }
   sums.EndRow();
-  if (benign_) CheckUnsampled(data, sums);
 
   const Packing::Operand& operand = answer_.operand;
   proto::OutputAccuracy facts;

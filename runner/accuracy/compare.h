@@ -43,7 +43,6 @@ class Comparator {
   void FindTerms(int64_t first, int64_t count, double least, Terms& terms) const;
   void AddDoubtful(int64_t index, int64_t i, Terms& terms, Sums& sums) const;
   void AddChunk(const std::byte* data, int64_t first, int64_t count, Sums& sums) const;
-  void CheckUnsampled(const std::byte* data, Sums& sums) const;
 
   const Answer& answer_;
   Limits limits_;

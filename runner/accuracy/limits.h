@@ -23,6 +23,17 @@ struct Allowance {
   double bias;       // The mean signed error stays below this.
 };
 
+// An allowance before its square roots are taken.
+struct SquaredAllowance {
+  double deviation() const { return std::sqrt(variance); }
+  double bias() const { return rounding_bias + 2 * std::sqrt(arithmetic_variance); }
+
+  double limit;
+  double variance;
+  double arithmetic_variance;
+  double rounding_bias;
+};
+
 class Limits {
  public:
   // Borrows `answer`.
@@ -30,10 +41,12 @@ class Limits {
 
   // For a finite reference value.
   Allowance At(int64_t index) const {
-    return For(std::abs(answer_.values[index]), answer_.magnitude[index],
-               answer_.sensitivity[index], answer_.staged[index]);
+    const SquaredAllowance allowed = For(std::abs(answer_.values[index]), answer_.magnitude[index],
+                                         answer_.sensitivity[index], answer_.staged[index]);
+    return {allowed.limit, allowed.deviation(), allowed.bias()};
   }
-  Allowance For(double size, double own_magnitude, double sensitivity, double staged_size) const {
+  SquaredAllowance For(double size, double own_magnitude, double sensitivity,
+                       double staged_size) const {
     const double magnitude = Max(own_magnitude, spread_);
     const double staged = stage_ * staged_size;
     const double parts = magnitude + sensitivity;
@@ -51,8 +64,8 @@ class Limits {
     const double arithmetic = summed * summed + drift * drift + stepped * stepped;
     const double spacing = Spacing(size);
     return {Spacing(size + slack) / 2 + slack,
-            std::sqrt(spacing * spacing / 12 + staged * staged / 4 + arithmetic),
-            spacing / 4 + staged * staged_bias_ + 2 * std::sqrt(arithmetic)};
+            spacing * spacing * (1.0 / 12) + staged * staged / 4 + arithmetic, arithmetic,
+            spacing / 4 + staged * staged_bias_};
   }
 
   // Whether `got`, though beyond the limit or not finite, is a defensible answer.

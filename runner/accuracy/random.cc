@@ -31,8 +31,15 @@ uint64_t Random::Bits(uint64_t counter) const { return Block(key_, counter / 4, 
 
 void Random::Fill(uint64_t first, std::span<uint64_t> bits) const {
   size_t done = 0;
-  for (; first % 4 == 0 && done + 4 <= bits.size(); done += 4) {
-    std::ranges::copy(Block(key_, (first + done) / 4, 0), &bits[done]);
+  for (; done < bits.size() && (first + done) % 4 != 0; ++done) bits[done] = Bits(first + done);
+  // A copy, which the stores cannot change, lets the rounds' keys be worked out once.
+  const uint64_t key = key_;
+  for (uint64_t index = (first + done) / 4; done + 4 <= bits.size(); done += 4, ++index) {
+    const std::array<uint64_t, 4> words = Block(key, index, 0);
+    bits[done] = words[0];
+    bits[done + 1] = words[1];
+    bits[done + 2] = words[2];
+    bits[done + 3] = words[3];
   }
   for (; done < bits.size(); ++done) bits[done] = Bits(first + done);
 }

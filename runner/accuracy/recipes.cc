@@ -4,6 +4,8 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <functional>
+#include <future>
 #include <limits>
 
 namespace assay {
@@ -146,35 +148,83 @@ constexpr std::array<Recipe, 16> kRecipes = {{
     {"sweep", &Sweep},
 }};
 
+// A stretch of a tensor.
+struct Piece {
+  int64_t first;
+  std::span<double> values;
+};
+
 template <class Make>
-void Draw(const Random& random, std::span<double> values, const Make& make) {
+void Draw(const Random& random, const Piece& piece, const Make& make) {
   std::array<uint64_t, 512> bits;  // NOLINT(cppcoreguidelines-pro-type-member-init)
-  for (size_t first = 0; first < values.size(); first += bits.size()) {
-    const size_t count = std::min(bits.size(), values.size() - first);
-    random.Fill(first, {bits.data(), count});
-    for (size_t i = 0; i < count; ++i) values[first + i] = make(bits[i]);
+  for (size_t done = 0; done < piece.values.size(); done += bits.size()) {
+    const size_t count = std::min(bits.size(), piece.values.size() - done);
+    random.Fill(piece.first + done, {bits.data(), count});
+    for (size_t i = 0; i < count; ++i) piece.values[done + i] = make(bits[i]);
   }
 }
 
-void DrawBase(const InputFill& how, const Random& random, std::span<double> values) {
+void DrawBase(const InputFill& how, const Random& random, const Piece& piece) {
   const DType& dtype = *how.dtype;
   if (!dtype.floating()) {
     if (dtype.abi.bits > 8) return;
     const uint64_t mask = (1U << dtype.abi.bits) - 1;
-    Draw(random, values,
+    Draw(random, piece,
          [&](uint64_t bits) { return dtype.lowest + static_cast<int>(bits & mask); });
   } else if (how.fill != kAssayFillSigned) {
     const double rare_sign = how.fill == kAssayFillGain ? -1 : 1;
-    Draw(random, values, [&](uint64_t bits) {
+    Draw(random, piece, [&](uint64_t bits) {
       return (0.5 + 1.5 * ToUniform(bits)) * (bits % 8 == 0 ? rare_sign : 1);
     });
   } else if (how.recipe == "positive") {
-    Draw(random, values, [](uint64_t bits) { return ToUniform(bits); });
+    Draw(random, piece, [](uint64_t bits) { return ToUniform(bits); });
   } else if (how.recipe == "integers" || how.recipe == "sparse") {
-    Draw(random, values, [](uint64_t bits) { return std::floor(5 * ToUniform(bits)) - 2; });
+    Draw(random, piece, [](uint64_t bits) { return std::floor(5 * ToUniform(bits)) - 2; });
   } else {
-    Draw(random, values, [](uint64_t bits) { return ToBell(bits); });
+    Draw(random, piece, [](uint64_t bits) { return ToBell(bits); });
   }
+}
+
+// `piece` is some of a tensor's `rows`.
+void FillRows(const InputFill& how, const Random& random, int64_t rows, const Piece& piece) {
+  DrawBase(how, random.Fork(0), piece);
+  if (!how.dtype->floating()) return;
+
+  const auto* recipe = std::ranges::find(kRecipes, how.recipe, &Recipe::name);
+  const auto shape = recipe == kRecipes.end() ? &Plain : recipe->shape;
+  if (how.target && shape != nullptr && how.fill == kAssayFillSigned) {
+    int64_t row = piece.first / how.width;
+    for (size_t at = 0; at < piece.values.size(); at += how.width, ++row)
+      shape({piece.values.subspan(at, how.width), row, rows, random.Fork(1 + row), *how.dtype});
+  }
+  if (how.target && (how.recipe == "sweep" || how.recipe == "subnormal")) return;
+  // Kernels may read subnormal inputs as zero, so other recipes have none.
+  const double least = std::ldexp(1, how.dtype->min_exponent);
+  for (double& value : piece.values) value = std::abs(value) < least ? 0 : value;
+}
+
+void Round(const DType& dtype, const Piece& piece, std::byte* packed) {
+  Encode(dtype, piece.values, piece.first, packed);
+  Decode(dtype, packed, piece.first, piece.values);
+}
+
+// Pieces are whole rows, and small enough to stay in the cache through all steps. No two share a
+// byte of a 4-bit type.
+void ForEachPiece(std::span<double> values, int64_t width, int threads,
+                  const std::function<void(const Piece&)>& visit) {
+  if (values.empty()) return;
+  const int64_t step = 2 * width * std::max<int64_t>(1024 / width, 1);
+  const int64_t pieces = (std::ssize(values) + step - 1) / step;
+  const int64_t parts = std::clamp<int64_t>(std::ssize(values) >> 18U, 1, threads);
+  const auto visit_part = [&](int64_t part) {
+    for (int64_t i = pieces * part / parts; i < pieces * (part + 1) / parts; ++i)
+      visit({i * step, values.subspan(i * step, std::min(step, std::ssize(values) - i * step))});
+  };
+  std::vector<std::future<void>> helpers;
+  for (int64_t part = 1; part < parts; ++part)
+    helpers.push_back(std::async(std::launch::async | std::launch::deferred, visit_part, part));
+  visit_part(0);
+  for (std::future<void>& helper : helpers) helper.get();
 }
 
 }  // namespace
@@ -186,24 +236,16 @@ std::vector<std::string> RecipeNames() {
   return names;
 }
 
-void FillInput(const InputFill& how, const Random& random, std::span<double> values) {
-  if (values.empty()) return;
-  DrawBase(how, random.Fork(0), values);
-  if (!how.dtype->floating()) return;
+void MakeInput(const InputFill& how, const Random& random, std::span<double> values,
+               std::byte* packed, int threads) {
+  ForEachPiece(values, how.width, threads, [&](const Piece& piece) {
+    FillRows(how, random, std::ssize(values) / how.width, piece);
+    Round(*how.dtype, piece, packed);
+  });
+}
 
-  const auto* recipe = std::ranges::find(kRecipes, how.recipe, &Recipe::name);
-  const auto shape = recipe == kRecipes.end() ? &Plain : recipe->shape;
-  if (how.target && shape != nullptr && how.fill == kAssayFillSigned) {
-    const int64_t rows = static_cast<int64_t>(values.size()) / how.width;
-    for (int64_t row = 0; row < rows; ++row) {
-      shape({values.subspan(row * how.width, how.width), row, rows, random.Fork(1 + row),
-             *how.dtype});
-    }
-  }
-  if (how.target && (how.recipe == "sweep" || how.recipe == "subnormal")) return;
-  // Kernels may read subnormal inputs as zero, so other recipes have none.
-  const double least = std::ldexp(1, how.dtype->min_exponent);
-  for (double& value : values) value = std::abs(value) < least ? 0 : value;
+void RoundInput(const DType& dtype, std::span<double> values, std::byte* packed, int threads) {
+  ForEachPiece(values, 1, threads, [&](const Piece& piece) { Round(dtype, piece, packed); });
 }
 
 }  // namespace assay

@@ -28,8 +28,12 @@ std::vector<std::string> RecipeNames();
 // Whether rounding errors on such inputs are independent, so that statistics apply to them.
 inline bool IsBenign(std::string_view recipe) { return recipe.empty() || recipe == "positive"; }
 
-// The values are not yet rounded to the dtype.
-void FillInput(const InputFill& how, const Random& random, std::span<double> values);
+// Fills `values`, and then does as RoundInput. The result does not depend on `threads`.
+void MakeInput(const InputFill& how, const Random& random, std::span<double> values,
+               std::byte* packed, int threads = 1);
+
+// Stores `values` in `packed`, and leaves them as that holds them.
+void RoundInput(const DType& dtype, std::span<double> values, std::byte* packed, int threads = 1);
 
 }  // namespace assay
 

@@ -8,14 +8,22 @@
 
 namespace assay {
 
-// The fewest rows in a block.
+// This many first rows and last rows are in every sample.
 inline constexpr int64_t kSampledBlock = 32;
 
-// The share of a problem's rows that the reference computes unless all are asked for.
+// About the share of a problem's rows that the reference computes unless all are asked for.
 double SampledShare(const proto::Problem& problem);
 
-// The first rows, the last rows and seeded blocks between them, or nothing for all rows.
-std::vector<RowRange> SampleRows(const proto::Problem& problem, const Random& random);
+// How many elements of `output` a sample takes at once: a row, or 1 for a further output that has
+// an element for each row of the first.
+int64_t SampledWidth(const proto::Problem& problem, const proto::Tensor& output);
+
+// The first rows, the last rows, those at the ends of each batch, head or other axis, and seeded
+// rows between them. Empty for all rows.
+Sample SampleRows(const proto::Problem& problem, const Random& random);
+
+// Sorts ranges, and joins those that touch.
+void Join(std::vector<RowRange>& ranges);
 
 }  // namespace assay
 

@@ -9,7 +9,9 @@
 #include "runner/accuracy/recipes.h"
 #include "runner/accuracy/sampling.h"
 #include "runner/base/fault.h"
+#include "runner/base/handles.h"
 #include "runner/base/hash.h"
+#include "runner/base/machine.h"
 #include "runner/files/npy.h"
 #include "runner/worker/abi_messages.h"
 
@@ -18,6 +20,15 @@ namespace {
 
 // Streams of the case's generator. An input's is the hash of its name.
 enum Stream : uint64_t { kMakerStream, kRowStream, kEstimateStream };
+
+constexpr size_t kCacheLine = 64;
+constexpr int kMostThreads = 8;
+
+// Smaller problems are many, and keep the cores busy in their lanes.
+int ThreadsFor(const proto::Problem& problem, const Packing& packing) {
+  const bool large = problem.instance().flops() > 2e8 || packing.input_bytes() > (64U << 20U);
+  return large ? std::min(UsableCores(), kMostThreads) : 1;
+}
 
 int64_t Width(const proto::Tensor& tensor) {
   return tensor.dims().empty() ? 1 : *tensor.dims().rbegin();
@@ -32,14 +43,12 @@ AssayValues ValuesOf(const Packing::Operand& operand, double* values) {
   return abi;
 }
 
-AssayValues ValuesOf(Answer& answer, RowRange rows) {
+AssayValues ValuesOf(Answer& answer) {
   AssayValues abi = ValuesOf(answer.operand, answer.values.data());
   abi.magnitude = answer.magnitude.data();
   abi.sensitivity = answer.sensitivity.data();
   abi.staged = answer.staged.data();
   abi.terms = -1;
-  abi.row_begin = rows.begin;
-  abi.row_end = rows.end;
   abi.host = &answer;
   abi.also_accept = [](void* host, int64_t index, double value) {
     static_cast<Answer*>(host)->alternatives.emplace(index, value);
@@ -65,10 +74,13 @@ int RecipeTarget(const proto::Problem& problem, const Packing& packing) {
 
 }  // namespace
 
-Doubles::Doubles(int64_t count)
-    : owned_(static_cast<double*>(std::calloc(count + 1, sizeof(double)))) {
+Doubles::Doubles(int64_t count, bool sparse)
+    : owned_(static_cast<double*>(std::calloc(count * sizeof(double) + kCacheLine, 1))) {
   if (owned_ == nullptr) throw std::bad_alloc();
-  values_ = {owned_.get(), static_cast<size_t>(count)};
+  const auto address = reinterpret_cast<uintptr_t>(owned_.get());
+  values_ = {owned_.get() + (RoundUp(address, kCacheLine) - address) / sizeof(double),
+             static_cast<size_t>(count)};
+  if (!sparse) PreferHugePages(std::as_writable_bytes(values_));
 }
 
 Doubles Doubles::Borrow() const {
@@ -82,36 +94,65 @@ void KeepFreedArrays() {
   mallopt(M_TRIM_THRESHOLD, 256 << 20);
 }
 
-Answer::Answer(const Packing::Operand& output)
+Answer::Answer(const Packing::Operand& output, bool sampled)
     : operand(output),
       width(Width(*output.tensor)),
-      values(output.elements),
-      magnitude(output.elements),
-      sensitivity(output.elements),
-      staged(output.elements) {}
+      values(output.elements, sampled),
+      magnitude(output.elements, sampled),
+      sensitivity(output.elements, sampled),
+      staged(output.elements, sampled) {}
 
 Solution::Solution(const Plugin::Op& op, proto::Problem problem, uint32_t seed)
     : op_(op),
       problem_(std::move(problem)),
       packing_(problem_),
-      random_(Hash(problem_.op().id() + "/" + problem_.instance().name(), seed)) {}
+      seed_(seed),
+      random_(Hash(problem_.op().id() + "/" + problem_.instance().name(), seed)),
+      threads_(ThreadsFor(problem_, packing_)) {}
 
 bool Solution::benign() const {
   const auto& operands = problem_.instance().operands();
-  return made_inputs_ && IsBenign(problem_.instance().recipe()) &&
+  return !given_inputs_ && IsBenign(problem_.instance().recipe()) &&
          problem_.instance().repeated_operand().empty() &&
          std::all_of(operands.begin(), operands.end(),
                      [](const auto& tensor) { return tensor.file().empty(); });
 }
 
 void Solution::Solve(std::span<std::byte> packed, bool check_all) {
-  made_inputs_ = true;
-  SolveFor(MakeInputs(packed), check_all);
+  SolveRows(MakeInputs(packed), Rows(check_all));
 }
 
 void Solution::SolveFor(const std::vector<Doubles>& inputs, bool check_all) {
-  std::vector<RowRange> rows;
-  if (!check_all) rows = SampleRows(problem_, random_.Fork(kRowStream));
+  given_inputs_ = true;
+  SolveRows(inputs, Rows(check_all));
+}
+
+Sample Solution::Rows(bool check_all) const {
+  return check_all ? Sample() : SampleRows(problem_, random_.Fork(kRowStream));
+}
+
+std::unique_ptr<Solution> Solution::Widened(std::span<const std::byte> packed, Sample more) const {
+  for (size_t i = 0; i < answers_.size(); ++i) {
+    more[i].insert(more[i].end(), answers_[i].rows.begin(), answers_[i].rows.end());
+    Join(more[i]);
+  }
+  auto wider = std::make_unique<Solution>(op_, problem_, seed_);
+  wider->given_inputs_ = given_inputs_;
+  wider->SolveRows(Unpack(packed), more);
+  return wider;
+}
+
+std::vector<Doubles> Solution::Unpack(std::span<const std::byte> packed) const {
+  std::vector<Doubles> inputs;
+  for (const Packing::Operand& operand : packing_.operands()) {
+    if (operand.declared->output()) break;
+    Decode(*operand.dtype, packed.data() + operand.offset, 0,
+           inputs.emplace_back(operand.elements).span());
+  }
+  return inputs;
+}
+
+void Solution::SolveRows(const std::vector<Doubles>& inputs, const Sample& rows) {
   answers_ = Evaluate(inputs, rows);
   EstimateErrorTerms(
       packing_, inputs, random_.Fork(kEstimateStream),
@@ -120,8 +161,7 @@ void Solution::SolveFor(const std::vector<Doubles>& inputs, bool check_all) {
 }
 
 // A kernel may read subnormal inputs as zeros.
-void Solution::AcceptFlushedInputs(const std::vector<Doubles>& inputs,
-                                   const std::vector<RowRange>& rows) {
+void Solution::AcceptFlushedInputs(const std::vector<Doubles>& inputs, const Sample& rows) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     const double least = std::ldexp(1, packing_.operands()[i].dtype->min_exponent);
     for (double& value : inputs[i].span()) value = std::abs(value) < least ? 0 : value;
@@ -151,16 +191,17 @@ std::vector<Doubles> Solution::MakeInputs(std::span<std::byte> packed) const {
       const size_t slice = values.size() / operand.tensor->dims(0);
       for (size_t i = slice; i < values.size(); ++i) values[i] = values[i - slice];
     }
-    Encode(*operand.dtype, values, 0, packed.data() + operand.offset);
-    Decode(*operand.dtype, packed.data() + operand.offset, 0, values);
+    RoundInput(*operand.dtype, values, packed.data() + operand.offset, threads_);
   };
   for (const Packing::Operand& operand : packing_.operands()) {
     if (operand.declared->output()) break;
     const InputFill how = {instance.recipe(), static_cast<int>(inputs.size()) == target,
                            operand.declared->fill(), operand.dtype, Width(*operand.tensor)};
-    FillInput(how, random_.Fork(Hash(operand.declared->name())),
-              inputs.emplace_back(operand.elements).span());
-    settle(inputs.size() - 1);
+    MakeInput(how, random_.Fork(Hash(operand.declared->name())),
+              inputs.emplace_back(operand.elements).span(), packed.data() + operand.offset,
+              threads_);
+    if (!operand.tensor->file().empty() || operand.declared->name() == instance.repeated_operand())
+      settle(inputs.size() - 1);
   }
   if (op_.abi.make_inputs != nullptr) {
     Call(op_.abi.make_inputs, inputs, {});
@@ -169,41 +210,66 @@ std::vector<Doubles> Solution::MakeInputs(std::span<std::byte> packed) const {
   return inputs;
 }
 
-// No `rows` means all.
 std::vector<Answer> Solution::Evaluate(const std::vector<Doubles>& inputs,
-                                       const std::vector<RowRange>& rows) const {
+                                       const Sample& rows) const {
   std::vector<Answer> answers;
+  std::vector<std::vector<AssayRange>> elements;
   for (const Packing::Operand& operand : packing_.operands()) {
     if (!operand.declared->output()) continue;
-    const std::vector<RowRange> all(std::max<size_t>(rows.size(), 1),
-                                    {0, RowCount(*operand.tensor)});
-    answers.emplace_back(operand).rows = rows.empty() || !operand.tensor->present() ? all : rows;
+    Answer& answer = answers.emplace_back(operand, !rows.empty());
+    answer.rows = {{0, RowCount(*operand.tensor)}};
+    if (!rows.empty()) {
+      answer.rows = rows[answers.size() - 1];
+      answer.width = SampledWidth(problem_, *operand.tensor);
+    }
+    elements.emplace_back();
+    for (const RowRange range : answer.rows)
+      elements.back().push_back({range.begin * answer.width, range.end * answer.width});
   }
-  for (size_t range = 0; range < answers.front().rows.size(); ++range) {
-    std::vector<AssayValues> outputs;
-    outputs.reserve(answers.size());
-    for (Answer& answer : answers) outputs.push_back(ValuesOf(answer, answer.rows[range]));
+  // An op that reads no Wanted gets one range a call. The rows of several outputs need not
+  // correspond, so then it gets all.
+  const auto present = [](const Answer& answer) { return answer.operand.tensor->present(); };
+  const auto first = std::ranges::find_if(answers, present);
+  const bool alone = std::ranges::count_if(answers, present) == 1;
+  for (size_t call = 0; call < (alone ? first->rows.size() : 1); ++call) {
+    std::vector<AssayWantedValues> outputs;
+    for (size_t i = 0; i < answers.size(); ++i) {
+      AssayValues abi = ValuesOf(answers[i]);
+      const bool ranged = alone && present(answers[i]);
+      abi.row_begin = ranged ? first->rows[call].begin : 0;
+      abi.row_end = ranged ? first->rows[call].end : RowCount(*answers[i].operand.tensor);
+      abi.struct_size = sizeof(AssayWantedValues);
+      outputs.push_back({abi, elements[i].data(), elements[i].size(), threads_});
+    }
     Call(op_.abi.reference, inputs, outputs);
+    bool all_ranges = false;
     for (size_t i = 0; i < answers.size(); ++i) {
       // Sums are whole only if they are so in every range.
       const uint32_t lost =
-          range > 0 ? (answers[i].flags ^ outputs[i].flags) & kAssayIntegerSum : 0;
-      answers[i].flags = (answers[i].flags | outputs[i].flags) & ~lost;
-      answers[i].terms = std::max(answers[i].terms, outputs[i].terms);
+          call > 0 ? (answers[i].flags ^ outputs[i].base.flags) & kAssayIntegerSum : 0;
+      answers[i].flags = (answers[i].flags | outputs[i].base.flags) & ~lost;
+      answers[i].terms = std::max(answers[i].terms, outputs[i].base.terms);
+      all_ranges = all_ranges || (answers[i].flags & kAssayAllRanges) != 0;
     }
+    if (all_ranges) return answers;
+  }
+  for (Answer& answer : answers) {
+    if (alone) break;
+    answer.rows = {{0, RowCount(*answer.operand.tensor)}};
+    answer.width = Width(*answer.operand.tensor);
   }
   return answers;
 }
 
 void Solution::Call(AssayOpFunction function, const std::vector<Doubles>& inputs,
-                    std::span<AssayValues> outputs) const {
+                    std::span<AssayWantedValues> outputs) const {
   std::vector<AssayValues> values(inputs.size());
   std::vector<AssayValues*> operands;
   for (size_t i = 0; i < inputs.size(); ++i) {
     values[i] = ValuesOf(packing_.operands()[i], inputs[i].data());
     operands.push_back(&values[i]);
   }
-  for (AssayValues& output : outputs) operands.push_back(&output);
+  for (AssayWantedValues& output : outputs) operands.push_back(&output.base);
 
   const std::vector<AssayAttribute> attributes = ToAbi(problem_.instance().attributes());
   Random random = random_.Fork(kMakerStream);

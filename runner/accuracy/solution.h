@@ -11,17 +11,20 @@
 #include <vector>
 
 #include "assay/abi.h"
+#include "assay/wanted.h"
 #include "runner/accuracy/random.h"
 #include "runner/base/problem.h"
 #include "runner/worker/plugin.h"
 
 namespace assay {
 
-// Zeros, of which a large array's untouched pages cost nothing.
+// Zeros, of which a large array's untouched pages cost nothing. They are aligned to a cache line,
+// because the order in which a vectorised reference sums depends on that.
 class Doubles {
  public:
   Doubles() = default;  // Its data is null.
-  explicit Doubles(int64_t count);
+  // A large array gets huge pages, which are several times cheaper to touch, unless it is `sparse`.
+  explicit Doubles(int64_t count, bool sparse = false);
 
   // The same values, for as long as this array lives.
   Doubles Borrow() const;
@@ -43,12 +46,15 @@ struct RowRange {
   int64_t end;
 };
 
+// The rows to compute, for each output of an op. None means all.
+using Sample = std::vector<std::vector<RowRange>>;
+
 // What the reference says of one output. See assay::RefOut.
 struct Answer {
-  explicit Answer(const Packing::Operand& output);
+  explicit Answer(const Packing::Operand& output, bool sampled = false);
 
   Packing::Operand operand;
-  int64_t width;
+  int64_t width;               // Of a row. See SampledWidth.
   std::vector<RowRange> rows;  // Those computed, in order.
   Doubles values;
   Doubles magnitude;
@@ -74,6 +80,10 @@ class Solution {
   void Solve(std::span<std::byte> packed, bool check_all);
   // Makes the answers for inputs that come from elsewhere, one for each of the op's.
   void SolveFor(const std::vector<Doubles>& inputs, bool check_all);
+  // Packed inputs, as SolveFor takes them.
+  std::vector<Doubles> Unpack(std::span<const std::byte> packed) const;
+  // A solution with this one's rows, and `more`. `packed` holds this one's inputs.
+  std::unique_ptr<Solution> Widened(std::span<const std::byte> packed, Sample more) const;
   // Those of the first output.
   Doubles TakeValues() && { return std::move(answers_.front().values); }
 
@@ -85,18 +95,21 @@ class Solution {
 
  private:
   std::vector<Doubles> MakeInputs(std::span<std::byte> packed) const;
-  void AcceptFlushedInputs(const std::vector<Doubles>& inputs, const std::vector<RowRange>& rows);
-  std::vector<Answer> Evaluate(const std::vector<Doubles>& inputs,
-                               const std::vector<RowRange>& rows) const;
+  Sample Rows(bool check_all) const;
+  void SolveRows(const std::vector<Doubles>& inputs, const Sample& rows);
+  void AcceptFlushedInputs(const std::vector<Doubles>& inputs, const Sample& rows);
+  std::vector<Answer> Evaluate(const std::vector<Doubles>& inputs, const Sample& rows) const;
   void Call(AssayOpFunction function, const std::vector<Doubles>& inputs,
-            std::span<AssayValues> outputs) const;
+            std::span<AssayWantedValues> outputs) const;
 
   const Plugin::Op& op_;
   proto::Problem problem_;
   Packing packing_;
+  uint32_t seed_;
   Random random_;
+  int threads_;
   std::vector<Answer> answers_;
-  bool made_inputs_ = false;
+  bool given_inputs_ = false;
 };
 
 }  // namespace assay

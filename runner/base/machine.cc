@@ -7,6 +7,8 @@
 #include <fstream>
 #include <string>
 
+#include "runner/base/handles.h"
+
 namespace assay {
 
 int UsableCores() {
@@ -32,6 +34,15 @@ double UsableMemoryBytes() {
     if (double limit = 0; std::ifstream(file) >> limit) bytes = std::min(bytes, limit);
   }
   return bytes;
+}
+
+void PreferHugePages(std::span<std::byte> memory) {
+  constexpr size_t kHugePage = size_t{2} << 20U;
+  const auto address = reinterpret_cast<uintptr_t>(memory.data());
+  const size_t skipped = RoundUp(address, kHugePage) - address;
+  if (memory.size() < skipped + kHugePage) return;
+  madvise(memory.data() + skipped, (memory.size() - skipped) / kHugePage * kHugePage,
+          MADV_HUGEPAGE);
 }
 
 }  // namespace assay

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runner/base/handles.h"
+#include "runner/base/machine.h"
 #include "runner/device/cpu_identity.h"
 
 namespace assay {
@@ -17,6 +18,7 @@ class FencedPages : public Block {
     if (mprotect(mapping_.data() + kFence, size_, PROT_READ | PROT_WRITE) != 0) {
       throw std::bad_alloc();
     }
+    PreferHugePages({mapping_.data() + kFence, size_});
   }
 
   std::span<std::byte> bytes() const override { return {mapping_.data() + kFence, size_}; }

@@ -13,13 +13,7 @@ void CheckNode(const ModelHost& host, const Plugin& reference,
   Solution solution(reference.op(request.problem().op().id()), request.problem(), 0);
   const Packing& packing = solution.packing();
   const std::span<const std::byte> packed = host.inputs->View(packing.input_bytes());
-  std::vector<Doubles> inputs;
-  for (const Packing::Operand& operand : packing.operands()) {
-    if (operand.declared->output()) break;
-    Decode(*operand.dtype, packed.data() + operand.offset, 0,
-           inputs.emplace_back(operand.elements).span());
-  }
-  solution.SolveFor(inputs, request.check_all());
+  solution.SolveFor(solution.Unpack(packed), request.check_all());
   const std::span<const std::byte> got = host.outputs->View(packing.output_bytes());
   *reply.mutable_accuracy() = Assess(solution, request.compare(), packed, got);
   const proto::OutputAccuracy& output = reply.accuracy().outputs(0);

@@ -43,8 +43,8 @@ std::string KernelLines(const proto::Results& results, const Style& style) {
 
 // Counts the tests of which something is true, and keeps the first as an example.
 struct Remark {
-  void Add(bool applies, const proto::Result& result) {
-    if (applies && count++ == 0) example = result.id();
+  void Add(bool applies, const proto::Result& result, const std::string& detail = "") {
+    if (applies && count++ == 0) example = result.id() + detail;
   }
   int64_t count = 0;
   std::string example;
@@ -67,8 +67,12 @@ std::vector<std::string> Notes(const proto::Results& results) {
              [result.message()];
     }
     weak.Add(!result.fails_run() && any([](const auto& output) { return output.weak(); }), result);
-    sampled.Add(any([](const auto& output) { return output.checked() < output.elements(); }),
-                result);
+    const auto partial = std::ranges::find_if(
+        outputs, [](const auto& output) { return output.checked() < output.elements(); });
+    if (partial != outputs.end()) {
+      sampled.Add(true, result,
+                  fmt::format(" ({:.3g}%)", 100 * partial->checked() / partial->elements()));
+    }
     missing.Add(result.accuracy().golden() == proto::Accuracy::MISSING, result);
     other_bits.Add(result.accuracy().golden() == proto::Accuracy::OTHER_BITS && !result.fails_run(),
                    result);

@@ -11,9 +11,11 @@ namespace assay::test {
 namespace {
 
 std::vector<double> Filled(const std::string& recipe, const char* dtype, int64_t rows,
-                           int64_t width) {
+                           int64_t width, int threads = 1) {
   std::vector<double> values(rows * width);
-  FillInput({recipe, true, kAssayFillSigned, &GetDType(dtype), width}, Random(1), values);
+  std::vector<std::byte> packed(GetDType(dtype).Bytes(rows * width));
+  MakeInput({recipe, true, kAssayFillSigned, &GetDType(dtype), width}, Random(1), values,
+            packed.data(), threads);
   return values;
 }
 
@@ -31,6 +33,12 @@ TEST(Recipes, NeverChange) {
     }
   }
   EXPECT_EQ(HashText(hash), "de9cd324861333e6");
+}
+
+TEST(Recipes, AreTheSameOnAnyNumberOfThreads) {
+  for (const char* dtype : {"bf16", "i4"})
+    EXPECT_TRUE(Filled("masked", dtype, 2399, 333, 3) == Filled("masked", dtype, 2399, 333))
+        << dtype;
 }
 
 TEST(Recipes, WorkOnTheSmallestShapesAndStayInRange) {

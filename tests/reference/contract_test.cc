@@ -1,6 +1,8 @@
 // What the ops promise besides their values: refusals, row ranges and accepted conventions.
 #include <gmock/gmock.h>
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "assay/ops.h"
@@ -101,36 +103,76 @@ TEST(AnyShape, IsRefusedClearlyOrComputed) {
   }
 }
 
-void ExpectRangesAgree(const Driver& driver, const Shape& dims) {
+constexpr std::array<std::vector<double> Result::*, 4> kArrays = {
+    &Result::values, &Result::magnitude, &Result::sensitivity, &Result::staged};
+
+// An op that reads Wanted takes `count` ranges at once.
+void ExpectRangesAgree(const Driver& driver, const Shape& dims, int count) {
   ASSERT_TRUE(driver.row_ranges());
   Dice dice(0);
   const Inputs inputs = RandomInputs(driver, driver.InputShapes(dims), dice);
-  const Result whole = driver(inputs);
+  const std::vector<Result> outputs = driver.Evaluate(inputs);
+  const Result& whole = outputs.front();
   const int64_t width = whole.shape.back();
-  const int64_t rows = std::ssize(whole.values) / width;
   for (int trial = 0; trial < 20; ++trial) {
-    const int64_t begin = dice.Between(0, rows);
-    const int64_t end = dice.Between(begin, rows);
-    const Result part = driver.Evaluate(inputs, std::pair(begin, end)).front();
-    for (const auto array : std::initializer_list<std::vector<double> Result::*>{
-             &Result::values, &Result::magnitude, &Result::sensitivity, &Result::staged}) {
+    Shape ends = dice.Dims(2 * count, 0, std::ssize(whole.values) / width);
+    std::ranges::sort(ends);
+    std::vector<std::vector<AssayRange>> wanted(outputs.size());
+    for (int i = 0; i < count; ++i)
+      wanted[0].push_back({ends[2 * i] * width, ends[2 * i + 1] * width});
+    const Result part = driver.Evaluate(inputs, wanted).front();
+    for (const auto array : kArrays) {
       Array expected = Array::Of(whole.shape);
-      std::copy((whole.*array).begin() + begin * width, (whole.*array).begin() + end * width,
-                expected.values.begin() + begin * width);
-      ASSERT_TRUE(Near({whole.shape, part.*array}, expected)) << begin << " to " << end;
+      for (const auto [begin, end] : wanted[0]) {
+        std::copy((whole.*array).begin() + begin, (whole.*array).begin() + end,
+                  expected.values.begin() + begin);
+      }
+      ASSERT_TRUE(Near({whole.shape, part.*array}, expected)) << testing::PrintToString(ends);
     }
   }
 }
 
 TEST(RowRanges, GiveThoseRowsAndNoOthers) {
-  ExpectRangesAgree(Driver(MatMul()), {3, 5, 4, 6});
-  ExpectRangesAgree(Driver(Gemm{true, true, 2, 3}), {9, 4, 6});
-  ExpectRangesAgree(Driver(Conv{.groups = 2}), {2, 4, 5, 4, 6, 2, 3});
-  ExpectRangesAgree(Driver(Attention{.causal = true}), {2, 4, 2, 5, 6, 3});
-  ExpectRangesAgree(Driver(Attention{.heads_inside = true}), {2, 4, 2, 5, 6, 3});
+  ExpectRangesAgree(Driver(MatMul()), {3, 5, 4, 6}, 3);
+  ExpectRangesAgree(Driver(Gemm{true, true, 2, 3}), {9, 4, 6}, 3);
+  ExpectRangesAgree(Driver(Conv{.groups = 2}), {2, 4, 5, 4, 6, 2, 3}, 3);
+  ExpectRangesAgree(Driver(Attention{.causal = true}), {2, 4, 2, 5, 6, 3}, 3);
+  ExpectRangesAgree(Driver(Attention{.heads_inside = true}), {2, 4, 2, 5, 6, 3}, 3);
   for (const char* id : {"rms_norm", "layer_norm", "softmax", "log_softmax", "gelu"}) {
-    ExpectRangesAgree(Driver(id, {}), {3, 4, 5});
+    ExpectRangesAgree(Driver(id, {}), {3, 4, 5}, 1);
   }
+}
+
+TEST(RowRanges, OfLseAreComputedWhereverThoseRowsOfYLie) {
+  const Driver driver(Attention{.heads_inside = true});
+  Dice dice(0);
+  const Inputs inputs = RandomInputs(driver, driver.InputShapes({2, 4, 2, 5, 6, 3}), dice);
+  const Result whole = driver.Evaluate(inputs)[1];
+  const Result part = driver.Evaluate(inputs, {{}, {{7, 8}, {31, 32}}})[1];
+  for (int64_t i = 0; i < 40; ++i)
+    EXPECT_EQ(part.values[i], i == 7 || i == 31 ? whole.values[i] : 0);
+}
+
+TEST(Threads, ChangeNoBit) {
+  const std::vector<std::pair<Driver, Shape>> cases = {
+      {Driver(MatMul()), {3, 13, 530, 270}},
+      {Driver(Conv{.pads = {1, 1, 1, 1}}), {2, 31, 23, 19, 7, 3, 3}},
+      {Driver(Attention{.causal = true}), {1, 4, 2, 400, 61, 9}}};
+  for (const auto& [driver, dims] : cases) {
+    Dice dice(0);
+    const Inputs inputs = RandomInputs(driver, driver.InputShapes(dims), dice);
+    const Result one = driver(inputs);
+    for (const int threads : {2, 5}) {
+      const Result several = driver.Evaluate(inputs, {}, threads).front();
+      for (const auto array : kArrays) EXPECT_TRUE(one.*array == several.*array) << threads;
+    }
+  }
+}
+
+TEST(Magnitudes, OutlastTheRangeOfF32) {
+  const Result c =
+      Driver(MatMul())({{{2, 1}, {-0x1p100, 0x1p-100}}, {{1, 2}, {0x1p100, -0x1p-100}}});
+  EXPECT_THAT(c.magnitude, ElementsAre(0x1p200, 1, 1, 0x1p-200));
 }
 
 TEST(Conventions, AWhollyMaskedRowIsNanOrZero) {

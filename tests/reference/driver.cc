@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "tests/support/paths.h"
 
@@ -137,35 +138,46 @@ void Driver::MakeInputs(Inputs& inputs, const std::string& recipe) const {
 }
 
 std::vector<Result> Driver::Evaluate(Inputs inputs,
-                                     std::optional<std::pair<int64_t, int64_t>> rows) const {
+                                     const std::vector<std::vector<AssayRange>>& wanted,
+                                     int threads) const {
   Shapes shapes;
   for (const Array& input : inputs) shapes.push_back(input.shape);
   shapes = OutputShapes(shapes);
   std::vector<AssayValues> values = ValuesOf(inputs, inputs_);
   std::vector<Result> results(shapes.size());
+  std::vector<AssayRange> everything(shapes.size());
+  std::vector<AssayWantedValues> outputs(shapes.size());
   for (size_t i = 0; i < shapes.size(); ++i) {
     Result& result = results[i];
     static_cast<Array&>(result) = Array::Of(shapes[i]);
     result.magnitude = result.sensitivity = result.staged = result.values;
-    AssayValues& out = values.emplace_back(ValuesOf(result));
+    AssayValues& out = outputs[i].base = ValuesOf(result);
     out.magnitude = result.magnitude.data();
     out.sensitivity = result.sensitivity.data();
     out.staged = result.staged.data();
-    out.row_begin = rows ? rows->first : 0;
-    out.row_end = rows ? rows->second : RefOut(out).rows();
+    const AssayRange& all = everything[i] = {0, RefOut(out).size()};
+    const std::span<const AssayRange> ranges = wanted.empty() ? std::span(&all, 1) : wanted[i];
+    const int64_t width = std::max<int64_t>(RefOut(out).width(), 1);
+    out.row_begin = ranges.empty() ? 0 : ranges[0].begin / width;
+    out.row_end = ranges.empty() ? 0 : ranges[0].end / width;
     out.host = &result;
     out.also_accept = [](void* host, int64_t index, double value) {
       static_cast<Result*>(host)->accepted.emplace(index, value);
     };
     out.ignore = [](void* /*host*/, int64_t /*index*/) {};
+    out.struct_size = sizeof outputs[i];
+    outputs[i].ranges = ranges.data();
+    outputs[i].range_count = ranges.size();
+    outputs[i].threads = threads;
   }
-  const std::vector<AssayValues*> operands = Pointers(values);
+  std::vector<AssayValues*> operands = Pointers(values);
+  for (auto& output : outputs) operands.push_back(&output.base);
   AssayOpCall call = {};
   call.operands = operands.data();
   Call(op_.reference, call);
   for (size_t i = 0; i < results.size(); ++i) {
-    results[i].terms = values[inputs_ + i].terms;
-    results[i].flags = values[inputs_ + i].flags;
+    results[i].terms = outputs[i].base.terms;
+    results[i].flags = outputs[i].base.flags;
   }
   return results;
 }

@@ -6,13 +6,12 @@
 
 #include <cstdint>
 #include <map>
-#include <optional>
 #include <random>
 #include <string>
 #include <vector>
 
 #include "assay/internal/attributes.h"
-#include "assay/reference.h"
+#include "assay/wanted.h"
 
 namespace assay::test {
 
@@ -52,9 +51,10 @@ class Driver {
   Shapes InputShapes(const Shape& dims) const;
   Shapes OutputShapes(const Shapes& inputs, double* flops = nullptr) const;
   void MakeInputs(Inputs& inputs, const std::string& recipe) const;
-  // Gives every output. With `rows`, asks for those alone.
+  // Gives every output. With `wanted`, which has ranges of elements for each, asks for those alone.
   std::vector<Result> Evaluate(Inputs inputs,
-                               std::optional<std::pair<int64_t, int64_t>> rows = {}) const;
+                               const std::vector<std::vector<AssayRange>>& wanted = {},
+                               int threads = 1) const;
   Result operator()(Inputs inputs) const { return Evaluate(std::move(inputs)).front(); }
 
  private:

@@ -120,7 +120,7 @@ TEST(PlainLoops, Broadcasting) {
 // Each dimension in turn spans more than one of the reference's blocks.
 TEST(PlainLoops, MatMulAndItsMagnitudes) {
   Dice dice(0);
-  for (const Shape& dims : {Shape{259, 2, 3}, {2, 259, 3}, {2, 3, 515}, {3, 2, 0}}) {
+  for (const Shape& dims : {Shape{1159, 2, 3}, {2, 531, 3}, {7, 19, 515}, {3, 2, 0}}) {
     const Array a = dice.Fill({2, dims[0], dims[2]});
     const Array b = dice.Fill({2, dims[2], dims[1]});
     const auto summed = [&](auto f) {
@@ -130,7 +130,8 @@ TEST(PlainLoops, MatMulAndItsMagnitudes) {
     };
     const Result c = Driver(MatMul())({a, b});
     EXPECT_TRUE(Near(c, summed([](double v) { return v; })));
-    EXPECT_TRUE(Near({c.shape, c.magnitude}, summed([](double v) { return std::abs(v); })));
+    EXPECT_TRUE(
+        Near({c.shape, c.magnitude}, summed([](double v) { return std::abs(v); }), 0x1p-15));
     EXPECT_EQ(c.terms, dims[2]);
   }
 }

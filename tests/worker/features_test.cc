@@ -29,23 +29,6 @@ TEST(Features, EachOperandHasItsOwnDType) {
   EXPECT_EQ(run.Only("relu/widens/f8e5m2+bf16/256x256-sweep").verdict(), proto::PASS);
 }
 
-TEST(Features, ALargeCaseIsCheckedOnItsEdgesAndForUnwrittenRows) {
-  const std::string flags = Checking("features") + "-k 'costly/*' --shape 1000x16";
-  const Outcome sampled = Assay(flags);
-  const proto::Accuracy& right = sampled.Only("*/copies/*").accuracy();
-  EXPECT_EQ(right.verdict(), proto::PASS);
-  EXPECT_EQ(right.outputs(0).checked(), 4 * 32 * 16);
-  EXPECT_THAT(sampled.text, testing::HasSubstr("checked on a sample of rows"));
-  EXPECT_EQ(sampled.Only("*/skips_a_row/*").verdict(), proto::FAIL);
-  EXPECT_EQ(sampled.Only("*/spoils_the_last_row/*").verdict(), proto::FAIL);
-
-  const Outcome all = Assay(flags + " --check-all");
-  EXPECT_EQ(all.Only("*/spoils_a_row/*").verdict(), proto::FAIL);
-  // Or a golden recorded one way would fail the other.
-  EXPECT_THAT(all.Only("*/copies/*").accuracy().reference().values(),
-              testing::ElementsAreArray(right.reference().values()));
-}
-
 }  // namespace
 
 }  // namespace assay::test

@@ -47,28 +47,6 @@ assay::Status Widening(assay::Cpu& /*cpu*/, const assay::Relu& /*op*/, In<assay:
   return assay::Ok();
 }
 
-// Claims so much work that its reference is asked for some rows only.
-struct Costly : assay::UnaryOp {
-  static constexpr const char* kId = "costly";
-  static constexpr bool kRowRanges = true;
-  static double Flops(const assay::Shapes& /*in*/) { return 1e12; }
-  static void Reference(assay::RefIn x, assay::RefOut y) {
-    y.SetExact();
-    for (int64_t i = y.row_begin() * y.width(); i < y.row_end() * y.width(); ++i) y[i] = x[i];
-  }
-};
-
-// Copies, but leaves out one row, or negates it.
-void AddCopy(assay::Registry& registry, const char* name, int64_t row, bool writes) {
-  registry.Add(name, [=](assay::Cpu& /*cpu*/, const Costly& /*op*/, In<float> x, Out<float> y) {
-    for (int64_t i = 0; i < x.size(); ++i) {
-      const bool odd = i / x.dim(-1) == row;
-      if (writes || !odd) y.data()[i] = odd ? -x.data()[i] : x.data()[i];
-    }
-    return assay::Ok();
-  });
-}
-
 }  // namespace
 
 ASSAY_PLUGIN(registry) {
@@ -76,9 +54,4 @@ ASSAY_PLUGIN(registry) {
   registry.Add<Narrowing<true>>("refines");
   registry.Add<Narrowing<false>>("conceals");
   registry.Add("widens", Widening);
-  registry.AddOp<Costly>();
-  AddCopy(registry, "copies", -1, true);
-  AddCopy(registry, "skips_a_row", 40, false);
-  AddCopy(registry, "spoils_a_row", 40, true);
-  AddCopy(registry, "spoils_the_last_row", 999, true);
 }

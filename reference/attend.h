@@ -1,0 +1,59 @@
+// The arithmetic of one head of attention, for a few queries at a time, so that memory grows with
+// the sequence and not its square.
+//
+// An error d in the score of key j moves y by p_j · d · (v_j - y), where p are the softmax's
+// weights. Each error term is therefore a weighted sum of |v_j| + |y|. This sums the first part.
+#ifndef ASSAY_REFERENCE_ATTEND_H_
+#define ASSAY_REFERENCE_ATTEND_H_
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "reference/product.h"
+#include "reference/rounding.h"
+
+namespace assay::reference {
+
+// What is left of one query's scores.
+struct Softmaxed {
+  double max = -kInfinity;
+  double sum = 0;
+  double weight = 0;  // The mean size of the exponents' terms, weighted by p.
+  bool masked = true;
+};
+
+struct Query {
+  const double* q;
+  const double* bias;  // May be null.
+  int64_t keys;        // How many it sees.
+  double* y;
+  double* magnitude;
+  double* staged;
+  Softmaxed softmaxed = {};
+};
+
+struct KeyHead {
+  Factor k;
+  Factor v;
+  double scale;
+  int64_t bias_stride;
+  double smallest;  // A weight below this is rounded as coarsely as if it had this size.
+};
+
+// Keeps the last head's keys and values, which must not change while it lives.
+class Attender {
+ public:
+  Attender();
+  ~Attender();
+
+  void Attend(const KeyHead& head, std::span<Query> queries);
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace assay::reference
+
+#endif  // ASSAY_REFERENCE_ATTEND_H_
