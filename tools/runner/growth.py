@@ -1,0 +1,84 @@
+"""Rows about how time and memory grow with ten times the input."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from machine import Machine, Ran, Row
+
+# Timings on a shared machine move by about this much.
+NOISE = 1.15
+
+
+def row(measure: str, small: Ran, large: Ran) -> Row:
+    time, memory = large.seconds / small.seconds, large.mebibytes / small.mebibytes
+    figure = (
+        f"{small.seconds:.2f} s to {large.seconds:.2f} s ({time:.1f}×), "
+        f"{small.mebibytes:.0f} to {large.mebibytes:.0f} MiB ({memory:.1f}×)"
+    )
+    return Row(measure, "at most 10×", figure, max(time, memory) <= 10 * NOISE)
+
+
+def run_many(machine: Machine, count: int) -> list[Ran]:
+    shapes = [f"{1 + i % 16}x{1 + i // 16 % 16}x{1 + i // 256}" for i in range(count)]
+    suite, lists, goldens = (machine.folder / f"{name}{count}" for name in ["s", "l", "g"])
+    suite.write_text("".join(f'case {{ op: "relu" shape: "{shape}" }}\n' for shape in shapes))
+    lists.mkdir()
+    # Half of the patterns start with a star, and so have no prefix to be looked up by.
+    patterns = [f"{'*' if i % 2 else 'relu'}/eigen/f32/{shape}" for i, shape in enumerate(shapes)]
+    (lists / "many.txtpb").write_text(
+        "".join(f'tolerance {{ test: "{test}" scale: 2 reason: "x" }}\n' for test in patterns)
+    )
+    run = ["--accuracy", "-k", "relu/eigen/f32/*", "--suite", suite]
+    machine.assay(*run, "--goldens", goldens, "--update-goldens")
+    return [
+        machine.assay(*run),
+        machine.assay(*run, "--skiplists", lists),
+        machine.assay(*run, "--goldens", goldens, "--require-goldens"),
+    ]
+
+
+def growth(machine: Machine) -> Iterator[Row]:
+    measures = ["2,000 to 20,000 tests", "the same, each with a skip-list entry"]
+    measures.append("the same, each with goldens")
+    for items in zip(measures, run_many(machine, 2000), run_many(machine, 20000), strict=True):
+        yield row(*items)
+
+
+def trimmed(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: trimmed(field) for name, field in value.items() if field}
+    return [trimmed(item) for item in value] if isinstance(value, list) else value
+
+
+def read_many(machine: Machine, real: dict[str, Any], count: int) -> list[Ran]:
+    """The results are copies of a real one, without the fields that are at their defaults."""
+    model = trimmed(real["results"][0])
+    results = []
+    for i in range(count):
+        op, kernel, case = f"op{i // 1000}", f"k{i % 10}", f"{i // 10 % 100 + 1}x768"
+        names = {"id": f"{op}/{kernel}/f32/{case}", "op": op, "kernel": kernel, "case_name": case}
+        results.append(model | names)
+
+    def write(name: str, fields: dict[str, Any]) -> str:
+        (machine.folder / name).write_text(json.dumps(real | fields))
+        return name
+
+    old = write("old.json", {"results": results, "planned": count})
+    new = write("new.json", {"results": results[::-1], "planned": count})
+    shards = []
+    for index in range(4):
+        positions = list(range(index, count, 4))
+        shard = {"index": index, "count": 4, "tests": count, "positions": positions}
+        fields = {"results": results[index::4], "planned": len(positions), "shard": shard}
+        shards.append(write(f"{index}.json", fields))
+    return [machine.assay("compare", old, new), machine.assay("merge", *shards, "--json", "all")]
+
+
+def results(machine: Machine) -> Iterator[Row]:
+    machine.assay("--accuracy", "-k", "relu/eigen/f32/19x37", "--json", "real.json")
+    real = machine.read("real.json")
+    measures = [f"`{command}`, 10,000 to 100,000 results" for command in ["compare", "merge"]]
+    small, large = read_many(machine, real, 10_000), read_many(machine, real, 100_000)
+    for items in zip(measures, small, large, strict=True):
+        yield row(*items)
