@@ -44,7 +44,7 @@ check_outside_project() (
   cp -p "$checkout"/tests/install/outside/* outside
   cd outside || return
   cmake -B build -G Ninja --log-level=NOTICE "$@"
-  cmake --build build --parallel "$(nproc)"
+  cmake --build build --parallel "$(nproc)" -- -k 0
   names() { ctest --test-dir build --show-only "$@" | sed -n 's/^ *Test *#[0-9]*: //p' | sort | xargs; }
   expect "tests" \
     "acme.accuracy.cpu acme.performance.cpu kernel_test misspelt.accuracy rms-sim.accuracy.cuda-sim" \
