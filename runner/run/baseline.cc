@@ -58,8 +58,10 @@ void NoteIdenticalCode(const std::string& label, proto::Results& results) {
     return result.timing().against().identical_code();
   });
   if (same == 0) return;
-  results.add_notes(fmt::format("this run and {} loaded identical files, in {} of {} compared",
-                                label, same, Count(compared, "test")));
+  results.add_notes(
+      fmt::format("this run and {} loaded identical files, in {} of {} compared{}", label, same,
+                  Count(compared, "test"),
+                  results.has_shard() ? fmt::format(" by shard {}", results.shard().index()) : ""));
 }
 
 }  // namespace
@@ -107,6 +109,10 @@ bool Baseline::BelongsHere(const Key& key) const {
   return found == planned_.end() ? run_.options.shard.index == 0 : found->second;
 }
 
+void Baseline::NoteOldTime(const Key& key) {
+  if (planned_.contains(key) && !BelongsHere(key)) others_compare_ = true;
+}
+
 void Baseline::ReadStored(const std::string& file) {
   proto::Results& old = stored_.emplace(ReadResults(file));
   proto::Results here;
@@ -120,6 +126,9 @@ void Baseline::ReadStored(const std::string& file) {
   if (old.incomplete()) notes_.push_back(label_ + " is of a run that was interrupted");
   Selection selection(run_.options);
   auto& all = *old.mutable_results();
+  for (const proto::Result& result : all) {
+    if (result.has_timing()) NoteOldTime({result.id(), result.device()});
+  }
   all.erase(std::remove_if(all.begin(), all.end(),
                            [&](const proto::Result& result) {
                              const Key key = {result.id(), result.device()};
@@ -145,8 +154,15 @@ void Baseline::PlanOldBuild() {
     return;
   }
   for (Job& job : plan_->jobs) {
+    Job& others = plan_->elsewhere.emplace_back(job);
+    std::erase_if(others.tests, [&](const Test& test) { return BelongsHere(KeyOf(test)); });
     std::erase_if(job.tests, [&](const Test& test) { return !BelongsHere(KeyOf(test)); });
+    for (const Test& test : others.tests) {
+      if (test.timed) NoteOldTime(KeyOf(test));
+    }
   }
+  std::erase_if(plan_->elsewhere, [](const Job& job) { return job.tests.empty(); });
+  std::ranges::stable_sort(plan_->elsewhere, {}, WorkOf);
   std::erase_if(plan_->jobs, [](const Job& job) { return job.tests.empty(); });
   for (const Job& job : plan_->jobs) {
     for (const Test& test : job.tests) twins_[KeyOf(test)] = {&job, &test};
@@ -179,8 +195,7 @@ void Baseline::Finish(proto::Results& results) {
   }
   old.set_schema_version(kResultsVersion);
   old.set_label(label_);
-  // Another shard may have compared something.
-  if (run_.plan.elsewhere.empty()) DoubtIfNothingWasCompared(label_, results);
+  if (!others_compare_) DoubtIfNothingWasCompared(label_, results);
   results.mutable_notes()->Add(notes_.begin(), notes_.end());
   NoteIdenticalCode(label_, results);
 }

@@ -50,10 +50,12 @@ class Baseline {
   void PlanOldBuild();
   // A test that no shard has belongs to the first.
   bool BelongsHere(const Key& key) const;
+  void NoteOldTime(const Key& key);
 
   const RunContext& run_;
   std::string label_;
   std::map<Key, bool> planned_;  // Whether each of the new tests is this shard's.
+  bool others_compare_ = false;  // The old side has a time for a test of another shard.
   std::vector<std::string> notes_;
   std::optional<proto::Results> stored_;
 

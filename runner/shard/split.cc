@@ -4,13 +4,13 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <fstream>
 #include <map>
 #include <queue>
 #include <set>
 
 #include "runner/base/hash.h"
 #include "runner/base/install.h"
-#include "runner/files/text_file.h"
 #include "runner/skiplist/edit.h"
 #include "runner/skiplist/skip_lists.h"
 
@@ -60,7 +60,15 @@ std::vector<uint32_t> Assign(const std::vector<Job>& jobs, uint32_t count) {
   return shards;
 }
 
-uint64_t HashFile(const fs::path& file) { return Hash(ReadBytes(file, size_t{16} << 30U)); }
+// In blocks, since a model may be larger than memory allows.
+uint64_t HashFile(const fs::path& file) {
+  std::ifstream stream(file, std::ios::binary);
+  std::string block(size_t{1} << 20U, '\0');
+  uint64_t hash = 0;
+  while (stream.read(block.data(), std::ssize(block)).gcount() > 0)
+    hash = Hash(std::string_view(block).substr(0, stream.gcount()), hash);
+  return hash;
+}
 
 // By content alone, since each machine may keep them in another place.
 std::string HashSkipLists(const PolicyOptions& policy) {
@@ -101,11 +109,18 @@ void RecordSettings(const Options& options, proto::Shard& shard) {
   set("--update-goldens", options.policy.update_goldens);
 }
 
-void RecordBuilds(const std::set<const Source*>& sources, proto::Shard& shard) {
+void RecordBuilds(const std::set<const Source*>& tested, const Options& options,
+                  proto::Shard& shard) {
+  std::set<std::pair<std::string, fs::path>> files;
+  for (const Source* source : tested) files.emplace("", source->plugin);
+  for (const Source& source : options.plugins) files.emplace("", source.plugin);
+  for (const std::string& model : options.models.names) files.emplace("--model ", model);
+  for (const std::string& old : options.speed.baselines) files.emplace("--baseline ", old);
   std::map<std::string, uint64_t> hashes;
-  for (const Source* source : sources) {
-    if (fs::is_regular_file(source->plugin))
-      hashes[fs::path(source->plugin).filename()] += HashFile(source->plugin);
+  for (const auto& [flag, file] : files) {
+    std::error_code absent;
+    if (fs::is_regular_file(file, absent))
+      hashes[flag + file.filename().string()] += HashFile(file);
   }
   for (const auto& [name, hash] : hashes) (*shard.mutable_builds())[name] = HashText(hash);
 }
@@ -136,7 +151,7 @@ void KeepShard(const Options& options, Plan& plan) {
   shard.set_tests(tests);
   (*shard.mutable_settings())["the hash of the test ids"] = HashText(hash);
   RecordSettings(options, shard);
-  RecordBuilds(sources, shard);
+  RecordBuilds(sources, options, shard);
 }
 
 }  // namespace assay

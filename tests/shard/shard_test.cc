@@ -122,6 +122,28 @@ TEST(Shards, SpareAKernelThatTakesACaseOfAnotherShard) {
   EXPECT_EQ(Facts(merged.results), Facts(Assay(arguments).results));
 }
 
+TEST(Shards, ExcuseAKernelThatDeclinedEveryCaseInTheBaselineToo) {
+  const std::string arguments =
+      Checking("erratic") + "-k '*/declines/*' --baseline " + ShellQuote(TestPlugin("erratic"));
+  const Outcome merged = InShards(2, arguments);
+  const Outcome whole = Assay(arguments);
+  EXPECT_EQ(merged.status, whole.status);
+  EXPECT_EQ(Facts(merged.results.baseline()), Facts(whole.results.baseline()));
+}
+
+TEST(Shards, DoubtAGateOnlyIfNoneOfThemHasAnythingToCompare) {
+  const std::string gate = "--performance --threshold 1000 --shape 2x8 --shape 3x8 --plugin " +
+                           ShellQuote((BuildFolder() / "examples/rms_norm.so").string());
+  const Outcome strangers = InShards(2, gate + " --baseline " + ShellQuote(TestPlugin("picky")));
+  EXPECT_EQ(strangers.Only("*/2x8").cause(), proto::NOT_COMPARABLE);
+  EXPECT_EQ(strangers.Only("*/3x8").cause(), proto::NOT_COMPARABLE);
+
+  const TempFolder folder;
+  const std::string old = ShellQuote(folder / "old.json");
+  ASSERT_EQ(Shell(AssayProgram() + " " + gate + " -x '*/3x8' --json " + old).status, 0);
+  EXPECT_EQ(InShards(2, gate + " --baseline " + old).Only("*/3x8").verdict(), proto::PASS);
+}
+
 TEST(Shards, OfOtherFlagsSkipListsOrBuildsAreForeign) {
   const TempFolder folder;
   folder.Write("lists/a.txtpb", R"(flaky { test: "relu/picky/*" reason: "r" })");
