@@ -56,7 +56,8 @@ endfunction()
 # Parsing these takes a third of the time of most files. Arguments add more.
 function(assay_precompile target)
   target_precompile_headers(${target} PRIVATE <algorithm> <filesystem> <fstream> <functional> <map>
-    <set> <fmt/format.h> <google/protobuf/map_field_inl.h> <google/protobuf/message.h> ${ARGN})
+    <set> <fmt/format.h> <google/protobuf/${ASSAY_PROTOBUF_MAPS}> <google/protobuf/message.h>
+    ${ARGN})
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>)
 endfunction()
 

@@ -6,6 +6,10 @@ find_package(Protobuf CONFIG QUIET)
 if(NOT Protobuf_FOUND)
   find_package(Protobuf MODULE REQUIRED)
 endif()
+set(ASSAY_PROTOBUF_MAPS map_field_inl.h CACHE INTERNAL "")
+if(TARGET absl::base)
+  set(ASSAY_PROTOBUF_MAPS map_field.h CACHE INTERNAL "")
+endif()
 find_path(ASSAY_XXHASH_INCLUDE xxhash.h REQUIRED)
 find_library(ASSAY_XXHASH_LIBRARY xxhash REQUIRED)
 
@@ -36,6 +40,14 @@ target_include_directories(assay_runner SYSTEM PUBLIC "$<BUILD_INTERFACE:${gener
 target_link_libraries(assay_runner PUBLIC assay::plugin protobuf::libprotobuf fmt::fmt
                       PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json
                               Threads::Threads "${ASSAY_XXHASH_LIBRARY}" ${CMAKE_DL_LIBS})
+# From fmt 12.2, core.h has fmt::format only on request.
+if(fmt_VERSION VERSION_GREATER_EQUAL 12)
+  target_compile_definitions(assay_runner PUBLIC FMT_DEPRECATED_HEAVY_CORE)
+endif()
+# With BMI2, Abseil 20260526 includes an intrinsics header in a way that g++ refuses.
+if(TARGET absl::base AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  target_compile_options(assay_runner PUBLIC -mno-bmi2)
+endif()
 # Inputs must be the same bits whether or not the CPU has FMA.
 target_compile_options(assay_runner PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math
                        -fno-semantic-interposition)

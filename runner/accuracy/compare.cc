@@ -280,7 +280,7 @@ proto::OutputAccuracy Comparator::Compare(const std::byte* data,
   facts.set_max_abs_error(sums.max_abs_error);
   if (sums.worst.index >= 0) {
     proto::Element& worst = *facts.mutable_worst();
-    worst.mutable_position()->Resize(operand.tensor->dims_size(), 0);
+    while (worst.position_size() < operand.tensor->dims_size()) worst.add_position(0);
     for (int64_t axis = worst.position_size() - 1, rest = sums.worst.index; axis >= 0; --axis) {
       worst.set_position(axis, rest % operand.tensor->dims(axis));
       rest /= operand.tensor->dims(axis);
