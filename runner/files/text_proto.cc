@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+#include <google/protobuf/stubs/common.h>
 #include <google/protobuf/text_format.h>
 
 #include <algorithm>
@@ -19,7 +20,11 @@ namespace pb = google::protobuf;
 using Tokenizer = pb::io::Tokenizer;
 
 struct FirstError : pb::io::ErrorCollector {
+#if GOOGLE_PROTOBUF_VERSION >= 4022000
+  void RecordError(int at_line, int /*column*/, absl::string_view text) override {
+#else
   void AddError(int at_line, int /*column*/, const std::string& text) override {
+#endif
     if (!message.empty()) return;
     line = std::max(at_line, 0) + 1;
     message = text;
@@ -119,7 +124,7 @@ void ListEnumValues(const pb::Descriptor& type, const std::string& name,
     if (field.message_type() != nullptr) ListEnumValues(*field.message_type(), name, words);
     if (field.enum_type() == nullptr || field.name() != name) continue;
     for (int j = 1; j < field.enum_type()->value_count(); ++j) {
-      words.push_back(field.enum_type()->value(j)->name());
+      words.emplace_back(field.enum_type()->value(j)->name());
     }
   }
 }
@@ -129,7 +134,7 @@ std::string Explain(const std::string& message, const pb::Descriptor& root) {
   if (message.find("has no field named") != std::string::npos) {
     const pb::Descriptor* type = root.file()->pool()->FindMessageTypeByName(Quoted(message, 0));
     for (int i = 0; type != nullptr && i < type->field_count(); ++i) {
-      words.push_back(type->field(i)->name());
+      words.emplace_back(type->field(i)->name());
     }
     const std::string word = Quoted(message, 1);
     return fmt::format("unknown field `{}`{}", word, Suggest(word, words));

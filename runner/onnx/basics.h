@@ -20,7 +20,11 @@ using Dims = std::vector<int64_t>;
 // Throws InputError unless the condition holds.
 template <class... Args>
 void Require(bool condition, fmt::format_string<const Args&...> format, const Args&... args) {
+#if FMT_VERSION >= 100000
+  if (!condition) Refuse(format.get(), fmt::make_format_args(args...));
+#else
   if (!condition) Refuse(format, fmt::make_format_args(args...));
+#endif
 }
 
 // Throws UnsupportedModel unless the condition holds. `what` is an item for a list.
