@@ -1,6 +1,7 @@
 #include "runner/accuracy/assess.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <cstring>

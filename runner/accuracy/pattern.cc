@@ -1,6 +1,7 @@
 #include "runner/accuracy/pattern.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cstring>
 

@@ -1,6 +1,7 @@
 #include "runner/base/problem.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "runner/base/handles.h"
 

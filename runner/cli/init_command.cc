@@ -1,6 +1,7 @@
 #include "runner/cli/init_command.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstdlib>

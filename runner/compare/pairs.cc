@@ -1,6 +1,7 @@
 #include "runner/compare/pairs.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <map>
 #include <unordered_map>

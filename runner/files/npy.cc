@@ -1,6 +1,7 @@
 #include "runner/files/npy.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>

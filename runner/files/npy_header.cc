@@ -1,6 +1,7 @@
 #include "runner/files/npy_header.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <bit>
 #include <charconv>

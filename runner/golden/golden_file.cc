@@ -1,6 +1,7 @@
 #include "runner/golden/golden_file.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,7 @@
 #include "runner/model/model_jobs.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 #include "runner/model/model_plan.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <filesystem>

@@ -1,6 +1,7 @@
 #include "runner/plan/gpus.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

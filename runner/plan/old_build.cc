@@ -1,6 +1,7 @@
 #include "runner/plan/old_build.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <filesystem>

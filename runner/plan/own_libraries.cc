@@ -1,6 +1,7 @@
 #include "runner/plan/own_libraries.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstdlib>

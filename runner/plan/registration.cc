@@ -1,6 +1,7 @@
 #include "runner/plan/registration.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>

@@ -1,6 +1,7 @@
 #include "runner/report/listing.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <map>
 #include <set>

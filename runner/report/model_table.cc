@@ -1,6 +1,7 @@
 #include "runner/report/model_table.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,7 @@
 #include "runner/run/baseline.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 #include "runner/shard/merge.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <google/protobuf/text_format.h>
 
 #include <algorithm>

@@ -1,6 +1,7 @@
 #include "runner/verdict/accuracy_verdict.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
