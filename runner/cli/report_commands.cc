@@ -175,13 +175,7 @@ proto::Results ReadAll(const Words& words, const Options& options) {
 
 int Report(Arguments& arguments, const Words& words) {
   const Options& options = arguments.options;
-  RefuseRunFlags(options, "report");
-  if (options.speed.threshold_given || options.speed.fail_on_counters ||
-      options.policy.fail_inconclusive) {
-    throw InputError(
-        "`report` shows the verdicts that a file holds, and judges nothing again; give "
-        "--threshold and the --fail flags to the run or to `assay compare`");
-  }
+  RefuseJudgingFlags(options, "report");
   CheckReports(arguments.reports, {words.files.begin(), words.files.end()});
   proto::Results results = ReadAll(words, options);
   // A run's own reports do not know the name of its file.
@@ -193,6 +187,17 @@ int Report(Arguments& arguments, const Words& words) {
 }
 
 }  // namespace
+
+void RefuseJudgingFlags(const Options& options, const char* command) {
+  RefuseRunFlags(options, command);
+  if (options.speed.threshold_given || options.speed.fail_on_counters ||
+      options.policy.fail_inconclusive) {
+    throw InputError(
+        fmt::format("`{}` shows the verdicts that files hold, and judges nothing again; give "
+                    "--threshold and the --fail flags to the run or to `assay compare`",
+                    command));
+  }
+}
 
 void DeclareReportFlags(FlagSet set, Arguments& arguments) {
   ReportOptions& reports = arguments.reports;

@@ -7,6 +7,9 @@
 
 namespace assay {
 
+// For a command that only passes verdicts on. Throws InputError for a flag that would change them.
+void RefuseJudgingFlags(const Options& options, const char* command);
+
 void DeclareReportFlags(FlagSet set, Arguments& arguments);
 void DeclareReportCommands(FlagSet set, Arguments& arguments);
 

@@ -9,6 +9,7 @@
 
 #include "runner/base/error.h"
 #include "runner/base/text.h"
+#include "runner/cli/report_commands.h"
 #include "runner/files/result_reader.h"
 #include "runner/files/text_file.h"
 #include "runner/plan/gpus.h"
@@ -28,6 +29,10 @@ int Merge(const MergeFlags& flags, const Arguments& arguments) {
   const Options& options = arguments.options;
   if (!options.keep.empty() || !options.drop.empty() || !(options.device + options.dtype).empty())
     throw InputError("merge: it joins whole shards, so it takes no flag that selects tests");
+  RefuseJudgingFlags(options, "merge");
+  if (options.policy.bitwise || options.policy.require_goldens)
+    throw InputError(
+        "merge: it judges nothing again; give --bitwise and --require-goldens to the shards");
   CheckReports(arguments.reports, {flags.files.begin(), flags.files.end()});
   std::vector<ShardFile> files;
   files.reserve(flags.files.size());

@@ -4,13 +4,13 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <fstream>
 #include <map>
 #include <queue>
 #include <set>
 
 #include "runner/base/hash.h"
 #include "runner/base/install.h"
+#include "runner/gate/loaded_files.h"
 #include "runner/skiplist/edit.h"
 #include "runner/skiplist/skip_lists.h"
 
@@ -60,16 +60,6 @@ std::vector<uint32_t> Assign(const std::vector<Job>& jobs, uint32_t count) {
   return shards;
 }
 
-// In blocks, since a model may be larger than memory allows.
-uint64_t HashFile(const fs::path& file) {
-  std::ifstream stream(file, std::ios::binary);
-  std::string block(size_t{1} << 20U, '\0');
-  uint64_t hash = 0;
-  while (stream.read(block.data(), std::ssize(block)).gcount() > 0)
-    hash = Hash(std::string_view(block).substr(0, stream.gcount()), hash);
-  return hash;
-}
-
 // By content alone, since each machine may keep them in another place.
 std::string HashSkipLists(const PolicyOptions& policy) {
   const SkipLists lists(policy.skiplist_folders, DaysFromToday(0));
@@ -91,6 +81,9 @@ void RecordSettings(const Options& options, proto::Shard& shard) {
   set("--seed", options.seed);
   set("--case-set", options.case_set);
   set("--repeat", options.repeat);
+  set("--threads", options.threads);
+  set("--timeout", options.timeout_seconds);
+  set("--memory-limit", options.memory_limit_bytes / 0x1p30);
   set("--check-all", options.check_all);
   set("--huge", options.huge);
   set("--cudnn", options.cudnn);
@@ -121,7 +114,7 @@ void RecordBuilds(const std::set<const Source*>& tested, const Options& options,
   for (const auto& [flag, file] : files) {
     std::error_code absent;
     if (fs::is_regular_file(file, absent))
-      hashes[flag + file.filename().string()] += HashFile(file);
+      hashes[flag + file.filename().string()] += Hash(HashOfFile(file));
   }
   for (const auto& [name, hash] : hashes) (*shard.mutable_builds())[name] = HashText(hash);
 }

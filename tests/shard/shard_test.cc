@@ -61,6 +61,15 @@ TEST(Shards, MergeToTheSameUnderMpirun) {
   EXPECT_EQ(Facts(merged.results), Facts(Assay(kSome).results));
 }
 
+TEST(Shards, SplitModelsToo) {
+  const std::string models =
+      "--accuracy --model mobilenet_v3_large --shape 1 --shape 2 -k '*/eigen/f32/*' --device cpu";
+  const Outcome merged = InShards(2, models);
+  EXPECT_THAT(merged.text, testing::StartsWith("00\n"));
+  EXPECT_EQ(merged.results.results_size(), 2);
+  EXPECT_EQ(Facts(merged.results), Facts(Assay(models).results));
+}
+
 std::vector<std::string> Listed(const std::string& arguments) {
   return Split(Trim(Shell(AssayProgram() + " list " + arguments + " 2>/dev/null").text), '\n');
 }
@@ -155,6 +164,7 @@ TEST(Shards, OfOtherFlagsSkipListsOrBuildsAreForeign) {
   };
   EXPECT_EQ(second("", "-j 1").status, 0);
   EXPECT_THAT(second("", "--seed 4").text, HasSubstr("--seed is 4, not 0"));
+  EXPECT_THAT(second("", "--timeout 9").text, HasSubstr("--timeout is 9, not 0"));
   EXPECT_THAT(second("", "--shape 2x2").text, HasSubstr("its run has 2 tests, not 1"));
   EXPECT_THAT(second("", "--skiplists " + ShellQuote(folder / "lists")).text,
               HasSubstr("skip lists"));
@@ -163,7 +173,9 @@ TEST(Shards, OfOtherFlagsSkipListsOrBuildsAreForeign) {
   EXPECT_EQ(rebuilt.status, 2);
 }
 
-TEST(Shards, AreMergedWhole) {
+TEST(Shards, AreMergedWholeAndNotJudgedAgain) {
+  for (const char* flag : {"--threshold 5", "--fail-inconclusive", "--require-goldens"})
+    EXPECT_THAT(Assay(std::string("merge a.json ") + flag).text, HasSubstr("judges nothing"));
   EXPECT_THAT(Assay("merge a.json -k 'relu/*'").text, HasSubstr("no flag that selects tests"));
 }
 
