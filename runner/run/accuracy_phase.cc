@@ -34,7 +34,7 @@ class AccuracyPhase {
       const proto::Environment& environment = run_.plan.environments[test.environment];
       const Listing listing = run_.policy.Find(test.id, environment);
       proto::Result result = NewResult(job, test, run_.options);
-      Finding finding;
+      Blame finding;
       const bool skipped = RecordSkip(job, test, listing, bytes, result);
       if (!skipped && model) {
         CheckModel(run_, lane, *model, {&job, &test, listing.tolerance}, result);

@@ -35,13 +35,13 @@ const Attempt* FindTrigger(Lane& lane, std::span<const Attempt> earlier, const A
 
 }  // namespace
 
-Finding CheckAndBlame(Lane& lane, const Attempt& attempt) {
+Blame CheckAndBlame(Lane& lane, const Attempt& attempt) {
   const Test& test = *attempt.test;
   // State left by an earlier test could stand in for the prelude's, and hide the fault. Built-in
   // kernels keep none, and are too many to give each a new worker.
   if (test.variant.has_prelude() && !test.kernel->source->built_in) lane.Discard(test);
   std::vector<Attempt> earlier;
-  Finding finding = {lane.Check(attempt, &earlier), {}, nullptr, ""};
+  Blame finding = {lane.Check(attempt, &earlier), {}, nullptr, ""};
   if (!finding.measurement.failed() || earlier.empty()) return finding;
   Measurement fresh = lane.Check(attempt);
   if (fresh.failed()) return {std::move(fresh), {}, nullptr, ""};

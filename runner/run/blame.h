@@ -14,7 +14,7 @@
 
 namespace assay {
 
-struct Finding {
+struct Blame {
   Measurement measurement;
   // The tests that must run first, in one worker, for this one to fail.
   std::vector<const Test*> after;
@@ -23,7 +23,7 @@ struct Finding {
   std::string damage;  // How this one failed after the culprit.
 };
 
-Finding CheckAndBlame(Lane& lane, const Attempt& attempt);
+Blame CheckAndBlame(Lane& lane, const Attempt& attempt);
 
 }  // namespace assay
 
