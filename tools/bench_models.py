@@ -77,6 +77,7 @@ def time_runtime(model: bytes, shape: str, threads: int, seconds: float) -> floa
 def time_assay(program: Path, name: str, shape: str, threads: int) -> float:
     command = [str(program), "--performance", "--model", name, "--shape", shape, "--json", "-"]
     command += ["--backend", "fused+onednn", "--dtype", "f32", "--device", "cpu"]
+    command += ["--time-budget", "6"]
     run = subprocess.run(
         [*command, "--threads", str(threads)], stdout=subprocess.PIPE, check=False
     )

@@ -36,7 +36,8 @@ Rounds PlanRounds(const std::vector<const proto::TimeFacts*>& ready, size_t pair
   rounds.turn.set_warm_up(sample_ns < (private_memory ? 50e6 : 1e6));
   // What is still undecided after many pairs is noisy, and longer observations help.
   const double effort = pairs_so_far < 16 ? 1 : 2;
-  const double least = sample_ns < 250e6 || pairs_so_far == 0 ? 3 : 1;
+  // Private memory, such as a model's weights, makes a pair cost far more than a round.
+  const double least = sample_ns < (private_memory ? 1e9 : 250e6) || pairs_so_far == 0 ? 3 : 1;
   rounds.wanted = static_cast<int>(effort * std::clamp(25e6 / sample_ns, least, 5.0));
   rounds.most = sample_ns < 50e6 ? 2 * rounds.wanted : rounds.wanted;
   return rounds;

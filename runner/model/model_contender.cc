@@ -15,6 +15,7 @@ namespace {
 // A rival has not been checked, and may have looser traits. This share of the signal shows only
 // that it does the model's work.
 constexpr double kRivalShare = 0.1;
+constexpr int kProcessesByOp = 5;
 
 // What is wrong with `got`, or nothing. `share` of the signal is always allowed.
 std::string CompareSamples(const proto::ModelFacts& checked, const proto::ModelFacts& got,
@@ -70,6 +71,7 @@ class ModelContender : public Contender {
 
   proto::TimeRequest Stage() override {
     proto::TimeRequest request;
+    staged_.bound.set_by_op(processes_ < kProcessesByOp);
     request.set_model(staged_.bound.SerializeAsString());
     request.set_graph(true);
     return request;
@@ -78,19 +80,19 @@ class ModelContender : public Contender {
   proto::Accuracy Check(const proto::Reply& verified) override {
     proto::ModelReply reply;
     reply.ParseFromString(verified.model());
-    last_ = reply.facts();
-    for (const proto::ModelRun::OpTime& time : last_.run().times())
+    if (processes_++ == 0) first_ = reply.facts();
+    for (const proto::ModelRun::OpTime& time : reply.facts().run().times())
       times_[time.op()].push_back(time.ns());
     proto::Accuracy accuracy;
-    accuracy.set_message(CompareSamples(checked_, last_, share_));
+    accuracy.set_message(CompareSamples(checked_, reply.facts(), share_));
     accuracy.set_measured_verdict(accuracy.message().empty() ? proto::PASS : proto::FAIL);
     accuracy.set_measured_cause(accuracy.message().empty() ? proto::NONE : proto::MISMATCH);
     return accuracy;
   }
 
   void AddDetails(proto::Result& result) const override {
-    for (const std::string& note : last_.notes()) result.add_notes(note);
-    auto& times = *result.mutable_model()->mutable_times() = last_.run().times();
+    for (const std::string& note : first_.notes()) result.add_notes(note);
+    auto& times = *result.mutable_model()->mutable_times() = first_.run().times();
     for (proto::ModelRun::OpTime& time : times) time.set_ns(Median(times_.at(time.op())));
   }
 
@@ -107,7 +109,8 @@ class ModelContender : public Contender {
   Seat seat_;
   proto::ModelFacts checked_;
   double share_ = 0;
-  proto::ModelFacts last_;
+  int processes_ = 0;
+  proto::ModelFacts first_;
   std::map<std::string, std::vector<double>> times_;  // Of each op, from each process.
 };
 

@@ -11,16 +11,10 @@
 namespace assay {
 namespace {
 
-proto::BoundModel Parse(const std::string& bytes) {
-  proto::BoundModel model;
-  model.ParseFromString(bytes);
-  return model;
-}
-
 class ModelWorkload : public Workload {
  public:
-  ModelWorkload(const ModelHost& host, const proto::TimeRequest& request)
-      : executor_(host, Parse(request.model()), {static_cast<int>(request.threads()), 0, true}) {
+  ModelWorkload(const ModelHost& host, const proto::BoundModel& model, int threads)
+      : executor_(host, model, {threads, 0, true}), by_op_(model.by_op()) {
     executor_.WriteInputs(true);
     executor_.Finish();
   }
@@ -33,7 +27,8 @@ class ModelWorkload : public Workload {
 
   void Verify(const proto::VerifyRequest& /*request*/, const std::function<void()>& sample,
               proto::Reply& reply) override {
-    const std::map<std::string_view, proto::ModelRun::OpTime> times = TimeNodes();
+    std::map<std::string_view, proto::ModelRun::OpTime> times;
+    if (by_op_) times = TimeNodes();
     executor_.WriteInputs(false);
     // There, a launch leaves out the work that depends on the inputs alone.
     if (IsOffloaded(device())) {
@@ -69,13 +64,16 @@ class ModelWorkload : public Workload {
   }
 
   Executor executor_;
+  bool by_op_;
 };
 
 }  // namespace
 
 std::unique_ptr<Workload> MakeModelWorkload(const ModelHost& host,
                                             const proto::TimeRequest& request) {
-  return std::make_unique<ModelWorkload>(host, request);
+  proto::BoundModel model;
+  model.ParseFromString(request.model());
+  return std::make_unique<ModelWorkload>(host, model, request.threads());
 }
 
 }  // namespace assay
