@@ -4,8 +4,14 @@ namespace assay::onednn {
 namespace {
 
 template <class Op, dnnl::algorithm kAlgorithm>
-Status Build(Program& program, const Op& /*op*/, const Tensor& a, const Tensor& b,
+Status Build(Program& program, const Op& /*op*/, const Tensor& first, const Tensor& second,
              const Tensor& y) {
+  // oneDNN has fast code only where the operand that broadcasts comes second.
+  constexpr bool kCommutes =
+      kAlgorithm == dnnl::algorithm::binary_add || kAlgorithm == dnnl::algorithm::binary_mul;
+  const bool swapped = kCommutes && first.size() < second.size();
+  const Tensor& a = swapped ? second : first;
+  const Tensor& b = swapped ? first : second;
   const int rank = std::max(y.rank(), 1);
   if (rank > DNNL_MAX_NDIMS) return Unsupported("more axes than oneDNN allows");
   const Desc left = a.As(a.Padded(rank));

@@ -15,7 +15,9 @@ std::string Binding::Name() const {
   return name;
 }
 
-std::string BaselineName(const std::string& device) { return device == "cpu" ? "eigen" : "cuda"; }
+std::string PlainKernelName(const std::string& device) {
+  return device == "cpu" ? "eigen" : "cuda";
+}
 
 std::string BackendOf(const std::string& kernel) { return kernel.substr(0, kernel.find('.')); }
 
@@ -46,8 +48,9 @@ std::vector<Offer> OffersFor(const Catalogue& catalogue, const ModelCase& model,
       return kernel.name() == backend || BackendOf(kernel.name()) == backend;
     });
   }
-  take(true,
-       [&](const proto::Kernel& kernel) { return kernel.name() == BaselineName(binding.device); });
+  take(true, [&](const proto::Kernel& kernel) {
+    return kernel.name() == PlainKernelName(binding.device);
+  });
   return offers;
 }
 

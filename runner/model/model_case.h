@@ -46,8 +46,8 @@ struct ModelBackend {
   bool idle = false;  // It has a kernel for no node, so its test is skipped.
 };
 
-// `eigen` or `cuda`.
-std::string BaselineName(const std::string& device);
+// The kernel that every op has on a device: `eigen` or `cuda`.
+std::string PlainKernelName(const std::string& device);
 // `acme` for both `acme` and `acme.fast`.
 std::string BackendOf(const std::string& kernel);
 

@@ -68,8 +68,8 @@ class Trial {
       *result_.mutable_accuracy()->mutable_reference() = reference_.Solve(load);
       result_.mutable_accuracy()->mutable_reference()->set_case_name(model_.instance.name());
       result_.mutable_accuracy()->mutable_reference()->set_dtypes(test_.kernel->dtype);
-      worker_ = lane_.Start(*staged_.source, reference_.exchange(),
-                            test_.backend->binding.device == "cuda");
+      worker_ = StartModelWorker(lane_, *staged_.source, reference_.exchange(),
+                                 test_.backend->binding.device == "cuda");
       proto::ModelRequest open;
       *open.mutable_open() = staged_.bound;
       Ask(open);

@@ -81,7 +81,7 @@ ModelJobs::ModelJobs(const Options& options, Selection& selection, Plan& plan)
 
 std::vector<std::string> ModelJobs::Backends(const std::string& device) const {
   if (!options_.models.backends.empty()) return options_.models.backends;
-  if (options_.keep.empty() && !options_.models.uses.empty()) return {BaselineName(device)};
+  if (options_.keep.empty() && !options_.models.uses.empty()) return {PlainKernelName(device)};
   std::set<std::string> names;
   for (const KernelEntry& kernel : plan_.catalogue.kernels()) {
     const bool wanted =
@@ -95,7 +95,7 @@ std::vector<std::string> ModelJobs::Backends(const std::string& device) const {
 // Whether each --use, and the backend, has a kernel for some node.
 bool ModelJobs::TakesNode(const ModelCase& model, const Graph& graph,
                           const Binding& binding) const {
-  bool backend = binding.backends == std::vector{BaselineName(binding.device)};
+  bool backend = binding.backends == std::vector{PlainKernelName(binding.device)};
   std::map<std::string, std::string> idle = binding.uses;
   for (const Offer& offer : OffersFor(plan_.catalogue, model, binding)) {
     const proto::Kernel& kernel = offer.kernel->description;

@@ -12,6 +12,18 @@ constexpr double kMostWholeFlops = 1.2e11;
 
 }  // namespace
 
+std::unique_ptr<LoadedWorker> StartModelWorker(Lane& lane, const Source& source,
+                                               const Exchange& exchange, bool on_gpu) {
+  try {
+    return lane.Start(source, exchange, on_gpu);
+  } catch (const InputError& error) {
+    ModelFault ended;
+    ended.fault.set_cause(proto::CRASH);
+    ended.fault.set_message(error.what());
+    throw ModelFault(ended);
+  }
+}
+
 proto::ModelReply AskModel(Worker& worker, const proto::ModelRequest& request,
                            const Patience& patience) {
   proto::Request outer;
@@ -50,7 +62,7 @@ proto::ModelReply ModelReference::Ask(const proto::ModelRequest& request) {
   if (worker_ == nullptr) {
     Source source = PluginSource(PrivateFolder() / "reference.so");
     source.built_in = true;
-    worker_ = lane_.Start(source, exchange_, false);
+    worker_ = StartModelWorker(lane_, source, exchange_, false);
   }
   const double seconds = 60 + model_.weight_bytes / 1e6 + model_.instance.flops() / 1e7;
   try {

@@ -15,7 +15,9 @@ struct ModelFault {
   proto::Fault fault;
 };
 
-// Throws ModelFault.
+// Both throw ModelFault.
+std::unique_ptr<LoadedWorker> StartModelWorker(Lane& lane, const Source& source,
+                                               const Exchange& exchange, bool on_gpu);
 proto::ModelReply AskModel(Worker& worker, const proto::ModelRequest& request,
                            const Patience& patience);
 

@@ -175,10 +175,6 @@ std::vector<std::string> Plan::KernelNames() const {
   return names;
 }
 
-std::string PlainKernelName(const std::string& device) {
-  return device == "cpu" ? "eigen" : device;
-}
-
 const KernelEntry* Plan::KernelLike(const Test& test, const std::string& name) const {
   const proto::Kernel& kernel = test.kernel->description;
   const auto found = std::ranges::find_if(catalogue.kernels(), [&](const KernelEntry& other) {

@@ -45,9 +45,6 @@ double WorkOf(const Job& job);
 double MemoryNeeded(const proto::Problem& problem, bool check_all);
 double MemoryNeeded(const Job& job, bool check_all);
 
-// The kernel that every op has on a device.
-std::string PlainKernelName(const std::string& device);
-
 class NothingSelected : public InputError {
  public:
   using InputError::InputError;

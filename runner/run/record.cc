@@ -48,7 +48,10 @@ std::string Repro(const Options& options, const char* mode, const std::vector<co
   if (tests.back()->backend != nullptr) command += tests.back()->backend->words;
   if (kernel.device() != "cpu" || !options.device.empty())
     command += " --device " + ShellQuote(kernel.device());
-  if (kernel.traits().uses_cudnn()) command += " --cudnn";
+  // A timed model is checked with the kernels that it is timed with.
+  const bool timed_model = tests.back()->backend != nullptr && tests.back()->timed;
+  if (kernel.traits().uses_cudnn() || (timed_model && kernel.device() == "cuda"))
+    command += " --cudnn";
   if (tests.size() > 1) command += " -j 1";
   for (const Test* test : tests) command += " -k " + ShellQuote(test->id);
   return command;

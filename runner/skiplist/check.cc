@@ -96,21 +96,35 @@ class Checker {
           Trim(entry.fields.hardware()).empty() || devices_[&entry].contains(test->device);
       if (test->usual && its_device && !seen_.contains(test->id)) complete = false;
     }
+    // A model has more shapes and bindings than any results show.
+    if (entry.fields.test().find_first_of("*?") != std::string::npos &&
+        (NamesModel(entry) || std::ranges::any_of(results_[&entry], &proto::Result::has_model))) {
+      complete = false;
+    }
     return WeighEvidence(entry, results_[&entry], complete);
+  }
+
+  bool NamesModel(const Entry& entry) const {
+    const std::vector<std::string> parts = Split(entry.pattern.written() + "/", '/');
+    // Only a model's backend has a plus in it.
+    if (parts[0] == "*") return parts[1].find('+') != std::string::npos;
+    return std::ranges::any_of(
+        models_, [&](const std::string& model) { return GlobMatch(parts[0], Lower(model)); });
   }
 
   std::optional<StaleEntry> Unmatched(const Entry& entry) const {
     for (const std::string& backend : absent_backends_) {
       if (Lower(entry.fields.test()).find(backend) != std::string::npos) return {};
     }
-    const std::string& pattern = entry.pattern.written();
-    const std::string first = pattern.substr(0, pattern.find('/'));
-    const auto named = [&](const std::string& model) { return GlobMatch(first, Lower(model)); };
-    if (first == "*" ? GlobMatch("*+*=*", pattern) : std::ranges::any_of(models_, named)) return {};
+    if (NamesModel(entry)) return {};
     const std::string hint = names_.Suggest(entry.pattern);
     const std::string why = "matches no test" + hint;
-    if (hint.empty() && !names_.HasOp(entry.pattern))
-      return StaleEntry{&entry, why + " (if it is for a model, name that with --model)", {}};
+    // After a star for the op, what follows a kernel that exists may be a model's shape.
+    const bool any_op =
+        entry.pattern.written().starts_with("*/") && names_.HasKernel(entry.pattern);
+    if (hint.empty() && (any_op || !names_.HasOp(entry.pattern)))
+      return StaleEntry{
+          &entry, why + " (if it is for a model, name that in the entry and with --model)", {}};
     if (plugins_loaded_ || names_.HasKernel(entry.pattern)) {
       return StaleEntry{&entry, why, Edit{&entry}};
     }

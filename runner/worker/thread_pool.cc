@@ -1,5 +1,7 @@
 #include "runner/worker/thread_pool.h"
 
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <chrono>
 #include <numeric>
@@ -43,7 +45,11 @@ void ThreadPool::Run(const Options& options, int64_t count, AssayChunk body, voi
                    closure, options.eager};
   if (job.chunks == 1) return job.RunChunk(0);
   if (options.schedule % 2 == 0 && !busy_.exchange(true)) {
-    RunTogether(job);
+    if (job.eager && open_mp_.parallel != nullptr) {
+      RunOnOpenMp(job, options.threads);
+    } else {
+      RunTogether(job);
+    }
     busy_ = false;
     return;
   }
@@ -53,6 +59,28 @@ void ThreadPool::Run(const Options& options, int64_t count, AssayChunk body, voi
     std::swap(order[i], order[Random(options.schedule).Below(i, i + 1)]);
   }
   for (const int chunk : order) job.RunChunk(chunk);
+}
+
+void ThreadPool::ShareThreadsWithOpenMp() {
+  void* library = dlopen("libgomp.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  if (library == nullptr) return;
+  const OpenMp found = {
+      reinterpret_cast<decltype(OpenMp::parallel)>(dlsym(library, "GOMP_parallel")),
+      reinterpret_cast<int (*)()>(dlsym(library, "omp_get_thread_num")),
+      reinterpret_cast<int (*)()>(dlsym(library, "omp_get_num_threads"))};
+  if (found.thread != nullptr && found.threads != nullptr) open_mp_ = found;
+}
+
+void ThreadPool::RunOnOpenMp(Job job, int threads) const {
+  std::fegetenv(&job.environment);
+  auto member = [&] {
+    std::fesetenv(&job.environment);
+    // The team may be smaller than was asked for.
+    for (int chunk = open_mp_.thread(); chunk < job.chunks; chunk += open_mp_.threads())
+      job.RunChunk(chunk);
+  };
+  open_mp_.parallel([](void* data) { (*static_cast<decltype(member)*>(data))(); }, &member, threads,
+                    0);
 }
 
 void ThreadPool::RunTogether(Job job) {

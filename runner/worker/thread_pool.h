@@ -30,6 +30,10 @@ class ThreadPool {
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
+  // If this process has loaded GNU OpenMP, eager loops run on its threads from now on. They spin
+  // for milliseconds after a library's call, and a second set would have to fight them for cores.
+  void ShareThreadsWithOpenMp();
+
   // A call from inside a chunk runs on the calling thread alone.
   void Run(const Options& options, int64_t count, AssayChunk body, void* closure);
 
@@ -45,10 +49,18 @@ class ThreadPool {
     std::fenv_t environment = {};
   };
 
+  struct OpenMp {
+    void (*parallel)(void (*body)(void*), void* data, unsigned threads, unsigned flags) = nullptr;
+    int (*thread)() = nullptr;
+    int (*threads)() = nullptr;
+  };
+
+  void RunOnOpenMp(Job job, int threads) const;
   void RunTogether(Job job);
   void Join(const Job& job, int chunk);
   void Work(int chunk, uint64_t seen);
 
+  OpenMp open_mp_;
   std::vector<std::thread> threads_;
   std::mutex mutex_;
   std::condition_variable changed_;

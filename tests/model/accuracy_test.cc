@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "runner/base/text.h"
+#include "runner/report/json.h"
 #include "tests/model/small_models.h"
 
 namespace assay::test {
@@ -185,8 +186,19 @@ TEST_F(ModelAccuracy, SkipListsApplyToAModelAndToItsKernels) {
   EXPECT_EQ(With("off").Only().verdict(), proto::PASS);
   const std::string check = "cd " + ShellQuote(folder.path().string()) + " && " + AssayProgram() +
                             " skiplist check --fix --plugin " + ShellQuote(TestPlugin("probes"));
-  EXPECT_THAT(Shell(check).text, HasSubstr("name that with --model"));
+  EXPECT_THAT(Shell(check).text, HasSubstr("if it is for a model"));
   EXPECT_THAT(Shell(check + " --model block.onnx").text, HasSubstr("3 checked, 0 stale"));
+}
+
+TEST_F(ModelAccuracy, OneShapeDoesNotMakeAnEntryForAllOfThemNeedless) {
+  const std::string entries = R"(xfail { test: "block/*probe.right/*" reason: "at long sequences" }
+      skip { test: "*/fused+onednn/*" reason: "known" }
+      skip { test: "*/probe.right/f32/8x511" reason: "known" })";
+  folder.Write("skiplists/a.txtpb", entries);
+  folder.Write("r.json", ResultsJson(With("right").results));
+  Shell("cd " + ShellQuote(folder.path().string()) + " && " + AssayProgram() +
+        " skiplist check r.json --fix --plugin " + ShellQuote(TestPlugin("probes")));
+  EXPECT_EQ(Contents(folder / "skiplists/a.txtpb"), entries);
 }
 
 TEST_F(ModelAccuracy, AFaultyNormInT5IsTracedToItsFirstNode) {
