@@ -15,6 +15,7 @@
 #include "runner/import/any_results.h"
 #include "runner/plan/selection.h"
 #include "runner/report/wording.h"
+#include "runner/run/baseline.h"
 #include "runner/run/run.h"
 
 namespace assay {
@@ -38,20 +39,10 @@ void RequireSameTool(const proto::Results& first, const proto::Results& second) 
                                ToolName(first), first.label(), ToolName(second), second.label()));
 }
 
-void Select(const Options& options, proto::Results& run) {
-  Selection selection(options);
-  auto& results = *run.mutable_results();
-  const auto left_out = [&](const proto::Result& result) {
-    return !selection.Takes(result.id()) || !selection.TakesKind(result.device(), result.dtype());
-  };
-  results.erase(std::remove_if(results.begin(), results.end(), left_out), results.end());
-  if (run.has_baseline()) Select(options, *run.mutable_baseline());
-}
-
 proto::Results Read(const std::string& file, const Words& words, const Options& options) {
   proto::Results results = ReadAnyResults(file, words.keys);
   results.set_label(Shown(file));
-  Select(options, results);
+  SelectResults(options, results);
   return results;
 }
 
@@ -64,9 +55,14 @@ void RefuseRunFlags(const Options& options, const char* command) {
   }
 }
 
-void JudgeTimes(const proto::Results& old, proto::Results& now, double threshold_percent) {
-  if (!now.tool().empty()) return JudgeOtherTimes(old, now, threshold_percent);
-  const std::string why = JudgeStoredTimes(old, now, threshold_percent);
+void JudgeTimes(const proto::Results& old, proto::Results& now, const Options& options) {
+  if (!now.tool().empty()) return JudgeOtherTimes(old, now, options.speed.threshold_percent);
+  const Policy policy(options.policy);
+  const std::string why = JudgeStoredTimes(old, now, [&](const proto::Result& result) {
+    const proto::Environment& environment =
+        now.environments(static_cast<int>(result.environment()));
+    return ThresholdOf(policy.Find(result.id(), environment), options);
+  });
   if (why.empty()) return;
   bool timed = false;
   for (const TestPair& pair : PairTests(old, now)) {
@@ -99,8 +95,7 @@ int Compare(Arguments& arguments, const Words& words) {
   // They are about that run, and about a baseline that it may have had.
   if (now.tool() != "CSV") now.clear_notes();
   if (old.incomplete()) now.add_notes(old.label() + " is from a run that was interrupted");
-  if (options.performance || !options.accuracy)
-    JudgeTimes(old, now, options.speed.threshold_percent);
+  if (options.performance || !options.accuracy) JudgeTimes(old, now, options);
   now.mutable_baseline()->Swap(&old);
   ApplyBaseline(now, {.fail_on_counters = options.speed.fail_on_counters,
                       .fail_inconclusive = options.policy.fail_inconclusive});

@@ -7,6 +7,7 @@
 
 #include "runner/base/error.h"
 #include "runner/base/text.h"
+#include "runner/compare/standing.h"
 #include "runner/files/atomic_file.h"
 #include "runner/files/folder_lock.h"
 #include "runner/files/result_reader.h"
@@ -36,15 +37,12 @@ void KeepOutOfBuiltIn(const std::vector<fs::path>& folders, const std::string& i
 // The selected results of each file.
 std::vector<proto::Results> ReadRuns(const Arguments& arguments) {
   std::vector<proto::Results> runs;
-  Selection selection(arguments.options);
   int selected = 0;
   for (const std::string& file : arguments.result_files) {
-    auto& results = *runs.emplace_back(ReadResults(file)).mutable_results();
-    const auto left_out = [&](const proto::Result& result) {
-      return !selection.Takes(result.id()) || !selection.TakesKind(result.device(), result.dtype());
-    };
-    results.erase(std::remove_if(results.begin(), results.end(), left_out), results.end());
-    selected += results.size();
+    proto::Results& run = runs.emplace_back(ReadResults(file));
+    ForgetBaseline(run);
+    SelectResults(arguments.options, run);
+    selected += run.results_size();
   }
   if (!runs.empty() && selected == 0) {
     throw InputError("expected results of the selected tests in the files, found none");

@@ -66,7 +66,7 @@ void Apply(const Finding& finding, const BaselineRules& rules, proto::Result& re
     Judge(result, proto::REGRESSION, cause, message, true);
   };
   const proto::Accuracy& accuracy = result.accuracy();
-  const bool accepted = accuracy.golden() == proto::Accuracy::SAME ||
+  const bool accepted = rules.updating_goldens || accuracy.golden() == proto::Accuracy::SAME ||
                         accuracy.golden() == proto::Accuracy::OTHER_BITS;
   if (finding.change == Change::kBroken && result.verdict() == proto::SKIP) {
     regress(proto::DECLINED, "the baseline passes this case, and the kernel now declines it: " +

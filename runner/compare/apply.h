@@ -12,6 +12,7 @@ struct BaselineRules {
   // The old side ran just now, against the same references and goldens, so its failing to match
   // them excuses nothing that is their fault.
   bool same_references = false;
+  bool updating_goldens = false;  // They are about to allow the new errors.
 };
 
 // Takes judged results whose `baseline` is set, and whose timings have their verdicts.

@@ -38,7 +38,7 @@ double Margin(const proto::Timing& old, const proto::Timing& now) {
   return std::min(kStudent[static_cast<size_t>(freedom) - 1] * std::sqrt(variance), 10.0);
 }
 
-void Judge(const proto::Timing& old, proto::Timing& now, double threshold_percent) {
+void JudgeRatio(const proto::Timing& old, proto::Timing& now, double threshold_percent) {
   const double ratio = now.median_ns() / old.median_ns();
   const bool interval = KnowsNoise(old) && KnowsNoise(now);
   const double margin = interval ? Margin(old, now) : 0;
@@ -101,7 +101,7 @@ void JudgeOtherTimes(const proto::Results& old, proto::Results& now, double thre
       ++foreign;
       continue;
     }
-    Judge(before, after, threshold_percent);
+    JudgeRatio(before, after, threshold_percent);
     const bool raw = !before.samples_ns().empty() && !after.samples_ns().empty();
     ++(!after.has_ratio_low() ? bare : (raw ? sampled : summarised));
   }

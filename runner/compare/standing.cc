@@ -1,6 +1,6 @@
 #include "runner/compare/standing.h"
 
-#include <algorithm>
+#include "runner/golden/golden_compare.h"
 
 namespace assay {
 namespace {
@@ -17,9 +17,7 @@ bool DecidedByBaseline(const proto::Result& result) {
 }
 
 bool ExcusedFlake(const proto::Result& result) {
-  return result.accuracy().measured_verdict() == proto::PASS ||
-         std::ranges::any_of(result.entries(),
-                             [](const std::string& entry) { return entry.starts_with("flaky "); });
+  return result.accuracy().measured_verdict() == proto::PASS || ListedFlaky(result);
 }
 
 }  // namespace

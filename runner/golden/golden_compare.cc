@@ -44,6 +44,11 @@ bool Declined(const proto::Accuracy& accuracy) {
   return accuracy.measured_verdict() == proto::SKIP && accuracy.measured_cause() == proto::DECLINED;
 }
 
+bool ListedFlaky(const proto::Result& result) {
+  return std::ranges::any_of(result.entries(),
+                             [](const std::string& entry) { return entry.starts_with("flaky "); });
+}
+
 GoldenDifference CompareCase(const proto::CaseGolden& golden,
                              const proto::ReferenceDigest& digest) {
   if (golden.inputs() != digest.input_hash()) {

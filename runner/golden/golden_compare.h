@@ -25,6 +25,7 @@ struct GoldenDifference {
 // Whether the kernel ran to its end, within the limits.
 bool PassedReference(const proto::Accuracy& accuracy);
 bool Declined(const proto::Accuracy& accuracy);
+bool ListedFlaky(const proto::Result& result);
 
 GoldenDifference CompareCase(const proto::CaseGolden& golden, const proto::ReferenceDigest& digest);
 

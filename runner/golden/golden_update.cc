@@ -19,11 +19,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool ListedFlaky(const proto::Result& result) {
-  return std::ranges::any_of(result.entries(),
-                             [](const std::string& entry) { return entry.starts_with("flaky "); });
-}
-
 bool Recordable(const proto::Result& result) {
   const proto::Accuracy& accuracy = result.accuracy();
   return PassedReference(accuracy) && result.timing().verdict() != proto::FAIL &&

@@ -23,7 +23,7 @@ struct Benchmark {
 
 // The file names no processor, so its cores and caches stand for it. The clock rate is left out,
 // because it is that of the moment, and so is the host's name, which CI changes for every job.
-proto::Environment Machine(const Json& context) {
+proto::Environment MachineOfContext(const Json& context) {
   proto::Environment machine;
   machine.set_device("cpu");
   std::vector<std::string> parts;
@@ -96,7 +96,7 @@ void AddCounters(const std::vector<Json>& entries, proto::Result& result) {
   }
 }
 
-void Describe(const Benchmark& benchmark, proto::Result& result) {
+void ReadRepetitions(const Benchmark& benchmark, proto::Result& result) {
   std::vector<double> samples;
   for (const Json& entry : benchmark.repetitions) {
     if (entry["error_occurred"].is_true()) return SetFailed(result, entry["error_message"].Text());
@@ -141,12 +141,12 @@ proto::Results ReadGoogleBenchmark(const Json& file) {
 
   proto::Results results;
   results.set_tool("Google Benchmark");
-  *results.add_environments() = Machine(file["context"]);
+  *results.add_environments() = MachineOfContext(file["context"]);
   for (const Benchmark& benchmark : benchmarks) {
     const std::string& name = benchmark.name;
     const size_t slash = name.find('/');
-    Describe(benchmark, AddTest(results, name, name.substr(0, slash),
-                                slash == std::string::npos ? "" : name.substr(slash + 1)));
+    ReadRepetitions(benchmark, AddTest(results, name, name.substr(0, slash),
+                                       slash == std::string::npos ? "" : name.substr(slash + 1)));
   }
   return results;
 }

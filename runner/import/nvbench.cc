@@ -22,7 +22,7 @@ proto::Environment Gpu(const Json& device, const Json& meta) {
   return gpu;
 }
 
-void Describe(const Json& state, proto::Result& result) {
+void ReadState(const Json& state, proto::Result& result) {
   if (state["is_skipped"].is_true()) {
     // nvbench records an exception as a skip.
     const std::string reason = state["skip_reason"].Text();
@@ -80,8 +80,8 @@ proto::Results ReadNvbench(const Json& file) {
       const std::string title = state["name"].Text();
       // The device has a column of its own, so the axes alone name the case.
       const size_t axes = title.starts_with("Device=") ? (title + " ").find(' ') + 1 : 0;
-      Describe(state, AddTest(results, title.empty() ? name : name + "/" + title, name,
-                              title.substr(std::min(axes, title.size())), environment->second));
+      ReadState(state, AddTest(results, title.empty() ? name : name + "/" + title, name,
+                               title.substr(std::min(axes, title.size())), environment->second));
     }
   }
   return results;

@@ -28,7 +28,7 @@ proto::Environment Machine(const Json& info) {
   return machine;
 }
 
-void Describe(const Json& stats, proto::Result& result) {
+void ReadStats(const Json& stats, proto::Result& result) {
   const auto ns = [&](const char* name) { return 1e9 * stats[name].Number().value_or(0); };
   if (!stats["median"].Number()) {
     throw InputError(fmt::format("expected a number as the median of `{}`", result.id()));
@@ -62,7 +62,7 @@ proto::Results ReadPytestBenchmark(const Json& file) {
     const size_t bracket = id.ends_with(']') ? id.find('[') : std::string::npos;
     const std::string parameters =
         bracket == std::string::npos ? "" : id.substr(bracket + 1, id.size() - bracket - 2);
-    Describe(benchmark["stats"], AddTest(results, id, id.substr(0, bracket), parameters));
+    ReadStats(benchmark["stats"], AddTest(results, id, id.substr(0, bracket), parameters));
   }
   return results;
 }

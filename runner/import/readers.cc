@@ -8,6 +8,7 @@
 
 #include "runner/base/error.h"
 #include "runner/base/text.h"
+#include "runner/stats/median.h"
 
 namespace assay {
 
@@ -62,7 +63,7 @@ void SetSamples(proto::Result& result, std::vector<double> samples_ns) {
     timing.add_samples_ns(samples_ns[i * count / kept]);
   }
   std::ranges::sort(samples_ns);
-  SetTime(result, (samples_ns[(count - 1) / 2] + samples_ns[count / 2]) / 2);
+  SetTime(result, Median(samples_ns));
   const double mean = std::accumulate(samples_ns.begin(), samples_ns.end(), 0.0) / count;
   double squares = 0;
   for (const double sample : samples_ns) squares += (sample - mean) * (sample - mean);

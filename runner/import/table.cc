@@ -25,7 +25,7 @@ std::string RowName(const CsvRow& row, const std::vector<Column>& columns) {
 }
 
 // Returns false for a time of which nothing gives the unit.
-bool Describe(const std::string& cell, const Column& column, char decimal_mark,
+bool ReadCell(const std::string& cell, const Column& column, char decimal_mark,
               proto::Result& result) {
   const CellKind kind = KindOfCell(cell);
   if (kind == CellKind::kNotAvailable) SetSkipped(result, cell);
@@ -85,7 +85,7 @@ proto::Results ReadTable(std::string_view text, const std::vector<std::string>& 
                            : fmt::format("`{}` here and on line {}", name, first)));
         }
         const Column& column = columns[i];
-        units &= Describe(row.cells[i], column, decimal_mark,
+        units &= ReadCell(row.cells[i], column, decimal_mark,
                           AddTest(results, name + "/" + column.name, column.name, name));
       }
     } catch (const InputError& error) {

@@ -99,4 +99,14 @@ std::string Selection::ExplainNothing(const Catalogue& catalogue) const {
       ShellQuote(Printable(unused[0])), among, Hint(unused[0], catalogue));
 }
 
+void SelectResults(const Options& options, proto::Results& run) {
+  Selection selection(options);
+  auto& results = *run.mutable_results();
+  const auto left_out = [&](const proto::Result& result) {
+    return !selection.Takes(result.id()) || !selection.TakesKind(result.device(), result.dtype());
+  };
+  results.erase(std::remove_if(results.begin(), results.end(), left_out), results.end());
+  if (run.has_baseline()) SelectResults(options, *run.mutable_baseline());
+}
+
 }  // namespace assay

@@ -28,6 +28,9 @@ class Selection {
   std::vector<bool> used_;
 };
 
+// Removes the results that are not selected, from the baseline too.
+void SelectResults(const Options& options, proto::Results& run);
+
 }  // namespace assay
 
 #endif  // ASSAY_RUNNER_PLAN_SELECTION_H_

@@ -57,7 +57,7 @@ std::string Section(const Comparison& comparison, Change change, const Places& p
 }
 
 // Another tool's file by itself.
-std::string ListTests(const Comparison& comparison) {
+std::string ListOtherTests(const Comparison& comparison) {
   const Places places(comparison);
   std::vector<std::vector<std::string>> cells;
   for (const TestPair& pair : comparison.pairs) {
@@ -113,7 +113,7 @@ std::string ComparisonText(const Comparison& comparison, const Style& style) {
            DescribeSurroundings(comparison.Surroundings(), style) +
            DescribeChanges(comparison, style);
   } else {
-    text = DescribeSide("", results) + ListTests(comparison);
+    text = DescribeSide("", results) + ListOtherTests(comparison);
   }
   if (results.tool().empty()) {
     const std::vector<std::string> findings = DescribeFindings(results, style);

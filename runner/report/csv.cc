@@ -12,12 +12,13 @@
 namespace assay {
 namespace {
 
-std::string Number(bool present, double value) {
+std::string NumberCell(bool present, double value) {
   return present && !std::isnan(value) && value != -HUGE_VAL ? fmt::format("{:.9g}", value) : "";
 }
 
 std::string Time(const proto::Result* side) {
-  return side == nullptr ? "" : Number(side->timing().median_ns() > 0, side->timing().median_ns());
+  return side == nullptr ? ""
+                         : NumberCell(side->timing().median_ns() > 0, side->timing().median_ns());
 }
 
 std::string Counters(const proto::Result* side) {
@@ -70,11 +71,11 @@ std::string CsvReport(const Comparison& comparison) {
         Verdict(pair.old),
         Time(pair.now),
         Time(pair.old),
-        Number(timing.has_ratio(), timing.ratio()),
-        Number(timing.has_ratio_low(), timing.ratio_low()),
-        Number(timing.has_ratio_high(), timing.ratio_high()),
-        Number(timing.has_speedup(), timing.speedup()),
-        Number(!now.accuracy().outputs().empty(), error),
+        NumberCell(timing.has_ratio(), timing.ratio()),
+        NumberCell(timing.has_ratio_low(), timing.ratio_low()),
+        NumberCell(timing.has_ratio_high(), timing.ratio_high()),
+        NumberCell(timing.has_speedup(), timing.speedup()),
+        NumberCell(!now.accuracy().outputs().empty(), error),
         Counters(pair.now),
         Counters(pair.old),
         CsvText(now.config()),

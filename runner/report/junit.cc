@@ -34,7 +34,7 @@ std::string Timestamp(const std::string& started) {
 }
 
 // JUnit has no word for a failure that is excused or a time that is undecided, and neither passed.
-std::string Outcome(const proto::Result& result, Suite& suite) {
+std::string OutcomeElement(const proto::Result& result, Suite& suite) {
   const std::string verdict = proto::Verdict_Name(result.verdict());
   if (result.fails_run()) {
     ++suite.failures;
@@ -74,7 +74,7 @@ std::string JunitReport(const Comparison& comparison) {
         Attribute((result.op().empty() ? "assay" : result.op()) + "." + result.kernel());
     Suite& suite = suites[name];
     suite.host = comparison.EnvironmentOf(pair).host();
-    AddCase(name, places.Name(pair), Outcome(result, suite), suite);
+    AddCase(name, places.Name(pair), OutcomeElement(result, suite), suite);
   }
   // These fail the run though no test does.
   const Headline headline = HeadlineOf(comparison);

@@ -32,7 +32,7 @@ size_t Bytes(const Part& part) {
   return bytes;
 }
 
-std::string Render(const Part& part, size_t room) {
+std::string RenderPart(const Part& part, size_t room) {
   std::string text = part.folded ? "\n<details><summary>" + part.title + "</summary>\n\n"
                                  : "\n### " + part.title + "\n\n";
   text += part.header;
@@ -239,7 +239,7 @@ std::string MarkdownReport(const Comparison& comparison) {
   for (const Part& part : parts) {
     later -= Bytes(part);
     const size_t share = std::min(Bytes(part), room - std::min(later, room / 2));
-    text += Render(part, share);
+    text += RenderPart(part, share);
     room -= share;
   }
   return text;

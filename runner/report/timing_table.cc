@@ -7,22 +7,19 @@
 #include <set>
 
 #include "runner/base/text.h"
+#include "runner/compare/standing.h"
 #include "runner/gate/verdicts.h"
 
 namespace assay {
 namespace {
 
-using Row = std::vector<std::string>;
+using Cells = std::vector<std::string>;
 
 constexpr size_t kShownRemarks = 5;
 
 std::string Rate(double amount, double ns) {
   const double rate = amount / ns;
   return amount == 0 ? "-" : fmt::format("{:.{}f}", rate, rate < 10 ? 2 : (rate < 100 ? 1 : 0));
-}
-
-bool HasBaseline(const proto::Timing& timing) {
-  return timing.has_ratio() && timing.against().method() != proto::Against::RELATIVE;
 }
 
 std::string Outcome(const proto::Timing& timing, const Style& style) {
@@ -34,7 +31,8 @@ std::string Outcome(const proto::Timing& timing, const Style& style) {
 
 std::string Speedup(const proto::Timing& timing) {
   if (!timing.has_speedup()) return "-";
-  const bool asked = timing.against().method() == proto::Against::RELATIVE || HasBaseline(timing);
+  const bool asked =
+      timing.against().method() == proto::Against::RELATIVE || HasBaselineRatio(timing);
   if (!asked || !timing.has_speedup_low()) return fmt::format("{:.2f}×", timing.speedup());
   return fmt::format("{:.2f}× ({:.2f} to {:.2f})", timing.speedup(), timing.speedup_low(),
                      timing.speedup_high());
@@ -45,14 +43,14 @@ class Table {
  public:
   Table(const proto::Results& results, const Style& style) : style_(style) {
     for (const proto::Result& result : results.results()) {
-      changes_ |= HasBaseline(result.timing());
+      changes_ |= HasBaselineRatio(result.timing());
       speedups_ |=
           result.timing().has_speedup() && result.timing().speedup_over() != result.kernel();
       peaks_ |= result.timing().has_percent_of_peak();
       rates_ |= result.timing().bytes() > 0 || result.timing().flops() > 0;
     }
-    Row& head = rows_.emplace_back(changes_ ? Row{"", "old", "new", "change", "interval"}
-                                            : Row{"", "median", "mean", "min", "max"});
+    Cells& head = rows_.emplace_back(changes_ ? Cells{"", "old", "new", "change", "interval"}
+                                              : Cells{"", "median", "mean", "min", "max"});
     if (speedups_) head.emplace_back("speed-up");
     if (rates_) head.insert(head.end(), {"GFLOP/s", "GB/s"});
     if (peaks_) head.emplace_back("of peak");
@@ -65,7 +63,7 @@ class Table {
         Printable(fmt::format("{} {} {}", result.op(), result.dtype(), result.case_name()));
     if (std::exchange(heading_, group) != group && !result.kernel().empty())
       rows_.push_back({style_.Bold(group)});
-    Row row = {"  " + Printable(result.kernel() + (cpu ? "" : " on " + result.device()))};
+    Cells row = {"  " + Printable(result.kernel() + (cpu ? "" : " on " + result.device()))};
     if (changes_) {
       AddChange(timing, row);
     } else {
@@ -83,7 +81,7 @@ class Table {
     if (!cpu && !changes_) {
       const proto::Times& wall = timing.wall();
       AddTimes({wall.median_ns(), wall.mean_ns(), wall.min_ns(), wall.max_ns()},
-               rows_.emplace_back(Row{"    wall"}));
+               rows_.emplace_back(Cells{"    wall"}));
     }
     AddMethods(result);
   }
@@ -104,12 +102,12 @@ class Table {
   }
 
  private:
-  static void AddTimes(std::initializer_list<double> times, Row& row) {
+  static void AddTimes(std::initializer_list<double> times, Cells& row) {
     for (const double ns : times) row.push_back(FormatNanoseconds(ns));
   }
 
-  static void AddChange(const proto::Timing& timing, Row& row) {
-    const bool compared = HasBaseline(timing);
+  static void AddChange(const proto::Timing& timing, Cells& row) {
+    const bool compared = HasBaselineRatio(timing);
     row.push_back(compared ? FormatNanoseconds(timing.against().median_ns()) : "-");
     row.push_back(FormatNanoseconds(timing.median_ns()));
     row.push_back(compared ? ChangeText(timing.ratio()) : "-");
@@ -131,7 +129,7 @@ class Table {
     add(timing.graph(), "calls are replayed from a graph");
     add(speedups_ && timing.has_speedup(),
         "speed-up is over " + timing.speedup_over() + ", side by side");
-    if (!HasBaseline(timing)) return;
+    if (!HasBaselineRatio(timing)) return;
     const bool stored = timing.against().method() == proto::Against::STORED;
     methods_.insert(
         stored
@@ -147,7 +145,7 @@ class Table {
   bool speedups_ = false;
   bool peaks_ = false;
   bool rates_ = false;
-  std::vector<Row> rows_;
+  std::vector<Cells> rows_;
   std::map<size_t, std::string> outcomes_;  // By row. They have colours, which cannot be aligned.
   std::string heading_;
   std::set<std::string> methods_;

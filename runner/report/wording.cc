@@ -41,7 +41,7 @@ bool AboutTime(Change change) {
   return change == Change::kSlower || change == Change::kFaster || change == Change::kInconclusive;
 }
 
-std::string Remarks(const Comparison& comparison, const Row& row) {
+std::string RowRemarks(const Comparison& comparison, const Row& row) {
   const Finding& finding = *row.finding;
   const proto::Result& test = finding.test();
   const proto::Timing& timing = test.timing();
@@ -243,7 +243,7 @@ std::vector<Row> RowsOf(const Comparison& comparison, Change change) {
     }
     rows.push_back(std::move(row));
   }
-  for (Row& row : rows) row.remarks = Remarks(comparison, row);
+  for (Row& row : rows) row.remarks = RowRemarks(comparison, row);
   return rows;
 }
 

@@ -205,7 +205,8 @@ void Baseline::Apply(proto::Results& results) const {
   const Options& options = run_.options;
   ApplyBaseline(results, {.fail_on_counters = options.speed.fail_on_counters,
                           .fail_inconclusive = options.policy.fail_inconclusive,
-                          .same_references = !stored()});
+                          .same_references = !stored(),
+                          .updating_goldens = options.policy.update_goldens});
   // Without the baseline, these would pass.
   Options checking = options;
   checking.speed.relative_to.clear();

@@ -113,6 +113,9 @@ TEST_F(Commands, JudgesItsOwnTimesOnlyOnOneMachine) {
   EXPECT_THAT(Compare(timed(100, "A"), timed(900, "A")).text, HasSubstr("FAIL: 1 slower"));
   // Nothing in these files says how the machine drifted.
   EXPECT_THAT(Compare(timed(100, "A"), timed(110, "A")).text, HasSubstr("PASS: 1 inconclusive"));
+  folder.Write("lists/a.txtpb", "threshold { test: 'relu/*' percent: 5000 reason: 'intended' }");
+  EXPECT_THAT(Compare(timed(100, "A"), timed(900, "A"), "--skiplists lists").text,
+              HasSubstr("PASS: 1 unchanged"));
   const Outcome run = Compare(timed(100, "A"), timed(900, "B"));
   EXPECT_EQ(run.status, 2);
   EXPECT_THAT(run.text, HasSubstr("NOT COMPARABLE: 1 time not comparable"));
@@ -122,10 +125,12 @@ TEST_F(Commands, ABaselineExcusesWhatFailedBeforeAndNothingElse) {
   const std::string check = Checking("patterns") + "--shape 4x8 -k '*/tail/*' ";
   EXPECT_EQ(Run(check + "--json old.json").status, 1);
   for (const std::string& old : {std::string("old.json"), ShellQuote(TestPlugin("patterns"))}) {
-    const Outcome run = Run(check + "--baseline " + old);
+    const Outcome run = Run(check + "--json new.json --baseline " + old);
     EXPECT_EQ(run.status, 0) << run.text;
     EXPECT_THAT(run.text, HasSubstr("PASS: 1 already failing before"));
   }
+  EXPECT_THAT(Run("skiplist add new.json --skiplists lists --reason known").text,
+              HasSubstr("1 added"));
   const Outcome run = Run(check + "-k '*/factor/*' --baseline old.json");
   EXPECT_EQ(run.status, 1);
   EXPECT_THAT(run.text, HasSubstr("FAIL: 1 newly broken, 1 already failing before"));
@@ -168,8 +173,8 @@ class RealFiles : public Commands {
  protected:
   void SetUp() override {
     const char* named = std::getenv("ASSAY_TEST_DATA");
-    data = named != nullptr ? named : SourceFolder() / ".." / "shared" / "data";
-    if (!std::filesystem::exists(data / "SOURCES.md")) GTEST_SKIP() << "set ASSAY_TEST_DATA";
+    if (named == nullptr) GTEST_SKIP() << "set ASSAY_TEST_DATA to the folder of these files";
+    data = std::filesystem::absolute(named);
   }
   Outcome Real(const char* old, const char* now) const {
     return Run("compare " + ShellQuote((data / old).string()) + " " +

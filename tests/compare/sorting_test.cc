@@ -88,6 +88,7 @@ TEST(Sorting, FasterButLessAccurateIsBoth) {
   EXPECT_EQ(Sorted({old}, {now}), "less accurate, faster!");
   EXPECT_EQ(Compared({old}, {now}).results(0).cause(), proto::ERROR_GREW);
   EXPECT_EQ(Sorted({old}, {WithLevel(Made(kId), 0.9)}), "");
+  EXPECT_EQ(Sorted({old}, {now}, {.updating_goldens = true}), "less accurate, faster");
   now.mutable_accuracy()->set_golden(proto::Accuracy::SAME);
   EXPECT_EQ(Sorted({old}, {now}), "less accurate, faster");
 }
