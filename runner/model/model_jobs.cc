@@ -154,6 +154,9 @@ void ModelJobs::AddTest(Job& job, const std::string& dtype, Binding binding, boo
   entry.description.set_op(job.op->description.id());
   entry.description.set_name(binding.Name());
   entry.description.set_device(binding.device);
+  // A test that is skipped reports these, and has no node to take looser ones from.
+  entry.description.mutable_traits()->set_accumulator_bits(24);
+  entry.description.mutable_traits()->set_input_bits(24);
   const std::string id = entry.IdPrefix() + job.instance->name();
   if (!selection_.Takes(id)) return;
   // It stands for the first of the user's plugins, if any has a part in it.

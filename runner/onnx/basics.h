@@ -14,6 +14,7 @@
 namespace assay::importer {
 
 using Dims = std::vector<int64_t>;
+using enum Function;
 
 [[noreturn]] void Refuse(fmt::string_view format, fmt::format_args args);
 

@@ -216,23 +216,23 @@ ValueId Builder::Gather(ValueId x, ValueId indices, int axis) {
 
 ValueId Builder::Cast(ValueId x, const DType& to) {
   if (&dtype(x) == &to) return x;
-  if (&to == &Bool()) return Map(Function::kNotEqual, {x, Scalar(x, 0)});
+  if (&to == &Bool()) return Map(kNotEqual, {x, Scalar(x, 0)});
   return AddNode(Node::Kind::kMap, {x}, to, dims(x));
 }
 
 ValueId Builder::Map(Function function, const std::vector<ValueId>& inputs) {
   Dims to;
   for (const ValueId input : inputs) to = Broadcast(to, dims(input));
-  const ValueId typical = inputs[function == Function::kSelect ? 1 : 0];
-  if (function != Function::kPow) RequireOneType(typical, inputs.back());
-  const bool compares = function >= Function::kEqual && function <= Function::kLessOrEqual;
+  const ValueId typical = inputs[function == kSelect ? 1 : 0];
+  if (function != kPow) RequireOneType(typical, inputs.back());
+  const bool compares = function >= kEqual && function <= kLessOrEqual;
   Node node;
   node.function = function;
   return AddNode(Node::Kind::kMap, inputs, compares ? Bool() : dtype(typical), to, std::move(node));
 }
 
 ValueId Builder::ZeroForNaN(ValueId x) {
-  return Map(Function::kSelect, {Map(Function::kNotEqual, {x, x}), Scalar(x, 0), x});
+  return Map(kSelect, {Map(kNotEqual, {x, x}), Scalar(x, 0), x});
 }
 
 ValueId Builder::Op(std::string_view id, std::vector<ValueId> inputs, const Dims& result,

@@ -17,8 +17,8 @@ void PromoteArithmetic(Builder& b) {
   for (size_t i = 0, count = nodes.size(); i < count; ++i) {
     Node node = nodes[i];
     const ValueId y = node.output;
-    const bool arithmetic = node.kind == Node::Kind::kMap && node.function >= Function::kAdd &&
-                            node.function <= Function::kDiv;
+    const bool arithmetic =
+        node.kind == Node::Kind::kMap && node.function >= kAdd && node.function <= kDiv;
     if (!arithmetic || b.IsConstant(y) || !b.dtype(y).floating() || b.rank(y) == 0) continue;
     b.Describe(node.name, node.origin);
     for (ValueId& input : node.inputs) input = b.View(input, Padded(b.dims(input), 1));
@@ -163,7 +163,7 @@ class Collector {
       if (graph_.values[i].dtype->floating() && !keeps_type_[i]) Convert(graph_.values[i], dtype);
     }
     for (Node& node : graph_.nodes) {
-      const bool casts = node.kind == Node::Kind::kMap && node.function == Function::kCast;
+      const bool casts = node.kind == Node::Kind::kMap && node.function == kCast;
       if (casts && graph_.values[node.inputs[0]].dtype == graph_.values[node.output].dtype)
         node.kind = Node::Kind::kView;
     }

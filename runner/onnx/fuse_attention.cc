@@ -9,8 +9,6 @@
 namespace assay::importer {
 namespace {
 
-using enum Function;
-
 // Something added to the scores, or put in the place of some.
 struct Bias {
   ValueId value;
@@ -149,7 +147,7 @@ struct Operand {
 };
 
 // `product` is the second matrix product. With `inside`, the root transposes it.
-bool Fuse(Matcher& m, ValueId product, bool inside) {
+bool FuseProducts(Matcher& m, ValueId product, bool inside) {
   Builder& b = m.b;
   const Node* second = m.Maker(product, "matmul");
   if (second == nullptr) return false;
@@ -212,12 +210,12 @@ bool Fuse(Matcher& m, ValueId product, bool inside) {
 
 bool FuseAttention(Matcher& m) {
   const Node root = m.root();
-  if (root.kind != Node::Kind::kCopy) return Fuse(m, root.output, false);
+  if (root.kind != Node::Kind::kCopy) return FuseProducts(m, root.output, false);
   const Dims y = m.b.dims(root.output);
   if (y.size() != 4 || root.offset != 0 || m.b.elements(root.inputs[0]) != Product(y)) return false;
   Dims transposing = BroadcastStrides({y[0], y[2], y[1], y[3]}, 4);
   std::swap(transposing[1], transposing[2]);
-  return root.strides == transposing && Fuse(m, Regrouped(m, root.inputs[0]), true);
+  return root.strides == transposing && FuseProducts(m, Regrouped(m, root.inputs[0]), true);
 }
 
 }  // namespace assay::importer

@@ -8,7 +8,6 @@
 namespace assay::importer {
 namespace {
 
-using enum Function;
 using Cubic = std::array<double, 4>;  // From the constant term up.
 
 std::optional<Cubic> Times(const Cubic& a, const Cubic& b) {
@@ -47,7 +46,7 @@ std::optional<Cubic> Polynomial(const Matcher& m, ValueId y, ValueId x, int dept
   return *b == Cubic{2} ? square : std::nullopt;
 }
 
-bool Fuse(Matcher& m, ValueId x, ValueId gate) {
+bool FuseGated(Matcher& m, ValueId x, ValueId gate) {
   double one = 0;
   const ValueId curve = m.Beside(gate, kAdd, one);
   if (one != 1 || &m.b.dtype(x) != &m.type()) return false;
@@ -76,7 +75,7 @@ bool FuseGelu(Matcher& m) {
   const Factors product = m.Factorise(m.root().output);
   const std::vector<ValueId>& both = product.factors;
   return product.coefficient == 0.5 && product.divisors.empty() && both.size() == 2 &&
-         (Fuse(m, both[0], both[1]) || Fuse(m, both[1], both[0]));
+         (FuseGated(m, both[0], both[1]) || FuseGated(m, both[1], both[0]));
 }
 
 }  // namespace assay::importer

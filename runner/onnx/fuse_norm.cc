@@ -8,8 +8,6 @@
 namespace assay::importer {
 namespace {
 
-using enum Function;
-
 // Of a mean over the last axis.
 ValueId Averaged(const Matcher& m, ValueId mean) {
   const Node* node = m.Maker(mean, "reduce_mean");
@@ -64,7 +62,7 @@ bool IsRowOf(const Matcher& m, ValueId row, ValueId x) {
          m.b.elements(row) == width;
 }
 
-bool Fuse(Matcher& m, ValueId scaled, ValueId bias, bool centred) {
+bool FuseScaled(Matcher& m, ValueId scaled, ValueId bias, bool centred) {
   Factors product = m.Factorise(scaled);
   double epsilon = 0;
   const ValueId d = Squared(m, TakeRadicand(m, product), epsilon);
@@ -101,10 +99,10 @@ bool Fuse(Matcher& m, ValueId scaled, ValueId bias, bool centred) {
 bool FuseNorm(Matcher& m) {
   const Node root = m.root();
   if (m.Maker(root.output, kAdd) != nullptr) {
-    return Fuse(m, root.inputs[0], root.inputs[1], true) ||
-           Fuse(m, root.inputs[1], root.inputs[0], true);
+    return FuseScaled(m, root.inputs[0], root.inputs[1], true) ||
+           FuseScaled(m, root.inputs[1], root.inputs[0], true);
   }
-  return Fuse(m, root.output, kAbsent, true) || Fuse(m, root.output, kAbsent, false);
+  return FuseScaled(m, root.output, kAbsent, true) || FuseScaled(m, root.output, kAbsent, false);
 }
 
 }  // namespace assay::importer

@@ -59,7 +59,7 @@ ValueId Range(Call& c) {
                    [=](int64_t i) { return start + static_cast<double>(i) * step; });
 }
 
-ValueId Random(Call& c, Distribution distribution, double offset, double scale) {
+ValueId Seeded(Call& c, Distribution distribution, double offset, double scale) {
   c.Ignore({"seed"});
   const DType& dtype = TypeOfCode(c.Int("dtype", 1));
   Require(dtype.floating(), "expected a floating type, found {}", dtype.name);
@@ -69,12 +69,12 @@ ValueId Random(Call& c, Distribution distribution, double offset, double scale) 
 }
 
 ValueId RandomNormal(Call& c) {
-  return Random(c, Distribution::kBell, c.Real("mean", 0), c.Real("scale", 1));
+  return Seeded(c, Distribution::kBell, c.Real("mean", 0), c.Real("scale", 1));
 }
 
 ValueId RandomUniform(Call& c) {
   const double low = c.Real("low", 0);
-  return Random(c, Distribution::kUniform, low, c.Real("high", 1) - low);
+  return Seeded(c, Distribution::kUniform, low, c.Real("high", 1) - low);
 }
 
 }  // namespace

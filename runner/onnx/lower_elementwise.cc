@@ -7,8 +7,6 @@
 namespace assay::importer {
 namespace {
 
-using enum Function;
-
 template <Function kFunction>
 ValueId Unary(Call& c) {
   return c.b.Map(kFunction, {c.In(0)});

@@ -53,10 +53,9 @@ ValueId GatherElements(Call& c) {
     if (i == axis) continue;
     Require(picked[i] <= dims[i], "expected indices that fit into {}, found {}", Text(dims),
             Text(picked));
-    offsets = c.b.Map(Function::kAdd,
-                      {offsets, Offsets(c.b, dims, i, Iota(c.b, dims.size(), i, picked[i]))});
+    offsets = c.b.Map(kAdd, {offsets, Offsets(c.b, dims, i, Iota(c.b, dims.size(), i, picked[i]))});
   }
-  offsets = c.b.Map(Function::kAdd, {offsets, Offsets(c.b, dims, axis, c.In(1))});
+  offsets = c.b.Map(kAdd, {offsets, Offsets(c.b, dims, axis, c.In(1))});
   return c.b.Gather(c.b.View(x, {Product(dims)}), offsets, 0);
 }
 
@@ -78,7 +77,7 @@ ValueId GatherND(Call& c) {
     const ValueId index =
         i < batch ? Iota(c.b, picked.size(), i, picked[i])
                   : c.b.View(c.b.Slice(indices, c.b.rank(indices) - 1, i - batch, 1), picked);
-    offsets = c.b.Map(Function::kAdd, {offsets, Offsets(c.b, indexed, i, index)});
+    offsets = c.b.Map(kAdd, {offsets, Offsets(c.b, indexed, i, index)});
   }
   Dims rows(dims.begin() + batch + depth - 1, dims.end());
   rows[0] = Product(indexed);
@@ -96,7 +95,7 @@ ValueId Trilu(Call& c) {
                                    return upper ? static_cast<double>(above) >= diagonal
                                                 : static_cast<double>(above) <= diagonal;
                                  });
-  return c.b.Map(Function::kSelect, {kept, x, c.b.Scalar(x, 0)});
+  return c.b.Map(kSelect, {kept, x, c.b.Scalar(x, 0)});
 }
 
 }  // namespace

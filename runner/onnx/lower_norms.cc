@@ -6,8 +6,6 @@
 namespace assay::importer {
 namespace {
 
-using enum Function;
-
 double Epsilon(Call& c) {
   c.Ignore({"stash_type"});  // A kernel declares how it accumulates.
   const double epsilon = c.Real("epsilon", 1e-5F);

@@ -6,8 +6,6 @@
 namespace assay::importer {
 namespace {
 
-using enum Function;
-
 Dims Joined(Dims front, const Dims& back) {
   front.insert(front.end(), back.begin(), back.end());
   return front;

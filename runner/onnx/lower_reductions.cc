@@ -8,8 +8,6 @@
 namespace assay::importer {
 namespace {
 
-using enum Function;
-
 struct Reducer {
   const char* op;  // Null if the catalogue has none.
   Function function;
@@ -19,8 +17,8 @@ struct Reducer {
 };
 constexpr Reducer kSum = {"reduce_sum", kAdd, 0};
 constexpr Reducer kMean = {"reduce_mean", kAdd, 0, true, "global_average_pool"};
-constexpr Reducer kLargest = {"reduce_max", kMax, -HUGE_VAL, false, "global_max_pool"};
-constexpr Reducer kSmallest = {"reduce_min", kMin, HUGE_VAL};
+constexpr Reducer kMaximum = {"reduce_max", kMax, -HUGE_VAL, false, "global_max_pool"};
+constexpr Reducer kMinimum = {"reduce_min", kMin, HUGE_VAL};
 constexpr Reducer kProduct = {nullptr, kMul, 1};
 
 bool NeedsKernel(const Builder& b, ValueId x) {
@@ -121,7 +119,7 @@ ValueId Argument(Call& c) {
   const ValueId places = b.Table(Int64(), along, [](int64_t i) { return i; });
   const ValueId found =
       b.Map(kSelect, {hits, places, b.Scalar(places, last ? 0 : static_cast<double>(along[0]))});
-  return KeepOrDrop(c, Reduce(b, last ? kLargest : kSmallest, found, {axis}), {axis});
+  return KeepOrDrop(c, Reduce(b, last ? kMaximum : kMinimum, found, {axis}), {axis});
 }
 
 // Each round adds the sums so far, moved twice as far as in the round before.
@@ -165,18 +163,18 @@ ValueId LogSoftmax(Call& c) { return Normalise(c, "log_softmax"); }
 
 std::span<const Lowering> ReductionLowerings() {
   static constexpr Lowering kAll[] = {
-      {"ArgMax", Argument<kLargest>},
-      {"ArgMin", Argument<kSmallest>},
+      {"ArgMax", Argument<kMaximum>},
+      {"ArgMin", Argument<kMinimum>},
       {"CumSum", CumSum},
       {"GlobalAveragePool", GlobalPool<kMean>},
-      {"GlobalMaxPool", GlobalPool<kLargest>},
+      {"GlobalMaxPool", GlobalPool<kMaximum>},
       {"LogSoftmax", LogSoftmax},
       {"ReduceL1", ReduceL1},
       {"ReduceL2", ReduceL2},
       {"ReduceLogSum", ReduceLogSum},
-      {"ReduceMax", Plain<kLargest>},
+      {"ReduceMax", Plain<kMaximum>},
       {"ReduceMean", Plain<kMean>},
-      {"ReduceMin", Plain<kSmallest>},
+      {"ReduceMin", Plain<kMinimum>},
       {"ReduceProd", Plain<kProduct>},
       {"ReduceSum", Plain<kSum>},
       {"ReduceSumSquare", ReduceSumSquare},

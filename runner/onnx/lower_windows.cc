@@ -68,7 +68,7 @@ Windows::Windows(Call& c, const Dims& given, bool ceil_mode)
   }
 }
 
-ValueId AsGiven(Call& c, ValueId y) {
+ValueId WithGivenRank(Call& c, ValueId y) {
   Dims dims = c.b.dims(y);
   if (c.b.rank(c.In(0)) == 3) dims.erase(dims.begin() + 2);
   return c.b.View(y, dims);
@@ -90,8 +90,9 @@ ValueId Conv(Call& c) {
   const ValueId bias = c.Optional(2) == kAbsent ? kAbsent : b.View(c.In(2), {w[0]});
   std::vector<NodeAttribute> attributes = windows.Attributes();
   attributes.push_back({"groups", groups});
-  return AsGiven(c, b.Op("conv", {b.View(c.In(0), windows.x), b.View(c.In(1), AsPlanes(w)), bias},
-                         windows.y, attributes));
+  return WithGivenRank(
+      c, b.Op("conv", {b.View(c.In(0), windows.x), b.View(c.In(1), AsPlanes(w)), bias}, windows.y,
+              attributes));
 }
 
 ValueId Pool(Call& c, const char* op, std::vector<NodeAttribute> attributes) {
@@ -106,7 +107,8 @@ ValueId Pool(Call& c, const char* op, std::vector<NodeAttribute> attributes) {
   for (NodeAttribute& attribute : windows.Attributes()) attributes.push_back(std::move(attribute));
   attributes.push_back({"window", windows.window});
   attributes.push_back({"ceil_mode", ceil_mode});
-  return AsGiven(c, c.b.Op(op, {c.b.View(c.In(0), windows.x)}, windows.y, std::move(attributes)));
+  return WithGivenRank(
+      c, c.b.Op(op, {c.b.View(c.In(0), windows.x)}, windows.y, std::move(attributes)));
 }
 
 ValueId MaxPool(Call& c) {

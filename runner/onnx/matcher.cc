@@ -39,8 +39,7 @@ bool Matcher::Next() {
 
 const Node* Matcher::FloatingCast(ValueId x) const {
   const Node* node = b.Maker(x);
-  const bool casts =
-      node != nullptr && node->kind == Node::Kind::kMap && node->function == Function::kCast;
+  const bool casts = node != nullptr && node->kind == Node::Kind::kMap && node->function == kCast;
   return casts && b.dtype(x).floating() && b.dtype(node->inputs[0]).floating() ? node : nullptr;
 }
 
@@ -90,7 +89,7 @@ std::optional<double> Matcher::Scalar(ValueId x) const {
 
 ValueId Matcher::Beside(ValueId x, Function function, double& number) const {
   const Node* node = Maker(x, function);
-  const bool commutes = function == Function::kAdd || function == Function::kMul;
+  const bool commutes = function == kAdd || function == kMul;
   for (int side = 1; node != nullptr && side >= (commutes ? 0 : 1); --side) {
     const std::optional<double> found = Scalar(node->inputs[side]);
     if (!found) continue;
@@ -101,17 +100,17 @@ ValueId Matcher::Beside(ValueId x, Function function, double& number) const {
 }
 
 ValueId Matcher::Unscaled(ValueId x, double& factor) const {
-  const bool divides = Maker(x, Function::kDiv) != nullptr;
+  const bool divides = Maker(x, kDiv) != nullptr;
   double number = 1;
-  const ValueId y = Beside(x, divides ? Function::kDiv : Function::kMul, number);
+  const ValueId y = Beside(x, divides ? kDiv : kMul, number);
   factor = divides ? factor / number : factor * number;
   return y;
 }
 
 void Matcher::Factorise(ValueId x, bool divides, int depth, Factors& into) const {
   constexpr int kDeepest = 6;
-  const Node* quotient = Maker(x, Function::kDiv);
-  const Node* node = quotient != nullptr ? quotient : Maker(x, Function::kMul);
+  const Node* quotient = Maker(x, kDiv);
+  const Node* node = quotient != nullptr ? quotient : Maker(x, kMul);
   if (const std::optional<double> number = Scalar(x)) {
     into.coefficient = divides ? into.coefficient / *number : into.coefficient * *number;
   } else if (node != nullptr && depth < kDeepest && (depth == 0 || IsPrivate(x))) {

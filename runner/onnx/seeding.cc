@@ -66,7 +66,7 @@ Value RandomConstant(std::string_view name, const DType& dtype, const Dims& dims
 ValueId UnderlyingInput(const Draft& draft, ValueId x) {
   while (draft.makers[x] >= 0) {
     const Node& node = draft.nodes[draft.makers[x]];
-    const bool casts = node.kind == Node::Kind::kMap && node.function == Function::kCast &&
+    const bool casts = node.kind == Node::Kind::kMap && node.function == kCast &&
                        draft.values[x].dtype->abi.bits >= 32 &&
                        !draft.values[node.inputs[0]].dtype->floating();
     if (!casts && node.kind != Node::Kind::kView && node.kind != Node::Kind::kCopy &&

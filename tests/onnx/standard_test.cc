@@ -30,6 +30,7 @@ TEST(StandardTests, OnnxsOwnPass) {
   EXPECT_THAT(nodes.Only("test_max_float64/eigen/*").message(), HasSubstr("type f64"));
   EXPECT_EQ(nodes.Only("test_softmax_example/fused/*").verdict(), proto::PASS);
   EXPECT_EQ(nodes.Only("test_relu/fused/*").verdict(), proto::SKIP);
+  EXPECT_EQ(nodes.Only("test_relu/fused/*").loose_traits_size(), 0);
   EXPECT_EQ(nodes.Matching("*/fused/*").size(), nodes.Matching("*/eigen/*").size());
 
   const Outcome old =
