@@ -9,11 +9,12 @@ constexpr double kWishSeconds = 4;
 
 }  // namespace
 
-Need NeedToSettle(const std::vector<double>& observations, Band band, const MedianBounds& bounds) {
+Need NeedToSettle(const std::vector<double>& observations, Band band, const Bounds& bounds) {
   if (observations.empty()) return Need::kFirst;
-  if (observations.size() < bounds.least()) return Need::kLeast;
-  const bool full = observations.size() >= MedianBounds::kMostObservations;
-  return full || Read(observations, band, bounds).settled ? Need::kNothing : Need::kMore;
+  if (observations.size() >= MedianBounds::kMostObservations ||
+      Read(observations, band, bounds).settled)
+    return Need::kNothing;
+  return observations.size() < bounds.run.least() ? Need::kLeast : Need::kMore;
 }
 
 bool Budget::Allows(Need need) const {

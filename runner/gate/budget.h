@@ -19,7 +19,7 @@ enum class Need {
 };
 
 // For a comparison that decides a verdict.
-Need NeedToSettle(const std::vector<double>& observations, Band band, const MedianBounds& bounds);
+Need NeedToSettle(const std::vector<double>& observations, Band band, const Bounds& bounds);
 
 class Budget {
  public:

@@ -135,7 +135,7 @@ class CommandDuel {
   CommandSide old_;
   CommandSide new_;
   std::optional<Metric> metric_;
-  MedianBounds bounds_{kFalseAlarmChance};
+  Bounds bounds_{1};
   std::vector<double> ratios_;
 };
 

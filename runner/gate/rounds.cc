@@ -38,7 +38,7 @@ Rounds PlanRounds(const std::vector<const proto::TimeFacts*>& ready, size_t pair
   const double effort = pairs_so_far < 16 ? 1 : 2;
   // Private memory, such as a model's weights, makes a pair cost far more than a round.
   const double least = sample_ns < (private_memory ? 1e9 : 250e6) || pairs_so_far == 0 ? 3 : 1;
-  rounds.wanted = static_cast<int>(effort * std::clamp(25e6 / sample_ns, least, 5.0));
+  rounds.wanted = static_cast<int>(effort * std::clamp(10e6 / sample_ns, least, 5.0));
   rounds.most = sample_ns < 50e6 ? 2 * rounds.wanted : rounds.wanted;
   return rounds;
 }

@@ -93,7 +93,8 @@ void JudgeOne(const proto::Timing& old, double run_drift, double threshold_perce
       drift ? "two runs whose controls moved by " +
                   ChangeText(std::exp(felt.low >= felt.high ? felt.low : -felt.high))
             : "two runs with no control in common";
-  JudgeChange({ratio, interval, Decide(interval, Band::Threshold(threshold_percent))},
+  const Band band = Band::Threshold(threshold_percent);
+  JudgeChange({ratio, interval, Decide(interval, band), true, IsImprovement(interval, band)},
               threshold_percent, evidence, now);
 }
 

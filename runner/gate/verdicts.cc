@@ -54,7 +54,7 @@ void JudgeChange(const Reading& reading, double threshold_percent, const std::st
   const auto [low, high] = *reading.interval;
   timing.set_ratio_low(low);
   timing.set_ratio_high(high);
-  against.set_faster(IsImprovement(*reading.interval, Band::Threshold(threshold_percent)));
+  against.set_faster(reading.improved);
   const std::string change = fmt::format("{} ({} to {}, from {})", ChangeText(reading.median),
                                          ChangeText(low), ChangeText(high), evidence);
   if (reading.decision == Decision::kAlarm) {
@@ -79,8 +79,8 @@ void JudgeChange(const Reading& reading, double threshold_percent, const std::st
   }
 }
 
-void JudgePairs(const std::vector<double>& ratios, double threshold_percent,
-                const MedianBounds& bounds, proto::Timing& timing) {
+void JudgePairs(const std::vector<double>& ratios, double threshold_percent, const Bounds& bounds,
+                proto::Timing& timing) {
   timing.mutable_against()->mutable_pair_ratios()->Assign(ratios.begin(), ratios.end());
   JudgeChange(Read(ratios, Band::Threshold(threshold_percent), bounds), threshold_percent,
               Count(std::ssize(ratios), "pair"), timing);
@@ -105,10 +105,10 @@ SpeedFinding JudgeSpeedup(const Reading& reading, double at_least, const std::st
 
 Reading ReadAgainstLimit(const std::vector<double>& typical_ns,
                          const std::vector<double>& fastest_ns, double most_ns,
-                         const MedianBounds& bounds) {
-  Reading reading = {Median(typical_ns), bounds.Of(typical_ns)};
+                         const Bounds& bounds) {
+  Reading reading = {Median(typical_ns), bounds.run.Of(typical_ns)};
   if (!reading.interval) return reading;
-  reading.interval->low = bounds.Of(fastest_ns).value_or(Interval{}).low;
+  reading.interval->low = bounds.run.Of(fastest_ns).value_or(Interval{}).low;
   reading.decision = Decide(*reading.interval, {most_ns, most_ns});
   reading.settled = reading.decision != Decision::kUndecided;
   return reading;

@@ -28,8 +28,8 @@ std::string ChangeText(double ratio);
 void JudgeChange(const Reading& reading, double threshold_percent, const std::string& evidence,
                  proto::Timing& timing);
 // The same from the ratios of pairs, which it also records.
-void JudgePairs(const std::vector<double>& ratios, double threshold_percent,
-                const MedianBounds& bounds, proto::Timing& timing);
+void JudgePairs(const std::vector<double>& ratios, double threshold_percent, const Bounds& bounds,
+                proto::Timing& timing);
 
 // For ratios of my time over the other kernel's. `origin` is what asks for it.
 Band SpeedupBand(double at_least);
@@ -40,7 +40,7 @@ SpeedFinding JudgeSpeedup(const Reading& reading, double at_least, const std::st
 // when the typical ones are under it. A fastest time of zero is unknown.
 Reading ReadAgainstLimit(const std::vector<double>& typical_ns,
                          const std::vector<double>& fastest_ns, double most_ns,
-                         const MedianBounds& bounds);
+                         const Bounds& bounds);
 SpeedFinding JudgeLimit(const Reading& reading, double most_ns, const std::string& origin);
 
 }  // namespace assay

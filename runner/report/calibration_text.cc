@@ -35,7 +35,7 @@ void Add(Replayed part, Replayed& sum) {
 std::string DescribeCalibration(const std::vector<SelfDuel>& duels, double threshold_percent,
                                 const Style& style) {
   const auto timed = std::ranges::count(duels, "", &SelfDuel::failure);
-  const MedianBounds bounds(kFalseAlarmChance / static_cast<double>(timed));
+  const Bounds bounds(timed);
   std::vector<std::vector<std::string>> rows = {
       {"", "median", "pairs", "noise apart", "noise paired", "catches"}};
   std::string notes;
@@ -58,7 +58,7 @@ std::string DescribeCalibration(const std::vector<SelfDuel>& duels, double thres
                     Percent(apart.emplace_back(std::sqrt(2) * Scatter(duel.process_ns))),
                     Percent(paired.emplace_back(Scatter(duel.ratios))),
                     smallest ? fmt::format("{:g}%", *smallest) : "-"});
-    if (duel.ratios.size() >= bounds.least()) caught.push_back(smallest.value_or(HUGE_VAL));
+    if (duel.ratios.size() >= bounds.run.least()) caught.push_back(smallest.value_or(HUGE_VAL));
     Add(ReplayInTurn(duel.ratios, Band::Threshold(threshold_percent), bounds), gate);
     Add(ReplayFixedRule(duel.process_ns, threshold_percent), fixed);
   }
@@ -79,7 +79,7 @@ std::string DescribeCalibration(const std::vector<SelfDuel>& duels, double thres
     return text + fmt::format(
                       "Smallest slowdown caught: unknown, as a verdict needs {} pairs; raise "
                       "--time-budget.\n",
-                      bounds.least());
+                      bounds.run.least());
   }
   std::ranges::sort(caught);
   const auto show = [](double percent) {

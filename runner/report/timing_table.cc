@@ -136,7 +136,7 @@ class Table {
             ? fmt::format("Old times are stored in {}; intervals allow for the drift of controls.",
                           timing.against().label())
             : fmt::format(
-                  "Old is {}, side by side; all intervals hold together with 98% confidence.",
+                  "Old is {}, side by side; each interval holds with at least 98% confidence.",
                   timing.against().label()));
   }
 

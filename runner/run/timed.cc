@@ -12,30 +12,29 @@ namespace assay {
 namespace {
 
 // Enough for an interval, and for a later run to see how processes differ.
-Need NeedForFigures(size_t observations, const Rival& rival, const RunBounds& bounds) {
+Need NeedForFigures(size_t observations, const Rival& rival, const Bounds& bounds) {
   if (observations == 0) return Need::kFirst;
-  if (observations >= bounds.free.least()) return Need::kNothing;
+  if (observations >= bounds.test.least()) return Need::kNothing;
   return rival.needs_figures || (rival.asked && rival.duel.other.able()) ? Need::kLeast
                                                                          : Need::kWish;
 }
 
-Need NeedOf(const Rival& rival, const std::optional<Listing::Gate>& most_ms,
-            const RunBounds& bounds) {
+Need NeedOf(const Rival& rival, const std::optional<Listing::Gate>& most_ms, const Bounds& bounds) {
   const Duel& duel = rival.duel;
   const size_t count = duel.mine.process_ns.size();
   if (count >= MedianBounds::kMostObservations) return Need::kNothing;
   Need need = NeedForFigures(count, rival, bounds);
   if (duel.other.able()) {
     const auto settle = [&](Band band) {
-      need = std::max(need, NeedToSettle(duel.ratios, band, bounds.gated));
+      need = std::max(need, NeedToSettle(duel.ratios, band, bounds));
     };
     if (rival.threshold_percent) settle(Band::Threshold(*rival.threshold_percent));
     for (const Listing::Gate& gate : rival.min_speedups) settle(SpeedupBand(gate.value));
   }
   if (!most_ms) return need;
-  if (count < bounds.gated.least()) return std::max(need, Need::kLeast);
-  const Reading reading = ReadAgainstLimit(duel.mine.process_ns, duel.mine.fastest_ns,
-                                           1e6 * most_ms->value, bounds.gated);
+  if (count < bounds.run.least()) return std::max(need, Need::kLeast);
+  const Reading reading =
+      ReadAgainstLimit(duel.mine.process_ns, duel.mine.fastest_ns, 1e6 * most_ms->value, bounds);
   return reading.settled ? need : std::max(need, Need::kMore);
 }
 
@@ -76,7 +75,7 @@ void RecordAbsence(const Rival& rival, proto::Result& result) {
   }
 }
 
-void RecordAgainst(const Rival& rival, const RunBounds& bounds, LoadedFiles& files,
+void RecordAgainst(const Rival& rival, const Bounds& bounds, LoadedFiles& files,
                    proto::Timing& timing) {
   const Duel& duel = rival.duel;
   proto::Against& against = *timing.mutable_against();
@@ -88,36 +87,32 @@ void RecordAgainst(const Rival& rival, const RunBounds& bounds, LoadedFiles& fil
   against.set_identical_code(rival.kind == Rival::kBaseline &&
                              files.HashOfAll(duel.other.files) == timing.code_hash());
   if (rival.threshold_percent)
-    return JudgePairs(duel.ratios, *rival.threshold_percent, bounds.gated, timing);
+    return JudgePairs(duel.ratios, *rival.threshold_percent, bounds, timing);
   against.mutable_pair_ratios()->Assign(duel.ratios.begin(), duel.ratios.end());
   timing.set_ratio(Median(duel.ratios));
-  if (const auto interval = (rival.gated() ? bounds.gated : bounds.free).Of(duel.ratios)) {
+  if (const auto interval = bounds.test.Of(duel.ratios)) {
     timing.set_ratio_low(interval->low);
     timing.set_ratio_high(interval->high);
   }
 }
 
-void RecordSpeedup(const Rival& rival, const RunBounds& bounds, proto::Timing& timing) {
+void RecordSpeedup(const Rival& rival, const Bounds& bounds, proto::Timing& timing) {
   const std::vector<double>& ratios = rival.duel.ratios;
   for (const Listing::Gate& gate : rival.min_speedups) {
-    KeepGraver(JudgeSpeedup(Read(ratios, SpeedupBand(gate.value), bounds.gated), gate.value,
-                            rival.name, gate.entry),
+    KeepGraver(JudgeSpeedup(Read(ratios, SpeedupBand(gate.value), bounds), gate.value, rival.name,
+                            gate.entry),
                timing);
   }
   if (timing.has_speedup()) return;
   timing.set_speedup_over(rival.name);
   timing.set_speedup(1 / Median(ratios));
-  if (const auto interval = (rival.gated() ? bounds.gated : bounds.free).Of(ratios)) {
+  if (const auto interval = bounds.test.Of(ratios)) {
     timing.set_speedup_low(1 / interval->high);
     timing.set_speedup_high(1 / interval->low);
   }
 }
 
 }  // namespace
-
-RunBounds::RunBounds(size_t gates)
-    : gated(kFalseAlarmChance / static_cast<double>(std::max<size_t>(gates, 1))),
-      free(kFalseAlarmChance) {}
 
 size_t TimedTest::CountGates() const {
   size_t gates = most_ms ? 1 : 0;
@@ -126,7 +121,7 @@ size_t TimedTest::CountGates() const {
   return gates;
 }
 
-void TimedTest::SetNeeds(const RunBounds& bounds) {
+void TimedTest::SetNeeds(const Bounds& bounds) {
   for (Rival& rival : rivals) {
     rival.duel.need = [this, &rival, &bounds](const Duel& /*duel*/) {
       const bool first = &rival == &rivals.front();
@@ -143,7 +138,7 @@ const Side* TimedTest::Failed() const {
   return nullptr;
 }
 
-void TimedTest::Record(const RunBounds& bounds, uint32_t threads, LoadedFiles& files) const {
+void TimedTest::Record(const Bounds& bounds, uint32_t threads, LoadedFiles& files) const {
   const Side& mine = rivals.front().duel.mine;
   RecordSide(*job, mine, threads, files, *result);
   proto::Timing& timing = *result->mutable_timing();
@@ -165,7 +160,7 @@ void TimedTest::Record(const RunBounds& bounds, uint32_t threads, LoadedFiles& f
   }
   if (!most_ms) return;
   const double most_ns = 1e6 * most_ms->value;
-  KeepGraver(JudgeLimit(ReadAgainstLimit(mine.process_ns, mine.fastest_ns, most_ns, bounds.gated),
+  KeepGraver(JudgeLimit(ReadAgainstLimit(mine.process_ns, mine.fastest_ns, most_ns, bounds),
                         most_ns, most_ms->entry),
              timing);
 }

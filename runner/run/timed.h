@@ -9,7 +9,7 @@
 #include "runner/gate/duel.h"
 #include "runner/gate/loaded_files.h"
 #include "runner/plan/plan.h"
-#include "runner/stats/median_bounds.h"
+#include "runner/stats/decision.h"
 
 namespace assay {
 
@@ -30,22 +30,14 @@ struct Rival {
   Duel duel = {};
 };
 
-// Verdicts share the run's chance of a false alarm. An interval that decides none has its own.
-struct RunBounds {
-  explicit RunBounds(size_t gates);
-
-  MedianBounds gated;
-  MedianBounds free;
-};
-
 struct TimedTest {
   size_t CountGates() const;
   // Tells each duel when it has had enough. Borrows `bounds` and this test.
-  void SetNeeds(const RunBounds& bounds);
+  void SetNeeds(const Bounds& bounds);
   // The side that failed, or null.
   const Side* Failed() const;
   // Once each duel has an observation or has failed, and the test itself has not.
-  void Record(const RunBounds& bounds, uint32_t threads, LoadedFiles& files) const;
+  void Record(const Bounds& bounds, uint32_t threads, LoadedFiles& files) const;
 
   const Job* job;
   const Test* test;

@@ -45,7 +45,7 @@ void RecordFailure(const TimedTest& timed, const Side& side, const Options& opti
   result.set_repro(Repro(options, "--performance", {timed.test}));
 }
 
-void Record(const TimedTest& timed, const RunContext& run, const RunBounds& bounds, Venue& venue) {
+void Record(const TimedTest& timed, const RunContext& run, const Bounds& bounds, Venue& venue) {
   if (const Side* failed = timed.Failed())
     return RecordFailure(timed, *failed, run.options, venue.threads);
   timed.Record(bounds, venue.threads, venue.files);
@@ -120,7 +120,7 @@ void TimeAll(const RunContext& run, Ledger& ledger, Baseline* baseline, proto::R
 
   // Shards share the chance of a false alarm by how many tests each times.
   const size_t here = CountTimed(run.plan.jobs);
-  const RunBounds bounds((gates * (here + CountTimed(run.plan.elsewhere)) + here - 1) / here);
+  const Bounds bounds((gates * (here + CountTimed(run.plan.elsewhere)) + here - 1) / here);
   std::vector<Duel*> duels;
   std::map<const Duel*, TimedTest*> owners;
   std::map<const TimedTest*, size_t> unfinished;

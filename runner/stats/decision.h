@@ -12,6 +12,15 @@ namespace assay {
 // The chance of any false alarm in a whole run.
 inline constexpr double kFalseAlarmChance = 0.01;
 
+// A change is claimed only on bounds that share the run's one chance of being wrong. A pass needs
+// no more than the test's own, which takes about half as many observations.
+struct Bounds {
+  explicit Bounds(size_t gates_in_run);
+
+  MedianBounds run;
+  MedianBounds test;
+};
+
 // Where `alarm_above` is the lower, a value between the two may be decided either way, so that
 // every value can be decided.
 struct Band {
@@ -33,10 +42,11 @@ struct Reading {
   std::optional<Interval> interval;
   Decision decision = Decision::kUndecided;
   bool settled = false;  // More observations are not worth their time.
+  bool improved = false;
 };
 
 // `observations` is not empty.
-Reading Read(const std::vector<double>& observations, Band band, const MedianBounds& bounds);
+Reading Read(const std::vector<double>& observations, Band band, const Bounds& bounds);
 
 }  // namespace assay
 

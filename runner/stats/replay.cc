@@ -3,11 +3,10 @@
 namespace assay {
 namespace {
 
-bool IsCaught(std::span<const double> ratios, size_t start, double percent,
-              const MedianBounds& bounds) {
+bool IsCaught(std::span<const double> ratios, size_t start, double percent, const Bounds& bounds) {
   std::vector<double> seen;
   Reading reading;
-  while (!reading.settled && seen.size() < std::min(ratios.size(), 3 * bounds.least())) {
+  while (!reading.settled && seen.size() < std::min(ratios.size(), 3 * bounds.run.least())) {
     seen.push_back(ratios[(start + seen.size()) % ratios.size()] * (1 + percent / 100));
     reading = Read(seen, Band::Threshold(percent), bounds);
   }
@@ -16,7 +15,7 @@ bool IsCaught(std::span<const double> ratios, size_t start, double percent,
 
 }  // namespace
 
-Replayed ReplayInTurn(std::span<const double> ratios, Band band, const MedianBounds& bounds) {
+Replayed ReplayInTurn(std::span<const double> ratios, Band band, const Bounds& bounds) {
   Replayed replayed;
   std::vector<double> seen;
   for (const double ratio : ratios) {
@@ -30,8 +29,8 @@ Replayed ReplayInTurn(std::span<const double> ratios, Band band, const MedianBou
   return replayed;
 }
 
-std::optional<double> SmallestCaught(std::span<const double> ratios, const MedianBounds& bounds) {
-  if (ratios.size() < bounds.least()) return {};
+std::optional<double> SmallestCaught(std::span<const double> ratios, const Bounds& bounds) {
+  if (ratios.size() < bounds.run.least()) return {};
   for (const double percent : {0.5, 1.0, 2.0, 3.0, 5.0, 7.0, 10.0, 15.0, 20.0, 30.0, 50.0, 100.0}) {
     size_t caught = 0;
     for (size_t start = 0; start < ratios.size(); ++start) {

@@ -16,11 +16,11 @@ struct Replayed {
 };
 
 // Makes one verdict after another, each from pairs that no other has used.
-Replayed ReplayInTurn(std::span<const double> ratios, Band band, const MedianBounds& bounds);
+Replayed ReplayInTurn(std::span<const double> ratios, Band band, const Bounds& bounds);
 
 // The smallest of some round percentages that, with itself as the threshold, would be caught from
 // 95% of all starting points within three times the least number of pairs.
-std::optional<double> SmallestCaught(std::span<const double> ratios, const MedianBounds& bounds);
+std::optional<double> SmallestCaught(std::span<const double> ratios, const Bounds& bounds);
 
 }  // namespace assay
 

@@ -14,14 +14,14 @@ using testing::HasSubstr;
 TEST(Pairs, InconclusiveSaysWhatWasRuledOut) {
   proto::Timing timing;
   timing.mutable_against()->set_label("old.so");
-  JudgePairs({0.99, 1.01, 1.03, 1.03, 1.03, 1.04, 1.05, 1.08}, 5, MedianBounds(0.01), timing);
+  JudgePairs({0.99, 1.01, 1.03, 1.03, 1.03, 1.04, 1.05, 1.08}, 5, Bounds(1), timing);
   EXPECT_EQ(timing.verdict(), proto::INCONCLUSIVE);
   EXPECT_THAT(timing.message(), HasSubstr("+3.0% (-1.0% to +8.0%, from 8 pairs); a slowdown beyond "
                                           "+8.0% is ruled out, but not one of 5%"));
 }
 
 TEST(Limit, ABusyMachineCannotBreakIt) {
-  const MedianBounds bounds(0.01);
+  const Bounds bounds(1);
   const auto decide = [&](double typical, double fastest) {
     return ReadAgainstLimit(std::vector(8, typical), std::vector(8, fastest), 100, bounds).decision;
   };

@@ -44,7 +44,7 @@ class Machine {
     return RatioOfTurns(turns[0], turns[1]);
   }
 
-  Reading Test(double true_ratio, const MedianBounds& bounds) {
+  Reading Test(double true_ratio, const Bounds& bounds) {
     std::vector<double> ratios;
     Reading reading;
     level_ = 0;
@@ -69,7 +69,7 @@ class Synthetic : public testing::TestWithParam<Noise> {
  protected:
   // Of `tests` in runs of 100.
   int Count(double true_ratio, int tests, Decision decision) const {
-    const MedianBounds bounds(kFalseAlarmChance / 100);
+    const Bounds bounds(100);
     Machine machine(GetParam(), 1);
     int count = 0;
     for (int i = 0; i < tests; ++i)
@@ -135,8 +135,21 @@ TEST(Decision, FollowsTheThreshold) {
   EXPECT_FALSE(IsImprovement({0.5, 0.96}, band));
 }
 
+TEST(Decision, APassComesSoonerThanAnyClaimOfChange) {
+  const auto read = [](size_t pairs, double ratio) {
+    return Read(std::vector(pairs, ratio), Band::Threshold(5), Bounds(100));
+  };
+  EXPECT_FALSE(read(7, 1).settled);
+  EXPECT_TRUE(read(8, 1).settled);
+  for (const double changed : {0.5, 1.04, 2.0}) {
+    EXPECT_FALSE(read(14, changed).settled);
+    EXPECT_FALSE(read(14, changed).improved);
+    EXPECT_TRUE(read(15, changed).settled);
+  }
+}
+
 TEST(Replay, FindsSmallerSlowdownsOnAQuieterMachine) {
-  const MedianBounds bounds(kFalseAlarmChance);
+  const Bounds bounds(1);
   const auto record = [](double offset) {
     Machine machine({.name = "", .jitter = 0, .offset = offset}, 3);
     std::vector<double> ratios(80);

@@ -25,19 +25,21 @@ class Trial:
     number: int
 
 
-def spread(least: float, middle: float, most: float) -> list[int]:
-    """50 sizes: 47 from `least` to `middle` and 3 from there to `most`, evenly in logarithm."""
-    sizes = [least * (middle / least) ** (i / 46) for i in range(47)]
-    sizes += [middle * (most / middle) ** (i / 3) for i in range(1, 4)]
-    distinct: list[int] = []
-    for size in sizes:
-        distinct.append(max(round(size), distinct[-1] + 1 if distinct else 1))
-    return distinct
+def spread(least: int, most: int, count: int) -> list[int]:
+    """Distinct sizes, evenly in logarithm."""
+    sizes = [least]
+    for i in range(1, count):
+        sizes.append(max(round(least * (most / least) ** (i / (count - 1))), sizes[-1] + 1))
+    return sizes
 
 
-# About 1 microsecond, 1 millisecond and 10 milliseconds on one core at 3 GHz.
-RELU_ROWS = spread(80, 60_000, 380_000)
-MATMUL_ROWS = spread(3, 3_400, 35_000)
+# Rows of 64 that take from 1 microsecond to 0.5 milliseconds on one core at 3 GHz, and then about 3
+# and 10 milliseconds. The light suite ends at 0.2.
+FULL = {
+    "relu": [*spread(80, 35_000, 48), 130_000, 380_000],
+    "matmul": [*spread(3, 1_700, 48), 10_000, 35_000],
+}
+LIGHT = {"relu": spread(80, 16_000, 50), "matmul": spread(3, 700, 50)}
 
 
 class Bench:
@@ -45,10 +47,13 @@ class Bench:
         self.assay = assay
         self.folder = folder
         folder.mkdir(parents=True, exist_ok=True)
-        cases = [f'case {{ op: "relu" shape: "{rows}x64" }}' for rows in RELU_ROWS]
-        cases += [f'case {{ op: "matmul" shape: "{rows}x64x64" }}' for rows in MATMUL_ROWS]
-        self.suite = folder / "suite.txtpb"
-        self.suite.write_text("\n".join(cases) + "\n")
+
+    def write_suite(self, rows: dict[str, list[int]]) -> Path:
+        cases = [f'case {{ op: "relu" shape: "{count}x64" }}' for count in rows["relu"]]
+        cases += [f'case {{ op: "matmul" shape: "{count}x64x64" }}' for count in rows["matmul"]]
+        suite = self.folder / "suite.txtpb"
+        suite.write_text("\n".join(cases) + "\n")
+        return suite
 
     def build(self, source: str, name: str, flags: list[str]) -> Path:
         output = self.folder / name
@@ -88,7 +93,7 @@ class Bench:
         file = self.folder / name
         file.unlink(missing_ok=True)
         command = [str(self.assay), "--performance", "--plugin", str(plugin), "--json", str(file)]
-        command += ["--suite", str(self.suite), *flags]
+        command += flags
         run = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
         results: list[dict[str, Any]] = []
         if run.returncode in (0, 1):
@@ -98,10 +103,10 @@ class Bench:
         return results
 
     def run_google(self, program: Path) -> dict[str, list[float]]:
-        names = [f"relu/{64 * rows}" for rows in RELU_ROWS]
-        names += [f"matmul/{rows}" for rows in MATMUL_ROWS]
+        names = [f"relu/{64 * rows}" for rows in FULL["relu"]]
+        names += [f"matmul/{rows}" for rows in FULL["matmul"]]
         flags = ["--benchmark_format=json", "--benchmark_repetitions=9"]
-        command = [str(program), *flags, "--benchmark_min_time=0.005", *names]
+        command = [str(program), *flags, "--benchmark_min_time=0.003", *names]
         printed = subprocess.run(command, capture_output=True, check=True).stdout
         times: dict[str, list[float]] = {}
         for row in json.loads(printed)["benchmarks"]:
@@ -111,11 +116,12 @@ class Bench:
 
     def run(self, trial: Trial) -> dict[str, Any]:
         old, new = self.program(trial, old=True), self.program(trial, old=False)
-        flags = ["--threads", "2" if trial.method == "threaded" else "1"]
+        suite = self.write_suite(FULL if trial.method == "paired" else LIGHT)
+        flags = ["--suite", str(suite), "--threads", "2" if trial.method == "threaded" else "1"]
         baseline = old
         if trial.method == "stored":
             # It is always recorded while quiet, so that the hogs come as a change of the machine.
-            self.run_assay(old, "old.json", [*flags, "--time-budget", "15"])
+            self.run_assay(old, "old.json", [*flags, "--time-budget", "10"])
             baseline = self.folder / "old.json"
         with self.beside(trial.hogs):
             start = time.monotonic()
