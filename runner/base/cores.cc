@@ -4,15 +4,20 @@
 
 namespace assay {
 
-std::vector<int> ChooseCores(int count) {
+std::vector<int> AllowedCores() {
   std::vector<int> cores;
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return cores;
-  const int first = std::max(sched_getcpu(), 0);
-  for (int step = 0; step < CPU_SETSIZE && std::ssize(cores) < count; ++step) {
-    const int core = (first + step) % CPU_SETSIZE;
+  for (int core = 0; core < CPU_SETSIZE; ++core) {
     if (CPU_ISSET(core, &allowed)) cores.push_back(core);
   }
+  return cores;
+}
+
+std::vector<int> ChooseCores(int count) {
+  std::vector<int> cores = AllowedCores();
+  std::ranges::rotate(cores, std::ranges::lower_bound(cores, sched_getcpu()));
+  cores.resize(std::min<size_t>(cores.size(), count));
   return cores;
 }
 

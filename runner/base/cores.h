@@ -8,6 +8,9 @@
 
 namespace assay {
 
+// The calling thread's, in order.
+std::vector<int> AllowedCores();
+
 // `count` of the allowed cores, or all if there are fewer. They start at the caller's own, which
 // the system chose because it was free.
 std::vector<int> ChooseCores(int count);

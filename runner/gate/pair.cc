@@ -1,5 +1,7 @@
 #include "runner/gate/pair.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "runner/base/cores.h"
@@ -8,6 +10,7 @@
 #include "runner/base/text.h"
 #include "runner/gate/rounds.h"
 #include "runner/verdict/accuracy_verdict.h"
+#include "runner/worker/ballast.h"
 
 namespace assay {
 
@@ -84,7 +87,7 @@ void Pair::TakeTurns(std::vector<Corner*> corners, size_t pairs_so_far) {
   const Rounds rounds = PlanRounds(facts, pairs_so_far);
   proto::Request request;
   *request.mutable_turn() = rounds.turn;
-  if (!cores_.empty()) request.mutable_turn()->set_core(cores_.front());
+
   for (int taken = 0, clean = 0; clean < rounds.wanted && taken < rounds.most; ++taken) {
     std::ranges::shuffle(corners, venue_.chance);
     bool disturbed = false;
@@ -125,7 +128,8 @@ void Pair::Verify(Corner& corner, bool control) {
 proto::Reply Pair::Ask(Corner& corner, const proto::Request& request, double calls) {
   const Contender& contender = *corner.side->contender;
   if (corner.worker == nullptr) {
-    const Source& source = *contender.seat().source;
+    Source source = *contender.seat().source;
+    source.command.environment.push_back(fmt::format("{}={}", kBallastVariable, venue_.chance()));
     venue_.files.CheckUnchanged(source.plugin);
     try {
       const Pinned inherited(cores_);

@@ -3,21 +3,17 @@
 #include <algorithm>
 #include <bit>
 
-#include "runner/accuracy/random.h"
 #include "runner/base/cores.h"
 #include "runner/stats/median.h"
 
 namespace assay {
 namespace {
 
-// Moves whatever the kernel allocates for itself. Otherwise its alignment would follow from such
-// things as the length of the plugin's path, and favour one side in every pair.
-std::vector<std::vector<char>> Ballast(uint64_t seed) {
-  std::vector<std::vector<char>> ballast(8);
-  for (size_t i = 0; i < ballast.size(); ++i) {
-    ballast[i].resize(1 + Random(seed).Below(i, int64_t{256} << i));
-  }
-  return ballast;
+// The thread is set free again, since threads that it starts inherit its cores.
+void MoveToFirstCore() {
+  std::vector<int> cores = AllowedCores();
+  if (cores.size() < 2) return;
+  const Pinned moved({cores.front()});
 }
 
 // The time to fill `memory`, which depends on the machine and on no code of the user's.
@@ -38,11 +34,12 @@ double TimeToFill(Device& device, std::span<std::byte> memory) {
 
 Session::Session(const proto::TimeRequest& request,
                  const std::function<std::unique_ptr<Workload>()>& make, proto::TimeFacts& facts)
-    : ballast_(Ballast(request.own_seed())),
+    : ballast_(request.own_seed()),
       workload_(make()),
       device_(workload_->device()),
       cold_(request.cold() && device_.EvictCache()),
       launch_([this] { workload_->Launch(calls_); }) {
+  MoveToFirstCore();
   // A later call of a batch would find the cache warm.
   const Batching batching = device_.batching();
   const int64_t most = cold_ ? 1 : batching.most_calls;
@@ -98,10 +95,7 @@ Elapsed Session::Sample() {
 }
 
 proto::TimeFacts Session::Turn(const proto::TurnRequest& request) {
-  if (request.has_core()) {
-    // The thread moves there and is set free again, since threads that it starts inherit its cores.
-    const Pinned moved({static_cast<int>(request.core())});
-  }
+  MoveToFirstCore();
   if (request.warm_up()) Sample();
   std::vector<Elapsed> samples(request.samples());
   for (Elapsed& sample : samples) sample = Sample();

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runner/timing/workload.h"
+#include "runner/worker/ballast.h"
 
 namespace assay {
 
@@ -26,7 +27,7 @@ class Session {
   // Per call.
   Elapsed Sample();
 
-  std::vector<std::vector<char>> ballast_;
+  Ballast ballast_;
   std::unique_ptr<Workload> workload_;
   Device& device_;
   bool cold_;

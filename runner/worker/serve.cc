@@ -16,6 +16,7 @@
 #include "runner/model/model_workload.h"
 #include "runner/timing/kernel_workload.h"
 #include "runner/timing/session.h"
+#include "runner/worker/ballast.h"
 #include "runner/worker/channel.h"
 #include "runner/worker/op_cases.h"
 #include "runner/worker/overrun.h"
@@ -155,6 +156,9 @@ void Serve(const Loader& own, const Opener& open, const CodeFiles& code) {
   std::setvbuf(stdout, nullptr, _IONBF, 0);
   ReportOverruns();
 
+  std::optional<Ballast> ballast;
+  if (const char* seed = std::getenv(kBallastVariable))
+    ballast.emplace(std::strtoull(seed, nullptr, 10));
   const pid_t self = getpid();
   Server server(own, open);
   for (proto::Request request; Receive(kChannelFd, request);) {

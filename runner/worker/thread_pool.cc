@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "runner/accuracy/random.h"
+#include "runner/base/cores.h"
 #include "runner/worker/interleaver.h"
 
 namespace assay {
@@ -116,6 +117,8 @@ void ThreadPool::Join(const Job& job, int chunk) {
 
 void ThreadPool::Work(int chunk, uint64_t seen) {
   const auto has_news = [&] { return generation_ != seen; };
+  const std::vector<int> cores = AllowedCores();
+  std::optional<Pinned> pinned;
   for (Job job;;) {
     if (job.eager) SpinBriefly(has_news);
     {
@@ -126,6 +129,9 @@ void ThreadPool::Work(int chunk, uint64_t seen) {
       job = job_;
     }
     if (chunk >= job.chunks) continue;
+    // On a busy machine, two threads that spin for each other would otherwise be put on one core.
+    if (job.eager && !pinned && chunk < std::ssize(cores))
+      pinned.emplace(std::vector{cores[chunk]});
     // Every chunk rounds as the caller does, whichever thread runs it.
     std::fesetenv(&job.environment);
     Join(job, chunk);

@@ -21,7 +21,8 @@ class ThreadPool {
     // As AssayCall::schedule. Chunks run together under an even one, which shows races, and one
     // after another under an odd one, which shows a dependence on their order every time.
     uint64_t schedule = 0;
-    // For timing: idle threads spin briefly, and nothing interrupts a chunk.
+    // For timing: idle threads spin briefly, each has its own core and leaves the first to the
+    // caller, and nothing interrupts a chunk.
     bool eager = false;
   };
 
@@ -62,7 +63,8 @@ class ThreadPool {
 
   OpenMp open_mp_;
   std::vector<std::thread> threads_;
-  std::mutex mutex_;
+  // What the threads pass back and forth lies the same way in every process.
+  alignas(64) std::mutex mutex_;
   std::condition_variable changed_;
   Job job_;
   bool stopping_ = false;
