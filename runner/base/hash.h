@@ -15,6 +15,8 @@ inline uint64_t Hash(std::string_view text, uint64_t seed = 0) {
   return Hash(std::as_bytes(std::span(text)), seed);
 }
 std::string HashText(uint64_t hash);
+// Empty for a file that cannot be read.
+std::string HashOfFile(const std::string& path);
 
 }  // namespace assay
 

@@ -1,5 +1,6 @@
 #include "runner/base/text.h"
 
+#include <fmt/chrono.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -155,5 +156,7 @@ std::string FormatNanoseconds(double ns) {
   }
   return ThreeDigits(ns) + " s";
 }
+
+std::string NowText() { return fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))); }
 
 }  // namespace assay

@@ -30,6 +30,8 @@ std::string Printable(std::string_view text);
 std::string Count(int64_t count, std::string_view noun);
 std::string FormatBytes(double bytes);
 std::string FormatNanoseconds(double ns);
+// The time in UTC, as 2027-03-01T12:00:00Z.
+std::string NowText();
 
 }  // namespace assay
 

@@ -216,6 +216,12 @@ Arguments ParseArguments(const std::vector<std::string>& words, const std::strin
   if (*list || (flags.hardware && arguments.command == Arguments::Command::kRun)) {
     arguments.command = Arguments::Command::kList;
   }
+  const bool reports = arguments.command == Arguments::Command::kRun ||
+                       arguments.command == Arguments::Command::kOther;
+  if (arguments.reports.any() && !reports) {
+    throw InputError(
+        "this command runs no test and writes no report; leave out --json and the like");
+  }
   flags.own_kernels = own_kernels;
   flags.adds_entries = arguments.command == Arguments::Command::kSkipListAdd;
   flags.reads_results_only = flags.adds_entries || !arguments.loads_plugins ||

@@ -23,9 +23,11 @@ int Work(Arguments& arguments) {
         "calibrate times each test against itself, and only prints; leave out --baseline, "
         "--relative-to and result files");
   }
+  if (options.models.any())
+    throw InputError("calibrate times kernels, not models; leave out --model");
   options.accuracy = false;
   options.performance = true;
-  if (options.plugins.empty() && options.keep.empty() && !options.models.any()) {
+  if (options.plugins.empty() && options.keep.empty()) {
     // Bound by arithmetic, by memory, and by both.
     for (const char* op : {"matmul", "add", "softmax", "rms_norm"}) {
       for (const char* device : {"cpu", "cuda"})

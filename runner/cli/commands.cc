@@ -32,6 +32,22 @@ int ListCommand(Arguments& arguments) {
   return 0;
 }
 
+// A gate with nothing to gate must not look like one that passed.
+void NoteIdleFlags(const Options& options, std::vector<std::string>& notes) {
+  const SpeedOptions& speed = options.speed;
+  const bool compares =
+      !speed.baselines.empty() || !speed.relative_to.empty() || !options.models.uses.empty();
+  if (speed.threshold_given && !(compares && options.performance)) {
+    notes.emplace_back(
+        "--threshold gates nothing without --performance and one of --baseline, --relative-to and "
+        "--use");
+  }
+  if (speed.fail_on_counters && speed.baselines.empty())
+    notes.emplace_back("--fail-on-counters gates nothing without --baseline");
+  if (!options.python.baseline_interpreter.empty() && speed.baselines.empty())
+    notes.emplace_back("--baseline-python runs nothing without --baseline");
+}
+
 int RunCommand(const Arguments& arguments) {
   const Options& options = arguments.options;
   if (!options.accuracy && !options.performance)
@@ -53,6 +69,8 @@ int RunCommand(const Arguments& arguments) {
       !std::filesystem::exists(goldens)) {
     plan.notes.push_back("--goldens " + goldens.string() + " does not exist, so it has no goldens");
   }
+
+  NoteIdleFlags(options, plan.notes);
 
   ProgressBar progress;
   proto::Results results = Run(plan, options, policy, progress);
@@ -95,7 +113,7 @@ int RunCommandLine(const std::vector<std::string>& words, const std::string& pro
     if (!std::cout) throw InputError("cannot write to standard output");
     return status;
   } catch (const Interrupted&) {
-    std::cerr << "assay: interrupted before any test ran\n";
+    std::cerr << "assay: interrupted; no result was written\n";
   } catch (const std::exception& error) {
     std::cerr << "assay: " << WithoutLogCommands(Printable(error.what())) << "\n";
   }

@@ -42,11 +42,17 @@ int Work(TimeFlags flags, const Arguments& arguments) {
     throw InputError(
         "`time` compares with the command of --against; leave out --baseline and --relative-to");
   }
+  if (options.threads > 0 || !options.plugins.empty() || !options.keep.empty() ||
+      options.models.any()) {
+    throw InputError(
+        "`time` runs commands as they are; leave out --threads and the flags that select tests");
+  }
   CheckReports(arguments.reports);
   proto::Results results = DuelCommands(commands, options);
   std::string repro = fmt::format("{} time --against {}", ShellQuote(arguments.program),
                                   ShellQuote(commands.old_command));
   if (!commands.metric.empty()) repro += " --metric " + ShellQuote(commands.metric);
+  if (options.timeout_seconds > 0) repro += fmt::format(" --timeout {}", options.timeout_seconds);
   if (commands.higher_is_better) repro += " --higher-is-better";
   results.mutable_results(0)->set_repro(repro + SpeedWords(options) + " -- " +
                                         ShellQuote(commands.new_command));

@@ -143,6 +143,7 @@ proto::Result& StartResults(const std::string& command, proto::Results& results)
   results.set_schema_version(kResultsVersion);
   results.set_assay_version(Version());
   results.set_planned(1);
+  results.set_started(NowText());
   *results.add_environments() = IdentifyCpu();
   proto::Result& result = *results.add_results();
   result.set_id("command");

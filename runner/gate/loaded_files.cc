@@ -41,17 +41,6 @@ std::vector<std::string> MappedCode(pid_t pid) {
   return {files.begin(), files.end()};
 }
 
-std::string HashOfFile(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  if (!file) return "";
-  uint64_t hash = 0;
-  for (std::string chunk(size_t{1} << 20U, 0); file;) {
-    file.read(chunk.data(), std::ssize(chunk));
-    hash = Hash(std::string_view(chunk).substr(0, file.gcount()), hash);
-  }
-  return HashText(hash);
-}
-
 std::vector<std::string> LoadedFiles::InProcess(const Source& source, pid_t pid,
                                                 std::vector<std::string> more) {
   std::set<std::string> files(more.begin(), more.end());

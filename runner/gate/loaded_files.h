@@ -16,9 +16,6 @@ namespace assay {
 // The files that process `pid` has mapped as code, sorted, without assay's own runner.
 std::vector<std::string> MappedCode(pid_t pid);
 
-// Empty for a file that cannot be read.
-std::string HashOfFile(const std::string& path);
-
 class LoadedFiles {
  public:
   // The source's own file, the mapped code of its worker and `more`, sorted.

@@ -197,6 +197,8 @@ class Update {
 
 GoldenChanges UpdateGoldens(const GoldenTarget& target, std::span<const proto::Results> runs) {
   for (const proto::Results& run : runs) {
+    if (run.incomplete())
+      throw InputError("these results are of a run that was interrupted; goldens need a whole one");
     if (run.seed() == kGoldenSeed) continue;
     throw InputError(fmt::format(
         "goldens describe the inputs of seed {}, and these results are of seed {}; run the tests "

@@ -104,7 +104,12 @@ CaseBook ReadCaseBook(const Catalogue& catalogue, const std::vector<const OpEntr
       }
     }
     if (unfit.empty()) continue;
-    if (!fits)
+    // A command that names one test, and an old build, may lack the op that a --shape was for.
+    const bool narrowed = std::ranges::any_of(options.keep, [](const std::string& pattern) {
+      return pattern.find_first_of("*?") == std::string::npos;
+    });
+    if (!fits &&
+        !(user.op.empty() && (!user.op_required || (narrowed && options.user_cases.size() > 1))))
       throw InputError(first_error +
                        (unfit.size() > 1 ? "\nIt fits no other selected op either." : ""));
     notes.push_back(fmt::format("{} does not fit {}", user.origin, fmt::join(unfit, ", ")));

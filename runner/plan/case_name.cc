@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <fstream>
 #include <sstream>
 
 #include "assay/abi.h"
@@ -98,15 +97,7 @@ void ParseWord(const proto::Op& op, std::string_view word, proto::CaseSpec& spec
 }
 
 // Names a file by its contents, so that its case's goldens are its own.
-std::string FileTag(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  std::string chunk(size_t{1} << 20U, '\0');
-  uint64_t hash = 0;
-  while (file.read(chunk.data(), static_cast<std::streamsize>(chunk.size())).gcount() > 0) {
-    hash = Hash(std::string_view(chunk).substr(0, file.gcount()), hash);
-  }
-  return "npy" + HashText(hash).substr(0, 8);
-}
+std::string FileTag(const std::string& path) { return "npy" + HashOfFile(path).substr(0, 8); }
 
 }  // namespace
 

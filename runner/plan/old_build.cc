@@ -143,6 +143,12 @@ Options OptionsOfOldBuild(const Options& now, std::vector<std::string>& notes) {
       old.plugins.push_back(PluginSource(path, old.python));
     }
   }
+  for (const Source& plugin : old.plugins) {
+    if (plugin.python || std::ranges::count(now.plugins, plugin.plugin, &Source::plugin) == 0)
+      continue;
+    notes.push_back(Printable(plugin.label) +
+                    " is both the old plugin and the new, so no change can show");
+  }
   GiveOwnLibraries(now, old, notes);
   return old;
 }

@@ -60,7 +60,6 @@ struct PythonOptions {
   std::string interpreter;           // Empty for the default one.
   std::string baseline_interpreter;  // Empty for `interpreter`.
   double warm_up_seconds = 0;        // Zero lets the runner choose.
-  bool torch = false;                // Loads the torch backend even if no pattern names it.
 };
 
 // What times are held against.

@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "runner/base/error.h"
+#include "runner/base/hash.h"
 #include "runner/base/text.h"
 #include "runner/gate/loaded_files.h"
 #include "runner/plan/catalogue.h"

@@ -13,6 +13,7 @@ std::string SpeedWords(const Options& options) {
   if (speed.threshold_given) words += fmt::format(" --threshold {}", speed.threshold_percent);
   if (!speed.relative_to.empty()) words += " --relative-to " + ShellQuote(speed.relative_to);
   if (speed.min_speedup > 0) words += fmt::format(" --min-speedup {}", speed.min_speedup);
+  if (speed.budget_seconds > 0) words += fmt::format(" --time-budget {}", speed.budget_seconds);
   if (options.policy.fail_inconclusive) words += " --fail-inconclusive";
   if (speed.fail_on_counters) words += " --fail-on-counters";
   return words;

@@ -67,7 +67,7 @@ Source PythonSource(const std::string& label, const fs::path& file, const Python
 }
 
 std::optional<Source> TorchBackend(const Options& options) {
-  const bool named = options.python.torch || options.speed.relative_to == "torch" ||
+  const bool named = options.speed.relative_to == "torch" ||
                      std::ranges::any_of(options.keep, HasTorch) ||
                      std::ranges::any_of(options.models.backends, HasTorch) ||
                      std::ranges::any_of(options.models.uses,

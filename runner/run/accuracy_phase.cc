@@ -34,16 +34,16 @@ class AccuracyPhase {
       const proto::Environment& environment = run_.plan.environments[test.environment];
       const Listing listing = run_.policy.Find(test.id, environment);
       proto::Result result = NewResult(job, test, run_.options);
-      Blame finding;
+      Blame blame;
       const bool skipped = RecordSkip(job, test, listing, bytes, result);
       if (!skipped && model) {
         CheckModel(run_, lane, *model, {&job, &test, listing.tolerance}, result);
       } else if (!skipped) {
-        finding = CheckAndBlame(lane, {&job, &test, listing.tolerance});
-        RecordCheck(std::move(finding.measurement), result);
+        blame = CheckAndBlame(lane, {&job, &test, listing.tolerance});
+        RecordCheck(std::move(blame.measurement), result);
       }
-      if (!finding.after.empty())
-        result.set_repro(Repro(run_.options, "--accuracy", {finding.after[0], &test}));
+      if (!blame.after.empty())
+        result.set_repro(Repro(run_.options, "--accuracy", {blame.after[0], &test}));
 
       proto::Result judged;
       if (result.accuracy().measured_verdict() != proto::PASS)
@@ -52,7 +52,7 @@ class AccuracyPhase {
         result.add_notes("on GPU " + Printable(lane.gpu()));
       const std::lock_guard lock(mutex_);
       if (judged.fails_run() && judged.cause() == proto::TIMEOUT) ++hangs_[test.kernel];
-      if (finding.culprit != nullptr) Accuse(*finding.culprit, test, finding.damage);
+      if (blame.culprit != nullptr) Accuse(*blame.culprit, test, blame.damage);
       ledger_[&test] = std::move(result);
       run_.progress.Advance(WorkOf(job), judged.fails_run());
     }

@@ -30,7 +30,7 @@ bool WouldSelect(const proto::Result& old, const RunContext& run, Selection& sel
   const auto& environments = run.plan.environments;
   return selection.TakesKind(old.device(), old.dtype()) && selection.Takes(old.id()) &&
          std::ranges::count(environments, old.device(), &proto::Environment::device) > 0 &&
-         (options.accuracy || old.has_timing()) &&
+         (options.accuracy || old.has_timing()) && !options.models.any() && !old.has_model() &&
          (options.user_cases.empty() || options.standard_cases) &&
          (options.plugins.empty() || !options.keep.empty() || old.from_user());
 }

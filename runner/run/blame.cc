@@ -41,12 +41,12 @@ Blame CheckAndBlame(Lane& lane, const Attempt& attempt) {
   // kernels keep none, and are too many to give each a new worker.
   if (test.variant.has_prelude() && !test.kernel->source->built_in) lane.Discard(test);
   std::vector<Attempt> earlier;
-  Blame finding = {lane.Check(attempt, &earlier), {}, nullptr, ""};
-  if (!finding.measurement.failed() || earlier.empty()) return finding;
+  Blame blame = {lane.Check(attempt, &earlier), {}, nullptr, ""};
+  if (!blame.measurement.failed() || earlier.empty()) return blame;
   Measurement fresh = lane.Check(attempt);
   if (fresh.failed()) return {std::move(fresh), {}, nullptr, ""};
 
-  proto::Accuracy& first = finding.measurement.accuracy;
+  proto::Accuracy& first = blame.measurement.accuracy;
   std::vector<Attempt> own = earlier;
   std::erase_if(own, [&](const Attempt& other) {
     return other.test->kernel->description.name() != test.kernel->description.name();
@@ -55,8 +55,8 @@ Blame CheckAndBlame(Lane& lane, const Attempt& attempt) {
     first.set_measured_cause(proto::KEEPS_STATE);
     first.set_message("passes alone, and fails after " + trigger->test->id + ": " +
                       first.message());
-    finding.after = {trigger->test};
-    return finding;
+    blame.after = {trigger->test};
+    return blame;
   }
   if (const Attempt* trigger =
           own.size() < earlier.size() ? FindTrigger(lane, earlier, attempt) : nullptr) {
@@ -65,7 +65,7 @@ Blame CheckAndBlame(Lane& lane, const Attempt& attempt) {
   if (first.measured_cause() == proto::MISMATCH) first.set_measured_cause(proto::INTERMITTENT);
   first.set_message(first.message() +
                     "; this is intermittent: the same test then passed in a fresh worker");
-  return finding;
+  return blame;
 }
 
 }  // namespace assay

@@ -83,9 +83,4 @@ void RecordTimes(const Job& job, const proto::TimeFacts& facts, int threads,
   timing.set_threads(threads);
 }
 
-bool IsRight(const proto::Result& result) {
-  const proto::Verdict verdict = result.accuracy().measured_verdict();
-  return verdict == proto::PASS || verdict == proto::FLAKY;
-}
-
 }  // namespace assay

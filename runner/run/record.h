@@ -18,9 +18,6 @@ void RecordCheck(Measurement measurement, proto::Result& result);
 void RecordFault(proto::Cause cause, const std::string& message, proto::Result& result);
 void RecordTimes(const Job& job, const proto::TimeFacts& facts, int threads, proto::Timing& timing);
 
-// Whether the test ran and its outputs were within their limits.
-bool IsRight(const proto::Result& result);
-
 }  // namespace assay
 
 #endif  // ASSAY_RUNNER_RUN_RECORD_H_

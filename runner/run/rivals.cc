@@ -7,6 +7,7 @@
 
 #include "runner/base/error.h"
 #include "runner/base/text.h"
+#include "runner/golden/golden_compare.h"
 #include "runner/model/model_contender.h"
 #include "runner/run/record.h"
 #include "runner/verdict/hardware.h"
@@ -86,7 +87,7 @@ void RivalChooser::AddBaseline(TimedTest& timed, const Listing& listing) {
   const Baseline::Twin* twin = baseline_ == nullptr ? nullptr : baseline_->TwinOf(*timed.test);
   if (twin == nullptr) return;
   proto::Result& old = baseline_->ledger().at(twin->test);
-  if (!IsRight(old)) {
+  if (!PassedReference(old.accuracy())) {
     const bool skipped = old.accuracy().measured_verdict() == proto::SKIP;
     return timed.result->add_notes(fmt::format("not compared with {}, which {} this test",
                                                baseline_->label(), skipped ? "skips" : "fails"));

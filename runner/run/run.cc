@@ -1,11 +1,10 @@
 #include "runner/run/run.h"
 
-#include <fmt/chrono.h>
-
 #include <algorithm>
 #include <chrono>
 
 #include "runner/base/install.h"
+#include "runner/base/text.h"
 #include "runner/files/result_reader.h"
 #include "runner/run/rivals.h"
 
@@ -38,16 +37,19 @@ proto::Results Run(const Plan& plan, const Options& options, const Policy& polic
   }
   proto::Results results;
   if (plan.shard) *results.mutable_shard() = *plan.shard;
-  results.set_started(fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))));
+  results.set_started(NowText());
   Ledger ledger;
   const RunContext context = {plan, options, policy, progress};
   CheckRelativeTo(plan, options);
   const std::unique_ptr<Baseline> baseline =
       options.speed.baselines.empty() ? nullptr : std::make_unique<Baseline>(context);
+  // An old side that was not wholly checked would make old failures look new.
+  bool compared = baseline && baseline->stored();
   try {
     CheckAll(context, ledger);
     if (plan.shard) results.mutable_shard()->set_others_run(OnlyOtherShardsRun(context, ledger));
     if (baseline) baseline->Check();
+    compared = baseline != nullptr;
     TimeAll(context, ledger, baseline.get(), results);
   } catch (const Interrupted&) {
     progress.End();
@@ -55,10 +57,10 @@ proto::Results Run(const Plan& plan, const Options& options, const Policy& polic
   }
 
   Collect(plan, options, ledger, results);
-  if (baseline) baseline->Finish(results);
+  if (compared) baseline->Finish(results);
   for (proto::Result& result : *results.mutable_results())
     policy.Judge(plan.environments[result.environment()], result);
-  if (baseline) baseline->Apply(results);
+  if (compared) baseline->Apply(results);
   results.mutable_notes()->Add(plan.notes.begin(), plan.notes.end());
   for (const std::string& note : policy.Notes(plan.KernelNames())) results.add_notes(note);
   results.set_seconds(

@@ -9,6 +9,7 @@
 #include "runner/base/text.h"
 #include "runner/gate/gate.h"
 #include "runner/gate/plausible.h"
+#include "runner/golden/golden_compare.h"
 #include "runner/python/shared_modules.h"
 #include "runner/run/phases.h"
 #include "runner/run/record.h"
@@ -38,8 +39,11 @@ void RecordFailure(const TimedTest& timed, const Side& side, const Options& opti
   const std::string when = result.device() == "cpu"
                                ? "when timed on " + Count(threads, "thread") + ": "
                                : "when timed: ";
-  if (!measurement.failed())
-    return result.add_notes("not timed; " + when + measurement.accuracy.message());
+  if (!measurement.failed()) {
+    const std::string why = "not timed; " + when + measurement.accuracy.message();
+    if (timed.CountGates() == 0) return result.add_notes(why);
+    return KeepGraver({proto::INCONCLUSIVE, proto::NOT_COMPARABLE, why}, *result.mutable_timing());
+  }
   measurement.accuracy.set_message(when + measurement.accuracy.message());
   RecordCheck(std::move(measurement), result);
   result.set_repro(Repro(options, "--performance", {timed.test}));
@@ -111,7 +115,7 @@ void TimeAll(const RunContext& run, Ledger& ledger, Baseline* baseline, proto::R
   size_t gates = 0;
   for (const Job& job : run.plan.jobs) {
     for (const Test& test : job.tests) {
-      if (!test.timed || !IsRight(ledger.at(&test))) continue;
+      if (!test.timed || !PassedReference(ledger.at(&test).accuracy())) continue;
       chooser.Choose(tests.emplace_back(TimedTest{&job, &test, &ledger.at(&test)}));
       gates += tests.back().CountGates();
     }
@@ -136,8 +140,8 @@ void TimeAll(const RunContext& run, Ledger& ledger, Baseline* baseline, proto::R
     const TimedTest& timed = *owners.at(&duel);
     if (--unfinished[&timed] > 0) return;
     Record(timed, run, bounds, venue);
-    run.progress.Advance(
-        1, !IsRight(*timed.result) || timed.result->timing().verdict() == proto::REGRESSION);
+    run.progress.Advance(1, !PassedReference(timed.result->accuracy()) ||
+                                timed.result->timing().verdict() == proto::REGRESSION);
   });
   RecordFiles(tests, venue.files, results);
   run.progress.End();

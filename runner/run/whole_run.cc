@@ -5,15 +5,12 @@
 #include <algorithm>
 #include <map>
 
+#include "runner/golden/golden_compare.h"
 #include "runner/run/record.h"
 #include "runner/verdict/accuracy_verdict.h"
 
 namespace assay {
 namespace {
-
-bool Declined(const proto::Accuracy& accuracy) {
-  return accuracy.measured_cause() == proto::DECLINED;
-}
 
 bool Ran(const proto::Accuracy& accuracy) { return accuracy.measured_verdict() != proto::SKIP; }
 

@@ -62,7 +62,6 @@ class Invocation {
   void Point(size_t operand, std::byte* data);
 
   void set_schedule(uint64_t schedule) { call_.set_schedule(schedule); }
-  bool in_place() const { return !traits().in_place().empty(); }
   const Packing& packing() const { return packing_; }
   const proto::Traits& traits() const { return call_.traits(); }
   const std::string& config() const { return call_.config(); }

@@ -29,6 +29,17 @@ TEST(Sampling, InputsChangeFromCallToCallAndAreNeverOutputs) {
   }
 }
 
+TEST(Sampling, AGatedTestThatDeclinesWhenTimedIsNoPass) {
+  EXPECT_EQ(Timed("tires_out").Only().verdict(), proto::PASS);
+  EXPECT_EQ(Timed("tires_out", "--relative-to eigen --min-speedup 0.001").Only().verdict(),
+            proto::INCONCLUSIVE);
+}
+
+TEST(Sampling, AThresholdWithNothingToCompareSaysSo) {
+  EXPECT_THAT(Timed("watch.drift", "--threshold 5").text,
+              testing::HasSubstr("--threshold gates nothing"));
+}
+
 TEST(Sampling, APairSharesCoresAndPagesAndTakesTurns) {
   const Outcome run =
       Timed("watch.pair", "--threshold 10000 --baseline " + ShellQuote(TestPlugin("tricks")));

@@ -99,6 +99,13 @@ TEST(Timing, ChecksWhatItTimes) {
   EXPECT_THAT(run.Only().message(), HasSubstr("when timed"));
 }
 
+TEST(Repro, WorksAfterShapesForSeveralOps) {
+  const Outcome run =
+      Assay("--accuracy -k 'matmul/eigen/f32/*' -k 'relu/eigen/f32/*' --shape 2x3x4 --shape 5");
+  const Outcome again = Shell(run.Only("matmul/*").repro());
+  EXPECT_EQ(again.status, 0) << again.text;
+}
+
 TEST(Determinism, VerdictsAndHashesDependOnNeitherJobsNorFilter) {
   const auto collect = [](const std::string& flags) {
     std::map<std::string, std::string> seen;

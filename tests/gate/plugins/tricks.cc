@@ -84,6 +84,9 @@ ASSAY_PLUGIN(registry) {
             return calls == 32 && seen.size() < 20 ? assay::Error("a cache would have had hits")
                                                    : assay::Ok();
           });
+  AddRelu(registry, "tires_out", [calls = 0](In<float> /*x*/, Out<float> /*y*/) mutable {
+    return ++calls > kChecks ? assay::Unsupported("enough") : assay::Ok();
+  });
   assay::Traits in_place;
   in_place.in_place = "y=x";
   registry.Add(
