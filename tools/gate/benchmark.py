@@ -22,7 +22,7 @@ Rule = Callable[[Test], str]
 
 # Runs of 100 tests for each change: as many quiet as beside the hogs.
 RUNS = {
-    "paired": {"same": 10, "edit": 2, "slower": 2},
+    "paired": {"same": 10, "edit": 2, "slower": 1},
     "google": {"same": 1, "edit": 1, "slower": 1},
     "threaded": {"same": 1, "slower": 1},
     "stored": {"same": 1, "slower": 1},

@@ -58,9 +58,10 @@ class Brake {
     double end = Now();
     if (size != size_) *this = {};
     size_ = size;
-    best_ = std::min(best_, end - start);
     // A wait for a core earns no delay.
-    debt_ = std::max(debt_, -100.0) + share_ * std::min(end - start, 1.25 * best_);
+    const double taken = std::min(end - start, 1.5 * usual_);
+    usual_ = taken < usual_ / 2 ? taken : 0.8 * usual_ + 0.2 * taken;
+    debt_ = std::max(debt_, -100.0) + share_ * taken;
     while (debt_ > 0) {
       const double now = Now();
       debt_ -= now - end;
@@ -77,7 +78,7 @@ class Brake {
 
   volatile double share_ = SLOWDOWN;
   int64_t size_ = 0;
-  double best_ = 1e18;
+  double usual_ = 1e18;
   double debt_ = 0;
 };
 
