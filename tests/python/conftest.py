@@ -57,9 +57,10 @@ class Project:
         """A variable that is None is removed."""
         file = self.folder / "results.json"
         file.unlink(missing_ok=True)
+        report = [] if arguments.startswith("list") else ["--json", file]
         environment = {**os.environ, "ASSAY_PYTHON": sys.executable, **variables}
         process = subprocess.run(
-            [BUILD / "bin/assay", "-j", "1", "--json", file, *shlex.split(arguments)],
+            [BUILD / "bin/assay", "-j", "1", *report, *shlex.split(arguments)],
             cwd=self.folder,
             env={name: str(value) for name, value in environment.items() if value is not None},
             stdout=subprocess.PIPE,
