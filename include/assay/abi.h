@@ -183,7 +183,12 @@ typedef struct AssayCase {
   int32_t since;
 } AssayCase;
 
-enum { kAssayBounded = 1, kAssayDirectSum = 2, kAssayIntegerSum = 4 };
+enum { kAssayBounded = 1, kAssayDirectSum = 2, kAssayIntegerSum = 4, kAssayAllRanges = 8 };
+
+typedef struct AssayRange {
+  int64_t begin;
+  int64_t end;
+} AssayRange;
 
 // An operand as dense doubles. See assay::RefOut for the fields that only outputs have.
 typedef struct AssayValues {
@@ -201,6 +206,10 @@ typedef struct AssayValues {
   void* host;
   void (*also_accept)(void* host, int64_t index, double value);
   void (*ignore)(void* host, int64_t index);
+  // See assay::Wanted. They hold only if `threads` is above zero.
+  const AssayRange* ranges;
+  size_t range_count;
+  int32_t threads;
 } AssayValues;
 
 // One call of any function of an op. Each function uses the fields that it names.

@@ -2,23 +2,11 @@
 #ifndef ASSAY_WANTED_H_
 #define ASSAY_WANTED_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <vector>
 
 #include "assay/reference.h"
-
-enum { kAssayAllRanges = 8 };
-struct AssayRange {
-  int64_t begin;
-  int64_t end;
-};
-// What the runner passes for an output, as its `struct_size` shows.
-struct AssayWantedValues {
-  AssayValues base;
-  const AssayRange* ranges;
-  size_t range_count;
-  int32_t threads;
-};
 
 namespace assay {
 
@@ -31,17 +19,16 @@ class Wanted : private RefOut {
 
   // Elements, in order. The first output's ranges are whole rows.
   std::vector<AssayRange> ranges() const {
-    if (listed()) return {more().ranges, more().ranges + more().range_count};
+    if (listed()) return {abi().ranges, abi().ranges + abi().range_count};
     return {{row_begin() * width(), row_end() * width()}};
   }
   // How many threads the reference may use. Its answer must not depend on that. Only the arrays of
   // an output, once fetched, may be used by several threads at once.
-  int threads() const { return listed() ? more().threads : 1; }
+  int threads() const { return listed() ? abi().threads : 1; }
 
  private:
-  const AssayWantedValues& more() const { return reinterpret_cast<AssayWantedValues&>(abi()); }
   bool listed() const {
-    return abi().struct_size >= sizeof(AssayWantedValues) && more().threads > 0;
+    return abi().struct_size > offsetof(AssayValues, threads) && abi().threads > 0;
   }
 };
 

@@ -232,23 +232,24 @@ std::vector<Answer> Solution::Evaluate(const std::vector<Doubles>& inputs,
   const auto first = std::ranges::find_if(answers, present);
   const bool alone = std::ranges::count_if(answers, present) == 1;
   for (size_t call = 0; call < (alone ? first->rows.size() : 1); ++call) {
-    std::vector<AssayWantedValues> outputs;
+    std::vector<AssayValues> outputs;
     for (size_t i = 0; i < answers.size(); ++i) {
       AssayValues abi = ValuesOf(answers[i]);
       const bool ranged = alone && present(answers[i]);
       abi.row_begin = ranged ? first->rows[call].begin : 0;
       abi.row_end = ranged ? first->rows[call].end : RowCount(*answers[i].operand.tensor);
-      abi.struct_size = sizeof(AssayWantedValues);
-      outputs.push_back({abi, elements[i].data(), elements[i].size(), threads_});
+      abi.ranges = elements[i].data();
+      abi.range_count = elements[i].size();
+      abi.threads = threads_;
+      outputs.push_back(abi);
     }
     Call(op_.abi.reference, inputs, outputs);
     bool all_ranges = false;
     for (size_t i = 0; i < answers.size(); ++i) {
       // Sums are whole only if they are so in every range.
-      const uint32_t lost =
-          call > 0 ? (answers[i].flags ^ outputs[i].base.flags) & kAssayIntegerSum : 0;
-      answers[i].flags = (answers[i].flags | outputs[i].base.flags) & ~lost;
-      answers[i].terms = std::max(answers[i].terms, outputs[i].base.terms);
+      const uint32_t lost = call > 0 ? (answers[i].flags ^ outputs[i].flags) & kAssayIntegerSum : 0;
+      answers[i].flags = (answers[i].flags | outputs[i].flags) & ~lost;
+      answers[i].terms = std::max(answers[i].terms, outputs[i].terms);
       all_ranges = all_ranges || (answers[i].flags & kAssayAllRanges) != 0;
     }
     if (all_ranges) return answers;
@@ -262,14 +263,14 @@ std::vector<Answer> Solution::Evaluate(const std::vector<Doubles>& inputs,
 }
 
 void Solution::Call(AssayOpFunction function, const std::vector<Doubles>& inputs,
-                    std::span<AssayWantedValues> outputs) const {
+                    std::span<AssayValues> outputs) const {
   std::vector<AssayValues> values(inputs.size());
   std::vector<AssayValues*> operands;
   for (size_t i = 0; i < inputs.size(); ++i) {
     values[i] = ValuesOf(packing_.operands()[i], inputs[i].data());
     operands.push_back(&values[i]);
   }
-  for (AssayWantedValues& output : outputs) operands.push_back(&output.base);
+  for (AssayValues& output : outputs) operands.push_back(&output);
 
   const std::vector<AssayAttribute> attributes = ToAbi(problem_.instance().attributes());
   Random random = random_.Fork(kMakerStream);

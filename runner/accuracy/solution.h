@@ -11,7 +11,6 @@
 #include <vector>
 
 #include "assay/abi.h"
-#include "assay/wanted.h"
 #include "runner/accuracy/random.h"
 #include "runner/base/problem.h"
 #include "runner/worker/plugin.h"
@@ -100,7 +99,7 @@ class Solution {
   void AcceptFlushedInputs(const std::vector<Doubles>& inputs, const Sample& rows);
   std::vector<Answer> Evaluate(const std::vector<Doubles>& inputs, const Sample& rows) const;
   void Call(AssayOpFunction function, const std::vector<Doubles>& inputs,
-            std::span<AssayWantedValues> outputs) const;
+            std::span<AssayValues> outputs) const;
 
   const Plugin::Op& op_;
   proto::Problem problem_;

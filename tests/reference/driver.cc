@@ -146,12 +146,12 @@ std::vector<Result> Driver::Evaluate(Inputs inputs,
   std::vector<AssayValues> values = ValuesOf(inputs, inputs_);
   std::vector<Result> results(shapes.size());
   std::vector<AssayRange> everything(shapes.size());
-  std::vector<AssayWantedValues> outputs(shapes.size());
+  std::vector<AssayValues> outputs(shapes.size());
   for (size_t i = 0; i < shapes.size(); ++i) {
     Result& result = results[i];
     static_cast<Array&>(result) = Array::Of(shapes[i]);
     result.magnitude = result.sensitivity = result.staged = result.values;
-    AssayValues& out = outputs[i].base = ValuesOf(result);
+    AssayValues& out = outputs[i] = ValuesOf(result);
     out.magnitude = result.magnitude.data();
     out.sensitivity = result.sensitivity.data();
     out.staged = result.staged.data();
@@ -165,19 +165,18 @@ std::vector<Result> Driver::Evaluate(Inputs inputs,
       static_cast<Result*>(host)->accepted.emplace(index, value);
     };
     out.ignore = [](void* /*host*/, int64_t /*index*/) {};
-    out.struct_size = sizeof outputs[i];
     outputs[i].ranges = ranges.data();
     outputs[i].range_count = ranges.size();
     outputs[i].threads = threads;
   }
   std::vector<AssayValues*> operands = Pointers(values);
-  for (auto& output : outputs) operands.push_back(&output.base);
+  for (auto& output : outputs) operands.push_back(&output);
   AssayOpCall call = {};
   call.operands = operands.data();
   Call(op_.reference, call);
   for (size_t i = 0; i < results.size(); ++i) {
-    results[i].terms = outputs[i].base.terms;
-    results[i].flags = outputs[i].base.flags;
+    results[i].terms = outputs[i].terms;
+    results[i].flags = outputs[i].flags;
   }
   return results;
 }
