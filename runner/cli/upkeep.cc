@@ -2,30 +2,16 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <iostream>
-
 #include "runner/base/error.h"
 #include "runner/base/text.h"
 #include "runner/compare/standing.h"
-#include "runner/files/atomic_file.h"
-#include "runner/files/folder_lock.h"
 #include "runner/files/result_reader.h"
 #include "runner/files/text_file.h"
-#include "runner/golden/golden_file.h"
-#include "runner/golden/golden_update.h"
-#include "runner/plan/known_tests.h"
 #include "runner/plan/selection.h"
-#include "runner/skiplist/add.h"
-#include "runner/skiplist/check.h"
 
 namespace assay {
-namespace {
 
-namespace fs = std::filesystem;
-
-// `folders` are the built-in one and the user's, which in assay's own repository are the same.
-void KeepOutOfBuiltIn(const std::vector<fs::path>& folders, const std::string& id,
+void KeepOutOfBuiltIn(const std::vector<std::filesystem::path>& folders, const std::string& id,
                       const char* flag) {
   if (DistinctFolders(folders).size() > 1) return;
   throw InputError(
@@ -34,7 +20,6 @@ void KeepOutOfBuiltIn(const std::vector<fs::path>& folders, const std::string& i
                   Printable(id), Shown(folders.back()), flag));
 }
 
-// The selected results of each file.
 std::vector<proto::Results> ReadRuns(const Arguments& arguments) {
   std::vector<proto::Results> runs;
   int selected = 0;
@@ -48,132 +33,6 @@ std::vector<proto::Results> ReadRuns(const Arguments& arguments) {
     throw InputError("expected results of the selected tests in the files, found none");
   }
   return runs;
-}
-
-// Writes all the files, or, when the disk is full, none.
-void WriteAll(const std::map<fs::path, Text>& files) {
-  std::deque<StagedFile> staged;
-  for (const auto& [file, text] : files) {
-    ParseSkipList(text.utf8, file);
-    staged.emplace_back(file, EncodeText(text));
-  }
-  for (StagedFile& file : staged) file.Commit();
-}
-
-void Fix(const std::vector<StaleEntry>& stale) {
-  std::map<fs::path, std::vector<Edit>> edits;
-  for (const StaleEntry& item : stale) {
-    if (item.fix) edits[item.entry->file].push_back(*item.fix);
-  }
-  std::map<fs::path, Text> files;
-  for (const auto& [file, its_edits] : edits) {
-    Text& text = files[file] = ReadText(file);
-    text.utf8 = ApplyEdits(text.utf8, its_edits);
-  }
-  WriteAll(files);
-}
-
-}  // namespace
-
-void CheckGoldensWritable(const Options& options, const Plan& plan) {
-  const std::vector<fs::path>& folders = options.policy.golden_folders;
-  std::set<fs::path> files;
-  for (const Job& job : plan.jobs) {
-    for (const Test& test : job.tests) {
-      if (job.FromUser(test)) KeepOutOfBuiltIn(folders, test.id, "--goldens");
-      files.insert(KernelKey(test.id, plan.environments[test.environment]).file);
-    }
-  }
-  for (const fs::path& file : files) CheckWritable(folders.back() / file);
-}
-
-std::string RecordGoldens(const Options& options, const proto::Results& results) {
-  if (results.incomplete()) return "Goldens: not updated, since the run was interrupted.\n";
-  return DescribeChanges(
-      UpdateGoldens({options.policy.golden_folders, options.cpu_output_hashes}, {&results, 1}));
-}
-
-int UpdateGoldensCommand(const Arguments& arguments) {
-  const std::vector<fs::path>& folders = arguments.options.policy.golden_folders;
-  const std::vector<proto::Results> runs = ReadRuns(arguments);
-  for (const proto::Results& run : runs) {
-    for (const proto::Result& result : run.results()) {
-      if (result.from_user()) KeepOutOfBuiltIn(folders, result.id(), "--goldens");
-    }
-  }
-  std::cout << DescribeChanges(UpdateGoldens({folders, arguments.options.cpu_output_hashes}, runs))
-            << std::flush;
-  return 0;
-}
-
-int SkipListCheckCommand(const Arguments& arguments) {
-  const std::vector<fs::path> folders = DistinctFolders(arguments.options.policy.skiplist_folders);
-  const std::vector<proto::Results> runs = ReadRuns(arguments);
-  KnownTests known = FindKnownTests(arguments.options);
-  std::optional<FolderLock> lock;
-  if (arguments.fix && fs::exists(folders.back())) lock.emplace(folders.back());
-  const SkipLists lists(folders, DaysFromToday(0));
-  const int layer = static_cast<int>(folders.size()) - 1;
-  const std::vector<StaleEntry> stale = CheckSkipLists(lists, layer, std::move(known), runs);
-  if (arguments.fix) Fix(stale);
-
-  const auto fixable =
-      std::ranges::count_if(stale, [](const auto& s) { return s.fix.has_value(); });
-  for (const StaleEntry& item : stale) {
-    const char* done = "";
-    if (arguments.fix && item.fix) done = item.fix->scale == 0 ? " (removed)" : " (lowered)";
-    std::cout << fmt::format("{}: {}{}\n  {}\n", item.entry->place.Name(), Printable(item.why),
-                             done, FormatEntry(item.entry->KindName(), item.entry->fields));
-  }
-  std::string summary =
-      fmt::format("{}: {} checked, {} stale", Shown(folders.back()),
-                  std::ranges::count(lists.entries(), layer, &Entry::layer), stale.size());
-  if (fixable > 0) {
-    summary +=
-        fmt::format(fmt::runtime(arguments.fix ? ", {} fixed" : "; --fix fixes {}"), fixable);
-  }
-  if (runs.empty()) summary += ". Give result files to find entries that now pass or are too loose";
-  std::cout << summary << ".\n" << std::flush;
-  return std::ssize(stale) > (arguments.fix ? fixable : 0) ? 1 : 0;
-}
-
-int SkipListAddCommand(const Arguments& arguments) {
-  const std::vector<fs::path>& folders = arguments.options.policy.skiplist_folders;
-  const std::vector<proto::Results> runs = ReadRuns(arguments);
-  for (const proto::Results& run : runs) {
-    for (const proto::Result& result : run.results()) {
-      if (result.from_user() && result.fails_run()) {
-        KeepOutOfBuiltIn(folders, result.id(), "--skiplists");
-      }
-    }
-  }
-  const FolderLock lock(folders.back());
-  const NewEntries entries =
-      EntriesFor(runs, SkipLists(folders, DaysFromToday(0)), arguments.reason, arguments.expires);
-  std::map<fs::path, Text> files;
-  std::string report;
-  for (const auto& [name, lines] : entries.lines) {
-    const fs::path file = folders.back() / name;
-    Text& text = files[file];
-    text = fs::exists(file) ? ReadText(file)
-                            : DecodeText(fmt::format("version: {}", kSkipListVersion), name);
-    if (!text.utf8.empty() && !text.utf8.ends_with('\n')) text.utf8 += '\n';
-    report += fmt::format("{}: {} added\n", Shown(file), lines.size());
-    for (const std::string& line : lines) {
-      text.utf8 += line + "\n";
-      report += "  " + line + "\n";
-    }
-  }
-  WriteAll(files);
-  if (files.empty()) report = "No failure needs a new entry.\n";
-  if (entries.unlistable > 0) {
-    report += fmt::format(
-        "Left out {} that no entry excuses: a change from the goldens takes --update-goldens, and "
-        "an XPASS `assay skiplist check`.\n",
-        Count(entries.unlistable, "failure"));
-  }
-  std::cout << report << std::flush;
-  return 0;
 }
 
 }  // namespace assay

@@ -1,23 +1,21 @@
-// The commands that change goldens and skip lists. They throw InputError.
+// What the commands that change goldens and skip lists share. Both throw InputError.
 #ifndef ASSAY_RUNNER_CLI_UPKEEP_H_
 #define ASSAY_RUNNER_CLI_UPKEEP_H_
 
+#include <filesystem>
 #include <string>
+#include <vector>
 
 #include "runner/cli/arguments.h"
-#include "runner/plan/plan.h"
 
 namespace assay {
 
-// Finds out before a run whether its goldens could be written.
-void CheckGoldensWritable(const Options& options, const Plan& plan);
-// Returns what changed, as lines.
-std::string RecordGoldens(const Options& options, const proto::Results& results);
+// `folders` are the built-in one and the user's, which in assay's own repository are the same.
+void KeepOutOfBuiltIn(const std::vector<std::filesystem::path>& folders, const std::string& id,
+                      const char* flag);
 
-// These print what they did, and return the exit status.
-int UpdateGoldensCommand(const Arguments& arguments);
-int SkipListCheckCommand(const Arguments& arguments);
-int SkipListAddCommand(const Arguments& arguments);
+// The selected results of each file.
+std::vector<proto::Results> ReadRuns(const Arguments& arguments);
 
 }  // namespace assay
 
