@@ -68,7 +68,7 @@ assay_sanitize(assay_runner)
 add_dependencies(assay_product assay_runner)
 
 add_executable(assay cli/main.cc)
-add_executable(assay-worker worker/main.cc)
+add_executable(assay-worker serve/main.cc)
 set_target_properties(assay PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set_target_properties(assay-worker PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/assay")

@@ -220,6 +220,6 @@ class Registry(Structure):
     )
 
 
-# See runner/python/entry.cc.
+# See runner/serve/entry.cc.
 Load = CFUNCTYPE(c_int32, c_char_p, POINTER(Registry))
 ListModules = CFUNCTYPE(None, POINTER(Text))

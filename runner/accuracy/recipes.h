@@ -10,8 +10,8 @@
 #include <string_view>
 #include <vector>
 
-#include "runner/accuracy/random.h"
 #include "runner/base/dtype.h"
+#include "runner/base/random.h"
 
 namespace assay {
 

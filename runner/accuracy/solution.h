@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "assay/abi.h"
-#include "runner/accuracy/random.h"
 #include "runner/base/problem.h"
+#include "runner/base/random.h"
 #include "runner/worker/plugin.h"
 
 namespace assay {

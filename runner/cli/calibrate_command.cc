@@ -8,9 +8,9 @@
 
 #include "runner/base/error.h"
 #include "runner/base/text.h"
+#include "runner/hardware/hardware_text.h"
 #include "runner/report/calibration_text.h"
 #include "runner/report/progress_bar.h"
-#include "runner/verdict/hardware_text.h"
 
 namespace assay {
 namespace {

@@ -10,11 +10,11 @@
 #include "runner/cli/shard_commands.h"
 #include "runner/cli/skiplist_commands.h"
 #include "runner/files/atomic_file.h"
+#include "runner/hardware/hardware_text.h"
 #include "runner/report/escape.h"
 #include "runner/report/listing.h"
 #include "runner/report/progress_bar.h"
 #include "runner/run/run.h"
-#include "runner/verdict/hardware_text.h"
 
 namespace assay {
 namespace {

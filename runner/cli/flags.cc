@@ -8,9 +8,9 @@
 #include "runner/base/error.h"
 #include "runner/base/text.h"
 #include "runner/cli/project_flags.h"
+#include "runner/hardware/hardware_text.h"
 #include "runner/plan/catalogue.h"
 #include "runner/plan/cuda_rules.h"
-#include "runner/verdict/hardware_text.h"
 
 namespace assay {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "runner/base/text.h"
 #include "runner/cli/flags.h"
-#include "runner/python/source.h"
+#include "runner/plan/python_source.h"
 
 namespace assay {
 

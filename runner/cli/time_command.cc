@@ -8,7 +8,7 @@
 #include "runner/base/error.h"
 #include "runner/base/text.h"
 #include "runner/gate/command_duel.h"
-#include "runner/plan/speed_words.h"
+#include "runner/options/speed_words.h"
 #include "runner/run/run.h"
 
 namespace assay {

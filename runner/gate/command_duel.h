@@ -4,8 +4,7 @@
 
 #include <string>
 
-#include "runner/plan/options.h"
-#include "runner/run/progress.h"
+#include "runner/options/options.h"
 
 namespace assay {
 

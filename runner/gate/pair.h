@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "runner/gate/duel.h"
-#include "runner/gate/loaded_files.h"
 #include "runner/plan/catalogue.h"
+#include "runner/worker/loaded_files.h"
 
 namespace assay {
 

@@ -12,7 +12,7 @@
 #include "runner/report/findings.h"
 #include "runner/report/summary.h"
 #include "runner/run/run.h"
-#include "runner/worker/serve.h"
+#include "runner/serve/serve.h"
 
 namespace assay {
 namespace {

@@ -5,8 +5,8 @@
 #include <map>
 
 #include "runner/base/text.h"
+#include "runner/graph/steps.h"
 #include "runner/model/executor.h"
-#include "runner/model/steps.h"
 
 namespace assay {
 namespace {

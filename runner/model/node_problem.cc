@@ -4,8 +4,8 @@
 
 #include "runner/base/handles.h"
 #include "runner/base/text.h"
+#include "runner/cases/case_name.h"
 #include "runner/onnx/onnx_model.h"
-#include "runner/plan/case_name.h"
 
 namespace assay {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "runner/model/graph.h"
+#include "runner/graph/graph.h"
 #include "runner/proto/model.pb.h"
 
 namespace assay {

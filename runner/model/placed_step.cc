@@ -1,6 +1,6 @@
 #include "runner/model/placed_step.h"
 
-#include "runner/model/steps.h"
+#include "runner/graph/steps.h"
 
 namespace assay {
 namespace {

@@ -8,8 +8,8 @@
 #include "assay/traits.h"
 #include "runner/accuracy/limits.h"
 #include "runner/base/fault.h"
+#include "runner/graph/steps.h"
 #include "runner/model/node_problem.h"
-#include "runner/model/steps.h"
 #include "runner/worker/abi_messages.h"
 
 namespace assay {

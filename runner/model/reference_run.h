@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "runner/accuracy/solution.h"
-#include "runner/model/graph.h"
+#include "runner/graph/graph.h"
 
 namespace assay {
 

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "runner/model/graph.h"
+#include "runner/graph/graph.h"
 #include "runner/worker/buffer.h"
 
 namespace assay {

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "runner/base/problem.h"
-#include "runner/model/steps.h"
+#include "runner/graph/steps.h"
 
 namespace assay::importer {
 

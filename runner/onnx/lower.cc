@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "runner/base/text.h"
-#include "runner/model/steps.h"
+#include "runner/graph/steps.h"
 #include "runner/onnx/call.h"
 
 namespace assay::importer {

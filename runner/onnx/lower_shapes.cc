@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "runner/model/steps.h"
+#include "runner/graph/steps.h"
 #include "runner/onnx/call.h"
 
 namespace assay::importer {

@@ -7,13 +7,13 @@
 
 #include "runner/base/problem.h"
 #include "runner/base/text.h"
+#include "runner/cases/case_name.h"
 #include "runner/files/text_file.h"
-#include "runner/model/steps.h"
+#include "runner/graph/steps.h"
 #include "runner/onnx/finish.h"
 #include "runner/onnx/lower.h"
 #include "runner/onnx/matcher.h"
 #include "runner/onnx/seeding.h"
-#include "runner/plan/case_name.h"
 
 namespace assay {
 namespace {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "runner/base/error.h"
-#include "runner/model/graph.h"
+#include "runner/graph/graph.h"
 
 namespace assay {
 

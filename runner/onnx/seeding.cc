@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "runner/accuracy/random.h"
 #include "runner/base/hash.h"
+#include "runner/base/random.h"
 #include "runner/base/text.h"
 
 namespace assay::importer {

@@ -10,7 +10,7 @@
 #include "runner/base/error.h"
 #include "runner/base/problem.h"
 #include "runner/base/text.h"
-#include "runner/plan/case_name.h"
+#include "runner/cases/case_name.h"
 #include "runner/project/suite.h"
 
 namespace assay {

@@ -12,8 +12,8 @@
 #include "runner/base/install.h"
 #include "runner/base/machine.h"
 #include "runner/base/text.h"
+#include "runner/plan/python_source.h"
 #include "runner/plan/registration.h"
-#include "runner/python/source.h"
 
 namespace assay {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "runner/plan/options.h"
+#include "runner/options/options.h"
 
 namespace assay {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "assay/abi.h"
-#include "runner/model/model_plan.h"
+#include "runner/plan/model_plan.h"
 #include "runner/plan/plan.h"
 
 namespace assay {

@@ -2,7 +2,7 @@
 #ifndef ASSAY_RUNNER_PLAN_KNOWN_TESTS_H_
 #define ASSAY_RUNNER_PLAN_KNOWN_TESTS_H_
 
-#include "runner/plan/options.h"
+#include "runner/options/options.h"
 #include "runner/skiplist/check.h"
 
 namespace assay {

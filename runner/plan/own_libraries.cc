@@ -10,8 +10,8 @@
 #include "runner/base/error.h"
 #include "runner/base/hash.h"
 #include "runner/base/text.h"
-#include "runner/gate/loaded_files.h"
 #include "runner/plan/catalogue.h"
+#include "runner/worker/loaded_files.h"
 
 namespace assay {
 namespace {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "runner/plan/options.h"
+#include "runner/options/options.h"
 
 namespace assay {
 

@@ -12,12 +12,12 @@
 #include "runner/base/machine.h"
 #include "runner/base/problem.h"
 #include "runner/base/text.h"
-#include "runner/model/model_plan.h"
-#include "runner/plan/case_name.h"
+#include "runner/cases/case_name.h"
 #include "runner/plan/devices.h"
+#include "runner/plan/model_plan.h"
 #include "runner/plan/selection.h"
+#include "runner/plan/shard_split.h"
 #include "runner/plan/variants.h"
-#include "runner/shard/split.h"
 
 namespace assay {
 namespace {

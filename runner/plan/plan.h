@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "runner/base/error.h"
-#include "runner/model/model_case.h"
 #include "runner/plan/case_book.h"
+#include "runner/plan/model_case.h"
 
 namespace assay {
 

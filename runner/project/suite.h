@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "runner/files/text_proto.h"
-#include "runner/plan/options.h"
+#include "runner/options/options.h"
 #include "runner/proto/project.pb.h"
 
 namespace assay {

@@ -7,8 +7,8 @@
 #include <set>
 
 #include "runner/base/text.h"
-#include "runner/plan/case_name.h"
-#include "runner/verdict/hardware.h"
+#include "runner/cases/case_name.h"
+#include "runner/hardware/hardware.h"
 
 namespace assay {
 namespace {

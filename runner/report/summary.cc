@@ -8,13 +8,13 @@
 #include <set>
 
 #include "runner/base/text.h"
+#include "runner/hardware/hardware_text.h"
 #include "runner/report/changes.h"
 #include "runner/report/escape.h"
 #include "runner/report/findings.h"
 #include "runner/report/model_table.h"
 #include "runner/report/timing_table.h"
 #include "runner/report/wording.h"
-#include "runner/verdict/hardware_text.h"
 
 namespace assay {
 namespace {

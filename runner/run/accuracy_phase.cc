@@ -7,14 +7,14 @@
 #include "runner/base/error.h"
 #include "runner/base/machine.h"
 #include "runner/base/text.h"
-#include "runner/model/model_check.h"
+#include "runner/hardware/hardware.h"
 #include "runner/plan/cuda_rules.h"
 #include "runner/run/blame.h"
+#include "runner/run/model_check.h"
 #include "runner/run/phases.h"
 #include "runner/run/record.h"
 #include "runner/run/scheduler.h"
 #include "runner/run/whole_run.h"
-#include "runner/verdict/hardware.h"
 
 namespace assay {
 namespace {

@@ -12,9 +12,9 @@
 #include "runner/files/result_reader.h"
 #include "runner/gate/stored.h"
 #include "runner/gate/verdicts.h"
+#include "runner/options/speed_words.h"
 #include "runner/plan/old_build.h"
 #include "runner/plan/selection.h"
-#include "runner/plan/speed_words.h"
 #include "runner/run/record.h"
 
 namespace assay {

@@ -5,8 +5,8 @@
 
 #include "runner/base/machine.h"
 #include "runner/gate/gate.h"
+#include "runner/hardware/hardware.h"
 #include "runner/run/contenders.h"
-#include "runner/verdict/hardware.h"
 
 namespace assay {
 namespace {

@@ -7,8 +7,8 @@
 #include <memory>
 #include <vector>
 
-#include "runner/model/checked_models.h"
 #include "runner/plan/plan.h"
+#include "runner/run/checked_models.h"
 #include "runner/run/progress.h"
 
 namespace assay {

@@ -5,8 +5,8 @@
 #include "runner/base/problem.h"
 #include "runner/base/text.h"
 #include "runner/gate/times.h"
+#include "runner/options/speed_words.h"
 #include "runner/plan/registration.h"
-#include "runner/plan/speed_words.h"
 #include "runner/verdict/accuracy_verdict.h"
 
 namespace assay {

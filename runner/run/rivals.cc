@@ -8,9 +8,9 @@
 #include "runner/base/error.h"
 #include "runner/base/text.h"
 #include "runner/golden/golden_compare.h"
-#include "runner/model/model_contender.h"
+#include "runner/hardware/hardware.h"
+#include "runner/run/model_contender.h"
 #include "runner/run/record.h"
-#include "runner/verdict/hardware.h"
 
 namespace assay {
 

@@ -7,9 +7,9 @@
 #include <string>
 
 #include "runner/gate/duel.h"
-#include "runner/gate/loaded_files.h"
 #include "runner/plan/plan.h"
 #include "runner/stats/decision.h"
+#include "runner/worker/loaded_files.h"
 
 namespace assay {
 

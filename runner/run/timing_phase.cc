@@ -10,10 +10,10 @@
 #include "runner/gate/gate.h"
 #include "runner/gate/plausible.h"
 #include "runner/golden/golden_compare.h"
-#include "runner/python/shared_modules.h"
 #include "runner/run/phases.h"
 #include "runner/run/record.h"
 #include "runner/run/rivals.h"
+#include "runner/run/shared_modules.h"
 
 namespace assay {
 namespace {

@@ -5,7 +5,7 @@
 #include <functional>
 #include <string>
 
-#include "runner/plan/options.h"
+#include "runner/options/options.h"
 
 namespace assay {
 

@@ -11,7 +11,7 @@
 #include "runner/base/error.h"
 #include "runner/base/text.h"
 #include "runner/files/text_file.h"
-#include "runner/verdict/hardware.h"
+#include "runner/hardware/hardware.h"
 
 namespace assay {
 namespace {

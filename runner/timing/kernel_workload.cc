@@ -4,7 +4,7 @@
 #include <cstring>
 #include <optional>
 
-#include "runner/accuracy/random.h"
+#include "runner/base/random.h"
 #include "runner/timing/nudge.h"
 #include "runner/timing/placement.h"
 #include "runner/worker/channel.h"

@@ -1,6 +1,6 @@
 #include "runner/timing/placement.h"
 
-#include "runner/accuracy/random.h"
+#include "runner/base/random.h"
 #include "runner/worker/buffer.h"
 
 namespace assay {

@@ -1,6 +1,6 @@
 #include "runner/worker/ballast.h"
 
-#include "runner/accuracy/random.h"
+#include "runner/base/random.h"
 
 namespace assay {
 

@@ -7,8 +7,8 @@
 #include <numeric>
 #include <optional>
 
-#include "runner/accuracy/random.h"
 #include "runner/base/cores.h"
+#include "runner/base/random.h"
 #include "runner/worker/interleaver.h"
 
 namespace assay {

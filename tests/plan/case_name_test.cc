@@ -1,4 +1,4 @@
-#include "runner/plan/case_name.h"
+#include "runner/cases/case_name.h"
 
 #include <gmock/gmock.h>
 #include <google/protobuf/text_format.h>

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "runner/accuracy/random.h"
+#include "runner/base/random.h"
 #include "runner/gate/rounds.h"
 #include "runner/stats/median.h"
 #include "runner/stats/replay.h"

@@ -1,11 +1,11 @@
-#include "runner/verdict/hardware.h"
+#include "runner/hardware/hardware.h"
 
 #include <gmock/gmock.h>
 
 #include <random>
 
 #include "runner/device/cpu_identity.h"
-#include "runner/verdict/hardware_text.h"
+#include "runner/hardware/hardware_text.h"
 #include "tests/support/facts.h"
 #include "tests/support/refusal.h"
 

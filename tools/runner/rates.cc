@@ -14,8 +14,8 @@
 #include "runner/accuracy/recipes.h"
 #include "runner/base/hash.h"
 #include "runner/base/install.h"
-#include "runner/plan/case_name.h"
-#include "runner/worker/op_cases.h"
+#include "runner/cases/case_name.h"
+#include "runner/serve/op_cases.h"
 
 namespace assay {
 namespace {

@@ -1,0 +1,64 @@
+// What a plan keeps of a model test. Its job and test are ordinary ones, whose op is the model,
+// whose kernel is the backend with its bindings, and whose case is the shape.
+#ifndef ASSAY_RUNNER_PLAN_MODEL_CASE_H_
+#define ASSAY_RUNNER_PLAN_MODEL_CASE_H_
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "runner/onnx/onnx_model.h"
+#include "runner/plan/catalogue.h"
+
+namespace assay {
+
+// A model at one shape and dtype.
+struct ModelCase {
+  std::string file;
+  std::vector<LoadOptions> loads;  // One, unless it has several data sets, which must all pass.
+  std::string words;               // The flags that name it.
+  std::string unsupported;         // If not empty, why its tests are skipped.
+  Source source;                   // Says only whether it is built in.
+  OpEntry op = {};
+  proto::Case instance;
+  std::map<std::string, int> ops;  // How many nodes each has.
+  double bytes = 0;                // Roughly what its workers need together.
+  double weight_bytes = 0;
+};
+
+// Which kernels a model's nodes are offered to. The device's baseline comes last.
+struct Binding {
+  // "fused+onednn+rms_norm=acme.fast"
+  std::string Name() const;
+  // "fused+onednn"
+  std::string BackendName() const;
+
+  std::string device;
+  std::vector<std::string> backends;
+  std::map<std::string, std::string> uses;
+};
+
+struct ModelBackend {
+  const Catalogue* catalogue;  // In which the binding's names are looked up.
+  Binding binding;
+  KernelEntry entry;
+  std::string words;  // The flags that plan its test.
+  bool idle = false;  // It has a kernel for no node, so its test is skipped.
+};
+
+// The kernel that every op has on a device: `eigen` or `cuda`.
+std::string PlainKernelName(const std::string& device);
+// `acme` for both `acme` and `acme.fast`.
+std::string BackendOf(const std::string& kernel);
+
+struct Offer {
+  const KernelEntry* kernel;
+  bool fallback;
+};
+// The kernels for a model's ops, in the order in which they are offered nodes.
+std::vector<Offer> OffersFor(const Catalogue& catalogue, const ModelCase& model,
+                             const Binding& binding);
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_PLAN_MODEL_CASE_H_

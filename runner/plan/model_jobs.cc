@@ -1,0 +1,212 @@
+#include "runner/plan/model_jobs.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "runner/base/text.h"
+#include "runner/model/node_problem.h"
+
+namespace assay {
+namespace {
+
+void Measure(const Graph& graph, ModelCase& model) {
+  double largest = 0;
+  double flops = 0;
+  for (const Node& node : graph.nodes) {
+    if (node.kind == Node::Kind::kOp) ++model.ops[node.op];
+    flops += FlopsOf(graph, node);
+    // Each operand is on the device, in a memory file and in doubles. An answer has five arrays.
+    const auto outputs = static_cast<double>(graph.values[node.output].elements());
+    double bytes = 12 * outputs + 40 * std::min(outputs, 0x1p25);
+    for (const ValueId input : node.inputs) {
+      if (input != kAbsent) bytes += 16 * static_cast<double>(graph.values[input].elements());
+    }
+    largest = std::max(largest, bytes);
+  }
+  for (const Value& value : graph.values) {
+    if (value.kind == Value::Kind::kConstant)
+      model.weight_bytes += static_cast<double>(value.bytes());
+  }
+  model.instance.set_flops(flops);
+  // A kernel may keep a packed copy of its weights.
+  model.bytes = 2 * model.weight_bytes + largest;
+}
+
+void CheckUse(const Catalogue& catalogue, const std::string& op, const std::string& name) {
+  const std::string flag = Printable(fmt::format("--use {}={}", op, name));
+  if (!catalogue.ops().contains(op)) {
+    std::vector<std::string> ids;
+    for (const auto& [id, entry] : catalogue.ops()) ids.push_back(id);
+    throw NothingSelected(
+        fmt::format("{}: there is no op `{}`{}", flag, Printable(op), DidYouMean(op, ids)));
+  }
+  std::set<std::string> names;
+  for (const KernelEntry& kernel : catalogue.kernels()) {
+    if (kernel.description.op() == op) names.insert(kernel.description.name());
+  }
+  if (names.contains(name)) return;
+  const std::string hint = DidYouMean(name, {names.begin(), names.end()});
+  throw NothingSelected(fmt::format("{}: {} has no such kernel, only {}{}", flag, op,
+                                    fmt::join(names, ", "),
+                                    hint.empty() ? "; load yours with --plugin" : hint));
+}
+
+void CheckBackend(const Catalogue& catalogue, const std::string& backend) {
+  std::set<std::string> names;
+  for (const KernelEntry& kernel : catalogue.kernels()) {
+    if (kernel.description.name() == backend) return;
+    names.insert(BackendOf(kernel.description.name()));
+  }
+  if (names.contains(backend)) return;
+  throw NothingSelected(fmt::format("--backend: expected one of {}, found `{}`{}",
+                                    fmt::join(names, ", "), Printable(backend),
+                                    DidYouMean(backend, {names.begin(), names.end()})));
+}
+
+}  // namespace
+
+ModelJobs::ModelJobs(const Options& options, Selection& selection, Plan& plan)
+    : options_(options), selection_(selection), plan_(plan) {
+  for (const auto& [op, kernel] : options.models.uses) CheckUse(plan.catalogue, op, kernel);
+  for (const std::string& stack : options.models.backends) {
+    for (const std::string& backend : Split(stack, '+')) CheckBackend(plan.catalogue, backend);
+  }
+  for (const KernelEntry& kernel : plan.catalogue.kernels()) {
+    if (selection.TakesDevice(kernel.description.device()))
+      devices_.insert(kernel.description.device());
+  }
+}
+
+std::vector<std::string> ModelJobs::Backends(const std::string& device) const {
+  if (!options_.models.backends.empty()) return options_.models.backends;
+  if (options_.keep.empty() && !options_.models.uses.empty()) return {PlainKernelName(device)};
+  std::set<std::string> names;
+  for (const KernelEntry& kernel : plan_.catalogue.kernels()) {
+    const bool wanted =
+        !options_.keep.empty() || options_.plugins.empty() || !kernel.source->built_in;
+    if (wanted && kernel.description.device() == device)
+      names.insert(BackendOf(kernel.description.name()));
+  }
+  return {names.begin(), names.end()};
+}
+
+// Whether each --use, and the backend, has a kernel for some node.
+bool ModelJobs::TakesNode(const ModelCase& model, const Graph& graph,
+                          const Binding& binding) const {
+  bool backend = binding.backends == std::vector{PlainKernelName(binding.device)};
+  std::map<std::string, std::string> idle = binding.uses;
+  for (const Offer& offer : OffersFor(plan_.catalogue, model, binding)) {
+    const proto::Kernel& kernel = offer.kernel->description;
+    const auto fits = [&](const Node& node) {
+      return node.op == kernel.op() && node.kind == Node::Kind::kOp &&
+             TakesDTypes(offer.kernel->dtypes, graph, node);
+    };
+    if (offer.fallback || std::ranges::none_of(graph.nodes, fits)) continue;
+    const auto use = idle.find(kernel.op());
+    if (use != idle.end() && use->second == kernel.name()) idle.erase(use);
+    backend = backend || std::ranges::any_of(binding.backends, [&](const std::string& name) {
+                return name == kernel.name() || name == BackendOf(kernel.name());
+              });
+  }
+  return backend && idle.empty();
+}
+
+void ModelJobs::Add(const std::string& name, ModelCase model, const Graph* graph) {
+  const std::string dtype =
+      graph != nullptr && graph->dtype != nullptr ? graph->dtype->name : "f32";
+  if (!selection_.TakesKind(options_.device, dtype)) return;
+  ModelCase& kept = plan_.models.emplace_back(std::move(model));
+  if (graph != nullptr) Measure(*graph, kept);
+  kept.op.description.set_id(name);
+  kept.op.source = &kept.source;
+  std::map<std::string, std::string> uses;
+  for (const auto& [op, count] : kept.ops) {
+    ops_.insert(op);
+    if (options_.models.uses.contains(op)) uses[op] = options_.models.uses.at(op);
+  }
+  if (uses.empty() && !options_.models.uses.empty()) {
+    const std::string note = fmt::format("left out {}, which has no op that --use names", name);
+    if (std::ranges::count(plan_.notes, note) == 0) plan_.notes.push_back(note);
+    return;
+  }
+
+  Job job = {&kept.op, &kept.instance, "", {}, {}, &kept};
+  for (const std::string& device : devices_) {
+    for (const std::string& backend : Backends(device)) {
+      Binding binding = {device, Split(backend, '+'), uses};
+      if (graph != nullptr && !TakesNode(kept, *graph, binding)) {
+        // A standard test has a result for every backend.
+        if (!graph->stored.empty()) AddTest(job, dtype, std::move(binding), true);
+        continue;
+      }
+      bound_.insert("--backend " + backend);
+      for (const auto& [op, kernel] : uses) bound_.insert(op);
+      AddTest(job, dtype, std::move(binding), false);
+    }
+  }
+  if (!job.tests.empty()) plan_.jobs.push_back(std::move(job));
+}
+
+void ModelJobs::AddTest(Job& job, const std::string& dtype, Binding binding, bool idle) {
+  KernelEntry entry = {{}, &job.model->source, 0, dtype, {}};
+  entry.description.set_op(job.op->description.id());
+  entry.description.set_name(binding.Name());
+  entry.description.set_device(binding.device);
+  // A test that is skipped reports these, and has no node to take looser ones from.
+  entry.description.mutable_traits()->set_accumulator_bits(24);
+  entry.description.mutable_traits()->set_input_bits(24);
+  const std::string id = entry.IdPrefix() + job.instance->name();
+  if (!selection_.Takes(id)) return;
+  // It stands for the first of the user's plugins, if any has a part in it.
+  const std::vector<Offer> offers = OffersFor(plan_.catalogue, *job.model, binding);
+  const auto own = std::ranges::find_if(
+      offers, [](const Offer& offer) { return !offer.kernel->source->built_in; });
+  if (own != offers.end()) {
+    entry.source = own->kernel->source;
+  } else {
+    entry.source =
+        offers.empty() ? plan_.catalogue.kernels().front().source : offers.front().kernel->source;
+  }
+  std::string words = job.model->words;
+  if (!options_.models.backends.empty()) words += " --backend " + ShellQuote(binding.BackendName());
+  for (const auto& [op, kernel] : binding.uses) words += fmt::format(" --use {}={}", op, kernel);
+  const ModelBackend& backend = plan_.backends.emplace_back(
+      ModelBackend{&plan_.catalogue, std::move(binding), std::move(entry), words, idle});
+  job.tests.push_back({.id = id,
+                       .kernel = &backend.entry,
+                       .variant = {},
+                       .timed = options_.performance && job.model->loads[0].data_set.empty(),
+                       .backend = &backend});
+}
+
+void ModelJobs::CheckAllBound() const {
+  std::string where = options_.dtype.empty() ? "" : " in " + options_.dtype;
+  if (!options_.device.empty()) where += " on " + options_.device;
+  for (const auto& [op, name] : options_.models.uses) {
+    if (bound_.contains(op)) continue;
+    const std::string flag = fmt::format("--use {}={} binds nothing", op, name);
+    if (!ops_.contains(op)) {
+      throw NothingSelected(
+          fmt::format("{}: the model has no {}; its ops are {}", flag, op, fmt::join(ops_, ", ")));
+    }
+    std::set<std::string> kinds;
+    for (const KernelEntry& kernel : plan_.catalogue.kernels()) {
+      if (kernel.description.op() == op && kernel.description.name() == name)
+        kinds.insert(kernel.dtype + " on " + kernel.description.device());
+    }
+    throw NothingSelected(
+        fmt::format("{}{}: the kernel is for {}; the node, the backend and each other --use must "
+                    "share a dtype and a device with it",
+                    flag, where, fmt::join(kinds, ", ")));
+  }
+  for (const std::string& backend : options_.models.backends) {
+    if (bound_.contains("--backend " + backend)) continue;
+    throw NothingSelected(
+        fmt::format("--backend {} has no kernel for any node{}; the model's ops are {}", backend,
+                    where, fmt::join(ops_, ", ")));
+  }
+}
+
+}  // namespace assay

@@ -1,0 +1,23 @@
+// From --model, --shape and the full suite to a plan's jobs.
+#ifndef ASSAY_RUNNER_PLAN_MODEL_PLAN_H_
+#define ASSAY_RUNNER_PLAN_MODEL_PLAN_H_
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "runner/plan/plan.h"
+#include "runner/plan/selection.h"
+
+namespace assay {
+
+std::vector<std::string> BuiltInModels();
+// What ids call the model in this file.
+std::string ModelName(const std::filesystem::path& file, const Catalogue& catalogue);
+
+// Throws InputError.
+void PlanModels(const Options& options, Selection& selection, Plan& plan);
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_PLAN_MODEL_PLAN_H_

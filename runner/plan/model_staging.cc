@@ -1,0 +1,84 @@
+#include "runner/plan/model_staging.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "runner/base/machine.h"
+#include "runner/hardware/hardware.h"
+
+namespace assay {
+namespace {
+
+// A program that holds its own kernels, or an interpreter, must be the worker.
+const Source& ChooseHost(const Catalogue& catalogue, const std::vector<Offer>& offers) {
+  const Source* host = nullptr;
+  for (const Offer& offer : offers) {
+    const Source& source = *offer.kernel->source;
+    if (!source.python && !source.plugin.empty()) continue;
+    if (host != nullptr && host->command.arguments[0] != source.command.arguments[0]) {
+      throw InputError(fmt::format("a model runs in one process, and {} and {} each need their own",
+                                   host->label, source.label));
+    }
+    if (host == nullptr) host = &source;
+  }
+  if (host != nullptr) return *host;
+  // An old build may have an environment of its own, which finds its libraries.
+  for (const Offer& offer : offers) {
+    if (!offer.kernel->source->command.environment.empty()) return *offer.kernel->source;
+  }
+  return *(offers.empty() ? catalogue.kernels().front() : *offers.front().kernel).source;
+}
+
+}  // namespace
+
+proto::ModelSpec SpecOf(const ModelCase& model, size_t load) {
+  const LoadOptions& options = model.loads[load];
+  proto::ModelSpec spec;
+  spec.set_file(model.file);
+  spec.mutable_shape()->Add(options.shape.begin(), options.shape.end());
+  if (options.dtype != nullptr) spec.set_dtype(options.dtype->name);
+  spec.set_seed(options.seed);
+  spec.set_data_set(options.data_set);
+  return spec;
+}
+
+StagedModel::StagedModel(const ModelCase& model, const ModelBackend& backend,
+                         const proto::Environment& environment, bool cudnn)
+    : offers(OffersFor(*backend.catalogue, model, backend.binding)) {
+  const Catalogue& catalogue = *backend.catalogue;
+  source = &ChooseHost(catalogue, offers);
+  *bound.mutable_spec() = SpecOf(model);
+  bound.set_device(backend.binding.device);
+  for (const auto& [op, count] : model.ops) *bound.add_ops() = catalogue.ops().at(op).description;
+  for (const auto& [kernel, fallback] : offers) {
+    const proto::Traits& traits = kernel->description.traits();
+    proto::Candidate& candidate = *bound.add_candidates();
+    candidate.set_plugin(kernel->source->plugin);
+    candidate.set_index(kernel->index);
+    candidate.set_kernel(kernel->description.name());
+    candidate.set_op(kernel->description.op());
+    candidate.mutable_dtypes()->Add(kernel->dtypes.begin(), kernel->dtypes.end());
+    candidate.set_fallback(fallback);
+    if (!HardwareMatches(traits.hardware(), environment)) {
+      candidate.mutable_excuse()->set_cause(proto::UNAVAILABLE);
+      candidate.mutable_excuse()->set_message("needs " + traits.hardware());
+    } else if (traits.uses_cudnn() && !cudnn) {
+      candidate.mutable_excuse()->set_cause(proto::CUDNN_OFF);
+      candidate.mutable_excuse()->set_message("cuDNN is off for accuracy; --cudnn turns it on");
+    }
+  }
+}
+
+Patience ModelPatience(const Options& options, const ModelCase& model, double calls) {
+  const double loading = model.weight_bytes / 5e6;
+  const double seconds = options.timeout_seconds > 0
+                             ? options.timeout_seconds * calls + loading
+                             : 30 + loading + calls * model.instance.flops() / 5e7;
+  return {seconds,
+          options.memory_limit_bytes > 0 ? options.memory_limit_bytes
+                                         : std::max(UsableMemoryBytes() / 2, 1e9 + 2 * model.bytes),
+          options.stop};
+}
+
+}  // namespace assay

@@ -1,0 +1,82 @@
+#include "runner/plan/python_source.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "runner/base/error.h"
+#include "runner/base/install.h"
+#include "runner/base/text.h"
+
+namespace assay {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path PackageFolder() { return DataFolder() / "python" / "assay"; }
+
+bool IsProgram(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored) && access(path.c_str(), X_OK) == 0;
+}
+
+// The virtual environment that assay is installed in, unless another is active or it was made for
+// assay alone.
+std::string DefaultInterpreter() {
+  const fs::path prefix = InstallFolder();
+  const auto has = [&](const char* file) { return access((prefix / file).c_str(), F_OK) == 0; };
+  const bool own = has("pyvenv.cfg") && !has("pipx_metadata.json") && !has("uv-receipt.toml");
+  return own && std::getenv("VIRTUAL_ENV") == nullptr ? prefix.string() : "python3";
+}
+
+bool HasTorch(std::string names) {
+  std::ranges::replace_if(
+      names, [](char c) { return c == '*' || c == '+' || c == '='; }, '/');
+  return ("/" + names + "/").find("/torch/") != std::string::npos;
+}
+
+}  // namespace
+
+std::string FindInterpreter(const std::string& name, std::string_view origin) {
+  std::vector<fs::path> places;
+  const char* path = std::getenv("PATH");
+  const bool bare = name.find('/') == std::string::npos;
+  for (const std::string& folder : Split(bare && path != nullptr ? path : "", ':')) {
+    if (!folder.empty()) places.push_back(fs::path(folder) / name);
+  }
+  places.insert(places.end(), {name, fs::path(name) / "bin" / "python"});
+  const auto found = std::ranges::find_if(places, IsProgram);
+  if (found != places.end()) return fs::absolute(*found);
+  throw InputError(fmt::format(
+      "{}: there is no program `{}`{}; give --python an interpreter or a virtual environment",
+      origin, Printable(name), bare ? " on PATH" : ""));
+}
+
+Source PythonSource(const std::string& label, const fs::path& file, const PythonOptions& python) {
+  const std::string interpreter =
+      FindInterpreter(python.interpreter.empty() ? DefaultInterpreter() : python.interpreter,
+                      "plugin " + Printable(label));
+  // Unbuffered, so that what a kernel printed is out before it crashes.
+  return {.label = label,
+          .plugin = file,
+          .command = {{interpreter, "-u", PackageFolder() / "_start.py", LibraryFile(), file}, {}},
+          .python = true,
+          .warm_up_seconds = python.warm_up_seconds};
+}
+
+std::optional<Source> TorchBackend(const Options& options) {
+  const bool named = options.speed.relative_to == "torch" ||
+                     std::ranges::any_of(options.keep, HasTorch) ||
+                     std::ranges::any_of(options.models.backends, HasTorch) ||
+                     std::ranges::any_of(options.models.uses,
+                                         [](const auto& use) { return use.second == "torch"; });
+  if (!named) return std::nullopt;
+  Source source = PythonSource("torch", fs::weakly_canonical(PackageFolder() / "torch_kernels.py"),
+                               options.python);
+  source.built_in = true;
+  return source;
+}
+
+}  // namespace assay
