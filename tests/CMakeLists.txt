@@ -4,6 +4,7 @@ include(GoogleTest)
 
 function(assay_test_settings target)
   target_compile_options(${target} PRIVATE -O0)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${ASSAY_UNITY})
   assay_sanitize(${target})
 endfunction()
 

@@ -24,7 +24,7 @@
 namespace assay {
 namespace {
 
-constexpr double kLeastExtraSeconds = 30;
+constexpr double kLeastExtraCommandSeconds = 30;
 constexpr size_t kKeptOutput = 4000;
 
 struct CommandSide {
@@ -86,7 +86,7 @@ class CommandDuel {
 
  private:
   void TakePairs() {
-    Budget budget(options_.speed.budget_seconds, kLeastExtraSeconds);
+    Budget budget(options_.speed.budget_seconds, kLeastExtraCommandSeconds);
     // A first run of each fills the caches, and does not count.
     const double slower_ns = std::max({Run(old_).wall_ns, Run(new_).wall_ns});
     const int rounds = static_cast<int>(std::clamp(100e6 / slower_ns, 1.0, 5.0));

@@ -12,7 +12,7 @@ namespace {
 // The distance between the quartiles of a normal distribution, in standard deviations.
 constexpr double kQuartiles = 1.349;
 
-proto::Environment Machine(const Json& info) {
+proto::Environment MachineOfInfo(const Json& info) {
   proto::Environment machine;
   machine.set_device("cpu");
   const Json cpu = info["cpu"];
@@ -56,7 +56,7 @@ void ReadStats(const Json& stats, proto::Result& result) {
 proto::Results ReadPytestBenchmark(const Json& file) {
   proto::Results results;
   results.set_tool("pytest-benchmark");
-  *results.add_environments() = Machine(file["machine_info"]);
+  *results.add_environments() = MachineOfInfo(file["machine_info"]);
   for (const Json& benchmark : file["benchmarks"].Items()) {
     const std::string id = benchmark[benchmark["fullname"].null() ? "name" : "fullname"].Text();
     const size_t bracket = id.ends_with(']') ? id.find('[') : std::string::npos;

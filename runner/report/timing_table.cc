@@ -39,9 +39,9 @@ std::string Speedup(const proto::Timing& timing) {
 }
 
 // The columns depend on whether the run has a baseline.
-class Table {
+class TimesTable {
  public:
-  Table(const proto::Results& results, const Style& style) : style_(style) {
+  TimesTable(const proto::Results& results, const Style& style) : style_(style) {
     for (const proto::Result& result : results.results()) {
       changes_ |= HasBaselineRatio(result.timing());
       speedups_ |=
@@ -182,7 +182,7 @@ std::string Remarks(const proto::Results& results, const Style& style) {
 }  // namespace
 
 std::string TimingTable(const proto::Results& results, const Style& style) {
-  Table table(results, style);
+  TimesTable table(results, style);
   for (const proto::Result& result : results.results()) {
     if (result.timing().median_ns() > 0) table.Add(result);
   }
