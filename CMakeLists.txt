@@ -16,8 +16,20 @@ include(AssayCuda)
 include(AssayPlugin)
 include(AssayTests)
 
+# A conda environment's compiler needs that environment's headers, and CMake tries /usr first.
+if(DEFINED ENV{CONDA_PREFIX})
+  string(FIND "${CMAKE_CXX_COMPILER}" "$ENV{CONDA_PREFIX}/" position)
+  if(position EQUAL 0)
+    list(APPEND CMAKE_PREFIX_PATH "$ENV{CONDA_PREFIX}")
+  endif()
+endif()
+
 find_package(Threads REQUIRED)
-find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+# Asking for 3.4 would rule out Eigen 5.
+find_package(Eigen3 REQUIRED NO_MODULE)
+if(Eigen3_VERSION VERSION_LESS 3.4)
+  message(FATAL_ERROR "Expected Eigen 3.4 or later, found ${Eigen3_VERSION} in ${Eigen3_DIR}")
+endif()
 if(ASSAY_TESTS)
   find_package(GTest REQUIRED)
 else()

@@ -18,5 +18,6 @@ dependencies:
   - onnx
   - onednn
   - xxhash
+  - zlib
   - python
   - pip

@@ -22,6 +22,10 @@ if(NOT ASSAY_INSTALL)
   return()
 endif()
 
+if(POLICY CMP0177)
+  cmake_policy(SET CMP0177 NEW)
+endif()
+
 # A wheel's data goes to the environment's own prefix, where PATH and find_package look.
 set(root .)
 if(SKBUILD)
