@@ -27,7 +27,7 @@ void Tally(const proto::Candidate& candidate, const std::string& reason,
   nodes.set_count(nodes.count() + 1);
 }
 
-proto::OutputSample Sample(const Value& value, const std::byte* data) {
+proto::OutputSample SampleOutput(const Value& value, const std::byte* data) {
   proto::OutputSample sample;
   sample.set_name(Printable(value.name));
   // Odd, so that it does not keep to one column.
@@ -204,7 +204,7 @@ proto::ModelFacts Executor::Describe() {
     const std::span<const std::byte> bytes = device().Read(store_.Of(output).data(), staging);
     facts.set_output_hash(Hash(bytes, facts.output_hash()));
     if (graph_.values[output].dtype->floating())
-      *facts.add_samples() = Sample(graph_.values[output], bytes.data());
+      *facts.add_samples() = SampleOutput(graph_.values[output], bytes.data());
   }
   return facts;
 }

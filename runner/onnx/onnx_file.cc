@@ -164,8 +164,9 @@ class Reader {
         attribute.integers = {given.i()};
       if (given.has_f() || given.type() == schema::AttributeProto::FLOAT)
         attribute.reals = {given.f()};
-      constexpr int64_t kLargest = int64_t{1} << 53U;
-      for (int64_t& number : attribute.integers) number = std::clamp(number, -kLargest, kLargest);
+      constexpr int64_t kLargestExact = int64_t{1} << 53U;
+      for (int64_t& number : attribute.integers)
+        number = std::clamp(number, -kLargestExact, kLargestExact);
       attribute.text = given.s();
       if (given.has_t()) attribute.tensor = Tensor(*given.mutable_t());
       if (given.has_g())

@@ -10,7 +10,7 @@ namespace {
 // GitHub shows ten errors and ten warnings from one step. The tenth error is the headline.
 constexpr int kShown = 9;
 
-std::string Command(const char* level, const std::string& title, const std::string& message) {
+std::string LogCommand(const char* level, const std::string& title, const std::string& message) {
   return fmt::format("::{} title={}::{}\n", level, WorkflowText(OneLine(title, 200), true),
                      WorkflowText(message));
 }
@@ -36,8 +36,8 @@ std::string Message(const Row& row) {
 std::string Annotations(const Comparison& comparison) {
   const Headline headline = HeadlineOf(comparison);
   std::string text =
-      Command(headline.verdict == "PASS" ? "notice" : "error", "assay", headline.Text());
-  const Places places(comparison);
+      LogCommand(headline.verdict == "PASS" ? "notice" : "error", "assay", headline.Text());
+  const HardwareNames places(comparison);
   int errors = 0;
   int warnings = 0;
   for (int i = 0; i < kChanges; ++i) {
@@ -47,10 +47,10 @@ std::string Annotations(const Comparison& comparison) {
       const bool fails = now != nullptr && now->fails_run() &&
                          (Worse(change) || now->verdict() != proto::REGRESSION);
       if ((!fails && !Worse(change)) || ++(fails ? errors : warnings) > kShown) continue;
-      text += Command(fails ? "error" : "warning",
-                      ChangeName(change, comparison.results.has_baseline()) + ": " +
-                          places.Name(row.finding->pair),
-                      Message(row));
+      text += LogCommand(fails ? "error" : "warning",
+                         ChangeName(change, comparison.results.has_baseline()) + ": " +
+                             places.Name(row.finding->pair),
+                         Message(row));
     }
   }
   return text;

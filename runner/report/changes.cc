@@ -23,7 +23,7 @@ std::string DescribeSurroundings(const std::vector<std::string>& differences, co
   return text;
 }
 
-std::string Section(const Comparison& comparison, Change change, const Places& places,
+std::string Section(const Comparison& comparison, Change change, const HardwareNames& places,
                     const Style& style) {
   const std::vector<Row> rows = RowsOf(comparison, change);
   if (rows.empty()) return "";
@@ -58,7 +58,7 @@ std::string Section(const Comparison& comparison, Change change, const Places& p
 
 // Another tool's file by itself.
 std::string ListOtherTests(const Comparison& comparison) {
-  const Places places(comparison);
+  const HardwareNames places(comparison);
   std::vector<std::vector<std::string>> cells;
   for (const TestPair& pair : comparison.pairs) {
     const proto::Result& test = *pair.now;
@@ -90,7 +90,7 @@ std::string DescribeSide(const char* side, const proto::Results& run) {
 }  // namespace
 
 std::string DescribeChanges(const Comparison& comparison, const Style& style) {
-  const Places places(comparison);
+  const HardwareNames places(comparison);
   std::string text;
   for (int i = 0; i < kChanges; ++i)
     text += Section(comparison, static_cast<Change>(i), places, style);

@@ -133,7 +133,7 @@ std::string TestsJson(const Comparison& comparison) {
             .Text("after", finding.after, 200)
             .Json());
   }
-  const Places places(comparison);
+  const HardwareNames places(comparison);
   size_t map_bytes = 0;
   std::string tests;
   for (const TestPair& pair : comparison.pairs) {

@@ -65,7 +65,7 @@ void AddCase(const std::string& suite_name, const std::string& name, const std::
 
 std::string JunitReport(const Comparison& comparison) {
   const proto::Results& results = comparison.results;
-  const Places places(comparison);
+  const HardwareNames places(comparison);
   std::map<std::string, Suite> suites;
   for (const TestPair& pair : comparison.pairs) {
     if (pair.now == nullptr) continue;

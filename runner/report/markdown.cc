@@ -98,7 +98,7 @@ std::string Differs(const std::vector<std::string>& differences) {
   return text.empty() ? text : text + "\n";
 }
 
-Part Changes(const Comparison& comparison, Change change, const Places& places) {
+Part Changes(const Comparison& comparison, Change change, const HardwareNames& places) {
   Part part;
   part.title = SectionTitle(comparison, change);
   const std::span<const Finding> findings = comparison.Of(change);
@@ -141,7 +141,7 @@ Part Details(const proto::Results& results) {
   return part;
 }
 
-Part Times(const Comparison& comparison, const Places& places) {
+Part Times(const Comparison& comparison, const HardwareNames& places) {
   std::vector<TableRow> rows;
   for (const TestPair& pair : comparison.pairs) {
     const proto::Timing& timing = pair.now->timing();
@@ -167,7 +167,7 @@ Part Times(const Comparison& comparison, const Places& places) {
 }
 
 // With a baseline, only those that changed.
-Part Models(const Comparison& comparison, const Places& places) {
+Part Models(const Comparison& comparison, const HardwareNames& places) {
   std::set<const proto::Result*> changed;
   for (const Finding& finding : comparison.findings) changed.insert(finding.pair.now);
   Part part;
@@ -217,7 +217,7 @@ std::string Opening(const Comparison& comparison) {
 
 std::string MarkdownReport(const Comparison& comparison) {
   const proto::Results& results = comparison.results;
-  const Places places(comparison);
+  const HardwareNames places(comparison);
   std::vector<Part> parts;
   for (int i = 0; i < kChanges; ++i) {
     parts.push_back(Changes(comparison, static_cast<Change>(i), places));

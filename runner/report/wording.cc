@@ -176,14 +176,14 @@ std::string SectionTitle(const Comparison& comparison, Change change) {
                      std::ssize(findings) - lost - gained, lost, gained);
 }
 
-Places::Places(const Comparison& comparison)
+HardwareNames::HardwareNames(const Comparison& comparison)
     : now_(PlaceNames(comparison.results)), old_(PlaceNames(comparison.results.baseline())) {}
 
-const std::string& Places::On(const TestPair& pair) const {
+const std::string& HardwareNames::On(const TestPair& pair) const {
   return pair.now != nullptr ? now_[pair.now->environment()] : old_[pair.old->environment()];
 }
 
-std::string Places::Name(const TestPair& pair) const {
+std::string HardwareNames::Name(const TestPair& pair) const {
   return (pair.now != nullptr ? pair.now : pair.old)->id() + On(pair);
 }
 

@@ -40,9 +40,9 @@ std::string ChangeName(Change change, bool against_baseline = true);
 std::string SectionTitle(const Comparison& comparison, Change change);
 
 // Names hardware only where the results need that to tell their tests apart.
-class Places {
+class HardwareNames {
  public:
-  explicit Places(const Comparison& comparison);
+  explicit HardwareNames(const Comparison& comparison);
 
   // Empty, " on cuda" or " on NVIDIA H100".
   const std::string& On(const TestPair& pair) const;
