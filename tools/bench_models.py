@@ -78,9 +78,7 @@ def time_assay(program: Path, name: str, shape: str, threads: int) -> float:
     command = [str(program), "--performance", "--model", name, "--shape", shape, "--json", "-"]
     command += ["--backend", "fused+onednn", "--dtype", "f32", "--device", "cpu"]
     command += ["--time-budget", "6"]
-    run = subprocess.run(
-        [*command, "--threads", str(threads)], stdout=subprocess.PIPE, check=False
-    )
+    run = subprocess.run([*command, "--threads", str(threads)], stdout=subprocess.PIPE, check=False)
     if run.returncode != 0:
         sys.exit(f"{' '.join(command)} ended with status {run.returncode}")
     return float(json.loads(run.stdout)["results"][0]["timing"]["median_ns"]) / 1e6

@@ -41,7 +41,7 @@ double Metric::In(std::string_view output) const {
     const auto first = line->end() - static_cast<ptrdiff_t>(std::min(line->size(), kMostLineBytes));
     for (std::sregex_iterator match(first, line->end(), compiled_->regex), end; match != end;
          ++match) {
-      if (match->length() == 0) continue;
+      if (match->str().empty()) continue;
       found = Trim(match->str(match->size() > 1 ? 1 : 0));
       matched = true;
     }

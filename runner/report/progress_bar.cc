@@ -44,12 +44,13 @@ void ProgressBar::Advance(double work, bool failed) {
   const Clock::time_point now = Clock::now();
   if (now - shown_ < std::chrono::milliseconds(terminal_ ? 100 : 10000)) return;
   shown_ = now;
-  const double share = std::min(work_done_ / work_, 1.0);
+  const double share = work_ > 0 ? std::min(work_done_ / work_, 1.0)
+                                 : static_cast<double>(done_) / static_cast<double>(tests_);
   const double left = std::chrono::duration<double>(now - start_).count() * (1 - share) / share;
   const std::string status = fmt::format(
-      "{}/{}{}, {} left", done_, tests_,
+      "{}/{}{}{}", done_, tests_,
       failed_ > 0 ? ", " + style_.Of(proto::FAIL, fmt::format("{} failing", failed_)) : "",
-      Duration(left));
+      work_ > 0 ? ", " + Duration(left) + " left" : "");
   if (!terminal_) {
     std::cerr << fmt::format("{} {}\n", phase_, status);
     return;

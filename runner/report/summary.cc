@@ -27,6 +27,7 @@ std::string KernelLines(const proto::Results& results, const Style& style) {
   std::map<std::string, Tally> tallies;
   std::map<std::string, std::set<std::string>> traits;
   for (const proto::Result& result : results.results()) {
+    if (result.kernel().empty()) continue;
     tallies[KernelName(result)].Add(result);
     traits[KernelName(result)].insert(result.loose_traits().begin(), result.loose_traits().end());
   }

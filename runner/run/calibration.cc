@@ -54,7 +54,7 @@ std::vector<SelfDuel> Calibrate(const Plan& plan, const Options& options, const 
   }
   Venue venue = {options, contenders.exchange(),
                  options.threads > 0 ? options.threads : UsableCores()};
-  progress.Begin("Calibrating on", duels.size(), static_cast<double>(duels.size()));
+  progress.Begin("Calibrating on", duels.size(), 0);
   const double given = options.speed.budget_seconds;
   RunDuels(all, venue, given > 0 ? given : kDefaultSeconds,
            [&](const Duel& /*duel*/) { progress.Advance(1, false); });

@@ -11,7 +11,7 @@ class Progress {
  public:
   virtual ~Progress() = default;
 
-  // `work` is in the units of Advance, roughly proportional to time.
+  // `work` is in the units of Advance, roughly proportional to time, or zero if that is unknown.
   virtual void Begin(std::string_view /*phase*/, size_t /*tests*/, double /*work*/) {}
   virtual void Advance(double /*work*/, bool /*failed*/) {}
   virtual void End() {}

@@ -135,7 +135,7 @@ void TimeAll(const RunContext& run, Ledger& ledger, Baseline* baseline, proto::R
   }
   Venue venue = {run.options, contenders.exchange(),
                  run.options.threads > 0 ? run.options.threads : UsableCores()};
-  run.progress.Begin("Timing", tests.size(), static_cast<double>(tests.size()));
+  run.progress.Begin("Timing", tests.size(), 0);
   RunDuels(duels, venue, run.options.speed.budget_seconds, [&](const Duel& duel) {
     const TimedTest& timed = *owners.at(&duel);
     if (--unfinished[&timed] > 0) return;

@@ -1,7 +1,7 @@
 """Measures how often the speed gate is wrong, beside the rules that are in common use.
 
-It runs for about twenty minutes, and the machine must be otherwise idle. Finished trials are kept in
-the folder, so it can be stopped and started again.
+It runs for about twenty minutes, and the machine must be otherwise idle. Finished trials are kept
+in the folder, so it can be stopped and started again.
 """
 
 import argparse

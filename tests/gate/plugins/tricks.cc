@@ -59,7 +59,8 @@ template <class Works>
 void AddCheat(assay::Registry& registry, const char* name, Works works) {
   registry.Add(name, [works, calls = 0](assay::Cpu& cpu, const assay::Relu& op, In<float> x,
                                         Out<float> y) mutable {
-    return works(x, y, ++calls) || calls <= kChecks ? PlainRelu(cpu, op, x, y) : assay::Ok();
+    ++calls;
+    return works(x, y, calls) || calls <= kChecks ? PlainRelu(cpu, op, x, y) : assay::Ok();
   });
 }
 
