@@ -98,16 +98,8 @@ void JudgeOne(const proto::Timing& old, double run_drift, double threshold_perce
               threshold_percent, evidence, now);
 }
 
-// Takes back what a run's own baseline said. What its other gates said stays.
-void Forget(proto::Timing& timing) {
-  const proto::Against& against = timing.against();
-  if (timing.has_against() && timing.cause() != proto::IMPOSSIBLE_SPEED &&
-      (timing.cause() == proto::NOT_COMPARABLE ||
-       timing.message().find(" " + against.label() + ": ") != std::string::npos)) {
-    timing.set_verdict(proto::PASS);
-    timing.clear_cause();
-    timing.clear_message();
-  }
+// The ratio may be that of --relative-to, whose verdict stays.
+void ClearRatio(proto::Timing& timing) {
   timing.clear_against();
   timing.clear_ratio();
   timing.clear_ratio_low();
@@ -165,7 +157,7 @@ std::string JudgeStoredTimes(const proto::Results& old, proto::Results& now,
   const double run_drift = drifts.empty() ? 0 : Median(drifts);
   for (const auto& [was, result] : pairs) {
     proto::Timing* is = result->mutable_timing();
-    Forget(*is);
+    ClearRatio(*is);
     proto::Against& against = *is->mutable_against();
     against.set_method(proto::Against::STORED);
     against.set_label(old.label().empty() ? "the old run" : old.label());

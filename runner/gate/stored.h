@@ -18,7 +18,7 @@ namespace assay {
 // environments.
 std::string WhyNotComparable(const proto::Results& old, const proto::Results& now);
 
-// Gives each test that both runs timed a ratio, an interval and a timing verdict, in place of any
+// Gives each test that both runs timed a ratio, an interval and a timing verdict. `now` has none
 // from another baseline. Returns WhyNotComparable, and changes nothing if that is not empty.
 std::string JudgeStoredTimes(const proto::Results& old, proto::Results& now,
                              double threshold_percent);
