@@ -1,8 +1,8 @@
 #include "runner/accuracy/sampling.h"
 
 #include <algorithm>
-#include <functional>
-#include <numeric>
+
+#include "runner/base/problem.h"
 
 namespace assay {
 namespace {
@@ -18,10 +18,6 @@ const proto::Tensor* FirstOutput(const proto::Problem& problem) {
     if (problem.op().operands(i).output() && tensor.present()) return &tensor;
   }
   return nullptr;
-}
-
-int64_t Product(std::span<const int64_t> dims) {
-  return std::accumulate(dims.begin(), dims.end(), int64_t{1}, std::multiplies<>());
 }
 
 std::span<const int64_t> LeadingDims(const proto::Tensor& tensor) {

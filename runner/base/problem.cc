@@ -7,10 +7,14 @@
 
 namespace assay {
 
+int64_t Product(std::span<const int64_t> dims) {
+  int64_t product = 1;
+  for (const int64_t dim : dims) product *= dim;
+  return product;
+}
+
 int64_t Elements(const proto::Tensor& tensor) {
-  int64_t elements = tensor.present() ? 1 : 0;
-  for (const int64_t dim : tensor.dims()) elements *= dim;
-  return elements;
+  return tensor.present() ? Product(DimsOf(tensor)) : 0;
 }
 
 std::string DimsText(std::span<const int64_t> dims) {

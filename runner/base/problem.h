@@ -17,6 +17,7 @@ namespace assay {
 inline constexpr int kMaxRank = 8;
 inline constexpr int64_t kMaxElements = int64_t{1} << 36;
 
+int64_t Product(std::span<const int64_t> dims);
 // Zero for an absent operand.
 int64_t Elements(const proto::Tensor& tensor);
 // "33x768"

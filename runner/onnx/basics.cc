@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "runner/base/problem.h"
 #include "runner/graph/steps.h"
 
 namespace assay::importer {
@@ -26,12 +25,6 @@ void CheckDims(const Dims& dims) {
   if (elements > static_cast<double>(kMaxElements)) {
     throw InputError("expected at most 2^36 elements in a tensor, found " + Text(dims));
   }
-}
-
-int64_t Product(std::span<const int64_t> dims) {
-  int64_t product = 1;
-  for (const int64_t dim : dims) product *= dim;
-  return product;
 }
 
 std::string Text(const Dims& dims) { return DimsText(dims); }

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "runner/base/problem.h"
 #include "runner/onnx/onnx_model.h"
 
 namespace assay::importer {
@@ -33,7 +34,7 @@ void RequireSupport(bool condition, std::string_view what);
 
 // Refuses dimensions that no value may have. Any product of those that pass is at most 2^36.
 void CheckDims(const Dims& dims);
-int64_t Product(std::span<const int64_t> dims);
+using assay::Product;
 // The product of dims[first, last).
 inline int64_t Product(const Dims& dims, size_t first, size_t last) {
   return Product(std::span(dims).subspan(first, last - first));

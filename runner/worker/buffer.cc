@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <cstring>
-#include <numeric>
 
 #include "runner/base/fault.h"
 #include "runner/base/handles.h"
+#include "runner/base/problem.h"
 #include "runner/base/text.h"
 
 namespace assay {
@@ -20,10 +20,6 @@ constexpr int64_t kGap = 64;
 bool AllAre(std::span<const std::byte> bytes, std::byte value) {
   return bytes.empty() ||
          (bytes[0] == value && std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0);
-}
-
-int64_t Product(const std::vector<int64_t>& dims) {
-  return std::accumulate(dims.begin(), dims.end(), int64_t{1}, std::multiplies<>());
 }
 
 }  // namespace
