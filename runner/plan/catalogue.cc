@@ -56,6 +56,15 @@ std::deque<Source> FindSources(const Options& options) {
   return sources;
 }
 
+proto::Catalogue OfferOf(const Source& source, const Exchange& exchange, const Options& options) {
+  try {
+    return LoadedWorker(source, exchange, options).catalogue();
+  } catch (const InputError&) {
+    if (!source.rival_only) throw;
+    return {};
+  }
+}
+
 }  // namespace
 
 Source PluginSource(const std::string& path, const PythonOptions& python) {
@@ -96,8 +105,8 @@ Catalogue::Catalogue(const Options& options) : sources_(FindSources(options)) {
   std::vector<std::future<proto::Catalogue>> asked;
   asked.reserve(sources_.size());
   for (const Source& source : sources_) {
-    asked.push_back(std::async(
-        std::launch::async, [&] { return LoadedWorker(source, exchange, options).catalogue(); }));
+    asked.push_back(
+        std::async(std::launch::async, [&] { return OfferOf(source, exchange, options); }));
   }
   std::vector<proto::Catalogue> offered;
   offered.reserve(asked.size());

@@ -86,7 +86,7 @@ std::vector<std::string> ModelJobs::Backends(const std::string& device) const {
   for (const KernelEntry& kernel : plan_.catalogue.kernels()) {
     const bool wanted =
         !options_.keep.empty() || options_.plugins.empty() || !kernel.source->built_in;
-    if (wanted && kernel.description.device() == device)
+    if (wanted && !kernel.source->rival_only && kernel.description.device() == device)
       names.insert(BackendOf(kernel.description.name()));
   }
   return {names.begin(), names.end()};

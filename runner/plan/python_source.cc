@@ -9,6 +9,7 @@
 #include "runner/base/error.h"
 #include "runner/base/install.h"
 #include "runner/base/text.h"
+#include "runner/skiplist/skip_lists.h"
 
 namespace assay {
 namespace {
@@ -35,6 +36,14 @@ bool HasTorch(std::string names) {
   std::ranges::replace_if(
       names, [](char c) { return c == '*' || c == '+' || c == '='; }, '/');
   return ("/" + names + "/").find("/torch/") != std::string::npos;
+}
+
+bool GatesOverTorch(const Options& options) {
+  if (!options.performance || options.listing) return false;
+  const SkipLists lists(options.policy.skiplist_folders, DaysFromToday(0));
+  return std::ranges::any_of(lists.entries(), [&](const Entry& entry) {
+    return Lower(entry.fields.over()) == "torch" && !entry.ExpiredOn(lists.today());
+  });
 }
 
 }  // namespace
@@ -72,11 +81,17 @@ std::optional<Source> TorchBackend(const Options& options) {
                      std::ranges::any_of(options.models.backends, HasTorch) ||
                      std::ranges::any_of(options.models.uses,
                                          [](const auto& use) { return use.second == "torch"; });
-  if (!named) return std::nullopt;
-  Source source = PythonSource("torch", fs::weakly_canonical(PackageFolder() / "torch_kernels.py"),
-                               options.python);
-  source.built_in = true;
-  return source;
+  if (!named && !GatesOverTorch(options)) return std::nullopt;
+  try {
+    Source source = PythonSource(
+        "torch", fs::weakly_canonical(PackageFolder() / "torch_kernels.py"), options.python);
+    source.built_in = true;
+    source.rival_only = !named;
+    return source;
+  } catch (const InputError&) {
+    if (named) throw;
+    return std::nullopt;
+  }
 }
 
 }  // namespace assay

@@ -21,7 +21,8 @@ std::string FindInterpreter(const std::string& name, std::string_view origin);
 Source PythonSource(const std::string& label, const std::filesystem::path& file,
                     const PythonOptions& python);
 
-// The torch backend, if the run names it. It takes seconds to load, and needs PyTorch.
+// The torch backend, if a flag names it or a speedup entry is over it. It takes seconds to load,
+// and needs PyTorch. An entry may be meant for another machine, so it gives only a rival.
 std::optional<Source> TorchBackend(const Options& options);
 
 }  // namespace assay

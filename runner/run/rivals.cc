@@ -134,8 +134,9 @@ Rival& RivalChooser::AddKernel(TimedTest& timed, const std::string& name) {
   if (kernel == nullptr) {
     rival.absent = fmt::format("no loaded kernel of that name has {} in {} on {}",
                                timed.result->op(), timed.result->dtype(), timed.result->device());
-    if (name == "torch" && run_.options.speed.relative_to != name)
-      rival.absent += "; --relative-to torch loads that backend";
+    const auto of_torch = [](const KernelEntry& other) { return other.source->label == "torch"; };
+    if (Lower(name) == "torch" && std::ranges::none_of(run_.plan.catalogue.kernels(), of_torch))
+      rival.absent = "that backend did not load; --relative-to torch says why";
     return rival;
   }
   Test& test = stand_ins_.emplace_back(*timed.test);

@@ -20,6 +20,7 @@ struct Source {
   std::string plugin;  // Its absolute path, or empty when the command holds the kernels itself.
   Command command;
   bool built_in = false;
+  bool rival_only = false;     // It has no tests of its own, and the run can do without it.
   bool python = false;         // The command is an interpreter, which is slow to start.
   double warm_up_seconds = 0;  // For each warm-up, and for loading Python. Zero for the default.
 };

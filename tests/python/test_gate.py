@@ -1,6 +1,9 @@
 """Python kernels under the speed gate. They sleep, so that no verdict depends on this CPU."""
 
+import importlib.util
 import sys
+
+import pytest
 
 KERNEL = """
 import time
@@ -67,3 +70,27 @@ def test_timed_calls_are_checked_and_compiling_is_not_timed(project):
     assert outcome.only("*/compiles/*")["verdict"] == "PASS"
     assert outcome.only("*/compiles/*")["timing"]["max_ns"] < 0.5e9
     assert outcome.only("*/remembers/*")["verdict"] == "FAIL"
+
+
+OVER_TORCH = 'speedup { test: "relu/acme/*" over: "torch" at_least: 1 reason: "why we ship it" }'
+
+
+def gate_over_torch(project, flags, **variables):
+    project.plugin(KERNEL, "new/kernels.py")
+    project.write("new/tuning.py", "SECONDS = 0.01")
+    project.write("skiplists/acme.txtpb", OVER_TORCH)
+    return project.run(f"{TIMING} {flags}", **variables)
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs PyTorch")
+def test_speedup_entry_loads_the_torch_backend_as_a_rival(project):
+    outcome = gate_over_torch(project, "-k '*/acme/*' -k 'relu/t*'")
+    result = outcome.only()
+    assert (result["verdict"], result["timing"]["speedup_over"]) == ("REGRESSION", "torch")
+
+
+def test_speedup_entry_over_torch_is_undecided_without_it(project):
+    project.write("path/torch.py", "raise ModuleNotFoundError(name='torch')")
+    outcome = gate_over_torch(project, "--time-budget 0.01", PYTHONPATH=project.folder / "path")
+    assert (outcome.status, outcome.only()["verdict"]) == (0, "INCONCLUSIVE")
+    assert "--relative-to torch says why" in outcome.text
