@@ -19,8 +19,9 @@ void Draft::Evaluate(ValueId id, std::byte* to, size_t limit) const {
     if (!held.try_emplace(next).second) continue;
     total += values[next].bytes();
     if (makers[next] < 0) continue;
-    const std::vector<ValueId>& sources = nodes[makers[next]].inputs;
-    open.insert(open.end(), sources.begin(), sources.end());
+    const Node& maker = nodes[makers[next]];
+    Require(maker.kind != Node::Kind::kOp, "`{}` needs a kernel", values[id].name);
+    open.insert(open.end(), maker.inputs.begin(), maker.inputs.end());
   }
   Require(total <= limit, "expected a small computation behind `{}`, found one of {}",
           values[id].name, FormatBytes(static_cast<double>(total)));
@@ -67,9 +68,13 @@ const Node* Builder::Maker(ValueId x) const {
 }
 
 std::vector<double> Builder::Numbers(ValueId x) const {
-  constexpr size_t kLimit = size_t{64} << 20U;
   RequireSupport(known(x) != Draft::Known::kInRun,
                  origin_ + " with a shape or setting that is known only in the run");
+  return SeededNumbers(x);
+}
+
+std::vector<double> Builder::SeededNumbers(ValueId x) const {
+  constexpr size_t kLimit = size_t{64} << 20U;
   Require(elements(x) * sizeof(double) <= kLimit, "expected a short list, found {}", Text(dims(x)));
   std::vector<std::byte> bytes(draft_.values[x].bytes());
   draft_.Evaluate(x, bytes.data(), kLimit);

@@ -19,7 +19,8 @@ struct Draft : Graph {
     kInRun,
   };
 
-  // The bytes of a value that is known before the run. Refuses to hold more than `limit` of them.
+  // The bytes of a value that steps make of what can be read. Refuses one that needs an op, or
+  // more than `limit` bytes on the way.
   void Evaluate(ValueId id, std::byte* to, size_t limit) const;
 
   // By value.
@@ -44,6 +45,8 @@ class Builder {
   const Node* Maker(ValueId x) const;
   // The elements of a value that is needed now, such as a shape.
   std::vector<double> Numbers(ValueId x) const;
+  // Once the inputs are seeded, those of any value that needs no op.
+  std::vector<double> SeededNumbers(ValueId x) const;
 
   ValueId AddValue(Value value, Draft::Known known);
   // A constant whose element i is at(i).

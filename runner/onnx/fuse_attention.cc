@@ -38,12 +38,27 @@ ValueId Regrouped(const Matcher& m, ValueId x) {
              : x;
 }
 
+// A generated mask starts with a one, and may have no zero. So whatever the seed, its first key
+// tells a mask of the keys to keep from one of those to drop, which may drop them all.
+bool KeepsFirstKey(const Matcher& m, const Bias& bias, size_t keys) {
+  try {
+    const std::vector<double> flags = m.b.SeededNumbers(bias.value);
+    for (size_t i = 0; i < flags.size(); i += keys) {
+      if ((flags[i] != 0) != bias.keeps_where_true) return false;
+    }
+    return true;
+  } catch (const InputError&) {
+    return false;  // It takes a kernel or a large weight to work it out.
+  }
+}
+
 // Adding a very negative number is as good as putting it there, unless that hits a whole row.
 bool MasksLikeABias(const Matcher& m, const Bias& bias) {
   if (!(*bias.filler * bias.factor <= -1e4)) return false;
   const Dims dims = Padded(m.b.dims(bias.value), 2);
   if (std::isinf(*bias.filler)) return true;
-  if (m.b.known(bias.value) == Draft::Known::kInRun) return dims.end()[-2] == 1 && dims.back() > 1;
+  if (m.b.known(bias.value) == Draft::Known::kInRun)
+    return dims.end()[-2] == 1 && dims.back() > 1 && KeepsFirstKey(m, bias, dims.back());
   if (Product(dims) > int64_t{1} << 22U) return false;
   const std::vector<double> flags = m.b.Numbers(bias.value);
   for (auto row = flags.begin(); row != flags.end(); row += dims.back()) {
