@@ -84,9 +84,9 @@ class OpGlue:
         self._runner = runner
         self._inputs = range(sum(isinstance(o, Input) for o in definition.operands))
         self._outputs = range(len(self._inputs), len(definition.operands))
-        for method, first in (("reference", 1), ("output_shapes", 1), ("flops", 1)):
-            self._check_arity(method, first)
-        self._check_arity("make_inputs", 2)
+        for method in ("reference", "output_shapes", "flops"):
+            self._check_arity(method, "self")
+        self._check_arity("make_inputs", "self", "maker")
         reference = Reference(definition)
         self._callbacks = {
             "cases": self._callback(self._cases, _report_shape_error),
@@ -112,12 +112,10 @@ class OpGlue:
         )
         registry.add_op(registry.host, described)
 
-    def _check_arity(self, method: str, first: int) -> None:
+    def _check_arity(self, method: str, *first: str) -> None:
         if not hasattr(self._definition, method):
             return
-        names = ["self", "maker"][:first] + [
-            self._definition.operands[i].name for i in self._inputs
-        ]
+        names = [*first, *(self._definition.operands[i].name for i in self._inputs)]
         try:
             inspect.signature(getattr(self._definition, method)).bind(*names)
         except TypeError:

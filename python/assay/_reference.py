@@ -75,7 +75,8 @@ class Reference:
         operands = [call.operands[i].contents for i in range(len(op.operands))]
         outputs = operands[self._input_count :]
         # There is nothing to compute, and NumPy's reductions refuse some empty inputs.
-        if all(0 in (output.shape.read() or (output.shape.rank + 1,)) for output in outputs):
+        shapes = [output.shape.read() for output in outputs]
+        if all(shape is None or 0 in shape for shape in shapes):
             return
         with _quietly():
             result = op.reference(*map(self._copy, operands[: self._input_count]))
@@ -83,8 +84,8 @@ class Reference:
         names = [operand.name for operand in op.operands[self._input_count :]]
         if len(parts) != len(names):
             raise Misuse(f"expected it to return {', '.join(names)}, found {len(parts)} values")
-        for name, part, output in zip(names, parts, outputs, strict=True):
-            if (shape := output.shape.read()) is not None:
+        for name, part, output, shape in zip(names, parts, outputs, shapes, strict=True):
+            if shape is not None:
                 answer = part if isinstance(part, Answer) else Answer(part)
                 self._store(op, name, answer, output, shape)
 

@@ -9,6 +9,7 @@
 #include <stdexcept>
 
 #include "runner/base/error.h"
+#include "runner/base/problem.h"
 #include "runner/graph/functions.h"
 
 namespace assay {
@@ -107,9 +108,7 @@ void Copy(const Step& step) {
 }
 
 int64_t ElementsBefore(const Value& value, int axis) {
-  int64_t count = 1;
-  for (int i = 0; i < axis; ++i) count *= value.dims[i];
-  return count;
+  return Product(std::span(value.dims).first(axis));
 }
 
 void Concat(const Step& step) {

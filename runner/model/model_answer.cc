@@ -152,9 +152,8 @@ ModelAnswer::ModelAnswer(const Plugin& reference, const proto::ModelRequest::Sol
   digest_.set_input_hash(HashText(hash));
   digest_.set_op_version(1);
   if (request.whole()) outputs_ = RunReference(reference, graph_);
-  for (const ReferenceOutput& output : outputs_) {
-    if (request.digested()) AddSamples(output, digest_);
-  }
+  if (!request.digested()) return;
+  for (const ReferenceOutput& output : outputs_) AddSamples(output, digest_);
 }
 
 void ModelAnswer::Compare(const proto::ModelRequest::CheckOutputs& request,

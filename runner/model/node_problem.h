@@ -30,7 +30,7 @@ bool TakesDTypes(const Names& dtypes, const Graph& graph, const Node& node) {
 // Of the products. Any other op counts one for each element of its output.
 double FlopsOf(const Graph& graph, const Node& node);
 
-// "node 12 (`/encoder/Mul`)"
+// "node 12 `/encoder/Mul`"
 std::string NodeText(const proto::ModelRun::Node& node);
 
 // Where each of the graph's outputs lies in the outputs file, and last where they end.

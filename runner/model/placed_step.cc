@@ -1,5 +1,6 @@
 #include "runner/model/placed_step.h"
 
+#include "runner/base/problem.h"
 #include "runner/graph/steps.h"
 
 namespace assay {
@@ -45,8 +46,7 @@ std::optional<std::vector<PlacedStep::Copy>> PlacedStep::PlanStridedCopy() const
 }
 
 std::optional<std::vector<PlacedStep::Copy>> PlacedStep::PlanConcat() const {
-  int64_t slices = 1;
-  for (int axis = 0; axis < node_.axis; ++axis) slices *= graph_.values[node_.output].dims[axis];
+  const int64_t slices = Product(std::span(graph_.values[node_.output].dims).first(node_.axis));
   if (slices * std::ssize(node_.inputs) > kMostCopies) return std::nullopt;
   std::vector<Copy> copies;
   size_t end = 0;

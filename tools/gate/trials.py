@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import statistics
 import subprocess
 import time
 from collections.abc import Iterator
@@ -136,12 +135,9 @@ class Bench:
 
 def summarise(result: dict[str, Any]) -> dict[str, Any]:
     timing = result["timing"]
-    ratios = timing.get("against", {}).get("pair_ratios", [])
     return {
         "id": result["id"],
         "verdict": result["verdict"],
         "ns": timing["median_ns"],
         "ratio": timing.get("ratio", 1),
-        "pairs": len(ratios),
-        "scatter": statistics.pstdev(ratios) if ratios else 0,
     }
