@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include <deque>
-#include <functional>
+#include <memory>
 #include <mutex>
 
 #include "runner/base/error.h"
@@ -105,7 +105,7 @@ class Prober {
   explicit Prober(const RunContext& run)
       : run_{run.plan, run.options, run.policy, quiet_}, lane_(run.options, 1) {}
 
-  proto::Accuracy operator()(const Job& job, const Test& test) {
+  proto::Accuracy Check(const Job& job, const Test& test) {
     Job& alone = jobs_.emplace_back(job);
     alone.tests = {test};
     phase_.CheckJob(lane_, alone);
@@ -145,15 +145,16 @@ void CheckAll(const RunContext& run, Ledger& ledger) {
   AccuracyPhase phase(run, ledger);
   ForEachJob(run.plan, run.options,
              [&](Lane& lane, size_t job) { phase.CheckJob(lane, run.plan.jobs[job]); });
-  Prober prober(run);
-  FailKernelsThatDeclineAll(run.plan, std::ref(prober), ledger);
-  FailIdleUses(run.plan, std::ref(prober), ledger);
+  const Probe probe = MakeProbe(run);
+  FailKernelsThatDeclineAll(run.plan, probe, ledger);
+  FailIdleUses(run.plan, probe, ledger);
   run.progress.End();
 }
 
-bool OnlyOtherShardsRun(const RunContext& run, const Ledger& ledger) {
-  Prober prober(run);
-  return OnlyOthersRun(run.plan, std::ref(prober), ledger);
+Probe MakeProbe(const RunContext& run) {
+  return [prober = std::make_shared<Prober>(run)](const Job& job, const Test& test) {
+    return prober->Check(job, test);
+  };
 }
 
 }  // namespace assay

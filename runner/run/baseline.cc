@@ -12,10 +12,12 @@
 #include "runner/files/result_reader.h"
 #include "runner/gate/stored.h"
 #include "runner/gate/verdicts.h"
+#include "runner/golden/golden_compare.h"
 #include "runner/options/speed_words.h"
 #include "runner/plan/old_build.h"
 #include "runner/plan/selection.h"
 #include "runner/run/record.h"
+#include "runner/run/whole_run.h"
 
 namespace assay {
 namespace {
@@ -110,10 +112,6 @@ bool Baseline::BelongsHere(const Key& key) const {
   return found == planned_.end() ? run_.options.shard.index == 0 : found->second;
 }
 
-void Baseline::NoteOldTime(const Key& key) {
-  if (planned_.contains(key) && !BelongsHere(key)) others_compare_ = true;
-}
-
 void Baseline::ReadStored(const std::string& file) {
   proto::Results& old = stored_.emplace(ReadResults(file));
   proto::Results here;
@@ -128,7 +126,7 @@ void Baseline::ReadStored(const std::string& file) {
   Selection selection(run_.options);
   auto& all = *old.mutable_results();
   for (const proto::Result& result : all) {
-    if (result.has_timing()) NoteOldTime({result.id(), result.device()});
+    if (result.timing().median_ns() > 0) stored_times_.emplace(result.id(), result.device());
   }
   all.erase(std::remove_if(all.begin(), all.end(),
                            [&](const proto::Result& result) {
@@ -158,26 +156,45 @@ void Baseline::PlanOldBuild() {
     Job& others = plan_->elsewhere.emplace_back(job);
     std::erase_if(others.tests, [&](const Test& test) { return BelongsHere(KeyOf(test)); });
     std::erase_if(job.tests, [&](const Test& test) { return !BelongsHere(KeyOf(test)); });
-    for (const Test& test : others.tests) {
-      if (test.timed) NoteOldTime(KeyOf(test));
-    }
   }
   std::erase_if(plan_->elsewhere, [](const Job& job) { return job.tests.empty(); });
   std::ranges::stable_sort(plan_->elsewhere, {}, WorkOf);
   std::erase_if(plan_->jobs, [](const Job& job) { return job.tests.empty(); });
-  for (const Job& job : plan_->jobs) {
-    for (const Test& test : job.tests) twins_[KeyOf(test)] = {&job, &test};
+  for (const auto* jobs : {&plan_->jobs, &plan_->elsewhere}) {
+    for (const Job& job : *jobs) {
+      for (const Test& test : job.tests) twins_[KeyOf(test)] = {&job, &test};
+    }
   }
 }
 
 void Baseline::Check() {
-  if (plan_ && policy_ && !twins_.empty())
+  if (plan_ && policy_ && !plan_->jobs.empty())
     CheckAll({*plan_, options_, *policy_, run_.progress, "Checking the baseline's"}, ledger_);
 }
 
 const Baseline::Twin* Baseline::TwinOf(const Test& test) const {
   const auto found = twins_.find(KeyOf(test));
   return found == twins_.end() ? nullptr : &found->second;
+}
+
+void Baseline::TryOtherShards(const Ledger& now) {
+  bool timed = false;
+  for (const auto& [test, result] : now) {
+    if (!result.has_timing()) continue;
+    if (HasBaselineRatio(result.timing()) || stored_times_.contains(KeyOf(*test))) return;
+    timed = true;
+  }
+  if (!timed) return;
+  const Probe probe = MakeProbe(run_);
+  const Probe probe_old = plan_ ? MakeProbe({*plan_, options_, *policy_, run_.progress}) : Probe();
+  const auto has_old_time = [&](const Job& job, const Test& test) {
+    const Twin* twin = TwinOf(test);
+    if (twin == nullptr) return stored_times_.contains(KeyOf(test));
+    return SameWork(*twin->job, job) && PassedReference(probe_old(*twin->job, *twin->test));
+  };
+  others_compare_ = AnyElsewhere(run_.plan, [&](const Job& job, const Test& test) {
+    return test.timed && has_old_time(job, test) && PassedReference(probe(job, test));
+  });
 }
 
 void Baseline::Finish(proto::Results& results) {

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -36,6 +37,8 @@ class Baseline {
   // The old build's test with the same id and device, or null.
   const Twin* TwinOf(const Test& test) const;
   Ledger& ledger() { return ledger_; }
+  // After timing: if this shard has times and compares none, finds out whether another does.
+  void TryOtherShards(const Ledger& now);
 
   // Sets `results.baseline`, and the timing verdicts that are still to be given. It comes before
   // the policy's judgement of `results`.
@@ -50,19 +53,19 @@ class Baseline {
   void PlanOldBuild();
   // A test that no shard has belongs to the first.
   bool BelongsHere(const Key& key) const;
-  void NoteOldTime(const Key& key);
 
   const RunContext& run_;
   std::string label_;
   std::map<Key, bool> planned_;  // Whether each of the new tests is this shard's.
-  bool others_compare_ = false;  // The old side has a time for a test of another shard.
+  bool others_compare_ = false;  // Both sides can be timed on a test of another shard.
   std::vector<std::string> notes_;
   std::optional<proto::Results> stored_;
+  std::set<Key> stored_times_;  // Those of all shards.
 
   Options options_;
   std::optional<Policy> policy_;
-  std::optional<Plan> plan_;  // None if it has no selected test.
-  std::map<Key, Twin> twins_;
+  std::optional<Plan> plan_;   // None if it has no selected test.
+  std::map<Key, Twin> twins_;  // Those of all shards.
   Ledger ledger_;
 };
 

@@ -3,6 +3,7 @@
 #ifndef ASSAY_RUNNER_RUN_PHASES_H_
 #define ASSAY_RUNNER_RUN_PHASES_H_
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <vector>
@@ -30,8 +31,10 @@ class Baseline;
 // Checks every test, several at a time.
 void CheckAll(const RunContext& run, Ledger& ledger);
 
-// Whether this shard skipped all of its tests, or has none, while another shard runs one.
-bool OnlyOtherShardsRun(const RunContext& run, const Ledger& ledger);
+// Checks one of another shard's tests, and keeps it out of the results.
+using Probe = std::function<proto::Accuracy(const Job&, const Test&)>;
+// Borrows what `run` does.
+Probe MakeProbe(const RunContext& run);
 
 // Times the timed tests that were right, and adds the loaded files to `results`. `baseline` may be
 // null.

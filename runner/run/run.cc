@@ -7,6 +7,7 @@
 #include "runner/base/text.h"
 #include "runner/files/result_reader.h"
 #include "runner/run/rivals.h"
+#include "runner/run/whole_run.h"
 
 namespace assay {
 
@@ -47,10 +48,12 @@ proto::Results Run(const Plan& plan, const Options& options, const Policy& polic
   bool compared = baseline && baseline->stored();
   try {
     CheckAll(context, ledger);
-    if (plan.shard) results.mutable_shard()->set_others_run(OnlyOtherShardsRun(context, ledger));
+    if (plan.shard)
+      results.mutable_shard()->set_others_run(OnlyOthersRun(plan, MakeProbe(context), ledger));
     if (baseline) baseline->Check();
     compared = baseline != nullptr;
     TimeAll(context, ledger, baseline.get(), results);
+    if (baseline) baseline->TryOtherShards(ledger);
   } catch (const Interrupted&) {
     progress.End();
     results.set_incomplete(true);

@@ -19,12 +19,6 @@ bool Idle(const proto::Accuracy& accuracy) {
   return Declined(accuracy) || HasEmptyOutputs(accuracy);
 }
 
-bool AnyElsewhere(const Plan& plan, const std::function<bool(const Job&, const Test&)>& holds) {
-  return std::ranges::any_of(plan.elsewhere, [&](const Job& job) {
-    return std::ranges::any_of(job.tests, [&](const Test& test) { return holds(job, test); });
-  });
-}
-
 // Only a kernel that was offered all of its op's cases can be said to decline everything.
 std::map<const KernelEntry*, size_t> CountOffered(const Plan& plan) {
   std::map<const KernelEntry*, size_t> offered;
@@ -38,6 +32,12 @@ std::map<const KernelEntry*, size_t> CountOffered(const Plan& plan) {
 }
 
 }  // namespace
+
+bool AnyElsewhere(const Plan& plan, const std::function<bool(const Job&, const Test&)>& holds) {
+  return std::ranges::any_of(plan.elsewhere, [&](const Job& job) {
+    return std::ranges::any_of(job.tests, [&](const Test& test) { return holds(job, test); });
+  });
+}
 
 void FailKernelsThatDeclineAll(const Plan& plan, const Probe& probe, Ledger& ledger) {
   std::map<const KernelEntry*, std::vector<proto::Result*>> declined;

@@ -10,8 +10,8 @@
 
 namespace assay {
 
-// Checks one of another shard's tests, and keeps it out of the results.
-using Probe = std::function<proto::Accuracy(const Job&, const Test&)>;
+// Stops at the first of the other shards' tests for which it holds.
+bool AnyElsewhere(const Plan& plan, const std::function<bool(const Job&, const Test&)>& holds);
 
 void FailKernelsThatDeclineAll(const Plan& plan, const Probe& probe, Ledger& ledger);
 

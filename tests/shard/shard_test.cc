@@ -31,11 +31,15 @@ std::vector<std::string> Facts(const proto::Results& results) {
   return facts;
 }
 
+std::string ScriptedDriver() {
+  return "LD_LIBRARY_PATH=" + ShellQuote((BuildFolder() / "tests/scripted").string()) + " ";
+}
+
 // Runs each shard, and merges. The text starts with the shards' exit statuses.
-Outcome InShards(int count, const std::string& arguments) {
+Outcome InShards(int count, const std::string& arguments, const std::string& variables = "") {
   const std::string last = std::to_string(count - 1);
-  return Shell("for i in $(seq 0 " + last + "); do " + AssayProgram() + " " + arguments +
-               " --shard $i/" + std::to_string(count) +
+  return Shell("for i in $(seq 0 " + last + "); do " + variables + AssayProgram() + " " +
+               arguments + " --shard $i/" + std::to_string(count) +
                " --json 's{shard}.json' >log 2>&1; printf %s $?; done; echo\n" + AssayProgram() +
                " merge $(ls -r s*.json) --json results.json");
 }
@@ -153,6 +157,34 @@ TEST(Shards, DoubtAGateOnlyIfNoneOfThemHasAnythingToCompare) {
   EXPECT_EQ(InShards(2, gate + " --baseline " + old).Only("*/3x8").verdict(), proto::PASS);
 }
 
+TEST(Shards, DoubtAGateWhoseOldSideFailsEveryTest) {
+  const TempFolder folder;
+  for (const char* side : {"old", "new"}) {
+    folder.Write(side + std::string("/paces"), side[0] == 'o' ? "a -100000" : "a 100000");
+    std::filesystem::copy_file(TestPlugin("paced"), folder.path() / side / "acme.so");
+  }
+  const std::string gate = "--performance --shape 2x8 --shape 3x8 --fail-inconclusive --plugin " +
+                           ShellQuote(folder / "new/acme.so") + " --baseline " +
+                           ShellQuote(folder / "old");
+  const Outcome merged = InShards(2, gate, ScriptedDriver());
+  EXPECT_THAT(merged.text, testing::StartsWith("11\n"));
+  EXPECT_EQ(merged.Only("*/2x8").cause(), proto::NOT_COMPARABLE);
+  EXPECT_EQ(Facts(merged.results), Facts(InShards(1, gate, ScriptedDriver()).results));
+}
+
+TEST(Shards, DoubtAGateUnlessBothSidesRunATestOfAnother) {
+  const TempFolder folder;
+  const std::string plugin = ShellQuote((BuildFolder() / "examples/rms_norm.so").string());
+  const std::string gate =
+      "--performance --threshold 1000 --shape 2x8 --shape 3x8 --plugin " + plugin;
+  const std::string old = ShellQuote(folder / "old.json");
+  ASSERT_EQ(Shell(AssayProgram() + " " + gate + " -x '*/3x8' --json " + old).status, 0);
+  folder.Write("lists/a.txtpb", R"(skip { test: "*/2x8" reason: "r" })");
+  const std::string lists = " --skiplists " + ShellQuote(folder / "lists");
+  EXPECT_EQ(InShards(2, gate + lists + " --baseline " + old).Only("*/3x8").cause(),
+            proto::NOT_COMPARABLE);
+}
+
 TEST(Shards, OfOtherFlagsSkipListsOrBuildsAreForeign) {
   const TempFolder folder;
   folder.Write("lists/a.txtpb", R"(flaky { test: "relu/picky/*" reason: "r" })");
@@ -191,8 +223,7 @@ TEST(Shards, TellBazelThatTheyTookAPart) {
 struct OnGpus {
   OnGpus(const std::string& variables, const std::string& arguments) {
     const TempFolder folder;
-    outcome = Shell("env -u CUDA_VISIBLE_DEVICES LD_LIBRARY_PATH=" +
-                    ShellQuote((BuildFolder() / "tests/scripted").string()) + " SCRIPTED_GPU_LOG=" +
+    outcome = Shell("env -u CUDA_VISIBLE_DEVICES " + ScriptedDriver() + "SCRIPTED_GPU_LOG=" +
                     ShellQuote(folder / "log") + " " + variables + " " + AssayProgram() + " " +
                     Checking("scripted") + "-k '*/scripted.plain/*' " + arguments);
     for (const std::string& gpu : Split(Trim(Contents(folder / "log")), '\n')) used.insert(gpu);
