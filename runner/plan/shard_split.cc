@@ -96,7 +96,6 @@ void RecordSettings(const Options& options, proto::Shard& shard) {
   set("--min-speedup", options.speed.min_speedup);
   set("--fail-inconclusive", options.policy.fail_inconclusive);
   set("--fail-on-counters", options.speed.fail_on_counters);
-  set("--fail-on-counters", options.speed.fail_on_counters);
   set("--no-skip", options.policy.no_skip);
   set("--bitwise", options.policy.bitwise);
   set("--require-goldens", options.policy.require_goldens);

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "runner/base/text.h"
+#include "runner/skiplist/edit.h"
 #include "tests/support/facts.h"
 #include "tests/support/paths.h"
 #include "tests/support/refusal.h"
@@ -40,6 +41,21 @@ skip { test: "*" reason: "déjà vu" expires: "2027/3/1" })",
   EXPECT_EQ(entries[3].fields.scale(), 4);
   EXPECT_EQ(entries[4].fields.reason(), "déjà vu");
   EXPECT_EQ(entries[4].fields.expires(), "2027-03-01");
+}
+
+// Shards hash these lines, and `skiplist check` prints those that it removes.
+TEST(SkipList, AnEntryIsWrittenWithEveryField) {
+  for (
+      const std::string line :
+      {R"(xfail { test: "*" hardware: "cpu" cause: CRASH strict: false reason: "r" expires: "2027-03-01" })",
+       R"(tolerance { test: "*" scale: 2 atol: 0.5 rtol: 0.25 reason: "r" })",
+       R"(threshold { test: "*" percent: 20 reason: "r" })",
+       R"(speedup { test: "*" over: "cublas" at_least: 0.9 reason: "r" })",
+       R"(time_limit { test: "*" ms: 0.25 reason: "r" })"}) {
+    const Entry entry = ParseSkipList(line, "f").at(0);
+    EXPECT_EQ(FormatEntry(entry.KindName(), entry.fields), line);
+  }
+  EXPECT_EQ(proto::SkipListEntry::descriptor()->field_count(), 13);
 }
 
 TEST(SkipList, RefusesEntriesThatWouldHideThingsOrDoNothing) {
