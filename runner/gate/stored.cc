@@ -126,12 +126,6 @@ std::string WhyNotComparable(const proto::Results& old, const proto::Results& no
 }
 
 std::string JudgeStoredTimes(const proto::Results& old, proto::Results& now,
-                             double threshold_percent) {
-  return JudgeStoredTimes(old, now,
-                          [&](const proto::Result& /*result*/) { return threshold_percent; });
-}
-
-std::string JudgeStoredTimes(const proto::Results& old, proto::Results& now,
                              const std::function<double(const proto::Result&)>& threshold_percent) {
   if (std::string why = WhyNotComparable(old, now); !why.empty()) return why;
   const auto key = [](const proto::Results& run, const proto::Result& result) {

@@ -21,9 +21,6 @@ std::string WhyNotComparable(const proto::Results& old, const proto::Results& no
 // Gives each test that both runs timed a ratio, an interval and a timing verdict. `now` has none
 // from another baseline. Returns WhyNotComparable, and changes nothing if that is not empty.
 std::string JudgeStoredTimes(const proto::Results& old, proto::Results& now,
-                             double threshold_percent);
-// The same with a threshold for each test.
-std::string JudgeStoredTimes(const proto::Results& old, proto::Results& now,
                              const std::function<double(const proto::Result&)>& threshold_percent);
 
 }  // namespace assay

@@ -21,7 +21,7 @@ namespace fs = std::filesystem;
 
 bool Recordable(const proto::Result& result) {
   const proto::Accuracy& accuracy = result.accuracy();
-  return PassedReference(accuracy) && result.timing().verdict() != proto::FAIL &&
+  return PassedReference(accuracy) &&
          (accuracy.measured_verdict() == proto::PASS || ListedFlaky(result)) &&
          !accuracy.reference().input_hash().empty();
 }

@@ -31,11 +31,9 @@ Tally Add(const std::vector<const proto::Result*>& results) {
       continue;
     }
     ++tally.ran;
-    if (!PassedReference(accuracy) || result->timing().verdict() == proto::FAIL) continue;
+    if (!PassedReference(accuracy)) continue;
     ++tally.right;
-    if (accuracy.measured_verdict() == proto::PASS && result->timing().verdict() != proto::FLAKY) {
-      ++tally.steady;
-    }
+    if (accuracy.measured_verdict() == proto::PASS) ++tally.steady;
     if (!result->fails_run()) ++tally.clean;
     for (const proto::OutputAccuracy& output : accuracy.outputs()) {
       tally.derived_ratio = std::max(tally.derived_ratio, output.derived_ratio());

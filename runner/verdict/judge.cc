@@ -108,8 +108,7 @@ void JudgeResult(const PolicyOptions& options, const Applied& applied,
   // An empty output cannot mismatch, so its pass says nothing about a listed mismatch.
   const bool vacuous =
       xfail != nullptr && xfail->Covers(proto::MISMATCH) && HasEmptyOutputs(accuracy);
-  if (xfail != nullptr && xfail->strict() && !vacuous && PassedReference(accuracy) &&
-      timing.verdict() != proto::FAIL) {
+  if (xfail != nullptr && xfail->strict() && !vacuous && PassedReference(accuracy)) {
     KeepWorse(worst, {proto::XPASS, proto::NONE,
                       fmt::format("passed, but {} lists it as failing ({}); remove or narrow the "
                                   "entry",

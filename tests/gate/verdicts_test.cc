@@ -61,8 +61,10 @@ proto::Results Stored(double ns, double control_ns, int processes = 8) {
   return results;
 }
 
+double FivePercent(const proto::Result& /*result*/) { return 5; }
+
 proto::Timing Judged(const proto::Results& old, proto::Results now) {
-  EXPECT_EQ(JudgeStoredTimes(old, now, 5), "");
+  EXPECT_EQ(JudgeStoredTimes(old, now, FivePercent), "");
   return now.results(0).timing();
 }
 
@@ -94,7 +96,7 @@ TEST(StoredTimes, LittleEvidenceIsNoPass) {
 TEST(StoredTimes, AnotherMachineIsRefused) {
   proto::Results now = Stored(200, 500);
   now.mutable_environments(0)->set_model("Acme 2");
-  EXPECT_THAT(JudgeStoredTimes(Stored(100, 500), now, 5), HasSubstr("Acme 2"));
+  EXPECT_THAT(JudgeStoredTimes(Stored(100, 500), now, FivePercent), HasSubstr("Acme 2"));
   EXPECT_FALSE(now.results(0).timing().has_ratio());
 }
 

@@ -62,12 +62,10 @@ class Goldens : public testing::Test {
 TEST_F(Goldens, RecordsOnlyWhatPassedInSortedLines) {
   proto::Result listed = Measured("gelu/acme/f32/7", proto::FLAKY);
   listed.add_entries("flaky list:1");
-  proto::Result timed_wrong = Measured("gelu/acme/f32/3");
-  timed_wrong.mutable_timing()->set_verdict(proto::FAIL);
   EXPECT_THAT(Update({WithLevel(0.4142), listed, Measured("gelu/acme/f32/1", proto::FAIL),
-                      Measured("gelu/acme/f32/2", proto::FLAKY), timed_wrong,
+                      Measured("gelu/acme/f32/2", proto::FLAKY),
                       Measured("gelu/acme/f32/4", proto::SKIP, proto::DECLINED)}),
-              EndsWith("4 added and 0 changed in 2 files; left out 3 tests that did not pass.\n"));
+              EndsWith("4 added and 0 changed in 2 files; left out 2 tests that did not pass.\n"));
   EXPECT_EQ(Contents(kernel_file), R"(# Written by assay --update-goldens.
 version: 1
 libraries: "cuda 12.10, cudnn 9.1.0"

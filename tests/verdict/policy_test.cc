@@ -97,7 +97,6 @@ TEST_F(PolicyTest, AnXfailCoversItsCauseOnly) {
   EXPECT_EQ(Judge(proto::FAIL, proto::INTERMITTENT), "FAIL INTERMITTENT!");
   EXPECT_EQ(Judge(), "XPASS!");
   EXPECT_EQ(Judge(proto::SKIP, proto::UNAVAILABLE), "SKIP UNAVAILABLE");
-  EXPECT_EQ(Judge(Timed(Measured(kId), proto::FAIL, proto::MISMATCH)), "XFAIL MISMATCH");
   List("xfail", "cause: [CRASH, TIMEOUT]");
   EXPECT_EQ(Judge(proto::FAIL, proto::TIMEOUT), "XFAIL TIMEOUT");
   EXPECT_EQ(Judge(proto::FAIL, proto::MISMATCH), "FAIL MISMATCH!");
