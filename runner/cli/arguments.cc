@@ -13,6 +13,7 @@
 #include "runner/cli/init_command.h"
 #include "runner/cli/report_commands.h"
 #include "runner/cli/shard_commands.h"
+#include "runner/cli/skiplist_commands.h"
 #include "runner/cli/time_command.h"
 
 namespace assay {
@@ -62,7 +63,8 @@ void AddSelection(CLI::App& app, Options& options, Flags& flags) {
 void AddChecks(CLI::App& app, Options& options, Flags& flags) {
   app.option_defaults()->group("How they are checked");
   app.add_option("--seed", options.seed, "Use other inputs")->type_name("N");
-  app.add_option("--repeat", options.repeat, "Run each test this many times, not twice")
+  app.add_option("--repeat", options.repeat,
+                 "Run each test this many times; at least and by default 2")
       ->type_name("N");
   app.add_flag("--check-all", options.check_all,
                "Compute the reference for every row of a very large case");
@@ -76,20 +78,6 @@ void AddChecks(CLI::App& app, Options& options, Flags& flags) {
   app.add_flag("--require-goldens", policy.require_goldens, "Fail a test that has no golden");
   app.add_flag("--bitwise", policy.bitwise, "Other bits than the golden's are a regression");
   app.add_flag("--no-skip", policy.no_skip, "Run the tests that skip lists skip");
-}
-
-void AddSkipListCommands(CLI::App& app, Arguments& arguments) {
-  CLI::App* skiplist = app.add_subcommand("skiplist", "Check your skip lists, or add to them");
-  skiplist->footer("These take --skiplists, --plugin and the flags that select tests.");
-  CLI::App* check = skiplist->add_subcommand("check", "Find entries that no longer matter");
-  check->add_option("RESULTS", arguments.result_files, "Result files, best made with --no-skip");
-  check->add_flag("--fix", arguments.fix, "Remove them, keeping comments");
-  check->callback([&] { arguments.command = Arguments::Command::kSkipListCheck; });
-  CLI::App* add = skiplist->add_subcommand("add", "Write entries for the failures of a run");
-  add->add_option("RESULTS", arguments.result_files, "Result files")->required();
-  add->add_option("--reason", arguments.reason, "Why they are listed")->required();
-  add->add_option("--expires", arguments.expires, "Their last day")->type_name("YYYY-MM-DD");
-  add->callback([&] { arguments.command = Arguments::Command::kSkipListAdd; });
 }
 
 // Without a run, the words that --update-goldens leaves over are result files.
@@ -191,7 +179,7 @@ Arguments ParseArguments(const std::vector<std::string>& words, const std::strin
   list->add_flag("--ops", arguments.list_ops, "Print ops and their kernels instead");
   DeclareMerge(FlagSet(app), arguments);
   DeclareReportCommands(FlagSet(app), arguments);
-  AddSkipListCommands(app, arguments);
+  DeclareSkipListCommands(FlagSet(app), arguments);
   DeclareInit(FlagSet(app), arguments);
   DeclareCalibrate(FlagSet(app), arguments);
   DeclareTime(FlagSet(app), arguments);
@@ -205,9 +193,6 @@ Arguments ParseArguments(const std::vector<std::string>& words, const std::strin
   } catch (const CLI::ParseError& error) {
     throw InputError(Printable(error.what()) + "; see --help");
   }
-  if (app.got_subcommand("skiplist") && arguments.command == Arguments::Command::kRun) {
-    throw InputError("expected `check` or `add` after `skiplist`; see assay skiplist --help");
-  }
   if (options.policy.update_goldens && (flags.hardware || !app.get_subcommands().empty())) {
     throw InputError("--update-goldens needs a run or result files, and this command has neither");
   }
@@ -216,16 +201,17 @@ Arguments ParseArguments(const std::vector<std::string>& words, const std::strin
   if (*list || (flags.hardware && arguments.command == Arguments::Command::kRun)) {
     arguments.command = Arguments::Command::kList;
   }
-  const bool reports = arguments.command == Arguments::Command::kRun ||
-                       arguments.command == Arguments::Command::kOther;
+  const bool reports =
+      arguments.command == Arguments::Command::kRun ||
+      (arguments.command == Arguments::Command::kOther && arguments.writes_reports);
   if (arguments.reports.any() && !reports) {
     throw InputError(
         "this command runs no test and writes no report; leave out --json and the like");
   }
   flags.own_kernels = own_kernels;
-  flags.adds_entries = arguments.command == Arguments::Command::kSkipListAdd;
-  flags.reads_results_only = flags.adds_entries || !arguments.loads_plugins ||
-                             arguments.command == Arguments::Command::kUpdateGoldens;
+  flags.adds_entries = arguments.adds_entries;
+  flags.reads_results_only =
+      !arguments.loads_plugins || arguments.command == Arguments::Command::kUpdateGoldens;
   options.listing = arguments.command == Arguments::Command::kList;
   shard.Apply(arguments);
   flags.models.Apply(flags.shapes, flags.suites, options);

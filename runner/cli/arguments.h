@@ -12,7 +12,7 @@
 namespace assay {
 
 struct Arguments {
-  enum class Command { kRun, kList, kPrint, kUpdateGoldens, kSkipListCheck, kSkipListAdd, kOther };
+  enum class Command { kRun, kList, kPrint, kUpdateGoldens, kOther };
 
   // For a subcommand whose flags and work are in a file of its own. `work` returns the exit status.
   void Choose(std::function<int(Arguments&)> work) {
@@ -23,16 +23,15 @@ struct Arguments {
   Command command = Command::kRun;
   std::function<int(Arguments&)> other;
   bool loads_plugins = true;  // False for a subcommand that must work where none was built.
+  bool writes_reports = true;
+  bool adds_entries = false;  // The folder of skip lists may then be new.
   std::string text;           // For kPrint: the help or the version.
   std::string program;        // Starts a repro command.
   Options options;
   ReportOptions reports;
   bool list_ops = false;
   bool named_goldens = false;
-  std::vector<std::string> result_files;
-  bool fix = false;
-  std::string reason;
-  std::string expires;
+  std::vector<std::string> result_files;  // For kUpdateGoldens.
 };
 
 // `words` leaves out the program's name. `program` starts repro commands. With `own_kernels`, the

@@ -8,7 +8,6 @@
 #include "runner/cli/arguments.h"
 #include "runner/cli/golden_commands.h"
 #include "runner/cli/shard_commands.h"
-#include "runner/cli/skiplist_commands.h"
 #include "runner/files/atomic_file.h"
 #include "runner/hardware/hardware_text.h"
 #include "runner/report/escape.h"
@@ -106,10 +105,6 @@ int RunCommandLine(const std::vector<std::string>& words, const std::string& pro
     if (arguments.command == Arguments::Command::kRun) status = RunCommand(arguments);
     if (arguments.command == Arguments::Command::kUpdateGoldens)
       status = UpdateGoldensCommand(arguments);
-    if (arguments.command == Arguments::Command::kSkipListCheck)
-      status = SkipListCheckCommand(arguments);
-    if (arguments.command == Arguments::Command::kSkipListAdd)
-      status = SkipListAddCommand(arguments);
     if (arguments.command == Arguments::Command::kOther) status = arguments.other(arguments);
     if (!std::cout) throw InputError("cannot write to standard output");
     return status;

@@ -13,8 +13,9 @@ CLI::Option* Add(CLI::App& app, const char* name, FlagSet::Target target, const 
 
 void FlagSet::Group(const char* title) const { app_->option_defaults()->group(title); }
 
-void FlagSet::Option(const char* name, Target value, const char* type, const char* help) const {
-  Add(*app_, name, value, help)->type_name(type)->allow_extra_args(false);
+void FlagSet::Option(const char* name, Target value, const char* type, const char* help,
+                     bool required) const {
+  Add(*app_, name, value, help)->type_name(type)->allow_extra_args(false)->required(required);
 }
 
 void FlagSet::Switch(const char* name, bool& value, const char* help) const {

@@ -28,7 +28,8 @@ class FlagSet {
   // The heading under which --help lists the flags that follow.
   void Group(const char* title) const;
   // `type` is the value's name in --help, such as FILE.
-  void Option(const char* name, Target value, const char* type, const char* help) const;
+  void Option(const char* name, Target value, const char* type, const char* help,
+              bool required = false) const;
   void Switch(const char* name, bool& value, const char* help) const;
   // Words that are no flag. A vector takes all that are left.
   void Positional(const char* name, Target value, const char* help, bool required = true) const;

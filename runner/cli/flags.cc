@@ -81,7 +81,7 @@ void ApplyFlags(const Flags& flags, const std::string& program, Options& options
   if (flags.timeout) options.timeout_seconds = InRange("--timeout", *flags.timeout, 0.01, 1e6);
   options.memory_limit_bytes =
       0x1p30 * InRange("--memory-limit", options.memory_limit_bytes, 0.0, 1e6);
-  options.repeat = std::max(InRange("--repeat", options.repeat, 1U, 1000000U), 2U);
+  InRange("--repeat", options.repeat, 2U, 1000000U);
   CheckDevice(options.device);
   ApplyGpuFlags(flags, options);
   flags.speed.Apply(options);

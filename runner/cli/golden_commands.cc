@@ -30,7 +30,7 @@ std::string RecordGoldens(const Options& options, const proto::Results& results)
 
 int UpdateGoldensCommand(const Arguments& arguments) {
   const std::vector<std::filesystem::path>& folders = arguments.options.policy.golden_folders;
-  const std::vector<proto::Results> runs = ReadRuns(arguments);
+  const std::vector<proto::Results> runs = ReadRuns(arguments.result_files, arguments.options);
   for (const proto::Results& run : runs) {
     for (const proto::Result& result : run.results()) {
       if (result.from_user()) KeepOutOfBuiltIn(folders, result.id(), "--goldens");

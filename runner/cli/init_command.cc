@@ -107,7 +107,7 @@ void DeclareInit(const FlagSet& flags, Arguments& arguments) {
     return Init(*folder, CMakeFindsAssay() ? "assay" : InstallFolder() / "bin" / "assay");
   };
   const FlagSet init = flags.Subcommand("init", "Write a starter project", [work, &arguments] {
-    arguments.loads_plugins = false;
+    arguments.loads_plugins = arguments.writes_reports = false;
     arguments.Choose(work);
   });
   init.Positional("DIR", folder.get(), "Its folder. No file there is overwritten");

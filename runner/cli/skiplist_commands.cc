@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <deque>
 #include <iostream>
+#include <memory>
 
+#include "runner/base/error.h"
 #include "runner/base/text.h"
 #include "runner/cli/upkeep.h"
 #include "runner/files/atomic_file.h"
@@ -19,6 +21,13 @@ namespace assay {
 namespace {
 
 namespace fs = std::filesystem;
+
+struct SkipListFlags {
+  std::vector<std::string> files;
+  bool fix = false;
+  std::string reason;
+  std::string expires;
+};
 
 // Writes all the files, or, when the disk is full, none.
 void WriteAll(const std::map<fs::path, Text>& files) {
@@ -43,24 +52,22 @@ void Fix(const std::vector<StaleEntry>& stale) {
   WriteAll(files);
 }
 
-}  // namespace
-
-int SkipListCheckCommand(const Arguments& arguments) {
-  const std::vector<fs::path> folders = DistinctFolders(arguments.options.policy.skiplist_folders);
-  const std::vector<proto::Results> runs = ReadRuns(arguments);
-  KnownTests known = FindKnownTests(arguments.options);
+int CheckEntries(const SkipListFlags& flags, const Options& options) {
+  const std::vector<fs::path> folders = DistinctFolders(options.policy.skiplist_folders);
+  const std::vector<proto::Results> runs = ReadRuns(flags.files, options);
+  KnownTests known = FindKnownTests(options);
   std::optional<FolderLock> lock;
-  if (arguments.fix && fs::exists(folders.back())) lock.emplace(folders.back());
+  if (flags.fix && fs::exists(folders.back())) lock.emplace(folders.back());
   const SkipLists lists(folders, DaysFromToday(0));
   const int layer = static_cast<int>(folders.size()) - 1;
   const std::vector<StaleEntry> stale = CheckSkipLists(lists, layer, std::move(known), runs);
-  if (arguments.fix) Fix(stale);
+  if (flags.fix) Fix(stale);
 
   const auto fixable =
       std::ranges::count_if(stale, [](const auto& s) { return s.fix.has_value(); });
   for (const StaleEntry& item : stale) {
     const char* done = "";
-    if (arguments.fix && item.fix) done = item.fix->scale == 0 ? " (removed)" : " (lowered)";
+    if (flags.fix && item.fix) done = item.fix->scale == 0 ? " (removed)" : " (lowered)";
     std::cout << fmt::format("{}: {}{}\n  {}\n", item.entry->place.Name(), Printable(item.why),
                              done, FormatEntry(item.entry->KindName(), item.entry->fields));
   }
@@ -68,17 +75,16 @@ int SkipListCheckCommand(const Arguments& arguments) {
       fmt::format("{}: {} checked, {} stale", Shown(folders.back()),
                   std::ranges::count(lists.entries(), layer, &Entry::layer), stale.size());
   if (fixable > 0) {
-    summary +=
-        fmt::format(fmt::runtime(arguments.fix ? ", {} fixed" : "; --fix fixes {}"), fixable);
+    summary += fmt::format(fmt::runtime(flags.fix ? ", {} fixed" : "; --fix fixes {}"), fixable);
   }
   if (runs.empty()) summary += ". Give result files to find entries that now pass or are too loose";
   std::cout << summary << ".\n" << std::flush;
-  return std::ssize(stale) > (arguments.fix ? fixable : 0) ? 1 : 0;
+  return std::ssize(stale) > (flags.fix ? fixable : 0) ? 1 : 0;
 }
 
-int SkipListAddCommand(const Arguments& arguments) {
-  const std::vector<fs::path>& folders = arguments.options.policy.skiplist_folders;
-  const std::vector<proto::Results> runs = ReadRuns(arguments);
+int AddEntries(const SkipListFlags& flags, const Options& options) {
+  const std::vector<fs::path>& folders = options.policy.skiplist_folders;
+  const std::vector<proto::Results> runs = ReadRuns(flags.files, options);
   for (const proto::Results& run : runs) {
     for (const proto::Result& result : run.results()) {
       if (result.from_user() && result.fails_run()) {
@@ -88,7 +94,7 @@ int SkipListAddCommand(const Arguments& arguments) {
   }
   const FolderLock lock(folders.back());
   const NewEntries entries =
-      EntriesFor(runs, SkipLists(folders, DaysFromToday(0)), arguments.reason, arguments.expires);
+      EntriesFor(runs, SkipLists(folders, DaysFromToday(0)), flags.reason, flags.expires);
   std::map<fs::path, Text> files;
   std::string report;
   for (const auto& [name, lines] : entries.lines) {
@@ -113,6 +119,38 @@ int SkipListAddCommand(const Arguments& arguments) {
   }
   std::cout << report << std::flush;
   return 0;
+}
+
+}  // namespace
+
+void DeclareSkipListCommands(const FlagSet& flags, Arguments& arguments) {
+  const auto own = std::make_shared<SkipListFlags>();
+  const FlagSet skiplist =
+      flags.Subcommand("skiplist", "Check your skip lists, or add to them", [&arguments] {
+        arguments.writes_reports = false;
+        if (arguments.other) return;
+        throw InputError("expected `check` or `add` after `skiplist`; see assay skiplist --help");
+      });
+  skiplist.Footer("These take --skiplists, --plugin and the flags that select tests.");
+
+  const FlagSet check =
+      skiplist.Subcommand("check", "Find entries that no longer matter", [own, &arguments] {
+        arguments.Choose(
+            [own](const Arguments& given) { return CheckEntries(*own, given.options); });
+      });
+  check.Positional("RESULTS", &own->files, "Result files, best made with --no-skip",
+                   /*required=*/false);
+  check.Switch("--fix", own->fix, "Remove them, keeping comments");
+
+  const FlagSet add =
+      skiplist.Subcommand("add", "Write entries for the failures of a run", [own, &arguments] {
+        arguments.loads_plugins = false;
+        arguments.adds_entries = true;
+        arguments.Choose([own](const Arguments& given) { return AddEntries(*own, given.options); });
+      });
+  add.Positional("RESULTS", &own->files, "Result files");
+  add.Option("--reason", &own->reason, "TEXT", "Why they are listed", /*required=*/true);
+  add.Option("--expires", &own->expires, "YYYY-MM-DD", "Their last day");
 }
 
 }  // namespace assay

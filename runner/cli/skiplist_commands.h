@@ -1,14 +1,13 @@
-// `assay skiplist check` and `add`. They print what they did, return the exit status, and throw
-// InputError.
+// `assay skiplist check` and `add`.
 #ifndef ASSAY_RUNNER_CLI_SKIPLIST_COMMANDS_H_
 #define ASSAY_RUNNER_CLI_SKIPLIST_COMMANDS_H_
 
 #include "runner/cli/arguments.h"
+#include "runner/cli/flag_set.h"
 
 namespace assay {
 
-int SkipListCheckCommand(const Arguments& arguments);
-int SkipListAddCommand(const Arguments& arguments);
+void DeclareSkipListCommands(const FlagSet& flags, Arguments& arguments);
 
 }  // namespace assay
 

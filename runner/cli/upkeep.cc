@@ -20,13 +20,14 @@ void KeepOutOfBuiltIn(const std::vector<std::filesystem::path>& folders, const s
                   Printable(id), Shown(folders.back()), flag));
 }
 
-std::vector<proto::Results> ReadRuns(const Arguments& arguments) {
+std::vector<proto::Results> ReadRuns(const std::vector<std::string>& files,
+                                     const Options& options) {
   std::vector<proto::Results> runs;
   int selected = 0;
-  for (const std::string& file : arguments.result_files) {
+  for (const std::string& file : files) {
     proto::Results& run = runs.emplace_back(ReadResults(file));
     ForgetBaseline(run);
-    SelectResults(arguments.options, run);
+    SelectResults(options, run);
     selected += run.results_size();
   }
   if (!runs.empty() && selected == 0) {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "runner/cli/arguments.h"
+#include "runner/options/options.h"
 
 namespace assay {
 
@@ -15,7 +15,7 @@ void KeepOutOfBuiltIn(const std::vector<std::filesystem::path>& folders, const s
                       const char* flag);
 
 // The selected results of each file.
-std::vector<proto::Results> ReadRuns(const Arguments& arguments);
+std::vector<proto::Results> ReadRuns(const std::vector<std::string>& files, const Options& options);
 
 }  // namespace assay
 
