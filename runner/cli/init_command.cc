@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <deque>
 #include <filesystem>
 #include <iostream>
@@ -13,6 +12,7 @@
 
 #include "runner/base/error.h"
 #include "runner/base/install.h"
+#include "runner/base/programs.h"
 #include "runner/base/text.h"
 #include "runner/files/atomic_file.h"
 #include "runner/files/text_file.h"
@@ -24,12 +24,10 @@ namespace fs = std::filesystem;
 
 // CMake looks for packages beside each folder of PATH.
 bool CMakeFindsAssay() {
-  const char* path = std::getenv("PATH");
-  return std::ranges::any_of(Split(path != nullptr ? path : "", ':'),
-                             [](const std::string& folder) {
-                               std::error_code absent;
-                               return fs::equivalent(folder, InstallFolder() / "bin", absent);
-                             });
+  return std::ranges::any_of(PathFolders(), [](const fs::path& folder) {
+    std::error_code absent;
+    return fs::equivalent(folder, InstallFolder() / "bin", absent);
+  });
 }
 
 std::string CMakeQuote(const std::string& text) {

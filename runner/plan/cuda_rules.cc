@@ -1,14 +1,13 @@
 #include "runner/plan/cuda_rules.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <cstdlib>
 #include <filesystem>
 
 #include "runner/base/error.h"
 #include "runner/base/problem.h"
-#include "runner/base/text.h"
+#include "runner/base/programs.h"
 
 namespace assay {
 namespace {
@@ -33,13 +32,12 @@ std::optional<std::string> TooLargeToSimulate(const std::string& device,
 }
 
 std::vector<std::string> SanitizerCommand() {
-  const char* path = std::getenv("PATH");
-  std::vector<std::string> folders = Split(path != nullptr ? path : "", ':');
-  if (const char* home = std::getenv("CUDA_HOME")) folders.push_back(home + std::string("/bin"));
+  std::vector<std::filesystem::path> folders = PathFolders();
+  if (const char* home = std::getenv("CUDA_HOME")) folders.emplace_back(home + std::string("/bin"));
   folders.emplace_back("/usr/local/cuda/bin");
-  for (const std::string& folder : folders) {
-    const std::string program = std::filesystem::absolute(folder + "/compute-sanitizer");
-    if (folder.empty() || access(program.c_str(), X_OK) != 0) continue;
+  for (const std::filesystem::path& folder : folders) {
+    const std::string program = std::filesystem::absolute(folder / "compute-sanitizer");
+    if (!IsProgram(program)) continue;
     // A bad access then ends the context, and so fails the test that made it. Errors that API
     // calls return are the callers' to handle.
     return {program,    "--tool",

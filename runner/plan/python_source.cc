@@ -8,6 +8,7 @@
 
 #include "runner/base/error.h"
 #include "runner/base/install.h"
+#include "runner/base/programs.h"
 #include "runner/base/text.h"
 #include "runner/skiplist/skip_lists.h"
 
@@ -17,11 +18,6 @@ namespace {
 namespace fs = std::filesystem;
 
 fs::path PackageFolder() { return DataFolder() / "python" / "assay"; }
-
-bool IsProgram(const fs::path& path) {
-  std::error_code ignored;
-  return fs::is_regular_file(path, ignored) && access(path.c_str(), X_OK) == 0;
-}
 
 // The virtual environment that assay is installed in, unless another is active or it was made for
 // assay alone.
@@ -50,11 +46,9 @@ bool GatesOverTorch(const Options& options) {
 
 std::string FindInterpreter(const std::string& name, std::string_view origin) {
   std::vector<fs::path> places;
-  const char* path = std::getenv("PATH");
   const bool bare = name.find('/') == std::string::npos;
-  for (const std::string& folder : Split(bare && path != nullptr ? path : "", ':')) {
-    if (!folder.empty()) places.push_back(fs::path(folder) / name);
-  }
+  if (bare) places = PathFolders();
+  for (fs::path& place : places) place /= name;
   places.insert(places.end(), {name, fs::path(name) / "bin" / "python"});
   const auto found = std::ranges::find_if(places, IsProgram);
   if (found != places.end()) return fs::absolute(*found);
