@@ -86,15 +86,32 @@ void PlanKernels(const Options& options, Selection& selection, Plan& plan) {
   for (const OpEntry* op : ops) maker.AddOp(*op, by_op[op->description.id()]);
 }
 
-void RefuseWhatCannotFit(const Job& job, const Options& options) {
-  if (!job.instance->from_user() || options.listing) return;
-  const double needed = MemoryNeeded(job, options.check_all);
+double MemoryNeeded(const Job& job, bool check_all) {
+  if (job.model != nullptr) return job.model->bytes;
+  const proto::Problem problem = job.Problem();
+  const Packing packing(problem);
+  const double share = check_all ? 1 : SampledShare(problem);
+  // The inputs as doubles are freed before a kernel runs. An answer is four arrays of doubles.
+  double inputs = 0;
+  double answers = 0;
+  for (const Packing::Operand& operand : packing.operands()) {
+    const auto doubles = 8 * static_cast<double>(operand.elements);
+    (operand.declared->output() ? answers : inputs) +=
+        operand.declared->output() ? 4 * share * doubles : doubles;
+  }
+  const auto packed_inputs = static_cast<double>(packing.input_bytes());
+  return answers + packed_inputs +
+         std::max(inputs, packed_inputs + 3 * static_cast<double>(packing.output_bytes()));
+}
+
+void RefuseWhatCannotFit(const std::vector<Job>& jobs) {
   const double usable = UsableMemoryBytes();
-  if (needed > usable) {
+  for (const Job& job : jobs) {
+    if (!job.instance->from_user() || job.bytes <= usable) continue;
     throw InputError(
         fmt::format("{} needs {} of memory with its reference, and this machine has {} free; try a "
                     "smaller shape",
-                    job.tests.front().id, FormatBytes(needed), FormatBytes(usable)));
+                    job.tests.front().id, FormatBytes(job.bytes), FormatBytes(usable)));
   }
 }
 
@@ -120,26 +137,6 @@ double WorkOf(const Job& job) {
   return work;
 }
 
-double MemoryNeeded(const proto::Problem& problem, bool check_all) {
-  const Packing packing(problem);
-  const double share = check_all ? 1 : SampledShare(problem);
-  // The inputs as doubles are freed before a kernel runs. An answer is four arrays of doubles.
-  double inputs = 0;
-  double answers = 0;
-  for (const Packing::Operand& operand : packing.operands()) {
-    const auto doubles = 8 * static_cast<double>(operand.elements);
-    (operand.declared->output() ? answers : inputs) +=
-        operand.declared->output() ? 4 * share * doubles : doubles;
-  }
-  const auto packed_inputs = static_cast<double>(packing.input_bytes());
-  return answers + packed_inputs +
-         std::max(inputs, packed_inputs + 3 * static_cast<double>(packing.output_bytes()));
-}
-
-double MemoryNeeded(const Job& job, bool check_all) {
-  return job.model != nullptr ? job.model->bytes : MemoryNeeded(job.Problem(), check_all);
-}
-
 Plan::Plan(const Options& options) : catalogue(options) {
   std::future<proto::Reply> gpu = IdentifyGpu(options, catalogue);
   Selection selection(options);
@@ -157,8 +154,11 @@ Plan::Plan(const Options& options) : catalogue(options) {
   for (const std::string& pattern : selection.UnusedPatterns()) {
     notes.push_back(fmt::format("-k {} matches no test", ShellQuote(Printable(pattern))));
   }
+  if (!options.listing) {
+    for (Job& job : jobs) job.bytes = MemoryNeeded(job, options.check_all);
+  }
   if (options.shard.count > 0) KeepShard(options, *this);
-  for (const Job& job : jobs) RefuseWhatCannotFit(job, options);
+  RefuseWhatCannotFit(jobs);
 }
 
 size_t Plan::CountTests() const {

@@ -36,14 +36,11 @@ struct Job {
   std::vector<std::string> dtypes;
   std::vector<Test> tests;
   const ModelCase* model = nullptr;  // If set, `op` and `instance` have no operands.
+  double bytes = 0;                  // Roughly what its workers need together. Zero in a listing.
 };
 
 // Roughly in proportion to the time that checking one of its tests takes.
 double WorkOf(const Job& job);
-
-// Roughly what a problem's workers need together.
-double MemoryNeeded(const proto::Problem& problem, bool check_all);
-double MemoryNeeded(const Job& job, bool check_all);
 
 class NothingSelected : public InputError {
  public:

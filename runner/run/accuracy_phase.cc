@@ -27,7 +27,6 @@ class AccuracyPhase {
   AccuracyPhase(const RunContext& run, Ledger& ledger) : run_(run), ledger_(ledger) {}
 
   void CheckJob(Lane& lane, const Job& job) {
-    const double bytes = MemoryNeeded(job, run_.options.check_all);
     std::optional<ModelReference> model;
     if (job.model != nullptr) model.emplace(run_.options, lane, *job.model);
     for (const Test& test : job.tests) {
@@ -35,7 +34,7 @@ class AccuracyPhase {
       const Listing listing = run_.policy.Find(test.id, environment);
       proto::Result result = NewResult(job, test, run_.options);
       Blame blame;
-      const bool skipped = RecordSkip(job, test, listing, bytes, result);
+      const bool skipped = RecordSkip(job, test, listing, result);
       if (!skipped && model) {
         CheckModel(run_, lane, *model, {&job, &test, listing.tolerance}, result);
       } else if (!skipped) {
@@ -59,8 +58,7 @@ class AccuracyPhase {
   }
 
  private:
-  bool RecordSkip(const Job& job, const Test& test, const Listing& listing, double bytes,
-                  proto::Result& result) {
+  bool RecordSkip(const Job& job, const Test& test, const Listing& listing, proto::Result& result) {
     const proto::Traits& traits = test.kernel->description.traits();
     const std::lock_guard lock(mutex_);
     if (listing.skip_reason) {
@@ -71,8 +69,8 @@ class AccuracyPhase {
       RecordFault(proto::CUDNN_OFF, "cuDNN is off for accuracy; --cudnn turns it on", result);
     } else if (const auto why = TooLargeToSimulate(result.device(), *job.instance, run_.options)) {
       RecordFault(proto::TOO_LARGE, *why, result);
-    } else if (bytes > usable_bytes_) {
-      RecordFault(proto::TOO_LARGE, "needs " + FormatBytes(bytes) + " of memory", result);
+    } else if (job.bytes > usable_bytes_) {
+      RecordFault(proto::TOO_LARGE, "needs " + FormatBytes(job.bytes) + " of memory", result);
     } else if (hangs_[test.kernel] >= kMostHangs && run_.options.timeout_seconds == 0) {
       RecordFault(proto::ABANDONED, "the kernel keeps hanging; with --timeout, every test runs",
                   result);

@@ -28,7 +28,7 @@ class Contenders::OfKernel : public Contender {
   }
 
   Patience PatienceFor(double calls) const override {
-    return owner_.lane_.PatienceFor(attempt_.job->instance->flops(), bytes_, calls);
+    return owner_.lane_.PatienceFor(attempt_.job->instance->flops(), attempt_.job->bytes, calls);
   }
 
   proto::TimeRequest Stage() override {
@@ -36,7 +36,6 @@ class Contenders::OfKernel : public Contender {
     proto::TimeRequest request;
     *request.mutable_problem() = attempt_.job->Problem();
     request.set_kernel(attempt_.test->kernel->index);
-    bytes_ = MemoryNeeded(request.problem(), /*check_all=*/false);
     return request;
   }
 
@@ -56,7 +55,6 @@ class Contenders::OfKernel : public Contender {
  private:
   Contenders& owner_;
   Attempt attempt_;
-  double bytes_ = 0;
   bool varies_ = false;
   std::vector<uint64_t> known_;
 };

@@ -79,7 +79,7 @@ proto::Reply Lane::Call(Seat& seat, const Source& source, const proto::Request& 
 
 proto::Reply Lane::CallReference(const proto::Request& request) {
   const Source& source = *solved_->op->source;
-  Patience patience = DefaultPatience(problem_.instance().flops(), problem_bytes_, 20);
+  Patience patience = DefaultPatience(problem_.instance().flops(), solved_->bytes, 20);
   if (options_.timeout_seconds > 0 && !source.built_in) patience.seconds = options_.timeout_seconds;
   proto::Reply reply = Call(references_[&source], source, request, patience);
   if (!reply.has_fault()) return reply;
@@ -97,7 +97,6 @@ void Lane::Solve(const Job& job) {
   if (solved_ == &job) return;
   solved_ = &job;
   problem_ = job.Problem();
-  problem_bytes_ = MemoryNeeded(problem_, options_.check_all);
   proto::Request request;
   *request.mutable_solve()->mutable_problem() = problem_;
   request.mutable_solve()->set_seed(options_.seed);
@@ -125,7 +124,7 @@ Measurement Lane::Measure(const Attempt& attempt, const proto::Request& request)
   }
   const proto::Reply ran =
       Call(seat, source, request,
-           PatienceFor(problem_.instance().flops(), problem_bytes_, request.run().runs()));
+           PatienceFor(problem_.instance().flops(), attempt.job->bytes, request.run().runs()));
   if (ran.has_fault()) return Faulted(ran.fault());
   Measurement measurement = Compare(attempt, ran.run());
   if (measurement.accuracy.measured_verdict() != proto::PASS && !solution_.has_fault())

@@ -78,7 +78,6 @@ class Lane {
 
   const Job* solved_ = nullptr;
   proto::Problem problem_;
-  double problem_bytes_ = 0;
   proto::Reply solution_;
 };
 

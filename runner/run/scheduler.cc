@@ -17,10 +17,10 @@ constexpr double kLargeBytes = 1e9;
 constexpr double kLongWork = 2e6;
 
 // Two jobs are in the same order in every run that has both, which a repro of two tests needs.
-std::vector<JobQueue::Turn> LongFirst(const std::vector<Job>& jobs, bool check_all) {
+std::vector<JobQueue::Turn> LongFirst(const std::vector<Job>& jobs) {
   std::vector<JobQueue::Turn> turns;
   turns.reserve(jobs.size());
-  for (const Job& job : jobs) turns.push_back({turns.size(), MemoryNeeded(job, check_all)});
+  for (const Job& job : jobs) turns.push_back({turns.size(), job.bytes});
   std::ranges::stable_partition(
       turns, [&](const JobQueue::Turn& turn) { return WorkOf(jobs[turn.index]) > kLongWork; });
   return turns;
@@ -38,7 +38,7 @@ void ForEachJob(const Plan& plan, const Options& options,
       wanted = std::min<int>(wanted, gpus * static_cast<int>(device.most_jobs()));
   }
   const int lanes = static_cast<int>(std::min<size_t>(wanted, jobs.size()));
-  JobQueue queue(LongFirst(jobs, options.check_all), 0.7 * UsableMemoryBytes());
+  JobQueue queue(LongFirst(jobs), 0.7 * UsableMemoryBytes());
   const auto drive = [&](int index) {
     try {
       Lane lane(options, lanes, plan.gpus.empty() ? "" : plan.gpus[index % gpus]);
