@@ -32,7 +32,7 @@ void CheckRelativeTo(const Plan& plan, const Options& options) {
                                hint.empty() ? "; `assay list --ops` shows them" : hint));
 }
 
-void RivalChooser::Choose(TimedTest& timed) {
+void RivalChooser::Choose(TestDuels& timed) {
   const SpeedOptions& speed = run_.options.speed;
   const Test& test = *timed.test;
   const Listing listing = run_.policy.Find(test.id, run_.plan.environments[test.environment]);
@@ -83,7 +83,7 @@ void RivalChooser::Choose(TimedTest& timed) {
   timed.rivals.front().duel.wants_control = !paired;
 }
 
-void RivalChooser::AddBaseline(TimedTest& timed, const Listing& listing) {
+void RivalChooser::AddBaseline(TestDuels& timed, const Listing& listing) {
   const Baseline::Twin* twin = baseline_ == nullptr ? nullptr : baseline_->TwinOf(*timed.test);
   if (twin == nullptr) return;
   proto::Result& old = baseline_->ledger().at(twin->test);
@@ -107,7 +107,7 @@ void RivalChooser::AddBaseline(TimedTest& timed, const Listing& listing) {
                             : contenders_.Make({job, twin->test, listing.tolerance}, &old);
 }
 
-void RivalChooser::AddBackend(const TimedTest& timed, Rival& rival) {
+void RivalChooser::AddBackend(const TestDuels& timed, Rival& rival) {
   ModelBackend backend = *timed.test->backend;
   backend.binding.backends = Split(rival.name, '+');
   backend.binding.uses.clear();
@@ -120,7 +120,7 @@ void RivalChooser::AddBackend(const TimedTest& timed, Rival& rival) {
   }
 }
 
-Rival& RivalChooser::AddKernel(TimedTest& timed, const std::string& name) {
+Rival& RivalChooser::AddKernel(TestDuels& timed, const std::string& name) {
   const auto known = std::ranges::find_if(timed.rivals, [&](const Rival& rival) {
     return rival.kind == Rival::kKernel && Lower(rival.name) == Lower(name);
   });

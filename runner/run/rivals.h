@@ -6,7 +6,7 @@
 
 #include "runner/run/baseline.h"
 #include "runner/run/contenders.h"
-#include "runner/run/timed.h"
+#include "runner/run/test_duels.h"
 
 namespace assay {
 
@@ -21,13 +21,13 @@ class RivalChooser {
       : run_(run), baseline_(baseline), contenders_(contenders) {}
 
   // Gives `timed` at least one rival.
-  void Choose(TimedTest& timed);
+  void Choose(TestDuels& timed);
 
  private:
-  void AddBaseline(TimedTest& timed, const Listing& listing);
-  Rival& AddKernel(TimedTest& timed, const std::string& name);
+  void AddBaseline(TestDuels& timed, const Listing& listing);
+  Rival& AddKernel(TestDuels& timed, const std::string& name);
   // For a model, a rival's name is a backend.
-  void AddBackend(const TimedTest& timed, Rival& rival);
+  void AddBackend(const TestDuels& timed, Rival& rival);
 
   const RunContext& run_;
   Baseline* baseline_;

@@ -20,7 +20,7 @@ namespace {
 
 // An op that does arithmetic on every element reads all its inputs. Any op writes its outputs,
 // unless they are mostly there already.
-LeastWork LeastWorkOf(const TimedTest& timed) {
+LeastWork LeastWorkOf(const TestDuels& timed) {
   const proto::Traits& traits = timed.rivals.front().duel.mine.run.traits();
   const proto::Timing& timing = timed.result->timing();
   const proto::Problem problem = timed.job->Problem();
@@ -33,7 +33,7 @@ LeastWork LeastWorkOf(const TimedTest& timed) {
           reads_all ? timing.bytes() : std::min(written, timing.bytes())};
 }
 
-void RecordFailure(const TimedTest& timed, const Side& side, const Options& options, int threads) {
+void RecordFailure(const TestDuels& timed, const Side& side, const Options& options, int threads) {
   proto::Result& result = *timed.result;
   Measurement measurement = {side.failure.value_or(proto::Accuracy()), {}, side.output};
   const std::string when = result.device() == "cpu"
@@ -49,7 +49,7 @@ void RecordFailure(const TimedTest& timed, const Side& side, const Options& opti
   result.set_repro(Repro(options, "--performance", {timed.test}));
 }
 
-void Record(const TimedTest& timed, const RunContext& run, const Bounds& bounds, Venue& venue) {
+void Record(const TestDuels& timed, const RunContext& run, const Bounds& bounds, Venue& venue) {
   if (const Side* failed = timed.Failed())
     return RecordFailure(timed, *failed, run.options, venue.threads);
   timed.Record(bounds, venue.threads, venue.files);
@@ -91,10 +91,10 @@ void AddFiles(const std::set<std::string>& paths, LoadedFiles& files, proto::Res
   }
 }
 
-void RecordFiles(const std::deque<TimedTest>& tests, LoadedFiles& files, proto::Results& results) {
+void RecordFiles(const std::deque<TestDuels>& tests, LoadedFiles& files, proto::Results& results) {
   std::set<std::string> mine;
   std::set<std::string> old;
-  for (const TimedTest& timed : tests) {
+  for (const TestDuels& timed : tests) {
     for (const Rival& rival : timed.rivals) {
       mine.insert(rival.duel.mine.files.begin(), rival.duel.mine.files.end());
       (rival.kind == Rival::kBaseline ? old : mine)
@@ -111,12 +111,12 @@ void RecordFiles(const std::deque<TimedTest>& tests, LoadedFiles& files, proto::
 void TimeAll(const RunContext& run, Ledger& ledger, Baseline* baseline, proto::Results& results) {
   Contenders contenders(run.options);
   RivalChooser chooser(run, baseline, contenders);
-  std::deque<TimedTest> tests;
+  std::deque<TestDuels> tests;
   size_t gates = 0;
   for (const Job& job : run.plan.jobs) {
     for (const Test& test : job.tests) {
       if (!test.timed || !PassedReference(ledger.at(&test).accuracy())) continue;
-      chooser.Choose(tests.emplace_back(TimedTest{&job, &test, &ledger.at(&test)}));
+      chooser.Choose(tests.emplace_back(TestDuels{&job, &test, &ledger.at(&test)}));
       gates += tests.back().CountGates();
     }
   }
@@ -126,9 +126,9 @@ void TimeAll(const RunContext& run, Ledger& ledger, Baseline* baseline, proto::R
   const size_t here = CountTimed(run.plan.jobs);
   const Bounds bounds((gates * (here + CountTimed(run.plan.elsewhere)) + here - 1) / here);
   std::vector<Duel*> duels;
-  std::map<const Duel*, TimedTest*> owners;
-  std::map<const TimedTest*, size_t> unfinished;
-  for (TimedTest& timed : tests) {
+  std::map<const Duel*, TestDuels*> owners;
+  std::map<const TestDuels*, size_t> unfinished;
+  for (TestDuels& timed : tests) {
     timed.SetNeeds(bounds);
     for (Rival& rival : timed.rivals) owners[duels.emplace_back(&rival.duel)] = &timed;
     unfinished[&timed] = timed.rivals.size();
@@ -137,7 +137,7 @@ void TimeAll(const RunContext& run, Ledger& ledger, Baseline* baseline, proto::R
                  run.options.threads > 0 ? run.options.threads : UsableCores()};
   run.progress.Begin("Timing", tests.size(), 0);
   RunDuels(duels, venue, run.options.speed.budget_seconds, [&](const Duel& duel) {
-    const TimedTest& timed = *owners.at(&duel);
+    const TestDuels& timed = *owners.at(&duel);
     if (--unfinished[&timed] > 0) return;
     Record(timed, run, bounds, venue);
     run.progress.Advance(1, !PassedReference(timed.result->accuracy()) ||

@@ -1,4 +1,4 @@
-#include "runner/run/timed.h"
+#include "runner/run/test_duels.h"
 
 #include <fmt/core.h>
 
@@ -114,14 +114,14 @@ void RecordSpeedup(const Rival& rival, const Bounds& bounds, proto::Timing& timi
 
 }  // namespace
 
-size_t TimedTest::CountGates() const {
+size_t TestDuels::CountGates() const {
   size_t gates = most_ms ? 1 : 0;
   for (const Rival& rival : rivals)
     gates += rival.min_speedups.size() + (rival.threshold_percent ? 1 : 0);
   return gates;
 }
 
-void TimedTest::SetNeeds(const Bounds& bounds) {
+void TestDuels::SetNeeds(const Bounds& bounds) {
   for (Rival& rival : rivals) {
     rival.duel.need = [this, &rival, &bounds](const Duel& /*duel*/) {
       const bool first = &rival == &rivals.front();
@@ -131,14 +131,14 @@ void TimedTest::SetNeeds(const Bounds& bounds) {
   }
 }
 
-const Side* TimedTest::Failed() const {
+const Side* TestDuels::Failed() const {
   for (const Rival& rival : rivals) {
     if (rival.duel.mine.failure) return &rival.duel.mine;
   }
   return nullptr;
 }
 
-void TimedTest::Record(const Bounds& bounds, uint32_t threads, LoadedFiles& files) const {
+void TestDuels::Record(const Bounds& bounds, uint32_t threads, LoadedFiles& files) const {
   const Side& mine = rivals.front().duel.mine;
   RecordSide(*job, mine, threads, files, *result);
   proto::Timing& timing = *result->mutable_timing();

@@ -1,6 +1,6 @@
 // The duels of one test, and what they come to.
-#ifndef ASSAY_RUNNER_RUN_TIMED_H_
-#define ASSAY_RUNNER_RUN_TIMED_H_
+#ifndef ASSAY_RUNNER_RUN_TEST_DUELS_H_
+#define ASSAY_RUNNER_RUN_TEST_DUELS_H_
 
 #include <deque>
 #include <optional>
@@ -30,7 +30,7 @@ struct Rival {
   Duel duel = {};
 };
 
-struct TimedTest {
+struct TestDuels {
   size_t CountGates() const;
   // Tells each duel when it has had enough. Borrows `bounds` and this test.
   void SetNeeds(const Bounds& bounds);
@@ -49,4 +49,4 @@ struct TimedTest {
 
 }  // namespace assay
 
-#endif  // ASSAY_RUNNER_RUN_TIMED_H_
+#endif  // ASSAY_RUNNER_RUN_TEST_DUELS_H_
