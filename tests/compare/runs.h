@@ -8,19 +8,14 @@
 #include "runner/base/text.h"
 #include "runner/compare/apply.h"
 #include "runner/proto/result.pb.h"
+#include "tests/support/facts.h"
 
 namespace assay::test {
 
-// `id` is op/kernel/dtype/case.
+// As a run leaves it, once judged.
 inline proto::Result Made(const std::string& id, proto::Verdict verdict = proto::PASS,
                           proto::Cause cause = proto::NONE) {
-  const std::vector<std::string> parts = Split(id, '/');
-  proto::Result result;
-  result.set_id(id);
-  result.set_op(parts.at(0));
-  result.set_kernel(parts.at(1));
-  result.set_dtype(parts.at(2));
-  result.set_case_name(parts.at(3));
+  proto::Result result = Named(id);
   result.set_device("cpu");
   result.set_verdict(verdict);
   result.set_cause(cause);

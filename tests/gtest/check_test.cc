@@ -1,7 +1,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstdlib>
+#include <set>
 
 #include "assay/gtest.h"
 #include "runner/base/text.h"
@@ -52,6 +54,21 @@ TEST(RegisterTests, GivesEachTestTheCommandLinesVerdict) {
   EXPECT_THAT(all.text, HasSubstr("[  FAILED  ] relu.aborts/f32/2x13"));
   EXPECT_THAT(all.text, HasSubstr("out of luck"));
   EXPECT_EQ(Suite(flags + "--gtest_filter='*2x8*' --gtest_repeat=2").status, 0);
+}
+
+TEST(RegisterTests, NamesEachTestOfTheCatalogueOnceAndRunsAnyOfThem) {
+  std::set<std::string> names;
+  std::string suite;
+  for (const std::string& line : Split(Suite("--device cpu --gtest_list_tests").text, '\n')) {
+    if (line.starts_with("  ")) names.insert(suite + line.substr(2));
+    if (line.ends_with('.')) suite = line;
+  }
+  const Outcome listed = Shell(AssayProgram() + " list --device cpu 2>/dev/null");
+  EXPECT_EQ(std::ssize(names), std::ranges::count(listed.text, '\n'));
+  const Outcome some = Suite("--device cpu --gtest_filter='softmax.*/f32/3*:relu.*/bf16/1*'");
+  EXPECT_EQ(some.status, 0) << some.text;
+  EXPECT_THAT(some.text, HasSubstr("[       OK ] softmax.fused/f32/3"));
+  EXPECT_THAT(some.text, HasSubstr("[       OK ] relu.eigen/bf16/1"));
 }
 
 TEST(RegisterTests, BadFlagsAndRunsOfSkipsAloneFail) {

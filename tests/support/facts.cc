@@ -23,7 +23,7 @@ proto::Environment H100() {
   return gpu;
 }
 
-proto::Result Measured(const std::string& id, proto::Verdict verdict, proto::Cause cause) {
+proto::Result Named(const std::string& id) {
   const std::vector<std::string> parts = Split(id, '/');
   proto::Result result;
   result.set_id(id);
@@ -31,6 +31,11 @@ proto::Result Measured(const std::string& id, proto::Verdict verdict, proto::Cau
   result.set_kernel(parts.at(1));
   result.set_dtype(parts.at(2));
   result.set_case_name(parts.at(3));
+  return result;
+}
+
+proto::Result Measured(const std::string& id, proto::Verdict verdict, proto::Cause cause) {
+  proto::Result result = Named(id);
   proto::Accuracy& accuracy = *result.mutable_accuracy();
   accuracy.set_measured_verdict(verdict);
   accuracy.set_measured_cause(cause);
