@@ -99,11 +99,10 @@ int Compare(Arguments& arguments, const Words& words) {
   now.mutable_baseline()->Swap(&old);
   ApplyBaseline(now, {.fail_on_counters = options.speed.fail_on_counters,
                       .fail_inconclusive = options.policy.fail_inconclusive});
-  Publish(now, arguments.reports, "", SummaryKind::kComparison);
+  const Comparison comparison = Publish(now, arguments.reports, "", SummaryKind::kComparison);
 
   const int status = ExitStatus(now);
   if (status == 1) return words.exit_zero ? 0 : 1;
-  const Comparison comparison(now);
   if (comparison.in_common == 0) {
     throw InputError("the files have no selected test in common, so nothing was compared");
   }

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <map>
-#include <unordered_map>
+
+#include "runner/base/hash.h"
 
 namespace assay {
 namespace {
@@ -18,6 +20,26 @@ std::map<std::string, std::string> Versions(const proto::Environment& environmen
 }
 
 std::string Anything(const proto::Environment&) { return ""; }
+
+// A hash of a result's hardware, device and id, and its index. Sorted lists of these are matched in
+// one pass, which unlike a hash table is no slower for each test once it outgrows the cache.
+using Seeker = std::pair<uint64_t, int>;
+
+std::vector<Seeker> Seekers(const proto::Results& run, const std::vector<bool>& done,
+                            std::string (*hardware)(const proto::Environment&)) {
+  std::vector<uint64_t> machines;
+  for (const proto::Environment& each : run.environments())
+    machines.push_back(Hash(hardware(each)));
+  std::vector<Seeker> seekers;
+  for (int i = 0; i < run.results_size(); ++i) {
+    if (done[i]) continue;
+    const proto::Result& result = run.results(i);
+    seekers.emplace_back(
+        Hash(result.id(), Hash(result.device(), machines.at(result.environment()))), i);
+  }
+  std::ranges::sort(seekers);
+  return seekers;
+}
 
 void Add(std::vector<std::string>& differences, std::string_view what, const std::string& old,
          const std::string& now) {
@@ -39,31 +61,22 @@ std::vector<TestPair> PairTests(const proto::Results& old, const proto::Results&
   pairs.reserve(now.results_size());
   for (int i = 0; i < now.results_size(); ++i) pairs.push_back({nullptr, &now.results(i), i});
   std::vector<bool> taken(old.results_size());
+  std::vector<bool> paired(now.results_size());
   for (const auto hardware : {&HardwareKey, &Kind, &Anything}) {
-    std::map<std::string, size_t> numbers;
-    const auto number = [&](const proto::Results& run) {
-      std::vector<size_t> each;
-      for (const proto::Environment& environment : run.environments()) {
-        each.push_back(numbers.emplace(hardware(environment), numbers.size()).first->second);
+    const std::vector<Seeker> before = Seekers(old, taken, hardware);
+    if (before.empty()) break;
+    auto first = before.begin();
+    for (const auto& [hash, index] : Seekers(now, paired, hardware)) {
+      while (first != before.end() && (first->first < hash || taken[first->second])) ++first;
+      const proto::Result& test = now.results(index);
+      for (auto other = first; other != before.end() && other->first == hash; ++other) {
+        const proto::Result& twin = old.results(other->second);
+        if (taken[other->second] || twin.id() != test.id() || twin.device() != test.device())
+          continue;
+        pairs[index].old = &twin;
+        paired[index] = taken[other->second] = true;
+        break;
       }
-      return each;
-    };
-    const auto key = [](const proto::Result& result, const std::vector<size_t>& each) {
-      return fmt::format("{} {}\n{}", each.at(result.environment()), result.device(), result.id());
-    };
-    const std::vector<size_t> old_hardware = number(old);
-    const std::vector<size_t> new_hardware = number(now);
-    std::unordered_map<std::string, std::vector<int>> waiting;
-    for (int i = old.results_size() - 1; i >= 0; --i) {
-      if (!taken[i]) waiting[key(old.results(i), old_hardware)].push_back(i);
-    }
-    for (TestPair& pair : pairs) {
-      if (pair.old != nullptr || waiting.empty()) continue;
-      const auto found = waiting.find(key(*pair.now, new_hardware));
-      if (found == waiting.end() || found->second.empty()) continue;
-      pair.old = &old.results(found->second.back());
-      taken[found->second.back()] = true;
-      found->second.pop_back();
     }
   }
   for (int i = 0; i < old.results_size(); ++i) {

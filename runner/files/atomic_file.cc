@@ -25,14 +25,19 @@ constexpr std::string_view kStagedPrefix = ".assay-staged-";
       full ? "free some space and try again" : "choose a file in a folder that you can write to"));
 }
 
-// Returns zero or an errno.
-int WriteAll(const Fd& fd, std::string_view contents) {
-  while (!contents.empty()) {
-    const ssize_t written = write(fd.get(), contents.data(), contents.size());
-    if (written < 0 && errno != EINTR) return errno;
-    if (written > 0) contents.remove_prefix(written);
-  }
-  return 0;
+// `file` is for messages.
+Sink SinkInto(const Fd& fd, const fs::path& file) {
+  return [&fd, &file](std::string_view piece) {
+    while (!piece.empty()) {
+      const ssize_t written = write(fd.get(), piece.data(), piece.size());
+      if (written < 0 && errno != EINTR) CannotWrite(file, errno);
+      if (written > 0) piece.remove_prefix(written);
+    }
+  };
+}
+
+Producer InOnePiece(std::string_view contents) {
+  return [contents](const Sink& sink) { sink(contents); };
 }
 
 // Unlike fs::canonical, this also follows a link to a file that does not exist yet.
@@ -66,7 +71,10 @@ void CheckReplaceable(const fs::path& file) {
 
 }  // namespace
 
-StagedFile::StagedFile(const fs::path& file, std::string_view contents) : file_(FollowLinks(file)) {
+StagedFile::StagedFile(const fs::path& file, std::string_view contents)
+    : StagedFile(file, InOnePiece(contents)) {}
+
+StagedFile::StagedFile(const fs::path& file, const Producer& produce) : file_(FollowLinks(file)) {
   CheckReplaceable(file_);
   std::error_code made;
   fs::create_directories(FolderOf(file_), made);
@@ -81,11 +89,12 @@ StagedFile::StagedFile(const fs::path& file, std::string_view contents) : file_(
   }
   struct stat old = {};
   if (stat(file_.c_str(), &old) == 0) fchmod(fd.get(), old.st_mode & 0777U);
-  int error = WriteAll(fd, contents);
-  if (error == 0 && fsync(fd.get()) != 0 && errno != EINVAL) error = errno;
-  if (error != 0) {
+  try {
+    produce(SinkInto(fd, file));
+    if (fsync(fd.get()) != 0 && errno != EINVAL) CannotWrite(file, errno);
+  } catch (...) {
     unlink(staged_.c_str());
-    CannotWrite(file, error);
+    throw;
   }
 }
 
@@ -101,13 +110,17 @@ void StagedFile::Commit() {
 }
 
 void WriteAtomically(const fs::path& file, std::string_view contents) {
+  WriteAtomically(file, InOnePiece(contents));
+}
+
+void WriteAtomically(const fs::path& file, const Producer& produce) {
   if (!IsStream(file)) {
-    StagedFile(file, contents).Commit();
+    StagedFile(file, produce).Commit();
     return;
   }
   const Fd fd(open(file.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
-  const int error = fd.get() < 0 ? errno : WriteAll(fd, contents);
-  if (error != 0) CannotWrite(file, error);
+  if (fd.get() < 0) CannotWrite(file, errno);
+  produce(SinkInto(fd, file));
 }
 
 void CheckWritable(const fs::path& file) {
@@ -122,7 +135,7 @@ void CheckWritable(const fs::path& file) {
   const Fd fd(mkostemp(probe.data(), O_CLOEXEC));
   if (fd.get() < 0) CannotWrite(file, errno);
   unlink(probe.c_str());
-  if (const int error = WriteAll(fd, "\n")) CannotWrite(file, error);
+  SinkInto(fd, file)("\n");
 }
 
 void RemoveStagedFiles(const fs::path& folder) {

@@ -3,13 +3,19 @@
 #define ASSAY_RUNNER_FILES_ATOMIC_FILE_H_
 
 #include <filesystem>
+#include <functional>
 #include <string_view>
 
 namespace assay {
 
+// For contents that are too large to hold twice. A producer gives them to the sink piece by piece.
+using Sink = std::function<void(std::string_view piece)>;
+using Producer = std::function<void(const Sink&)>;
+
 // Makes the folders on the way. Follows symbolic links and keeps a file's permissions. A pipe or a
 // device, such as /dev/stdout, is written directly.
 void WriteAtomically(const std::filesystem::path& file, std::string_view contents);
+void WriteAtomically(const std::filesystem::path& file, const Producer& produce);
 
 // Finds out before a run whether WriteAtomically would work after it. Changes no existing file.
 void CheckWritable(const std::filesystem::path& file);
@@ -19,6 +25,7 @@ void CheckWritable(const std::filesystem::path& file);
 class StagedFile {
  public:
   StagedFile(const std::filesystem::path& file, std::string_view contents);
+  StagedFile(const std::filesystem::path& file, const Producer& produce);
   StagedFile(const StagedFile&) = delete;
   StagedFile& operator=(const StagedFile&) = delete;
   ~StagedFile();

@@ -4,13 +4,26 @@
 #include <google/protobuf/util/json_util.h>
 
 #include <charconv>
+#include <optional>
 
 #include "runner/base/error.h"
 #include "runner/base/text.h"
+#include "runner/files/json_reader.h"
 #include "runner/files/text_file.h"
 
 namespace assay {
 namespace {
+
+// Returns what is wrong, if anything.
+std::optional<std::string> ParseJson(const std::string& json, proto::Results& results) {
+  if (ReadPlainJson(json, results)) return {};
+  results = {};
+  google::protobuf::util::JsonParseOptions options;
+  options.ignore_unknown_fields = true;
+  const auto status = google::protobuf::util::JsonStringToMessage(json, &results, options);
+  if (status.ok()) return {};
+  return std::string(status.message());
+}
 
 // For a file that does not parse.
 unsigned GuessVersion(std::string_view json) {
@@ -48,12 +61,10 @@ proto::Results ParseResults(const std::string& json, const std::string& name) {
   const auto refuse = [&](const std::string& why) {
     throw InputError(fmt::format("{}: {}", name, Printable(why)));
   };
-  google::protobuf::util::JsonParseOptions options;
-  options.ignore_unknown_fields = true;
   proto::Results results;
-  const auto status = google::protobuf::util::JsonStringToMessage(json, &results, options);
+  const std::optional<std::string> error = ParseJson(json, results);
 
-  const unsigned version = status.ok() ? results.schema_version() : GuessVersion(json);
+  const unsigned version = error ? GuessVersion(json) : results.schema_version();
   if (version > kResultsVersion) {
     refuse(fmt::format(
         "this file has schema version {}, which is newer than the {} that this assay reads; "
@@ -61,10 +72,8 @@ proto::Results ParseResults(const std::string& json, const std::string& name) {
         version, kResultsVersion));
   }
   if (version == 0) refuse("expected a result file, as --json writes, found no `schema_version`");
-  if (!status.ok()) {
-    const std::string message(status.message());
-    refuse("this result file is damaged or cut short, so copy it again: " + message.substr(0, 200));
-  }
+  if (error)
+    refuse("this result file is damaged or cut short, so copy it again: " + error->substr(0, 200));
   if (const std::string damage = FindDamage(results); !damage.empty()) refuse(damage);
   return results;
 }

@@ -52,6 +52,28 @@ bool Convert(std::string_view input, const std::string& from, const std::string&
   return true;
 }
 
+bool IsAscii(std::string_view bytes) {
+  uint64_t all = 0;
+  for (; bytes.size() >= sizeof all; bytes.remove_prefix(sizeof all)) {
+    uint64_t word = 0;
+    std::memcpy(&word, bytes.data(), sizeof word);
+    all |= word;
+  }
+  for (const char c : bytes) all |= static_cast<uint8_t>(c);
+  return (all & 0x8080808080808080U) == 0;
+}
+
+// Converts `bytes`, which were saved as `saved` says, in place. Returns as Convert does.
+bool ToUtf8(const Text& saved, std::string& bytes) {
+  if (IsAscii(bytes)) return true;
+  std::string utf8;
+  utf8.reserve(bytes.size());
+  const bool valid =
+      Convert(std::string_view(bytes).substr(saved.mark.size()), saved.encoding, "UTF-8", utf8);
+  bytes = std::move(utf8);
+  return valid;
+}
+
 bool IsConflictMarker(std::string_view line) {
   return line.starts_with("<<<<<<<") || line.starts_with("=======") ||
          line.starts_with(">>>>>>>") || line.starts_with("|||||||");
@@ -102,7 +124,7 @@ std::string ReadBytes(const fs::path& file, size_t limit) {
   return bytes;
 }
 
-Text DecodeText(std::string_view bytes, const std::string& name) {
+Text DecodeText(std::string bytes, const std::string& name) {
   Text text;
   for (const auto& [mark, encoding] : kMarks) {
     if (!bytes.starts_with(mark)) continue;
@@ -110,19 +132,22 @@ Text DecodeText(std::string_view bytes, const std::string& name) {
     text.encoding = encoding;
     break;
   }
-  std::string decoded;
-  const bool valid = Convert(bytes.substr(text.mark.size()), text.encoding, "UTF-8", decoded);
+  const bool valid = ToUtf8(text, bytes);
 
   int number = 1;
   const auto refuse = [&](const std::string& why) {
     throw InputError(fmt::format("{}:{}: {}", name, number, why));
   };
-  text.utf8.reserve(decoded.size());
-  for (std::string_view rest = decoded; !rest.empty(); ++number) {
-    const size_t length =
-        std::ranges::find_if(rest, [](char c) { return c == '\n' || c == '\r'; }) - rest.begin();
-    std::string_view line = rest.substr(0, length);
-    rest.remove_prefix(length);
+  // Lines only move forwards, so a large file is held once.
+  size_t kept = 0;
+  std::string_view::iterator feed = {};
+  for (std::string_view rest = bytes; !rest.empty(); ++number) {
+    // Searched again only once it is passed, since a file may have no LF at all.
+    if (number == 1 || feed < rest.begin())
+      feed = rest.begin() + std::min(rest.find('\n'), rest.size());
+    std::string_view line(rest.begin(), feed);
+    line = line.substr(0, line.find('\r'));
+    rest.remove_prefix(line.size());
     // Files joined with `cat` keep their marks.
     while (line.starts_with(kUtf8Mark)) line.remove_prefix(kUtf8Mark.size());
     if (line.find('\0') != std::string_view::npos) {
@@ -134,10 +159,11 @@ Text DecodeText(std::string_view bytes, const std::string& name) {
       refuse(fmt::format("found the merge-conflict marker `{}`; resolve the conflict first",
                          line.substr(0, 7)));
     }
-    text.utf8 += line;
+    std::memmove(&bytes[kept], line.data(), line.size());
+    kept += line.size();
     if (rest.empty()) break;
-    text.utf8 += '\n';
     const bool crlf = rest.starts_with("\r\n");
+    bytes[kept++] = '\n';
     if (number == 1) text.crlf = crlf;
     rest.remove_prefix(crlf ? 2 : 1);
   }
@@ -145,6 +171,8 @@ Text DecodeText(std::string_view bytes, const std::string& name) {
     refuse(fmt::format("expected {} text, found bytes of another encoding; save the file as UTF-8",
                        text.encoding));
   }
+  bytes.resize(kept);
+  text.utf8 = std::move(bytes);
   return text;
 }
 

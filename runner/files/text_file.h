@@ -32,7 +32,7 @@ struct Text {
 
 // Takes UTF-8, or UTF-16 or UTF-32 with a byte-order mark, and any line ends. Refuses
 // merge-conflict markers. `name` is for messages.
-Text DecodeText(std::string_view bytes, const std::string& name);
+Text DecodeText(std::string bytes, const std::string& name);
 Text ReadText(const std::filesystem::path& file, size_t limit = kMaxTextBytes);
 // The bytes of `text.utf8` as the file was saved.
 std::string EncodeText(const Text& text);

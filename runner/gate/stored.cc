@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 
@@ -67,6 +68,18 @@ std::string Describe(const proto::Environment& environment) {
                   environment.cores() == 0 ? "" : ", " + Count(environment.cores(), "core")));
 }
 
+std::vector<std::string> Machines(const proto::Results& run) {
+  std::vector<std::string> machines;
+  for (const proto::Environment& each : run.environments()) machines.push_back(Describe(each));
+  return machines;
+}
+
+using TimeKey = std::array<std::string_view, 3>;
+
+TimeKey KeyOfTime(const proto::Result& result, const std::vector<std::string>& machines) {
+  return {result.id(), result.device(), machines.at(result.environment())};
+}
+
 std::string HowTimed(const proto::Timing& timing) {
   return fmt::format("{}, a {} cache{}", Count(timing.threads(), "thread"),
                      Printable(timing.cache()), timing.graph() ? " and a graph" : "");
@@ -128,21 +141,18 @@ std::string WhyNotComparable(const proto::Results& old, const proto::Results& no
 std::string JudgeStoredTimes(const proto::Results& old, proto::Results& now,
                              const std::function<double(const proto::Result&)>& threshold_percent) {
   if (std::string why = WhyNotComparable(old, now); !why.empty()) return why;
-  const auto key = [](const proto::Results& run, const proto::Result& result) {
-    const bool known = result.environment() < static_cast<uint32_t>(run.environments_size());
-    return std::tuple(
-        result.id(), result.device(),
-        known ? Describe(run.environments(static_cast<int>(result.environment()))) : "");
-  };
-  std::map<std::tuple<std::string, std::string, std::string>, const proto::Timing*> before;
+  std::map<TimeKey, const proto::Timing*> before;
+  const std::vector<std::string> old_machines = Machines(old);
   for (const proto::Result& result : old.results()) {
-    if (IsTimed(result.timing())) before[key(old, result)] = &result.timing();
+    if (IsTimed(result.timing())) before[KeyOfTime(result, old_machines)] = &result.timing();
   }
   std::vector<std::pair<const proto::Timing*, proto::Result*>> pairs;
   std::vector<double> drifts;
+  const std::vector<std::string> machines = Machines(now);
   for (proto::Result& result : *now.mutable_results()) {
-    const auto found = before.find(key(now, result));
-    if (found == before.end() || !IsTimed(result.timing())) continue;
+    if (!IsTimed(result.timing())) continue;
+    const auto found = before.find(KeyOfTime(result, machines));
+    if (found == before.end()) continue;
     pairs.emplace_back(found->second, &result);
     if (const auto drift = Drift(*found->second, result.timing()))
       drifts.push_back(std::max(drift->low, drift->high));

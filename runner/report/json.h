@@ -4,11 +4,13 @@
 
 #include <string>
 
+#include "runner/files/atomic_file.h"
 #include "runner/proto/result.pb.h"
 
 namespace assay {
 
-// Every field is written, with one result on each line.
+// With one result on each line.
+void WriteResultsJson(const proto::Results& results, const Sink& sink);
 std::string ResultsJson(const proto::Results& results);
 
 }  // namespace assay

@@ -28,11 +28,12 @@ bool SameFile(const fs::path& a, const fs::path& b) {
          fs::weakly_canonical(fs::absolute(b), ignored);
 }
 
-std::string Render(std::string_view flag, const Comparison& comparison) {
-  if (flag == "--markdown") return MarkdownReport(comparison);
-  if (flag == "--junit") return JunitReport(comparison);
-  if (flag == "--csv") return CsvReport(comparison);
-  return flag == "--html" ? HtmlReport(comparison) : ResultsJson(comparison.results);
+void Render(std::string_view flag, const Comparison& comparison, const Sink& sink) {
+  if (flag == "--json") WriteResultsJson(comparison.results, sink);
+  if (flag == "--markdown") sink(MarkdownReport(comparison));
+  if (flag == "--junit") sink(JunitReport(comparison));
+  if (flag == "--csv") sink(CsvReport(comparison));
+  if (flag == "--html") sink(HtmlReport(comparison));
 }
 
 }  // namespace
@@ -67,9 +68,9 @@ void CheckReports(ReportOptions options, const std::vector<fs::path>& inputs) {
   }
 }
 
-void Publish(proto::Results& results, ReportOptions options, const std::string& more,
-             SummaryKind kind) {
-  const Comparison comparison(results);
+Comparison Publish(proto::Results& results, ReportOptions options, const std::string& more,
+                   SummaryKind kind) {
+  Comparison comparison(results);
   results.set_fingerprint(comparison.Fingerprint());
   // The files come first: printing ends the process if its reader has gone.
   std::string unsaved;
@@ -78,12 +79,14 @@ void Publish(proto::Results& results, ReportOptions options, const std::string& 
     if (*name == "-") printed = flag;
     if (name->empty() || *name == "-") continue;
     try {
-      WriteAtomically(*name, Render(flag, comparison));
+      WriteAtomically(*name,
+                      [&, which = flag](const Sink& sink) { Render(which, comparison, sink); });
     } catch (const InputError& error) {
       unsaved += (unsaved.empty() ? "" : "\n") + std::string(error.what());
     }
   }
-  if (printed != nullptr) std::cout << Render(printed, comparison) << std::flush;
+  if (printed != nullptr)
+    Render(printed, comparison, [](std::string_view piece) { std::cout << piece << std::flush; });
   const Style style = Style::For(printed != nullptr ? STDERR_FILENO : STDOUT_FILENO);
   const bool brief = kind == SummaryKind::kComparison || !results.tool().empty();
   (printed != nullptr ? std::cerr : std::cout)
@@ -91,6 +94,7 @@ void Publish(proto::Results& results, ReportOptions options, const std::string& 
                             more)
       << (options.annotations ? Annotations(comparison) : "") << std::flush;
   if (!unsaved.empty()) throw InputError(unsaved);
+  return comparison;
 }
 
 }  // namespace assay

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "runner/compare/comparison.h"
 #include "runner/proto/result.pb.h"
 
 namespace assay {
@@ -33,9 +34,9 @@ enum class SummaryKind { kRun, kComparison };
 
 // Sets the fingerprint, writes the files, and then prints the summary and `more`. They go to
 // standard error when a report has standard output. If a file cannot be written, it does all the
-// rest and then throws InputError.
-void Publish(proto::Results& results, ReportOptions options, const std::string& more = "",
-             SummaryKind kind = SummaryKind::kRun);
+// rest and then throws InputError. Returns what the reports were made from.
+Comparison Publish(proto::Results& results, ReportOptions options, const std::string& more = "",
+                   SummaryKind kind = SummaryKind::kRun);
 
 }  // namespace assay
 

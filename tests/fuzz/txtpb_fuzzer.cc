@@ -54,7 +54,7 @@ void EditSkipList(const std::string& text, const std::vector<Entry>& entries) {
 
 void Fuzz(std::string_view bytes) {
   Text text;
-  if (!Accepts([&] { text = DecodeText(bytes, "f"); })) return;
+  if (!Accepts([&] { text = DecodeText(std::string(bytes), "f"); })) return;
   Require(DecodeText(EncodeText(text), "f").utf8 == text.utf8);
 
   std::vector<Entry> entries;

@@ -45,40 +45,57 @@ def growth(machine: Machine) -> Iterator[Row]:
         yield row(*items)
 
 
-def trimmed(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: trimmed(field) for name, field in value.items() if field}
-    return [trimmed(item) for item in value] if isinstance(value, list) else value
+def broken(result: dict[str, Any]) -> dict[str, Any]:
+    failure = {"verdict": "FAIL", "cause": "MISMATCH", "message": "y: 96 of 703 elements are wrong"}
+    return result | failure | {"fails_run": True, "accuracy": result["accuracy"] | failure}
 
 
 def read_many(machine: Machine, real: dict[str, Any], count: int) -> list[Ran]:
-    """The results are copies of a real one, without the fields that are at their defaults."""
-    model = trimmed(real["results"][0])
+    """The results are copies of a real one. In the newer files, they are in the reverse order."""
     results = []
     for i in range(count):
         op, kernel, case = f"op{i // 1000}", f"k{i % 10}", f"{i // 10 % 100 + 1}x768"
         names = {"id": f"{op}/{kernel}/f32/{case}", "op": op, "kernel": kernel, "case_name": case}
-        results.append(model | names)
+        results.append(real["results"][0] | names)
 
     def write(name: str, fields: dict[str, Any]) -> str:
-        (machine.folder / name).write_text(json.dumps(real | fields))
+        (machine.folder / name).write_text(json.dumps(real | fields, separators=(",", ":")))
         return name
 
+    def table(name: str, tests: list[dict[str, Any]]) -> str:
+        rows = [f"{test['id']},{'Error' if test['fails_run'] else 1000}\n" for test in tests]
+        (machine.folder / name).write_text("name,time_ns\n" + "".join(rows))
+        return name
+
+    newer = [broken(test) if i % 10 == 0 else test for i, test in enumerate(results)][::-1]
     old = write("old.json", {"results": results, "planned": count})
-    new = write("new.json", {"results": results[::-1], "planned": count})
+    new = write("new.json", {"results": newer, "planned": count})
     shards = []
     for index in range(4):
         positions = list(range(index, count, 4))
         shard = {"index": index, "count": 4, "tests": count, "positions": positions}
         fields = {"results": results[index::4], "planned": len(positions), "shard": shard}
         shards.append(write(f"{index}.json", fields))
-    return [machine.assay("compare", old, new), machine.assay("merge", *shards, "--json", "all")]
+    reports = [f"--{kind}={kind}" for kind in ["markdown", "junit", "csv", "html"]]
+    commands = [
+        (["compare", old, new], 1),
+        (["compare", old, new, *reports], 1),
+        (["compare", table("old.csv", results), table("new.csv", newer)], 1),
+        (["merge", *shards, "--json", "all"], 0),
+    ]
+    # The least of three, since one slow run of the small files would flatter the ratio.
+    return [
+        min((machine.assay(*words, status=status) for _ in range(3)), key=lambda ran: ran.seconds)
+        for words, status in commands
+    ]
 
 
 def results(machine: Machine) -> Iterator[Row]:
     machine.assay("--accuracy", "-k", "relu/eigen/f32/19x37", "--json", "real.json")
     real = machine.read("real.json")
-    measures = [f"`{command}`, 10,000 to 100,000 results" for command in ["compare", "merge"]]
+    measures = ["`compare`, 10,000 to 100,000 results, a tenth newly broken"]
+    measures += ["the same, with all four reports", "`compare` of CSV tables, as many"]
+    measures.append("`merge --json` of four shards, as many")
     small, large = read_many(machine, real, 10_000), read_many(machine, real, 100_000)
     for items in zip(measures, small, large, strict=True):
         yield row(*items)
