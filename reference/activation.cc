@@ -152,6 +152,8 @@ struct HardSigmoidDefinition : Activation<HardSigmoidDefinition, HardSigmoid> {
 };
 
 struct SwiGluDefinition : SwiGlu {
+  static constexpr bool kRowRanges = true;
+
   static Shapes OutputShapes(const Shapes& in) {
     RequireShape("up", in[1], in[0]);
     return {in[0]};
@@ -160,8 +162,8 @@ struct SwiGluDefinition : SwiGlu {
 
   static void Reference(RefIn gate, RefIn up, RefOut y) {
     y.SetTerms(1);
-    const int64_t count = y.size();
-    for (int64_t i = 0; i < count; ++i) {
+    const int64_t end = y.row_end() * y.width();
+    for (int64_t i = y.row_begin() * y.width(); i < end; ++i) {
       y[i] = SiluDefinition::Value(gate[i]) * up[i];
       y.sensitivity()[i] = std::abs(gate[i] * up[i]);
       y.staged()[i] = std::abs(y[i]);  // silu(gate) may be rounded first.

@@ -19,6 +19,8 @@ int64_t RowStart(int64_t row, const Shape& y, const Shape& strides) {
 
 template <class Op, class Function>
 struct Arithmetic : Op {
+  static constexpr bool kRowRanges = true;
+
   static Shapes OutputShapes(const Shapes& in) {
     const size_t longer = in[0].size() < in[1].size() ? 1 : 0;
     const Shape& other = in[1 - longer];
@@ -40,7 +42,7 @@ struct Arithmetic : Op {
     const Shape shape = y.rank() > 0 ? y.shape() : Shape{1};
     const Shape a_strides = BroadcastStrides(a.shape(), shape.size());
     const Shape b_strides = BroadcastStrides(b.shape(), shape.size());
-    for (int64_t row = 0; row < y.rows(); ++row) {
+    for (int64_t row = y.row_begin(); row < y.row_end(); ++row) {
       const double* left = a.data() + RowStart(row, shape, a_strides);
       const double* right = b.data() + RowStart(row, shape, b_strides);
       for (int64_t column = 0, i = row * shape.back(); column < shape.back(); ++column, ++i) {

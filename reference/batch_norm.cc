@@ -1,4 +1,5 @@
 // Batch normalisation, for inference.
+#include <algorithm>
 #include <cmath>
 
 #include "reference/families.h"
@@ -9,6 +10,7 @@ namespace {
 
 struct BatchNormDefinition : BatchNorm {
   static constexpr const char* kShape = "NxCxHxW";
+  static constexpr bool kRowRanges = true;
 
   static Shapes InputShapes(const Shape& dims) {
     RequireMinRank("x", dims, 2, "[N,C,...]");
@@ -27,12 +29,12 @@ struct BatchNormDefinition : BatchNorm {
     y.SetTerms(1);
     double* sensitivity = y.sensitivity();
     double* staged = y.staged();
-    const int64_t count = x.size();
-    const int64_t plane = count == 0 ? 0 : count / x.dim(0) / x.dim(1);
-    for (int64_t first = 0; first < count; first += plane) {
-      const int64_t c = first / plane % x.dim(1);
+    const int64_t plane = x.size() == 0 ? 0 : x.size() / x.dim(0) / x.dim(1);
+    const int64_t end = y.row_end() * y.width();
+    for (int64_t i = y.row_begin() * y.width(); i < end;) {
+      const int64_t c = i / plane % x.dim(1);
       const double scale = gain[c] / std::sqrt(variance[c] + epsilon);
-      for (int64_t i = first; i < first + plane; ++i) {
+      for (const int64_t stop = std::min(end, (i / plane + 1) * plane); i < stop; ++i) {
         const double scaled = (x[i] - mean[c]) * scale;
         y[i] = scaled + bias[c];
         // Kernels fold the four constants into one scale and one shift.

@@ -1,6 +1,7 @@
 // Table look-up.
 #include <algorithm>
 
+#include "assay/wanted.h"
 #include "reference/families.h"
 #include "reference/shapes.h"
 
@@ -9,6 +10,7 @@ namespace {
 
 struct EmbeddingDefinition : Embedding {
   static constexpr const char* kShape = "TOKENSxVxD";
+  static constexpr bool kRowRanges = true;
 
   static Shapes InputShapes(const Shape& dims) {
     RequireMinRank("the shape", dims, 3, "TOKENSxVxD, after any batch dimensions");
@@ -40,13 +42,19 @@ struct EmbeddingDefinition : Embedding {
   static void Reference(RefIn table, RefIn indices, RefOut y) {
     y.SetTerms(1);
     y.SetExact();
-    const int64_t width = table.width();
+    // A bad index outside the sample would be blamed on the kernel.
     for (int64_t i = 0; i < indices.size(); ++i) {
       if (!(indices[i] >= 0 && indices[i] < table.dim(0))) {
         Require(false, "expected indices from 0 to " + std::to_string(table.dim(0) - 1) +
                            ", found " + std::to_string(indices[i]) + " at " + std::to_string(i));
       }
-      std::copy_n(table.data() + static_cast<int64_t>(indices[i]) * width, width, &y[i * width]);
+    }
+    const int64_t width = table.width();
+    for (const auto [begin, end] : Wanted(y).ranges()) {
+      for (int64_t at = begin; at < end; at += width) {
+        const auto row = static_cast<int64_t>(indices[at / width]);
+        std::copy_n(table.data() + row * width, width, &y[at]);
+      }
     }
   }
 

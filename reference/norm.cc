@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "assay/wanted.h"
 #include "reference/families.h"
 #include "reference/rows.h"
 #include "reference/shapes.h"
@@ -67,6 +68,8 @@ struct RmsNormDefinition : RmsNorm {
 };
 
 struct AddRmsNormDefinition : AddRmsNorm {
+  static constexpr bool kRowRanges = true;
+
   static Shapes InputShapes(const Shape& dims) { return {dims, dims, GainShape(dims)}; }
   Shapes OutputShapes(const Shapes& in) const {
     RequireEpsilon(epsilon);
@@ -79,12 +82,20 @@ struct AddRmsNormDefinition : AddRmsNorm {
   void Reference(RefIn x, RefIn residual, RefIn gain, RefOut y, RefOut sum) const {
     y.SetTerms(x.width());
     sum.SetTerms(1);
-    for (int64_t row = 0; row < x.rows(); ++row) {
-      OutputRow added(sum, row);
-      added.value = Row(x, row) + Row(residual, row);
-      added.sensitivity = added.value.abs();
-      // The norm may be taken of the rounded sum, which moves both the element and the mean.
-      RmsRow(added.value, gain, epsilon, 3, y, row);
+    double* sensitivity = sum.sensitivity();
+    for (const auto [begin, end] : Wanted(sum).ranges()) {
+      for (int64_t i = begin; i < end; ++i) {
+        sum[i] = x[i] + residual[i];
+        sensitivity[i] = std::abs(sum[i]);
+      }
+    }
+    Eigen::ArrayXd added;
+    for (const auto [begin, end] : Wanted(y).ranges()) {
+      for (int64_t row = begin / y.width(); row < end / y.width(); ++row) {
+        added = Row(x, row) + Row(residual, row);
+        // The norm may be taken of the rounded sum, which moves both the element and the mean.
+        RmsRow(added, gain, epsilon, 3, y, row);
+      }
     }
   }
 

@@ -27,6 +27,7 @@ int64_t PaddedTaps(const WindowAxis& axis, int64_t step) {
 template <class Op>
 struct Pool : Op {
   static constexpr const char* kShape = "NxCxHxW";
+  static constexpr bool kRowRanges = true;
   static constexpr bool kAverages = std::is_same_v<Op, AveragePool>;
 
   std::array<WindowAxis, 2> Axes(const Shape& x) const {
@@ -53,7 +54,7 @@ struct Pool : Op {
     const int64_t height = y.dim(2);
     const int64_t width = y.dim(3);
     std::vector<double> terms;
-    for (int64_t row = 0; row < y.rows(); ++row) {
+    for (int64_t row = y.row_begin(); row < y.row_end(); ++row) {
       const double* plane = x.data() + row / height * down.size * across.size;
       const int64_t p = row % height;
       for (int64_t q = 0; q < width; ++q) {

@@ -10,6 +10,7 @@ namespace {
 
 struct RopeDefinition : Rope {
   static constexpr const char* kShape = "BxSxHxD";
+  static constexpr bool kRowRanges = true;
 
   static Shapes InputShapes(const Shape& dims) {
     RequireRank("the shape", dims, 4, kShape);
@@ -50,11 +51,11 @@ struct RopeDefinition : Rope {
       // Frameworks round each product to the dtype.
       magnitude[index] = staged[index] = std::abs(first) + std::abs(second);
     };
-    std::copy_n(x.data(), x.size(), y.data());
     const int64_t pairs = cos.width();
-    for (int64_t row = 0; row < x.rows(); ++row) {
+    for (int64_t row = y.row_begin(); row < y.row_end(); ++row) {
       const int64_t angles = row / x.dim(2) % x.dim(1) * pairs;
       const int64_t first = row * x.width();
+      std::copy_n(x.data() + first, x.width(), &y[first]);
       for (int64_t pair = 0; pair < pairs; ++pair) {
         const int64_t a = first + (interleaved ? 2 * pair : pair);
         const int64_t b = a + (interleaved ? 1 : pairs);

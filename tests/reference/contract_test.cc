@@ -68,7 +68,10 @@ TEST(Refusals, CoverWindowAttributes) {
 
 TEST(Refusals, CoverIndicesOutsideTheTable) {
   for (const double index : {-1, 3}) {
-    const auto look_up = [&] { Driver{Embedding()}({Array::Of({3, 2}), {{1}, {index}}}); };
+    // Only the first row is wanted.
+    const auto look_up = [&] {
+      Driver(Embedding()).Evaluate({Array::Of({3, 2}), {{2}, {0, index}}}, {{{0, 2}}});
+    };
     EXPECT_THAT(look_up, testing::ThrowsMessage<std::invalid_argument>(
                              HasSubstr("expected indices from 0 to 2")));
   }
@@ -138,9 +141,22 @@ TEST(RowRanges, GiveThoseRowsAndNoOthers) {
   ExpectRangesAgree(Driver(Conv{.groups = 2}), {2, 4, 5, 4, 6, 2, 3}, 3);
   ExpectRangesAgree(Driver(Attention{.causal = true}), {2, 4, 2, 5, 6, 3}, 3);
   ExpectRangesAgree(Driver(Attention{.heads_inside = true}), {2, 4, 2, 5, 6, 3}, 3);
-  for (const char* id : {"rms_norm", "layer_norm", "softmax", "log_softmax", "gelu"}) {
-    ExpectRangesAgree(Driver(id, {}), {3, 4, 5}, 1);
+  ExpectRangesAgree(Driver(AddRmsNorm()), {3, 4, 5}, 3);
+  ExpectRangesAgree(Driver(Embedding()), {3, 4, 7, 5}, 3);
+  ExpectRangesAgree(Driver(BatchNorm()), {9, 5}, 1);
+  for (const char* id : {"rms_norm", "layer_norm", "batch_norm", "softmax", "log_softmax", "gelu",
+                         "swiglu", "div", "max_pool", "average_pool", "rope"}) {
+    SCOPED_TRACE(id);
+    ExpectRangesAgree(Driver(id, {}), {2, 3, 4, 5}, 1);
   }
+}
+
+TEST(RowRanges, OfASumNeedNotBeThoseOfItsNorm) {
+  const Array x = {{2, 1}, {1, 2}};
+  const std::vector<Result> part =
+      Driver(AddRmsNorm{0}).Evaluate({x, x, {{1}, {3}}}, {{{0, 1}}, {{1, 2}}});
+  EXPECT_THAT(part[0].values, ElementsAre(3, 0));
+  EXPECT_THAT(part[1].values, ElementsAre(0, 4));
 }
 
 TEST(RowRanges, OfLseAreComputedWhereverThoseRowsOfYLie) {
