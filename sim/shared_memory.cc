@@ -37,10 +37,10 @@ std::span<uint8_t> ThreadLocalStorage() {
 SharedMemory::SharedMemory(size_t dynamic_bytes, uint8_t poison)
     : dynamic_bytes_(dynamic_bytes),
       poison_(poison),
-      dynamic_((dynamic_bytes + 2 * kGuardBytes) / sizeof(uint4) + 1),
+      dynamic_((dynamic_bytes + 2 * kGuardBytes) / sizeof(Line) + 1),
       static_(ThreadLocalStorage()),
       saved_(static_.begin(), static_.end()) {
-  std::memset(dynamic_.data(), poison, dynamic_.size() * sizeof(uint4));
+  std::memset(dynamic_.data(), poison, dynamic_.size() * sizeof(Line));
 }
 
 SharedMemory::~SharedMemory() { std::ranges::copy(saved_, static_.begin()); }

@@ -8,8 +8,6 @@
 #include <span>
 #include <vector>
 
-#include "assay/internal/sim_vectors.h"
-
 namespace assay::sim {
 
 // Static shared memory is the plugin's thread-local storage. The host code's own variables are in
@@ -29,11 +27,15 @@ class SharedMemory {
 
  private:
   static constexpr size_t kGuardBytes = size_t{48} << 10U;
+  // Aligned as static shared memory is, or verdicts would depend on what malloc returns.
+  struct alignas(128) Line {
+    uint8_t first;
+  };
 
   size_t dynamic_bytes_;
   uint8_t poison_;
   uint64_t blocks_ = 0;
-  std::vector<uint4> dynamic_;
+  std::vector<Line> dynamic_;
   std::span<uint8_t> static_;
   std::vector<uint8_t> saved_;
 };

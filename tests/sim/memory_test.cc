@@ -61,6 +61,23 @@ TEST_P(Memory, VectorAccessesMustBeAligned) {
               HasSubstr("a multiple of 4 bytes"));
 }
 
+TEST_P(Memory, SharedMemoryIsAlignedWhateverLiesBeforeIt) {
+  std::vector<uintptr_t> offsets;
+  const auto note = [&](const void* start) {
+    offsets.push_back(reinterpret_cast<uintptr_t>(start) % 128);
+  };
+  EXPECT_EQ(Run(1, 1,
+                [&] {
+                  __shared__ float first[5];
+                  __shared__ float second[5];
+                  note(first);
+                  note(second);
+                  note(DynamicShared<float>());
+                }),
+            "");
+  EXPECT_THAT(offsets, testing::ElementsAre(0, 0, 0));
+}
+
 TEST_P(Memory, LaunchesKeepToTheLimits) {
   EXPECT_EQ(Run({1, 65535}, 1, kNothing), "");
   EXPECT_EQ(Run(1, {4, 4, 64}, kNothing, 48 << 10), "");

@@ -23,8 +23,9 @@
 #define __noinline__
 #define __align__(bytes) __attribute__((aligned(bytes)))
 // Blocks run one at a time on the calling thread. The simulator finds these variables, to poison
-// them, as the plugin's thread-local storage.
-#define __shared__ thread_local
+// them, as the plugin's thread-local storage. They are aligned, or a vector access would pass or
+// fail by what other kernels declare. That replaces the type's own alignment, so it is generous.
+#define __shared__ thread_local __attribute__((aligned(128)))
 
 enum cudaError {
   cudaSuccess = 0,
