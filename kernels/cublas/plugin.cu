@@ -1,5 +1,7 @@
 // The `cublas` backend: matmul and gemm with f32 sums, and `cublas.tf32`.
+#include <algorithm>
 #include <optional>
+#include <string>
 #include <type_traits>
 
 #include "assay/plugin.h"
@@ -83,7 +85,7 @@ struct GemmKernel : Product<T, kTf32> {
   }
   Status Run(Cuda& cuda, const Gemm& op, In<T> a, In<T> b, std::optional<In<T>> bias, Out<T> y) {
     Bias<T> spread;
-    if (bias) spread.data = bias->data();
+    if (bias && op.beta != 0) spread.data = bias->data();
     if (bias && bias->rank() >= 1 && bias->dim(-1) != 1) spread.column_stride = 1;
     if (bias && bias->rank() == 2 && bias->dim(0) != 1) spread.row_stride = bias->dim(1);
     return this->Start(cuda, op, a, b, spread, y);

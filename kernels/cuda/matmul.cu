@@ -51,10 +51,10 @@ Status RunMatMul(Cuda& cuda, const MatMul& /*op*/, In<T> a, In<T> b, Out<T> c) {
 
 template <class T>
 Status RunGemm(Cuda& cuda, const Gemm& op, In<T> a, In<T> b, std::optional<In<T>> bias, Out<T> y) {
-  GemmProblem<T> problem = {a.data(),       b.data(),        y.data(),
-                            y.dim(0),       y.dim(1),        a.dim(op.transpose_a ? 0 : 1),
-                            op.transpose_a, op.transpose_b,  op.alpha,
-                            op.beta,        DataOrNull(bias)};
+  GemmProblem<T> problem = {
+      a.data(),       b.data(),       y.data(), y.dim(0), y.dim(1), a.dim(op.transpose_a ? 0 : 1),
+      op.transpose_a, op.transpose_b, op.alpha, op.beta};
+  if (op.beta != 0) problem.bias = DataOrNull(bias);
   if (bias && bias->rank() >= 1 && bias->dim(-1) != 1) problem.bias_column_stride = 1;
   if (bias && bias->rank() == 2 && bias->dim(0) != 1) problem.bias_row_stride = bias->dim(1);
   return problem.Start(cuda, 1);

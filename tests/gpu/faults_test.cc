@@ -71,6 +71,12 @@ TEST(Simulator, RunsOnlyWhenNamed) {
   EXPECT_THAT(outcome.text, HasSubstr("need --device cuda-sim"));
 }
 
+TEST(CudaKernels, GemmReadsNoBiasWhenBetaIsZero) {
+  const Outcome outcome =
+      Assay("--accuracy --device cuda-sim -k 'gemm/cuda/f32/*' --shape 5x7x3-beta=0-bias-bias=nan");
+  EXPECT_EQ(outcome.Only().verdict(), proto::PASS) << outcome.text;
+}
+
 TEST(Simulator, PassesTheExample) {
   const std::string plugin = BuildFolder() / "examples/rms_norm_cuda-sim.so";
   const Outcome outcome =
