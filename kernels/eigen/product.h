@@ -10,12 +10,12 @@ using Matrix = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMa
 using Factor = Eigen::Map<const Matrix, 0, Eigen::OuterStride<>>;
 using Product = Eigen::Map<Matrix, 0, Eigen::OuterStride<>>;
 
-// A negative stride means dense rows.
-inline Factor FactorAt(const float* data, int64_t rows, int64_t columns, int64_t stride = -1) {
-  return {data, rows, columns, Eigen::OuterStride<>(stride < 0 ? columns : stride)};
+// With dense rows.
+inline Factor FactorAt(const float* data, int64_t rows, int64_t columns) {
+  return {data, rows, columns, Eigen::OuterStride<>(columns)};
 }
-inline Product ProductAt(float* data, int64_t rows, int64_t columns, int64_t stride = -1) {
-  return {data, rows, columns, Eigen::OuterStride<>(stride < 0 ? columns : stride)};
+inline Product ProductAt(float* data, int64_t rows, int64_t columns) {
+  return {data, rows, columns, Eigen::OuterStride<>(columns)};
 }
 
 // c = a · b, and c = a · bᵀ.

@@ -2,9 +2,6 @@
 #ifndef ASSAY_KERNELS_EIGEN_STAGE_H_
 #define ASSAY_KERNELS_EIGEN_STAGE_H_
 
-#include <cstdint>
-#include <optional>
-
 #include "assay/planner.h"
 #include "assay/view.h"
 
