@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "reference/families.h"
+#include "reference/rounding.h"
 #include "reference/shapes.h"
 
 namespace assay::reference {
@@ -162,11 +163,13 @@ struct SwiGluDefinition : SwiGlu {
 
   static void Reference(RefIn gate, RefIn up, RefOut y) {
     y.SetTerms(1);
+    const double least = SmallestNormal(y.dtype());
     const int64_t end = y.row_end() * y.width();
     for (int64_t i = y.row_begin() * y.width(); i < end; ++i) {
       y[i] = SiluDefinition::Value(gate[i]) * up[i];
       y.sensitivity()[i] = std::abs(gate[i] * up[i]);
-      y.staged()[i] = std::abs(y[i]);  // silu(gate) may be rounded first.
+      // silu(gate) may be rounded first, perhaps to a subnormal.
+      y.staged()[i] = std::max(std::abs(y[i]), least * std::abs(up[i]));
     }
   }
 

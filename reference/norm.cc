@@ -4,6 +4,7 @@
 
 #include "assay/wanted.h"
 #include "reference/families.h"
+#include "reference/rounding.h"
 #include "reference/rows.h"
 #include "reference/shapes.h"
 
@@ -21,7 +22,8 @@ void RmsRow(const Eigen::Ref<const Eigen::ArrayXd>& x, const RefIn& gain, double
   OutputRow out(y, row);
   out.value = x / std::sqrt(x.square().mean() + epsilon) * Row(gain);
   out.magnitude = out.value.abs();
-  out.staged = roundings * out.magnitude;
+  // What is rounded before the gain may be subnormal, and the gain then scales its error.
+  out.staged = (roundings * out.magnitude).max(SmallestNormal(y.dtype()) * Row(gain).abs());
 }
 
 template <class Op>

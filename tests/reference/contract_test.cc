@@ -191,6 +191,14 @@ TEST(Magnitudes, OutlastTheRangeOfF32) {
   EXPECT_THAT(c.magnitude, ElementsAre(0x1p200, 1, 1, 0x1p-200));
 }
 
+TEST(StagedValues, AreRoundedCoarselyWhenSubnormalAndThenScaled) {
+  const Array x = {{1, 2}, {1, 0x1p-140}};
+  const Array factors = {{2}, {1, -64}};
+  EXPECT_EQ(Driver(RmsNorm())({x, factors}).staged[1], 64 * 0x1p-126);
+  EXPECT_EQ(Driver(AddRmsNorm())({x, x, factors}).staged[1], 64 * 0x1p-126);
+  EXPECT_EQ(Driver(SwiGlu())({x, {x.shape, factors.values}}).staged[1], 64 * 0x1p-126);
+}
+
 TEST(Conventions, AWhollyMaskedRowIsNanOrZero) {
   const Result y = Driver(Softmax())({{{2, 2}, {-kInfinity, 5, -kInfinity, -kInfinity}}});
   EXPECT_THAT(y.values, ElementsAre(0, 1, IsNan(), IsNan()));
