@@ -5,7 +5,11 @@
 # For GPU kernels, run `build` and `test` on runners with the CUDA toolkit, and add --device cuda.
 name: kernels
 
-on: pull_request
+on:
+  pull_request:
+  # A pull request can read the default branch's cache, and no other pull request's.
+  push:
+    branches: [main]
 
 permissions:
   contents: read
@@ -23,7 +27,8 @@ jobs:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4
-      - uses: actions/checkout@v4
+      - if: github.event_name == 'pull_request'
+        uses: actions/checkout@v4
         with:
           ref: ${{ github.event.pull_request.base.sha }}
           path: old
@@ -47,7 +52,7 @@ jobs:
         run: |
           pip install assay/dist/*.whl
           for side in . old; do
-            # The pull request that brings in assay has no old side.
+            # A push has no old side, nor has the pull request that brings in assay.
             [ -f "$side/assay.txtpb" ] || continue
             cmake -S "$side" -B "$side/build" -DCMAKE_BUILD_TYPE=Release
             cmake --build "$side/build" --parallel
