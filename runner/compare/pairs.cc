@@ -21,8 +21,8 @@ std::map<std::string, std::string> Versions(const proto::Environment& environmen
 
 std::string Anything(const proto::Environment&) { return ""; }
 
-// A hash of a result's hardware, device and id, and its index. Sorted lists of these are matched in
-// one pass, which unlike a hash table is no slower for each test once it outgrows the cache.
+// A hash of a result's hardware, device and id, and its index. Two sorted lists are matched in one
+// pass, where a hash table would miss the cache for each test of a large run.
 using Seeker = std::pair<uint64_t, int>;
 
 std::vector<Seeker> Seekers(const proto::Results& run, const std::vector<bool>& done,
@@ -65,18 +65,13 @@ std::vector<TestPair> PairTests(const proto::Results& old, const proto::Results&
   for (const auto hardware : {&HardwareKey, &Kind, &Anything}) {
     const std::vector<Seeker> before = Seekers(old, taken, hardware);
     if (before.empty()) break;
-    auto first = before.begin();
+    auto twin = before.begin();
     for (const auto& [hash, index] : Seekers(now, paired, hardware)) {
-      while (first != before.end() && (first->first < hash || taken[first->second])) ++first;
-      const proto::Result& test = now.results(index);
-      for (auto other = first; other != before.end() && other->first == hash; ++other) {
-        const proto::Result& twin = old.results(other->second);
-        if (taken[other->second] || twin.id() != test.id() || twin.device() != test.device())
-          continue;
-        pairs[index].old = &twin;
-        paired[index] = taken[other->second] = true;
-        break;
-      }
+      while (twin != before.end() && twin->first < hash) ++twin;
+      if (twin == before.end() || twin->first != hash) continue;
+      pairs[index].old = &old.results(twin->second);
+      paired[index] = taken[twin->second] = true;
+      ++twin;
     }
   }
   for (int i = 0; i < old.results_size(); ++i) {

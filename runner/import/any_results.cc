@@ -31,6 +31,8 @@ proto::Results Read(const std::string& text, const std::string& name,
   if (json && has("\"schema_version\"") && (has("\"results\"") || !has("\"benchmarks\""))) {
     return ParseResults(text, name);
   }
+  // Text before the JSON, as in a captured log, makes it damaged and no table.
+  if (!json && has("\"schema_version\":")) return ParseResults(text, name);
   const std::optional<Json> file = json ? std::optional(Json::Parse(text, name)) : std::nullopt;
   try {
     if (text.starts_with("version https://git-lfs")) {

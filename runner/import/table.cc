@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <memory_resource>
 #include <unordered_map>
 
 #include "runner/base/error.h"
@@ -69,7 +70,9 @@ proto::Results ReadTable(std::string_view text, const std::vector<std::string>& 
   results.set_tool("CSV");
   results.add_environments();
   bool units = true;
-  std::unordered_map<std::string, int> lines;
+  // Freed in the order of their hashes, these would scatter all that is allocated after them.
+  std::pmr::monotonic_buffer_resource pool;
+  std::pmr::unordered_map<std::pmr::string, int> lines(csv.rows.size(), &pool);
   for (const CsvRow& row : csv.rows) {
     const std::string name = RowName(row, columns);
     try {

@@ -37,6 +37,15 @@ std::string Counts(const Comparison& comparison) {
   return Join(parts, ", ");
 }
 
+std::string RatioText(const proto::Timing& timing) {
+  return timing.has_ratio() ? fmt::format("{:.3f}×", timing.ratio()) : "";
+}
+
+std::string IntervalText(const proto::Timing& timing) {
+  if (!timing.has_ratio_low() || !timing.has_ratio_high()) return "";
+  return fmt::format("{:.3f} to {:.3f}", timing.ratio_low(), timing.ratio_high());
+}
+
 bool AboutTime(Change change) {
   return change == Change::kSlower || change == Change::kFaster || change == Change::kInconclusive;
 }
@@ -202,15 +211,6 @@ std::string HardwareText(const proto::Environment& environment) {
     if (name != "sm") text += ", " + name + " " + version;
   }
   return text;
-}
-
-std::string RatioText(const proto::Timing& timing) {
-  return timing.has_ratio() ? fmt::format("{:.3f}×", timing.ratio()) : "";
-}
-
-std::string IntervalText(const proto::Timing& timing) {
-  if (!timing.has_ratio_low() || !timing.has_ratio_high()) return "";
-  return fmt::format("{:.3f} to {:.3f}", timing.ratio_low(), timing.ratio_high());
 }
 
 std::vector<Row> RowsOf(const Comparison& comparison, Change change) {

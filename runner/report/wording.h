@@ -57,9 +57,6 @@ class HardwareNames {
 std::string ShapeName(const proto::Result& result);
 // "NVIDIA H100 (sm_90), cuda 13.0"
 std::string HardwareText(const proto::Environment& environment);
-// "1.32×" and "1.28 to 1.36", or empty.
-std::string RatioText(const proto::Timing& timing);
-std::string IntervalText(const proto::Timing& timing);
 
 // One finding, which may stand for the same change in other cases of its kernel.
 struct Row {

@@ -92,6 +92,8 @@ TEST(AnyFile, IsRefusedWithItsFault) {
   EXPECT_THAT(Why(R"({"benchmarks": [{"name": "a", "real_time": -1}]})"),
               HasSubstr("positive time"));
   EXPECT_THAT(Why(std::string(100000, '[') + std::string(100000, ']')), HasSubstr("found neither"));
+  EXPECT_THAT(Why("log\n{\"schema_version\":1,\"results\":[]}"),
+              HasSubstr("result file is damaged"));
   EXPECT_THAT(Why(R"({"schema_version": 9, "results": []})"), HasSubstr("upgrade assay"));
   EXPECT_THAT(Why(R"({"schema_version": 1, "baseline": {"results": [{"id": "a"}]}})"),
               HasSubstr("a ran in environment 0"));
