@@ -8,6 +8,7 @@
 #include <span>
 
 #include "runner/accuracy/limits.h"
+#include "runner/accuracy/plain.h"
 #include "runner/proto/worker.pb.h"
 
 namespace assay {
@@ -37,12 +38,11 @@ class Comparator {
                                 double least = 1) const;
 
  private:
-  struct Sums;
-  struct Terms;
-  template <bool kBenign>
-  void FindTerms(int64_t first, int64_t count, double least, Terms& terms) const;
-  void AddDoubtful(int64_t index, int64_t i, Terms& terms, Sums& sums) const;
-  void AddChunk(const std::byte* data, int64_t first, int64_t count, Sums& sums) const;
+  struct Tally;
+  void AddDoubtful(int64_t index, double got, Tally& tally) const;
+  void KeepWorstPlain(const PlainChunk& chunk, int64_t first, Tally& tally) const;
+  void AddChunk(const PlainChunk& chunk, int64_t first, int64_t count, Tally& tally) const;
+  proto::OutputAccuracy Summarise(Tally& tally) const;
 
   const Answer& answer_;
   Limits limits_;

@@ -1,57 +1,84 @@
-// Reductions that keep several partial results in vectors, in an order that is the same on any CPU.
+// As many floats as the CPU works on at once.
 #ifndef ASSAY_RUNNER_ACCURACY_LANES_H_
 #define ASSAY_RUNNER_ACCURACY_LANES_H_
 
-#include <cstddef>
+#include <bit>
+#include <cmath>
+#include <cstdint>
 #include <cstring>
 #include <span>
 
 namespace assay {
 
-// As the standard's, whose references keep a loop from being vectorised.
-inline double Max(double a, double b) { return a < b ? b : a; }
-inline double Min(double a, double b) { return b < a ? b : a; }
+#ifdef __AVX__
+inline constexpr int64_t kLanes = 8;
+#else
+inline constexpr int64_t kLanes = 4;
+#endif
 
-// `add(result, value)` takes in one value, and `join(result, other)` another result. Both work on
-// numbers and on vectors. It starts from zeros.
-template <class Add, class Join>
-[[gnu::always_inline]] inline double ReduceInLanes(std::span<const double> values, Add add,
-                                                   Join join) {
-  using Vector [[gnu::vector_size(32)]] = double;
-  Vector lanes[4] = {};
+using Floats [[gnu::vector_size(kLanes * sizeof(float))]] = float;
+// What comparing Floats gives: all ones in a lane, or all zeros.
+using Mask = decltype(Floats{} < Floats{});
+
+// These work on numbers and on Floats, for formulas that are written once for both.
+template <class T, class U>
+[[gnu::always_inline]] inline T Max(T a, U b) {
+  return a < b ? b - T{} : a;
+}
+template <class T, class U>
+[[gnu::always_inline]] inline T Min(T a, U b) {
+  return b < a ? b - T{} : a;
+}
+
+inline double Sqrt(double value) { return std::sqrt(value); }
+inline Floats Sqrt(Floats values) {
+  Floats roots = {};
+  for (int i = 0; i < kLanes; ++i) roots[i] = std::sqrt(values[i]);
+  return roots;
+}
+
+// The power of two at or below a size, and zero for a subnormal one.
+inline double Binade(double size) {
+  return std::bit_cast<double>(std::bit_cast<uint64_t>(size) & 0x7FF0000000000000U);
+}
+inline Floats Binade(Floats sizes) {
+  return std::bit_cast<Floats>(std::bit_cast<Mask>(sizes) & 0x7F800000);
+}
+
+inline Floats Abs(Floats values) {
+  return std::bit_cast<Floats>(std::bit_cast<Mask>(values) & INT32_MAX);
+}
+// Negated in the lanes where `sign` is negative.
+inline Floats TimesSign(Floats values, Floats sign) {
+  return std::bit_cast<Floats>(std::bit_cast<Mask>(values) ^
+                               (std::bit_cast<Mask>(sign) & INT32_MIN));
+}
+// Zero in the other lanes.
+inline Floats Where(Mask mask, Floats values) {
+  return std::bit_cast<Floats>(std::bit_cast<Mask>(values) & mask);
+}
+
+inline double Sum(Floats values) {
+  float sum = 0;
+  for (int i = 0; i < kLanes; ++i) sum += values[i];
+  return sum;
+}
+inline double Largest(Floats values) {
+  float most = values[0];
+  for (int i = 1; i < kLanes; ++i) most = Max(most, values[i]);
+  return most;
+}
+inline double Sum(std::span<const float> values) {
+  Floats sums = {};
   size_t i = 0;
-  for (; i + 16 <= values.size(); i += 16) {
-#pragma GCC unroll 4
-    for (size_t k = 0; k < 4; ++k) {
-      Vector next;
-      std::memcpy(&next, &values[i + 4 * k], sizeof next);
-      add(lanes[k], next);
-    }
+  for (; i + kLanes <= values.size(); i += kLanes) {
+    Floats next;
+    std::memcpy(&next, &values[i], sizeof next);
+    sums += next;
   }
-  join(lanes[0], lanes[1]);
-  join(lanes[2], lanes[3]);
-  join(lanes[0], lanes[2]);
-  double result = lanes[0][0];
-  for (const double lane : {lanes[0][1], lanes[0][2], lanes[0][3]}) join(result, lane);
-  for (; i < values.size(); ++i) add(result, values[i]);
-  return result;
-}
-
-inline double Sum(std::span<const double> values) {
-  const auto add = [](auto& sum, const auto& value) { sum += value; };
-  return ReduceInLanes(values, add, add);
-}
-
-inline double SumOfSquares(std::span<const double> values) {
-  return ReduceInLanes(
-      values, [](auto& sum, const auto& value) { sum += value * value; },
-      [](auto& sum, const auto& other) { sum += other; });
-}
-
-// Never below zero.
-inline double Largest(std::span<const double> values) {
-  const auto keep = [](auto& most, const auto& value) { most = most > value ? most : value; };
-  return ReduceInLanes(values, keep, keep);
+  double sum = Sum(sums);
+  for (; i < values.size(); ++i) sum += values[i];
+  return sum;
 }
 
 }  // namespace assay

@@ -1,5 +1,7 @@
 #include "runner/accuracy/limits.h"
 
+#include <algorithm>
+
 namespace assay {
 namespace {
 
@@ -30,28 +32,29 @@ Limits::Limits(const Solution& solution, const Answer& answer, const proto::Trai
   const DType& output = *answer.operand.dtype;
   const DType& staging = StagingType(solution.packing());
   if (output.floating()) {
-    relative_spacing_ = 2 * Roundoff(output.precision);
-    least_spacing_ = std::ldexp(relative_spacing_, output.min_exponent);
+    formula_.relative_spacing = 2 * Roundoff(output.precision);
+    formula_.least_spacing = std::ldexp(formula_.relative_spacing, output.min_exponent);
   }
   // An f32 step that underflows or overflows near the end of its range, scaled by what follows it.
-  floor_ = 0x1p-116;
-  stage_ = Roundoff(staging.precision);
-  staged_floor_ = std::ldexp(8 * stage_, staging.min_exponent);
+  formula_.floor = 0x1p-116;
+  formula_.stage = Roundoff(staging.precision);
+  formula_.staged_floor = std::ldexp(8 * formula_.stage, staging.min_exponent);
   // A row's staged values can all round one way, but rows do so independently.
   const int64_t rows = answer.width > 0 ? answer.operand.elements / answer.width : 0;
-  staged_bias_ = 1 / std::sqrt(static_cast<double>(std::max<int64_t>(rows, 1)));
+  formula_.staged_bias = 1 / std::sqrt(static_cast<double>(std::max<int64_t>(rows, 1)));
 
   const double unit = Roundoff(traits.accumulator_bits());
   const auto terms = static_cast<double>(std::max<int64_t>(answer.terms, 1));
   const bool direct = (answer.flags & kAssayDirectSum) != 0 && !traits.transform();
-  sum_ = terms * unit * (traits.truncated_sums() ? 2 : 1);
+  formula_.sum = terms * unit * (traits.truncated_sums() ? 2 : 1);
   // Each is four deviations of sequential summation.
-  typical_sum_ = unit * (direct && !traits.truncated_sums() ? 1.7 : std::sqrt(terms));
-  typical_drift_ = direct ? unit * std::sqrt(terms) : 0;
-  if (traits.truncated_sums()) (direct ? typical_drift_ : typical_sum_) += unit * terms / 2;
+  formula_.typical_sum = unit * (direct && !traits.truncated_sums() ? 1.7 : std::sqrt(terms));
+  formula_.typical_drift = direct ? unit * std::sqrt(terms) : 0;
+  if (traits.truncated_sums())
+    (direct ? formula_.typical_drift : formula_.typical_sum) += unit * terms / 2;
 
   // As the sum outgrows the accumulator, small terms are lost, and those errors do not cancel.
-  (direct ? typical_drift_ : typical_sum_) += terms * unit * terms * unit;
+  (direct ? formula_.typical_drift : formula_.typical_sum) += terms * unit * terms * unit;
 
   const DType& half = GetDType("f16");
   if (traits.accumulator_bits() == half.precision ||
@@ -63,21 +66,21 @@ Limits::Limits(const Solution& solution, const Answer& answer, const proto::Trai
   double loose = 0;
   if (NarrowsInputs(solution.packing(), traits.input_bits()))
     loose += 2 * Roundoff(traits.input_bits());
-  if (traits.rounded_intermediates()) loose += 2 * stage_;
+  if (traits.rounded_intermediates()) loose += 2 * formula_.stage;
   if (traits.approximate_math()) loose += Roundoff(11);
   if (traits.accumulator_bits() < 24) loose += unit;
-  step_ += 2 * loose;
-  loose_step_ = loose;
-  loose_sum_ = loose * (direct ? std::min(1.0, 2 / std::sqrt(terms)) : 1);
+  formula_.step += 2 * loose;
+  formula_.loose_step = loose;
+  formula_.loose_sum = loose * (direct ? std::min(1.0, 2 / std::sqrt(terms)) : 1);
 
   if (loose > 0 || traits.transform()) Survey(traits.transform());
   if (traits.transform()) {
-    loose_sum_ += step_ + typical_sum_;
-    step_ *= 8;
+    formula_.loose_sum += formula_.step + formula_.typical_sum;
+    formula_.step *= 8;
   } else if ((answer.flags & kAssayIntegerSum) != 0) {
     const int bits = std::min(traits.accumulator_bits(),
                               traits.rounded_intermediates() ? staging.precision : 53);
-    exact_up_to_ = std::ldexp(1, bits);
+    formula_.exact_up_to = std::ldexp(1, bits);
   }
 }
 
@@ -88,12 +91,35 @@ void Limits::Survey(bool transform) {
     for (int64_t i = range.begin * answer_.width; i < range.end * answer_.width; ++i) {
       spreads_nan_ = spreads_nan_ || (transform && std::isnan(answer_.values[i]));
       if (!std::isfinite(answer_.values[i])) continue;
-      if (transform) spread_ = std::max(spread_, answer_.magnitude[i]);
+      if (transform) formula_.spread = std::max(formula_.spread, answer_.magnitude[i]);
       squares += answer_.values[i] * answer_.values[i];
       ++count;
     }
   }
-  if (count >= 1024) signal_ = std::sqrt(squares / count);
+  if (count >= 1024) formula_.signal = std::sqrt(squares / count);
+}
+
+LimitFormula<float> Limits::InFloats() const {
+  // Subnormal numbers are slow on some CPUs, and are nothing beside the floor.
+  const auto narrow = [](double value) {
+    return std::abs(value) < 0x1p-125 ? 0 : static_cast<float>(value);
+  };
+  const LimitFormula<double>& f = formula_;
+  return {.relative_spacing = narrow(f.relative_spacing),
+          .least_spacing = narrow(f.least_spacing),
+          .sum = narrow(f.sum),
+          .step = narrow(f.step),
+          .stage = narrow(f.stage),
+          .floor = narrow(f.floor),
+          .staged_floor = narrow(f.staged_floor),
+          .staged_bias = narrow(f.staged_bias),
+          .exact_up_to = narrow(f.exact_up_to),
+          .spread = narrow(f.spread),
+          .typical_sum = narrow(f.typical_sum),
+          .typical_drift = narrow(f.typical_drift),
+          .loose_step = narrow(f.loose_step),
+          .loose_sum = narrow(f.loose_sum),
+          .signal = narrow(f.signal)};
 }
 
 bool Limits::Excuses(int64_t index, double got) const {
@@ -107,7 +133,10 @@ bool Limits::Excuses(int64_t index, double got) const {
   const double limit = std::isfinite(expected) ? At(index).limit : 0;
   for (auto [other, end] = answer_.alternatives.equal_range(index); other != end; ++other) {
     const double size = std::abs(other->second);
-    const double near = std::isfinite(size) ? limit + Spacing(size) + (kStep + stage_) * size : 0;
+    const double near =
+        std::isfinite(size)
+            ? limit + formula_.Spacing(size) + (LimitFormula<double>::kStep + formula_.stage) * size
+            : 0;
     if (same(other->second) || std::abs(got - other->second) <= near) return true;
   }
   if (!std::isfinite(expected) || !dtype.floating()) return false;

@@ -6,8 +6,6 @@
 #ifndef ASSAY_RUNNER_ACCURACY_LIMITS_H_
 #define ASSAY_RUNNER_ACCURACY_LIMITS_H_
 
-#include <algorithm>
-#include <bit>
 #include <cmath>
 #include <cstdint>
 
@@ -17,21 +15,83 @@
 namespace assay {
 
 // What one element may be off by.
+template <class T>
 struct Allowance {
-  double limit;      // Never exceeded.
-  double deviation;  // The root mean square error stays below this, by a wide margin.
-  double bias;       // The mean signed error stays below this.
+  T limit;      // Never exceeded.
+  T deviation;  // The root mean square error stays below this, by a wide margin.
+  T bias;       // The mean signed error stays below this.
 };
 
-// An allowance before its square roots are taken.
-struct SquaredAllowance {
-  double deviation() const { return std::sqrt(variance); }
-  double bias() const { return rounding_bias + 2 * std::sqrt(arithmetic_variance); }
+// What the reference says of one element, or of a few. See assay::RefOut.
+template <class T>
+struct Sizes {
+  T size;  // Of the value.
+  T magnitude;
+  T sensitivity;
+  T staged;
+};
 
-  double limit;
-  double variance;
-  double arithmetic_variance;
-  double rounding_bias;
+// With doubles for both `Number` and T, or with float and Floats.
+template <class Number>
+struct LimitFormula {
+  // A formula's few roundings, and library functions that are off by a few units.
+  static constexpr Number kStep = 16 * 0x1p-24;
+  static constexpr Number kTypicalStep = 3 * 0x1p-24;
+  // Whatever the traits, their steps never explain more than this share of the signal.
+  static constexpr Number kMostLoose = 0.02;
+
+  // Between neighbouring values of the output's type, around `size`.
+  template <class T>
+  [[gnu::always_inline]] T Spacing(T size) const {
+    return Max(Binade(size) * relative_spacing, least_spacing);
+  }
+
+  template <class T>
+  [[gnu::always_inline]] T Floor(const Sizes<T>& of) const {
+    return of.staged > 0 ? floor + staged_floor - T{} : floor - T{};
+  }
+
+  template <class T>
+  [[gnu::always_inline]] T Limit(const Sizes<T>& of) const {
+    const T magnitude = Max(of.magnitude, spread);
+    const T parts = magnitude + of.sensitivity;
+    const T steps = parts > 0 ? Max(parts, of.size) : T{};
+    const T inexact = magnitude <= exact_up_to ? kStep * of.size : sum * magnitude + step * steps;
+    const T slack = inexact + stage * of.staged + Floor(of);
+    return Spacing(of.size + slack) / 2 + slack;
+  }
+
+  // In units of the limit, in which their squares stay within the range of floats.
+  template <class T>
+  [[gnu::always_inline]] Allowance<T> Relative(const Sizes<T>& of, T per_limit) const {
+    const T moved = of.size + of.sensitivity;
+    const T loose = loose_step * moved + loose_sum * Max(of.magnitude, spread);
+    const T most_loose = kMostLoose * Max(of.size, signal);
+    const T stepped = (kTypicalStep * moved + Floor(of) + Min(loose, most_loose)) * per_limit;
+    const T summed = typical_sum * of.magnitude * per_limit;
+    const T drift = typical_drift * of.size * per_limit;
+    const T arithmetic = summed * summed + drift * drift + stepped * stepped;
+    const T spacing = Spacing(of.size) * per_limit;
+    const T staged = stage * of.staged * per_limit;
+    return {1 - T{}, Sqrt(spacing * spacing * Number{1.0F / 12} + staged * staged / 4 + arithmetic),
+            spacing / 4 + staged * staged_bias + 2 * Sqrt(arithmetic)};
+  }
+
+  Number relative_spacing = 0;
+  Number least_spacing = 1;
+  Number sum = 0;
+  Number step = kStep;
+  Number stage = 0;
+  Number floor = 0;
+  Number staged_floor = 0;
+  Number staged_bias = 0;
+  Number exact_up_to = -1;
+  Number spread = 0;  // The least magnitude, where a transform mixes all elements' errors.
+  Number typical_sum = 0;
+  Number typical_drift = 0;
+  Number loose_step = 0;
+  Number loose_sum = 0;
+  Number signal = HUGE_VAL;  // The RMS of the values, where there are enough for it to be steady.
 };
 
 class Limits {
@@ -40,70 +100,25 @@ class Limits {
   Limits(const Solution& solution, const Answer& answer, const proto::Traits& traits);
 
   // For a finite reference value.
-  Allowance At(int64_t index) const {
-    const SquaredAllowance allowed = For(std::abs(answer_.values[index]), answer_.magnitude[index],
-                                         answer_.sensitivity[index], answer_.staged[index]);
-    return {allowed.limit, allowed.deviation(), allowed.bias()};
+  Allowance<double> At(int64_t index) const {
+    const Sizes<double> of = {std::abs(answer_.values[index]), answer_.magnitude[index],
+                              answer_.sensitivity[index], answer_.staged[index]};
+    const double limit = formula_.Limit(of);
+    const Allowance<double> relative = formula_.Relative(of, 1 / limit);
+    return {limit, limit * relative.deviation, limit * relative.bias};
   }
-  SquaredAllowance For(double size, double own_magnitude, double sensitivity,
-                       double staged_size) const {
-    const double magnitude = Max(own_magnitude, spread_);
-    const double staged = stage_ * staged_size;
-    const double parts = magnitude + sensitivity;
-    const double steps = parts > 0 ? Max(parts, size) : 0;
-    const double inexact =
-        magnitude <= exact_up_to_ ? kStep * size : sum_ * magnitude + step_ * steps;
-    const double floor = floor_ + (staged > 0 ? staged_floor_ : 0);
-    const double slack = inexact + staged + floor;
-
-    const double summed = typical_sum_ * own_magnitude;
-    const double drift = typical_drift_ * size;
-    const double loose = loose_step_ * (size + sensitivity) + loose_sum_ * magnitude;
-    const double stepped =
-        kTypicalStep * (size + sensitivity) + floor + Min(loose, kMostLoose * Max(size, signal_));
-    const double arithmetic = summed * summed + drift * drift + stepped * stepped;
-    const double spacing = Spacing(size);
-    return {Spacing(size + slack) / 2 + slack,
-            spacing * spacing * (1.0 / 12) + staged * staged / 4 + arithmetic, arithmetic,
-            spacing / 4 + staged * staged_bias_};
-  }
-
   // Whether `got`, though beyond the limit or not finite, is a defensible answer.
   bool Excuses(int64_t index, double got) const;
 
- private:
-  // A formula's few roundings, and library functions that are off by a few units.
-  static constexpr double kStep = 16 * 0x1p-24;
-  static constexpr double kTypicalStep = 3 * 0x1p-24;
-  // Whatever the traits, their steps never explain more than this share of the signal.
-  static constexpr double kMostLoose = 0.02;
+  LimitFormula<float> InFloats() const;
 
+ private:
   void Survey(bool transform);
 
-  // Between neighbouring values of the output's type, around `size`.
-  double Spacing(double size) const {
-    const auto binade = std::bit_cast<double>(std::bit_cast<uint64_t>(size) & 0x7FF0000000000000U);
-    return Max(binade * relative_spacing_, least_spacing_);
-  }
-
   const Answer& answer_;
-  double relative_spacing_ = 0;
-  double least_spacing_ = 1;
-  double sum_ = 0;
-  double step_ = kStep;
-  double stage_ = 0;
-  double floor_ = 0;
-  double staged_floor_ = 0;
-  double staged_bias_ = 0;
-  double exact_up_to_ = -1;
-  double spread_ = 0;  // The least magnitude, where a transform mixes all elements' errors.
+  LimitFormula<double> formula_;
   bool spreads_nan_ = false;
   double overflows_from_ = HUGE_VAL;  // The magnitude at which partial sums may overflow.
-  double typical_sum_ = 0;
-  double typical_drift_ = 0;
-  double loose_step_ = 0;
-  double loose_sum_ = 0;
-  double signal_ = HUGE_VAL;  // The RMS of the values, where there are enough for it to be steady.
 };
 
 }  // namespace assay

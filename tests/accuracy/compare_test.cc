@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <cmath>
 #include <functional>
 
@@ -24,6 +25,7 @@ class Bench {
   }
 
   Answer& answer() { return answer_; }
+  proto::Traits& traits() { return traits_; }
 
   // Compares the answer, changed by `change` and rounded.
   proto::OutputAccuracy Compare(const std::function<void(std::vector<double>&)>& change,
@@ -78,6 +80,47 @@ TEST(Comparator, OnSeededAnswersPassesRoundingAndFindsOneWrongElement) {
       const proto::OutputAccuracy facts = bench.Compare([&](auto& values) { values[at] *= nudge; });
       ASSERT_EQ(facts.wrong(), 1) << dtype << " " << seed;
       ASSERT_EQ(64 * facts.worst().position(0) + facts.worst().position(1), at);
+    }
+  }
+}
+
+// An atol, however small, has every element judged in doubles.
+TEST(Comparator, GivesTheSameFactsInFloatsAsInDoubles) {
+  proto::Tolerance in_doubles;
+  in_doubles.set_atol(1e-300);
+  for (uint64_t seed = 0; seed < 600; ++seed) {
+    const Random dice = Random(seed).Fork(1);
+    const char* dtype = std::array{"f32", "f16", "bf16", "f8e4m3", "i32"}[seed % 5];
+    Bench bench(dtype, seed, 1 + dice.Below(0, 3000), dice.Below(1, 3) == 0 ? "large" : "");
+    bench.traits().set_approximate_math(dice.Below(2, 4) == 0);
+    bench.traits().set_transform(dice.Below(3, 8) == 0);
+    bench.traits().set_truncated_sums(dice.Below(4, 4) == 0);
+    Answer& answer = bench.answer();
+    answer.flags = dice.Below(5, 2) == 0 ? kAssayDirectSum : 0;
+    const int64_t binades = std::array{1, 12, 120}[dice.Below(6, 3)];
+    for (int64_t i = 0; i < Bench::kSize; ++i) {
+      const Random own = dice.Fork(i);
+      const double scale = std::ldexp(1, own.Below(0, 2 * binades) - binades);
+      answer.values[i] = own.Below(1, 16) == 0 ? 0 : scale * ToBell(own.Bits(2));
+      answer.magnitude[i] = std::abs(answer.values[i]) * own.Below(3, 9);
+      answer.sensitivity[i] = scale * own.Below(4, 2);
+      answer.staged[i] = scale * own.Below(5, 2);
+    }
+    const double noise = std::ldexp(1, -8 - dice.Below(7, 20));
+    const auto spoil = [&](std::vector<double>& values) {
+      for (size_t i = 0; i < values.size(); ++i) values[i] *= 1 + noise * ToBell(dice.Bits(8 + i));
+    };
+    const proto::OutputAccuracy quick = bench.Compare(spoil);
+    const proto::OutputAccuracy exact = bench.Compare(spoil, in_doubles);
+    SCOPED_TRACE(seed);
+    ASSERT_EQ(quick.wrong(), exact.wrong());
+    ASSERT_EQ(quick.weak(), exact.weak());
+    using Facts = proto::OutputAccuracy;
+    for (const auto fact : {&Facts::error, &Facts::max_abs_error, &Facts::rms_ratio,
+                            &Facts::row_rms_ratio, &Facts::bias_ratio, &Facts::error_level}) {
+      const double expected = (exact.*fact)();
+      if ((quick.*fact)() == expected) continue;
+      ASSERT_NEAR((quick.*fact)(), expected, 1e-4 * expected + 1e-7);
     }
   }
 }
