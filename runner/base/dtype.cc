@@ -8,6 +8,10 @@
 #include <cstring>
 #include <limits>
 
+#ifdef __F16C__
+#include <immintrin.h>
+#endif
+
 #include "assay/dtype.h"
 #include "runner/base/error.h"
 #include "runner/base/text.h"
@@ -76,6 +80,38 @@ unsigned EncodeFloat8(const DType& dtype, double value) {
   return sign | ((binade << static_cast<unsigned>(dtype.precision - 1)) + steps);
 }
 
+// These convert as many elements as suits the CPU's own instructions, and return how many.
+template <class T>
+size_t DecodeNatively(const T* /*from*/, std::span<double> /*values*/) {
+  return 0;
+}
+template <class T>
+size_t EncodeNatively(std::span<const double> /*values*/, T* /*to*/) {
+  return 0;
+}
+
+#ifdef __F16C__
+size_t DecodeNatively(const f16* from, std::span<double> values) {
+  size_t i = 0;
+  for (; i + 4 <= values.size(); i += 4)
+    _mm256_storeu_pd(&values[i], _mm256_cvtps_pd(_mm_cvtph_ps(_mm_loadu_si64(from + i))));
+  return i;
+}
+
+size_t EncodeNatively(std::span<const double> values, f16* to) {
+  size_t i = 0;
+  for (; i + 4 <= values.size(); i += 4) {
+    const __m128 floats = _mm256_cvtpd_ps(_mm256_loadu_pd(&values[i]));
+    // As assay::f16 does, this drops a NaN's payload.
+    const __m128 payload =
+        _mm_and_ps(_mm_cmpunord_ps(floats, floats), _mm_castsi128_ps(_mm_set1_epi32(0x3FFFFF)));
+    _mm_storeu_si64(to + i,
+                    _mm_cvtps_ph(_mm_andnot_ps(payload, floats), _MM_FROUND_TO_NEAREST_INT));
+  }
+  return i;
+}
+#endif
+
 double Whole(const DType& dtype, double value) {
   return std::isnan(value) ? 0 : std::clamp(std::nearbyint(value), dtype.lowest, dtype.highest);
 }
@@ -128,7 +164,8 @@ std::string CanonicalDType(std::string_view text) {
 void Decode(const DType& dtype, const std::byte* data, int64_t first, std::span<double> values) {
   const bool done = WithStorage(dtype, [&]<class T>(T /*type*/) {
     const T* from = reinterpret_cast<const T*>(data) + first;
-    for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<double>(from[i]);
+    for (size_t i = DecodeNatively(from, values); i < values.size(); ++i)
+      values[i] = static_cast<double>(from[i]);
   });
   if (done) return;
   for (double& value : values) {
@@ -146,7 +183,7 @@ void Decode(const DType& dtype, const std::byte* data, int64_t first, std::span<
 void Encode(const DType& dtype, std::span<const double> values, int64_t first, std::byte* data) {
   const bool done = WithStorage(dtype, [&]<class T>(T /*type*/) {
     T* to = reinterpret_cast<T*>(data) + first;
-    for (size_t i = 0; i < values.size(); ++i) {
+    for (size_t i = EncodeNatively(values, to); i < values.size(); ++i) {
       if constexpr (std::is_integral_v<T>) {
         to[i] = static_cast<T>(Whole(dtype, values[i]));
       } else {

@@ -3,6 +3,7 @@
 #ifndef ASSAY_RUNNER_BASE_RANDOM_H_
 #define ASSAY_RUNNER_BASE_RANDOM_H_
 
+#include <bit>
 #include <cstdint>
 #include <span>
 
@@ -27,18 +28,20 @@ class Random {
   uint64_t key_;
 };
 
-// In (0, 1).
-inline double ToUniform(uint64_t bits) {
-  return (static_cast<double>(static_cast<int32_t>(bits >> 33U)) + 0.5) * 0x1p-31;
+// Of a whole number below 2^52. Unlike a cast, it is vectorised without AVX-512.
+inline double SmallToDouble(uint64_t whole) {
+  return std::bit_cast<double>(whole | std::bit_cast<uint64_t>(0x1p52)) - 0x1p52;
 }
+
+// In (0, 1).
+inline double ToUniform(uint64_t bits) { return (SmallToDouble(bits >> 33U) + 0.5) * 0x1p-31; }
 
 // The sum of three uniform numbers: bell-shaped, with mean 0, deviation about 1, and within ±3.
 // The odd scale fills the significand, which shows up inputs that are silently narrowed.
 inline double ToBell(uint64_t bits) {
   constexpr uint64_t kMask = (1U << 21U) - 1;
-  const auto sum =
-      static_cast<int32_t>((bits & kMask) + ((bits >> 21U) & kMask) + ((bits >> 42U) & kMask));
-  return (sum - 1.5 * kMask) * 9.5367e-7;
+  const uint64_t sum = (bits & kMask) + ((bits >> 21U) & kMask) + ((bits >> 42U) & kMask);
+  return (SmallToDouble(sum) - 1.5 * kMask) * 9.5367e-7;
 }
 
 }  // namespace assay

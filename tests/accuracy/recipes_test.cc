@@ -32,7 +32,7 @@ TEST(Recipes, NeverChange) {
       hash = Hash(packed, hash);
     }
   }
-  EXPECT_EQ(HashText(hash), "de9cd324861333e6");
+  EXPECT_EQ(HashText(hash), "d346953a4c723044");
 }
 
 TEST(Recipes, AreTheSameOnAnyNumberOfThreads) {

@@ -3,9 +3,11 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
 
+#include "assay/half.h"
 #include "runner/base/error.h"
 
 namespace assay {
@@ -42,6 +44,23 @@ TEST(DType, EveryNarrowFloatRoundsToNearestEven) {
     EXPECT_EQ(ValueOf(dtype, bits), dtype.highest) << name;
     EXPECT_TRUE(std::isnan(ValueOf(dtype, BitsOf(dtype, NAN)))) << name;
     EXPECT_TRUE(std::isnan(ValueOf(dtype, 0xFFFF))) << name;
+  }
+}
+
+// Long arrays may use the CPU's own instructions, which must not change an input's hash.
+TEST(DType, HalvesConvertAlikeAloneAndInArrays) {
+  const DType& half = GetDType("f16");
+  std::vector<double> values;
+  for (uint32_t bits = 0; bits < (1U << 21U); ++bits)
+    values.push_back(std::bit_cast<float>(bits << 11U));
+  std::vector<uint16_t> packed(values.size());
+  std::vector<double> decoded(values.size());
+  Encode(half, values, 0, reinterpret_cast<std::byte*>(packed.data()));
+  Decode(half, reinterpret_cast<std::byte*>(packed.data()), 0, decoded);
+  for (size_t i = 0; i < values.size(); ++i) {
+    const f16 alone = values[i];
+    ASSERT_EQ(packed[i], alone.bits) << values[i];
+    ASSERT_EQ(std::bit_cast<uint64_t>(decoded[i]), std::bit_cast<uint64_t>(double{alone}));
   }
 }
 
