@@ -42,22 +42,40 @@ void GatherPatches(const double* planes, int64_t channels, const std::array<Wind
 
 // Multiplies the filters in `rows` with some lines' patches, a few channels at a time.
 struct BandProduct {
+  // `folding` may be null.
   void Run(const double* planes, int64_t channels, const std::array<WindowAxis, 2>& axes,
-           AssayRange lines) {
+           AssayRange lines, const Folding* folding) {
     const int64_t taps = axes[0].taps * axes[1].taps;
-    const int64_t positions = (lines.end - lines.begin) * axes[1].Steps();
+    const int64_t width = folding != nullptr ? folding->width() : axes[1].Steps();
+    const int64_t positions = (lines.end - lines.begin) * width;
     const int64_t step = std::clamp<int64_t>(kTermsAtOnce / taps, 1, channels);
+    const int64_t plane = axes[0].size * axes[1].size;
     patches.resize(step * taps * positions);
     for (int64_t c = 0; c < channels; c += step) {
       const int64_t count = std::min(step, channels - c);
-      GatherPatches(planes + c * axes[0].size * axes[1].size, count, axes, lines, patches.data());
+      if (folding == nullptr) GatherPatches(planes + c * plane, count, axes, lines, patches.data());
+      for (int64_t i = 0; folding != nullptr && i < count; ++i)
+        FoldPatches(planes + (c + i) * plane, axes, lines, *folding,
+                    &patches[i * taps * positions]);
       multiplier.Load({patches.data(), count * taps, positions});
       multiplier.Multiply(rows, {count * taps, positions, c * taps});
     }
   }
 
+  // As GatherPatches for one plane, with each line folded.
+  void FoldPatches(const double* plane, const std::array<WindowAxis, 2>& axes, AssayRange lines,
+                   const Folding& folding, double* folded) {
+    const int64_t count = axes[0].taps * axes[1].taps * (lines.end - lines.begin);
+    const int64_t width = axes[1].Steps();
+    unfolded.resize(count * width);
+    GatherPatches(plane, 1, axes, lines, unfolded.data());
+    for (int64_t i = 0; i < count; ++i)
+      folding.Apply(&unfolded[i * width], 1, folded + i * folding.width());
+  }
+
   std::vector<ProductRow> rows;
   std::vector<double> patches;
+  std::vector<double> unfolded;
   Multiplier multiplier;
 };
 
@@ -99,7 +117,13 @@ struct ConvDefinition : Conv {
     return 2 * Count(OutputShapes(in)[0]) * Count(in[1]) / in[1][0];
   }
 
-  void Reference(RefIn x, RefIn w, RefIn bias, RefOut y) const {
+  void Reference(RefIn x, RefIn w, RefIn bias, RefOut y) const { Convolve(x, w, bias, nullptr, y); }
+  void Fold(Folding folding, RefIn x, RefIn w, RefIn bias, RefOut y) const {
+    Convolve(x, w, bias, &folding, y);
+  }
+
+  void Convolve(const RefIn& x, const RefIn& w, const RefIn& bias, const Folding* folding,
+                const RefOut& y) const {
     if (bias.present()) RequireShape("bias", bias.shape(), {w.dim(0)});
     const auto axes = Axes(x.shape(), w.shape());
     const int64_t channels = w.dim(1);
@@ -133,18 +157,24 @@ struct ConvDefinition : Conv {
                                   y.data() + row(k, p) * width, magnitude + row(k, p) * width});
         }
         if (product.rows.empty()) continue;
-        product.Run(x.data() + slab * channels * x.dim(2) * x.dim(3), channels, axes, {p, end});
+        product.Run(x.data() + slab * channels * x.dim(2) * x.dim(3), channels, axes, {p, end},
+                    folding);
       }
     });
-    if (bias.present()) AddBias(bias, wanted, y);
+    if (bias.present()) AddBias(bias, wanted, folding, y);
   }
 
-  static void AddBias(const RefIn& bias, const std::vector<bool>& wanted, const RefOut& y) {
+  static void AddBias(const RefIn& bias, const std::vector<bool>& wanted, const Folding* folding,
+                      const RefOut& y) {
     const int64_t width = y.width();
+    const double one = 1;
+    std::vector<double> times(width, one);
+    if (folding != nullptr) folding->Apply(&one, 0, times.data());
     for (int64_t row = 0; row < std::ssize(wanted); ++row) {
       if (!wanted[row]) continue;
-      const double added = bias[row / y.dim(2) % y.dim(1)];
-      for (int64_t i = row * width; i < (row + 1) * width; ++i) {
+      const double own = bias[row / y.dim(2) % y.dim(1)];
+      for (int64_t column = 0, i = row * width; column < width; ++column, ++i) {
+        const double added = own * times[column];
         y.staged()[i] = std::abs(y[i]);  // The bias may be added in a second pass over y.
         y[i] += added;
         y.magnitude()[i] += std::abs(added);

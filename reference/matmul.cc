@@ -1,5 +1,6 @@
 // Matrix products.
 #include <cmath>
+#include <vector>
 
 #include "reference/families.h"
 #include "reference/product.h"
@@ -40,6 +41,16 @@ std::vector<bool> MultiplyBatches(const Factor& a, int64_t height, const Factor&
     }
   });
   return wanted;
+}
+
+// `matrix` with each row folded, densely.
+std::vector<double> FoldRows(const Folding& folding, const Factor& matrix) {
+  std::vector<double> folded(matrix.rows * folding.width());
+  for (int64_t row = 0; row < matrix.rows; ++row) {
+    folding.Apply(matrix.data + row * matrix.row_stride, matrix.column_stride,
+                  &folded[row * folding.width()]);
+  }
+  return folded;
 }
 
 // Shapes are MxNxK.
@@ -103,11 +114,16 @@ struct MatMulDefinition : MatMul {
   }
   static double Flops(const Shapes& in) { return 2 * Count(in[0]) * in[1].back(); }
 
-  static void Reference(RefIn a, RefIn b, RefOut c) {
+  // `right` has the values of b, or those folded.
+  static void Multiply(const RefIn& a, const RefIn& b, const double* right, const RefOut& c) {
     const int64_t k = a.dim(-1);
     c.SetTerms(k);
     c.SetDirectSum(a.SmallIntegers() && b.SmallIntegers());
-    MultiplyBatches({a.data(), a.rows(), k}, a.dim(-2), {b.data(), k, b.dim(-1)}, c);
+    MultiplyBatches({a.data(), a.rows(), k}, a.dim(-2), {right, k, c.width()}, c);
+  }
+  static void Reference(RefIn a, RefIn b, RefOut c) { Multiply(a, b, b.data(), c); }
+  static void Fold(Folding folding, RefIn a, RefIn b, RefOut c) {
+    Multiply(a, b, FoldRows(folding, {b.data(), b.rows(), b.width()}).data(), c);
   }
 
   static void Cases(CaseList& cases) {
@@ -166,22 +182,49 @@ struct GemmDefinition : Gemm {
     return transposed ? stored.Transposed() : stored;
   }
 
-  void Reference(RefIn a, RefIn b, RefIn bias, RefOut y) const {
-    const Factor left = Read(a, transpose_a);
-    const int64_t n = y.width();
-    double* magnitude = y.magnitude();
-    y.SetTerms(left.columns + 1);
+  // Its data is null if there is nothing to add.
+  Factor Addend(const RefIn& bias, int64_t rows, int64_t columns) const {
+    const Shape strides = BroadcastStrides(bias.shape(), 2);
+    return {bias.present() && beta != 0 ? bias.data() : nullptr, rows, columns, strides[0],
+            strides[1]};
+  }
+  void SetTerms(const RefIn& a, const RefIn& b, const RefIn& bias, const RefOut& y) const {
+    y.SetTerms(Read(a, transpose_a).columns + 1);
     y.SetDirectSum(alpha == 1 && beta == 1 && a.SmallIntegers() && b.SmallIntegers() &&
                    bias.SmallIntegers());
-    const std::vector<bool> wanted = MultiplyBatches(left, left.rows, Read(b, transpose_b), y);
-    const Shape strides = BroadcastStrides(bias.shape(), 2);
+  }
+
+  void Reference(RefIn a, RefIn b, RefIn bias, RefOut y) const {
+    SetTerms(a, b, bias, y);
+    MultiplyAdd(Read(a, transpose_a), Read(b, transpose_b), Addend(bias, y.rows(), y.width()), y);
+  }
+  void Fold(Folding folding, RefIn a, RefIn b, RefIn bias, RefOut y) const {
+    SetTerms(a, b, bias, y);
+    const Factor right = Read(b, transpose_b);
+    Factor addend = Addend(bias, y.rows(), right.columns);
+    std::vector<double> folded_bias;
+    if (addend.data != nullptr) {
+      const bool repeats = addend.row_stride == 0;
+      folded_bias = FoldRows(folding, addend.Rows(0, repeats ? 1 : y.rows()));
+      addend = {folded_bias.data(), y.rows(), y.width(), repeats ? 0 : y.width()};
+    }
+    MultiplyAdd(Read(a, transpose_a), {FoldRows(folding, right).data(), right.rows, y.width()},
+                addend, y);
+  }
+
+  void MultiplyAdd(const Factor& left, const Factor& right, const Factor& addend,
+                   const RefOut& y) const {
+    const int64_t n = y.width();
+    double* magnitude = y.magnitude();
+    const std::vector<bool> wanted = MultiplyBatches(left, left.rows, right, y);
     for (int64_t row = 0; row < std::ssize(wanted); ++row) {
       if (!wanted[row]) continue;
       for (int64_t column = 0, i = row * n; column < n; ++column, ++i) {
         y[i] *= alpha;
         magnitude[i] *= std::abs(alpha);
-        if (!bias.present() || beta == 0) continue;
-        const double added = beta * bias[row * strides[0] + column * strides[1]];
+        if (addend.data == nullptr) continue;
+        const double added =
+            beta * addend.data[row * addend.row_stride + column * addend.column_stride];
         y.staged()[i] = std::abs(y[i]);  // The bias may be added in a second pass over y.
         y[i] += added;
         magnitude[i] += std::abs(added);

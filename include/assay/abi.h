@@ -212,6 +212,14 @@ typedef struct AssayValues {
   int32_t threads;
 } AssayValues;
 
+// See assay::Folding.
+typedef struct AssayFolding {
+  size_t struct_size;
+  int64_t width;
+  const int64_t* starts;  // The first column of each of `width` stretches, and the end of the last.
+  const double* weights;  // One per column.
+} AssayFolding;
+
 // One call of any function of an op. Each function uses the fields that it names.
 typedef struct AssayOpCall {
   size_t struct_size;
@@ -226,6 +234,7 @@ typedef struct AssayOpCall {
   void* host;
   uint64_t (*random)(void* host, uint64_t counter);
   void (*add_case)(void* host, const AssayCase* item);
+  const AssayFolding* folding;
 } AssayOpCall;
 
 typedef int32_t (*AssayOpFunction)(void* self, const AssayOpCall* call);
@@ -245,6 +254,7 @@ typedef struct AssayOp {
   AssayOpFunction output_shapes;  // shapes to shape_sink and flops
   AssayOpFunction make_inputs;    // recipe and random to operands; may be null
   AssayOpFunction reference;      // operands
+  AssayOpFunction fold;           // folding and operands; may be null
 } AssayOp;
 
 // The runner copies what it is given.

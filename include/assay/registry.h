@@ -54,6 +54,7 @@ class Registry {
   //   void MakeInputs(InputMaker& maker) const;     inputs come from the recipe alone
   //   static void Cases(CaseList& cases);           AddDefaultCases
   //   static constexpr bool kRowRanges;             false; see RefOut::row_begin
+  //   void Fold(Folding, RefIn..., RefOut) const;   rows outside a sample get no checksums
   //   static constexpr int kVersion;                1; raise it when the op's meaning changes
   template <class Op>
   void AddOp() {

@@ -10,6 +10,7 @@
 #include "runner/accuracy/error_map.h"
 #include "runner/accuracy/pattern.h"
 #include "runner/accuracy/sampling.h"
+#include "runner/accuracy/screen.h"
 #include "runner/accuracy/suspects.h"
 #include "runner/base/hash.h"
 #include "runner/files/npy.h"
@@ -81,18 +82,6 @@ std::vector<RunOutput> RunsOf(const Solution& solution, const Answer& answer,
   return runs;
 }
 
-// Null unless rows outside the sample look wrong. Other kernels' results must not depend on this
-// one's, so the given solution stays as it is.
-std::unique_ptr<Solution> WithSuspects(const Solution& solution,
-                                       const proto::CompareRequest& request,
-                                       std::span<const std::byte> inputs, const std::byte* slots) {
-  Sample suspects;
-  for (const Answer& answer : solution.answers())
-    suspects.push_back(FindSuspects(answer, RunsOf(solution, answer, request, slots)));
-  if (std::ranges::all_of(suspects, &std::vector<RowRange>::empty)) return nullptr;
-  return solution.Widened(inputs, std::move(suspects));
-}
-
 void Dump(const Solution& solution, const proto::CompareRequest& request,
           const proto::Accuracy& accuracy, const std::byte* inputs, const std::byte* slots) {
   const std::filesystem::path folder = request.dump_folder();
@@ -146,7 +135,18 @@ void AddSamples(const Answer& answer, int64_t width, bool large, proto::Referenc
 
 proto::Accuracy Assess(const Solution& solved, const proto::CompareRequest& request,
                        std::span<const std::byte> inputs, std::span<const std::byte> slots) {
-  const std::unique_ptr<Solution> wider = WithSuspects(solved, request, inputs, slots.data());
+  std::vector<Screening> screenings;
+  Sample suspects;
+  for (const Answer& answer : solved.answers()) {
+    const std::vector<RunOutput> runs = RunsOf(solved, answer, request, slots.data());
+    const Screening& screening =
+        screenings.emplace_back(Screen(solved, answer, request, inputs, runs));
+    std::ranges::copy(screening.suspects,
+                      std::back_inserter(suspects.emplace_back(FindSuspects(answer, runs))));
+  }
+  // Other kernels' results must not depend on this one's, so the given solution stays as it is.
+  const bool any = !std::ranges::all_of(suspects, &std::vector<RowRange>::empty);
+  const std::unique_ptr<Solution> wider = any ? solved.Widened(inputs, suspects) : nullptr;
   const Solution& solution = wider != nullptr ? *wider : solved;
   proto::Accuracy accuracy;
   uint64_t hash = 0;
@@ -155,8 +155,9 @@ proto::Accuracy Assess(const Solution& solved, const proto::CompareRequest& requ
   for (const Answer& answer : solution.answers()) {
     if (!answer.operand.tensor->present()) continue;
     const std::vector<RunOutput> runs = RunsOf(solution, answer, request, slots.data());
-    const proto::OutputAccuracy& facts = *accuracy.add_outputs() =
+    proto::OutputAccuracy& facts = *accuracy.add_outputs() =
         AssessOutput(solution, answer, request, runs);
+    AddScreened(screenings[&answer - solution.answers().data()], answer.width, facts);
     hash = Hash({runs[std::min<size_t>(1, runs.size() - 1)].data, answer.operand.bytes}, hash);
     steady = steady && !facts.may_differ();
     remarkable =

@@ -1,6 +1,7 @@
 #include "runner/accuracy/sampling.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "runner/base/problem.h"
 
@@ -9,6 +10,8 @@ namespace {
 
 constexpr double kFlopLimit = 2e10;
 constexpr double kElementLimit = 0x1p25;
+constexpr double kBlockwiseElementLimit = 0x1p28;
+constexpr int64_t kWidestFolding = 64;
 // Many short ranges meet more of a kernel's tiles than a few long ones.
 constexpr int64_t kMostSeededRanges = 512;
 
@@ -18,6 +21,11 @@ const proto::Tensor* FirstOutput(const proto::Problem& problem) {
     if (problem.op().operands(i).output() && tensor.present()) return &tensor;
   }
   return nullptr;
+}
+
+int64_t CountOutputs(const proto::Op& op) {
+  return std::count_if(op.operands().begin(), op.operands().end(),
+                       std::mem_fn(&proto::Operand::output));
 }
 
 std::span<const int64_t> LeadingDims(const proto::Tensor& tensor) {
@@ -94,6 +102,21 @@ Sample SampleRows(const proto::Problem& problem, const Random& random) {
             : SampleAxes(by_element ? DimsOf(tensor) : LeadingDims(tensor), share, random));
   }
   return sample;
+}
+
+bool ChecksInBlocks(const proto::Problem& problem) {
+  return SampledShare(problem) < 1 && problem.instance().flops() <= kFlopLimit &&
+         static_cast<double>(Elements(*FirstOutput(problem))) <= kBlockwiseElementLimit;
+}
+
+int64_t FoldedWidth(const proto::Problem& problem) {
+  if (SampledShare(problem) == 1 || CountOutputs(problem.op()) > 1 || ChecksInBlocks(problem))
+    return 0;
+  const int64_t columns = RowWidth(*FirstOutput(problem));
+  // That is about as much work again as the sample.
+  const auto affordable =
+      static_cast<int64_t>(SampledShare(problem) * static_cast<double>(columns));
+  return columns < 3 ? 0 : std::clamp<int64_t>(affordable, 3, kWidestFolding);
 }
 
 void Join(std::vector<RowRange>& ranges) {

@@ -4,7 +4,8 @@
 
 #include <vector>
 
-#include "runner/accuracy/solution.h"
+#include "runner/accuracy/answer.h"
+#include "runner/base/random.h"
 
 namespace assay {
 
@@ -21,6 +22,13 @@ int64_t SampledWidth(const proto::Problem& problem, const proto::Tensor& output)
 // The first rows, the last rows, those at the ends of each batch, head or other axis, and seeded
 // rows between them. Empty for all rows.
 Sample SampleRows(const proto::Problem& problem, const Random& random);
+
+// Whether the rows that a sample leaves out cost too much memory but not too much work, so that
+// they can be checked a block at a time.
+bool ChecksInBlocks(const proto::Problem& problem);
+
+// How many columns a sampled output is folded to, if its op can do that. Zero for none.
+int64_t FoldedWidth(const proto::Problem& problem);
 
 // Sorts ranges, and joins those that touch.
 void Join(std::vector<RowRange>& ranges);

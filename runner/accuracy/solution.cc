@@ -1,7 +1,5 @@
 #include "runner/accuracy/solution.h"
 
-#include <malloc.h>
-
 #include <algorithm>
 #include <cmath>
 
@@ -9,7 +7,6 @@
 #include "runner/accuracy/recipes.h"
 #include "runner/accuracy/sampling.h"
 #include "runner/base/fault.h"
-#include "runner/base/handles.h"
 #include "runner/base/hash.h"
 #include "runner/base/machine.h"
 #include "runner/files/npy.h"
@@ -19,19 +16,14 @@ namespace assay {
 namespace {
 
 // Streams of the case's generator. An input's is the hash of its name.
-enum Stream : uint64_t { kMakerStream, kRowStream, kEstimateStream };
+enum Stream : uint64_t { kMakerStream, kRowStream, kEstimateStream, kFoldStream };
 
-constexpr size_t kCacheLine = 64;
 constexpr int kMostThreads = 8;
 
 // Smaller problems are many, and keep the cores busy in their lanes.
 int ThreadsFor(const proto::Problem& problem, const Packing& packing) {
   const bool large = problem.instance().flops() > 2e8 || packing.input_bytes() > (64U << 20U);
   return large ? std::min(UsableCores(), kMostThreads) : 1;
-}
-
-int64_t Width(const proto::Tensor& tensor) {
-  return tensor.dims().empty() ? 1 : *tensor.dims().rbegin();
 }
 
 AssayValues ValuesOf(const Packing::Operand& operand, double* values) {
@@ -43,12 +35,23 @@ AssayValues ValuesOf(const Packing::Operand& operand, double* values) {
   return abi;
 }
 
-AssayValues ValuesOf(Answer& answer) {
+int64_t RowCount(const proto::Tensor& tensor) {
+  int64_t rows = tensor.present() ? 1 : 0;
+  for (int i = 0; i + 1 < tensor.dims_size(); ++i) rows *= tensor.dims(i);
+  return rows;
+}
+
+// Asks for all rows, or of an op that reads Wanted, for `elements`.
+AssayValues ValuesOf(Answer& answer, std::span<const AssayRange> elements, int threads) {
   AssayValues abi = ValuesOf(answer.operand, answer.values.data());
   abi.magnitude = answer.magnitude.data();
   abi.sensitivity = answer.sensitivity.data();
   abi.staged = answer.staged.data();
   abi.terms = -1;
+  abi.row_end = RowCount(*answer.operand.tensor);
+  abi.ranges = elements.data();
+  abi.range_count = elements.size();
+  abi.threads = threads;
   abi.host = &answer;
   abi.also_accept = [](void* host, int64_t index, double value) {
     static_cast<Answer*>(host)->alternatives.emplace(index, value);
@@ -57,10 +60,16 @@ AssayValues ValuesOf(Answer& answer) {
   return abi;
 }
 
-int64_t RowCount(const proto::Tensor& tensor) {
-  int64_t rows = tensor.present() ? 1 : 0;
-  for (int i = 0; i + 1 < tensor.dims_size(); ++i) rows *= tensor.dims(i);
-  return rows;
+// Where a sample's rows lie close together, whole huge pages of them cost less than small ones.
+void PreferHugePagesIfDense(const Answer& answer) {
+  int64_t rows = 0;
+  for (const RowRange range : answer.rows) rows += range.end - range.begin;
+  const int64_t first = answer.rows.front().begin;
+  const int64_t spanned = answer.rows.back().end - first;
+  if (2 * rows < spanned) return;
+  for (const Doubles* array : answer.arrays())
+    PreferHugePages(std::as_writable_bytes(
+        array->span().subspan(first * answer.width, spanned * answer.width)));
 }
 
 int RecipeTarget(const proto::Problem& problem, const Packing& packing) {
@@ -73,34 +82,6 @@ int RecipeTarget(const proto::Problem& problem, const Packing& packing) {
 }
 
 }  // namespace
-
-Doubles::Doubles(int64_t count, bool sparse)
-    : owned_(static_cast<double*>(std::calloc(count * sizeof(double) + kCacheLine, 1))) {
-  if (owned_ == nullptr) throw std::bad_alloc();
-  const auto address = reinterpret_cast<uintptr_t>(owned_.get());
-  values_ = {owned_.get() + (RoundUp(address, kCacheLine) - address) / sizeof(double),
-             static_cast<size_t>(count)};
-  if (!sparse) PreferHugePages(std::as_writable_bytes(values_));
-}
-
-Doubles Doubles::Borrow() const {
-  Doubles borrowed;
-  borrowed.values_ = values_;
-  return borrowed;
-}
-
-void KeepFreedArrays() {
-  mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 256 << 20);
-}
-
-Answer::Answer(const Packing::Operand& output, bool sampled)
-    : operand(output),
-      width(Width(*output.tensor)),
-      values(output.elements, sampled),
-      magnitude(output.elements, sampled),
-      sensitivity(output.elements, sampled),
-      staged(output.elements, sampled) {}
 
 Solution::Solution(const Plugin::Op& op, proto::Problem problem, uint32_t seed)
     : op_(op),
@@ -119,16 +100,37 @@ bool Solution::benign() const {
 }
 
 void Solution::Solve(std::span<std::byte> packed, bool check_all) {
-  SolveRows(MakeInputs(packed), Rows(check_all));
+  SolveSample(MakeInputs(packed), check_all);
 }
 
 void Solution::SolveFor(const std::vector<Doubles>& inputs, bool check_all) {
   given_inputs_ = true;
-  SolveRows(inputs, Rows(check_all));
+  SolveSample(inputs, check_all);
 }
 
-Sample Solution::Rows(bool check_all) const {
-  return check_all ? Sample() : SampleRows(problem_, random_.Fork(kRowStream));
+void Solution::SolveSample(const std::vector<Doubles>& inputs, bool check_all) {
+  answers_ =
+      SolveRows(inputs, check_all ? Sample() : SampleRows(problem_, random_.Fork(kRowStream)));
+  folded_ = nullptr;
+  const int64_t width = FoldedWidth(problem_);
+  if (op_.abi.fold == nullptr || answers_.front().rows.size() < 2 || width == 0) return;
+  const auto fold = [&](const AssayFolding& folding, Answer& answer) {
+    const AssayRange all = {0, answer.operand.elements};
+    AssayValues abi = ValuesOf(answer, {&all, 1}, threads_);
+    Call(op_.abi.fold, inputs, {&abi, 1}, &folding);
+    answer.terms = abi.terms;
+    answer.flags = abi.flags;
+  };
+  folded_ =
+      std::make_unique<Folded>(answers_.front().operand, width, random_.Fork(kFoldStream), fold);
+}
+
+Answer Solution::SolvePart(const std::vector<Doubles>& inputs, const Answer& answer,
+                           std::vector<RowRange> rows) const {
+  const auto index = &answer - answers_.data();
+  Sample sample(answers_.size(), {{0, 0}});
+  sample[index] = std::move(rows);
+  return std::move(SolveRows(inputs, sample)[index]);
 }
 
 std::unique_ptr<Solution> Solution::Widened(std::span<const std::byte> packed, Sample more) const {
@@ -138,7 +140,7 @@ std::unique_ptr<Solution> Solution::Widened(std::span<const std::byte> packed, S
   }
   auto wider = std::make_unique<Solution>(op_, problem_, seed_);
   wider->given_inputs_ = given_inputs_;
-  wider->SolveRows(Unpack(packed), more);
+  wider->answers_ = wider->SolveRows(Unpack(packed), more);
   return wider;
 }
 
@@ -152,23 +154,29 @@ std::vector<Doubles> Solution::Unpack(std::span<const std::byte> packed) const {
   return inputs;
 }
 
-void Solution::SolveRows(const std::vector<Doubles>& inputs, const Sample& rows) {
-  answers_ = Evaluate(inputs, rows);
+std::vector<Answer> Solution::SolveRows(const std::vector<Doubles>& inputs,
+                                        const Sample& rows) const {
+  std::vector<Answer> answers = Evaluate(inputs, rows);
   EstimateErrorTerms(
       packing_, inputs, random_.Fork(kEstimateStream),
-      [&](const std::vector<Doubles>& moved) { return Evaluate(moved, rows); }, answers_);
-  if (problem_.instance().recipe() == "subnormal") AcceptFlushedInputs(inputs, rows);
+      [&](const std::vector<Doubles>& moved) { return Evaluate(moved, rows); }, answers);
+  if (problem_.instance().recipe() == "subnormal") AcceptFlushedInputs(inputs, rows, answers);
+  return answers;
 }
 
 // A kernel may read subnormal inputs as zeros.
-void Solution::AcceptFlushedInputs(const std::vector<Doubles>& inputs, const Sample& rows) {
+void Solution::AcceptFlushedInputs(const std::vector<Doubles>& inputs, const Sample& rows,
+                                   std::vector<Answer>& answers) const {
+  std::vector<Doubles> zeroed;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const double least = std::ldexp(1, packing_.operands()[i].dtype->min_exponent);
-    for (double& value : inputs[i].span()) value = std::abs(value) < least ? 0 : value;
+    const Packing::Operand& operand = packing_.operands()[i];
+    const double least = std::ldexp(1, operand.dtype->min_exponent);
+    std::ranges::transform(inputs[i].span(), zeroed.emplace_back(operand.elements).data(),
+                           [&](double value) { return std::abs(value) < least ? 0 : value; });
   }
-  const std::vector<Answer> flushed = Evaluate(inputs, rows);
-  for (size_t k = 0; k < answers_.size(); ++k) {
-    Answer& answer = answers_[k];
+  const std::vector<Answer> flushed = Evaluate(zeroed, rows);
+  for (size_t k = 0; k < answers.size(); ++k) {
+    Answer& answer = answers[k];
     for (const RowRange range : answer.rows) {
       for (int64_t i = range.begin * answer.width; i < range.end * answer.width; ++i) {
         if (flushed[k].values[i] != answer.values[i])
@@ -196,7 +204,7 @@ std::vector<Doubles> Solution::MakeInputs(std::span<std::byte> packed) const {
   for (const Packing::Operand& operand : packing_.operands()) {
     if (operand.declared->output()) break;
     const InputFill how = {instance.recipe(), static_cast<int>(inputs.size()) == target,
-                           operand.declared->fill(), operand.dtype, Width(*operand.tensor)};
+                           operand.declared->fill(), operand.dtype, RowWidth(*operand.tensor)};
     MakeInput(how, random_.Fork(Hash(operand.declared->name())),
               inputs.emplace_back(operand.elements).span(), packed.data() + operand.offset,
               threads_);
@@ -225,6 +233,7 @@ std::vector<Answer> Solution::Evaluate(const std::vector<Doubles>& inputs,
     elements.emplace_back();
     for (const RowRange range : answer.rows)
       elements.back().push_back({range.begin * answer.width, range.end * answer.width});
+    if (!rows.empty()) PreferHugePagesIfDense(answer);
   }
   // An op that reads no Wanted gets one range a call. The rows of several outputs need not
   // correspond, so then it gets all.
@@ -234,14 +243,10 @@ std::vector<Answer> Solution::Evaluate(const std::vector<Doubles>& inputs,
   for (size_t call = 0; call < (alone ? first->rows.size() : 1); ++call) {
     std::vector<AssayValues> outputs;
     for (size_t i = 0; i < answers.size(); ++i) {
-      AssayValues abi = ValuesOf(answers[i]);
-      const bool ranged = alone && present(answers[i]);
-      abi.row_begin = ranged ? first->rows[call].begin : 0;
-      abi.row_end = ranged ? first->rows[call].end : RowCount(*answers[i].operand.tensor);
-      abi.ranges = elements[i].data();
-      abi.range_count = elements[i].size();
-      abi.threads = threads_;
-      outputs.push_back(abi);
+      AssayValues& abi = outputs.emplace_back(ValuesOf(answers[i], elements[i], threads_));
+      if (!alone || !present(answers[i])) continue;
+      abi.row_begin = first->rows[call].begin;
+      abi.row_end = first->rows[call].end;
     }
     Call(op_.abi.reference, inputs, outputs);
     bool all_ranges = false;
@@ -257,13 +262,13 @@ std::vector<Answer> Solution::Evaluate(const std::vector<Doubles>& inputs,
   for (Answer& answer : answers) {
     if (alone) break;
     answer.rows = {{0, RowCount(*answer.operand.tensor)}};
-    answer.width = Width(*answer.operand.tensor);
+    answer.width = RowWidth(*answer.operand.tensor);
   }
   return answers;
 }
 
 void Solution::Call(AssayOpFunction function, const std::vector<Doubles>& inputs,
-                    std::span<AssayValues> outputs) const {
+                    std::span<AssayValues> outputs, const AssayFolding* folding) const {
   std::vector<AssayValues> values(inputs.size());
   std::vector<AssayValues*> operands;
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -280,6 +285,7 @@ void Solution::Call(AssayOpFunction function, const std::vector<Doubles>& inputs
   call.attributes = {attributes.data(), attributes.size()};
   call.message = TextInto(message);
   call.operands = operands.data();
+  call.folding = folding;
   call.recipe = problem_.instance().recipe().c_str();
   call.host = &random;
   call.random = [](void* host, uint64_t counter) {

@@ -100,8 +100,11 @@ double MemoryNeeded(const Job& job, bool check_all) {
         operand.declared->output() ? 4 * share * doubles : doubles;
   }
   const auto packed_inputs = static_cast<double>(packing.input_bytes());
-  return answers + packed_inputs +
-         std::max(inputs, packed_inputs + 3 * static_cast<double>(packing.output_bytes()));
+  const double running = packed_inputs + 3 * static_cast<double>(packing.output_bytes());
+  if (share == 1) return answers + packed_inputs + std::max(inputs, running);
+  // To look at the other rows takes about another sample, and for blocks the doubles again.
+  return 2 * answers + packed_inputs +
+         (ChecksInBlocks(problem) ? inputs + running : std::max(inputs, running));
 }
 
 void RefuseWhatCannotFit(const std::vector<Job>& jobs) {

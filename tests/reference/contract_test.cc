@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 
+#include "assay/folding.h"
 #include "assay/ops.h"
 #include "tests/reference/driver.h"
 
@@ -157,6 +158,39 @@ TEST(RowRanges, OfASumNeedNotBeThoseOfItsNorm) {
       Driver(AddRmsNorm{0}).Evaluate({x, x, {{1}, {3}}}, {{{0, 1}}, {{1, 2}}});
   EXPECT_THAT(part[0].values, ElementsAre(3, 0));
   EXPECT_THAT(part[1].values, ElementsAre(0, 4));
+}
+
+// The output has 9 columns.
+void ExpectFoldsAgree(const Driver& driver, const Shapes& shapes) {
+  Dice dice(0);
+  Inputs inputs;
+  for (const Shape& shape : shapes) inputs.push_back(dice.Fill(shape));
+  const std::array<int64_t, 5> starts = {0, 1, 4, 8, 9};
+  const std::array<double, 9> weights = {1, 0.5, -1.25, 0.75, -1.5, 1.125, 0.625, -0.875, 1};
+  const AssayFolding folding = {sizeof folding, 4, starts.data(), weights.data()};
+  const Result whole = driver(inputs);
+  const Result folded = driver.Evaluate(inputs, {}, 2, &folding).front();
+  ASSERT_EQ(whole.shape.back(), 9);
+  EXPECT_EQ(folded.terms, whole.terms);
+  EXPECT_EQ(folded.flags, whole.flags);
+  Array expected = Array::Of(folded.shape);
+  for (size_t row = 0; row < whole.values.size() / 9; ++row) {
+    Folding(folding).Apply(&whole.values[9 * row], 1, &expected.values[4 * row]);
+    for (const auto array : kArrays) {
+      EXPECT_EQ((folded.*array)[4 * row], (whole.*array)[9 * row]);
+      EXPECT_EQ((folded.*array)[4 * row + 3], (whole.*array)[9 * row + 8]);
+    }
+  }
+  EXPECT_TRUE(Near(folded, expected));
+}
+
+TEST(Fold, GivesTheFoldedOutputAndTheErrorTermsOfItsEdges) {
+  ExpectFoldsAgree(Driver(MatMul()), {{3, 5, 6}, {3, 6, 9}});
+  ExpectFoldsAgree(Driver(Gemm()), {{5, 6}, {6, 9}});
+  for (const Shape& bias : {Shape{9}, {5, 9}, {5, 1}, {1}})
+    ExpectFoldsAgree(Driver(Gemm{true, true, 2, -3}), {{6, 5}, {9, 6}, bias});
+  ExpectFoldsAgree(Driver(Conv{.strides = {1, 2}, .pads = {1, 2, 0, 1}, .groups = 2}),
+                   {{2, 4, 5, 16}, {6, 2, 2, 3}, {6}});
 }
 
 TEST(RowRanges, OfLseAreComputedWhereverThoseRowsOfYLie) {

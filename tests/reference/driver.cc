@@ -139,10 +139,11 @@ void Driver::MakeInputs(Inputs& inputs, const std::string& recipe) const {
 
 std::vector<Result> Driver::Evaluate(Inputs inputs,
                                      const std::vector<std::vector<AssayRange>>& wanted,
-                                     int threads) const {
+                                     int threads, const AssayFolding* folding) const {
   Shapes shapes;
   for (const Array& input : inputs) shapes.push_back(input.shape);
   shapes = OutputShapes(shapes);
+  if (folding != nullptr) shapes.at(0).back() = folding->width;
   std::vector<AssayValues> values = ValuesOf(inputs, inputs_);
   std::vector<Result> results(shapes.size());
   std::vector<AssayRange> everything(shapes.size());
@@ -173,7 +174,8 @@ std::vector<Result> Driver::Evaluate(Inputs inputs,
   for (auto& output : outputs) operands.push_back(&output);
   AssayOpCall call = {};
   call.operands = operands.data();
-  Call(op_.reference, call);
+  call.folding = folding;
+  Call(folding != nullptr ? op_.fold : op_.reference, call);
   for (size_t i = 0; i < results.size(); ++i) {
     results[i].terms = outputs[i].terms;
     results[i].flags = outputs[i].flags;

@@ -52,9 +52,10 @@ class Driver {
   Shapes OutputShapes(const Shapes& inputs, double* flops = nullptr) const;
   void MakeInputs(Inputs& inputs, const std::string& recipe) const;
   // Gives every output. With `wanted`, which has ranges of elements for each, asks for those alone.
+  // With `folding`, calls the op's Fold.
   std::vector<Result> Evaluate(Inputs inputs,
                                const std::vector<std::vector<AssayRange>>& wanted = {},
-                               int threads = 1) const;
+                               int threads = 1, const AssayFolding* folding = nullptr) const;
   Result operator()(Inputs inputs) const { return Evaluate(std::move(inputs)).front(); }
 
  private:

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "assay/fault_cases.h"
+#include "assay/folding.h"
 #include "assay/internal/attributes.h"
 #include "assay/internal/boundary.h"
 #include "assay/internal/signature.h"
@@ -30,6 +31,7 @@ template <class Op> using InputShapesMember = decltype(&Op::InputShapes);
 template <class Op> using OutputShapesMember = decltype(&Op::OutputShapes);
 template <class Op> using FlopsMember = decltype(&Op::Flops);
 template <class Op> using MakeInputsMember = decltype(&Op::MakeInputs);
+template <class Op> using FoldMember = decltype(&Op::Fold);
 // clang-format on
 
 struct ReferenceCaller {
@@ -59,6 +61,7 @@ class OpGlue {
     op.output_shapes = &Enter<&OutputShapes>;
     if constexpr (kHas<MakeInputsMember, Op>) op.make_inputs = &Enter<&MakeInputs>;
     op.reference = &Enter<&Reference>;
+    if constexpr (kHas<FoldMember, Op>) op.fold = &Enter<&Fold>;
     registry.add_op(registry.host, &op);
   }
 
@@ -145,6 +148,15 @@ class OpGlue {
 
   static void Reference(const Op& op, const AssayOpCall& call) {
     CallReference(op, call, std::make_index_sequence<kCount>());
+  }
+
+  template <size_t... kIndex>
+  static void CallFold(const Op& op, const AssayOpCall& call, std::index_sequence<kIndex...>) {
+    op.Fold(Folding(*call.folding), Argument<kIndex>(*call.operands[kIndex])...);
+  }
+
+  static void Fold(const Op& op, const AssayOpCall& call) {
+    CallFold(op, call, std::make_index_sequence<kCount>());
   }
 };
 

@@ -1,0 +1,140 @@
+#include "runner/accuracy/screen.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "runner/accuracy/sampling.h"
+
+namespace assay {
+namespace {
+
+constexpr int64_t kBlockElements = 1 << 23;
+constexpr size_t kMostMissedRows = 256;
+constexpr size_t kMostOutliers = 64;
+
+void KeepWorse(const proto::OutputAccuracy& other, proto::OutputAccuracy& kept) {
+  kept.set_max_abs_error(std::max(kept.max_abs_error(), other.max_abs_error()));
+  if (other.error() <= kept.error()) return;
+  kept.set_derived_ratio(std::max(kept.derived_ratio(), other.derived_ratio()));
+  kept.set_error(other.error());
+  *kept.mutable_worst() = other.worst();
+}
+
+std::vector<const std::byte*> DistinctOutputs(const Answer& answer,
+                                              std::span<const RunOutput> runs) {
+  std::vector<const std::byte*> outputs = {runs[0].data};
+  for (const RunOutput& run : runs.subspan(1)) {
+    if (std::memcmp(runs[0].data, run.data, answer.operand.bytes) != 0) outputs.push_back(run.data);
+  }
+  return outputs;
+}
+
+// The rows outside `answer.rows`, a few million elements at a time.
+std::vector<std::vector<RowRange>> BlocksLeftOut(const Answer& answer) {
+  const int64_t block_rows = std::max<int64_t>(kBlockElements / answer.width, 1);
+  std::vector<std::vector<RowRange>> blocks;
+  int64_t room = 0;
+  for (size_t i = 1; i < answer.rows.size(); ++i) {
+    for (int64_t row = answer.rows[i - 1].end; row < answer.rows[i].begin;) {
+      if (room == 0) {
+        blocks.emplace_back();
+        room = block_rows;
+      }
+      const int64_t count = std::min(room, answer.rows[i].begin - row);
+      blocks.back().push_back({row, row + count});
+      row += count;
+      room -= count;
+    }
+  }
+  return blocks;
+}
+
+class Screener {
+ public:
+  Screener(const Solution& solution, const Answer& answer, const proto::CompareRequest& request,
+           std::span<const RunOutput> runs)
+      : solution_(solution),
+        answer_(answer),
+        request_(request),
+        outputs_(DistinctOutputs(answer, runs)) {}
+
+  Screening ByFolding(const Folded& folded) && {
+    for (const std::byte* output : outputs_) {
+      const Folded::Reading reading = folded.Read(output);
+      for (size_t i = 0; i < std::min(reading.outliers.size(), kMostOutliers); ++i)
+        found_.suspects.push_back({reading.outliers[i], reading.outliers[i] + 1});
+      if ((folded.edges().flags & kAssayBounded) == 0) continue;
+      proto::OutputAccuracy facts = Compare(folded.edges(), reading.edges.data());
+      if (facts.has_worst()) {
+        auto& column = *facts.mutable_worst()->mutable_position()->rbegin();
+        column = folded.ColumnOfEdge(column);
+      }
+      KeepWorse(facts, found_.worst);
+      found_.columns = folded.edges().width;
+    }
+    return std::move(found_);
+  }
+
+  Screening ByBlocks(std::span<const std::byte> packed) && {
+    const std::vector<Doubles> inputs = solution_.Unpack(packed);
+    // A statistic names no row, so the whole of the block where one is worst is suspect.
+    std::vector<RowRange> odd_block;
+    double oddest = 1;
+    for (const std::vector<RowRange>& block : BlocksLeftOut(answer_)) {
+      const Answer part = solution_.SolvePart(inputs, answer_, block);
+      for (const std::byte* output : outputs_) {
+        const proto::OutputAccuracy facts = Compare(part, output);
+        KeepWorse(facts, found_.worst);
+        if (WorstRatio(facts) > oddest) odd_block = block;
+        oddest = std::max(oddest, WorstRatio(facts));
+      }
+      if (missed_rows_ > 0) return std::move(found_);
+    }
+    found_.suspects = std::move(odd_block);
+    found_.columns = answer_.width;
+    return std::move(found_);
+  }
+
+ private:
+  // Rows with a miss become suspects.
+  proto::OutputAccuracy Compare(const Answer& part, const std::byte* data) {
+    int64_t last = -1;
+    return Comparator(solution_, part, request_.traits(), request_.tolerance())
+        .Compare(data, [&](const Miss& miss) {
+          const int64_t row = miss.index / part.width;
+          if (std::exchange(last, row) != row && missed_rows_++ < kMostMissedRows)
+            found_.suspects.push_back({row, row + 1});
+        });
+  }
+
+  const Solution& solution_;
+  const Answer& answer_;
+  const proto::CompareRequest& request_;
+  std::vector<const std::byte*> outputs_;
+  Screening found_;
+  size_t missed_rows_ = 0;
+};
+
+}  // namespace
+
+Screening Screen(const Solution& solution, const Answer& answer,
+                 const proto::CompareRequest& request, std::span<const std::byte> inputs,
+                 std::span<const RunOutput> runs) {
+  if (answer.rows.size() < 2) return {};
+  Screener screener(solution, answer, request, runs);
+  if (solution.folded() != nullptr) return std::move(screener).ByFolding(*solution.folded());
+  // Estimating error terms moves all of the inputs, which is too slow to do for each block.
+  const bool stated = (answer.flags & kAssayBounded) != 0;
+  return stated && ChecksInBlocks(solution.problem()) ? std::move(screener).ByBlocks(inputs)
+                                                      : Screening();
+}
+
+void AddScreened(const Screening& screening, int64_t width, proto::OutputAccuracy& facts) {
+  if (screening.columns == 0 || WorstRatio(facts) > 1 || screening.worst.error() > 1) return;
+  facts.set_checked(facts.checked() +
+                    (facts.elements() - facts.checked()) / width * screening.columns);
+  KeepWorse(screening.worst, facts);
+}
+
+}  // namespace assay

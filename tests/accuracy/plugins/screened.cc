@@ -1,0 +1,66 @@
+// Kernels that are wrong in rows that a sample leaves out.
+#include <algorithm>
+#include <cmath>
+
+#include "assay/plugin.h"
+
+namespace {
+
+using assay::In;
+using assay::Out;
+
+// Triples, and claims so much work that it is sampled.
+struct Triple : assay::UnaryOp {
+  static constexpr const char* kId = "triple";
+  static constexpr bool kRowRanges = true;
+  static double Flops(const assay::Shapes& /*in*/) { return 4e11; }
+  static void Reference(assay::RefIn x, assay::RefOut y) {
+    y.SetExact();
+    for (int64_t i = y.row_begin() * y.width(); i < y.row_end() * y.width(); ++i) y[i] = 3 * x[i];
+  }
+  static void Fold(assay::Folding folding, assay::RefIn x, assay::RefOut y) {
+    y.SetExact();
+    for (int64_t row = 0; row < x.rows(); ++row)
+      folding.Apply(x.data() + row * x.width(), 1, y.data() + row * y.width());
+    for (int64_t i = 0; i < y.size(); ++i) y[i] *= 3;
+  }
+};
+
+using Fault = void (*)(float* row, int64_t width);
+
+void AddTriple(assay::Registry& registry, const char* name, Fault fault) {
+  registry.Add(name, [=](assay::Cpu& /*cpu*/, const Triple& /*op*/, In<float> x, Out<float> y) {
+    for (int64_t i = 0; i < x.size(); ++i) y.data()[i] = 3 * x.data()[i];
+    fault(y.data() + 1234 * x.dim(-1), x.dim(-1));
+    return assay::Ok();
+  });
+}
+
+void AddRelu(assay::Registry& registry, const char* name, int64_t wrong_rows) {
+  registry.Add(name,
+               [=](assay::Cpu& /*cpu*/, const assay::Relu& /*op*/, In<float> x, Out<float> y) {
+                 std::transform(x.data(), x.data() + x.size(), y.data(),
+                                [](float value) { return (value + std::abs(value)) / 2; });
+                 for (int64_t row = 0; row < wrong_rows; ++row) y.data()[row * x.dim(-1) + 7] += 1;
+                 return assay::Ok();
+               });
+}
+
+}  // namespace
+
+ASSAY_PLUGIN(registry) {
+  registry.AddOp<Triple>();
+  AddTriple(registry, "right", [](float* /*row*/, int64_t /*width*/) {});
+  // Far too little for a checksum to show.
+  AddTriple(registry, "wrong.first", [](float* row, int64_t /*width*/) { row[0] *= 1 + 0x1p-22F; });
+  AddTriple(registry, "wrong.last",
+            [](float* row, int64_t width) { row[width - 1] *= 1 + 0x1p-22F; });
+  AddTriple(registry, "wrong.middle", [](float* row, int64_t /*width*/) { row[500] += 0.01F; });
+  AddTriple(registry, "wrong.swapped",
+            [](float* row, int64_t /*width*/) { std::swap(row[500], row[501]); });
+  AddTriple(registry, "wrong.zeros",
+            [](float* row, int64_t width) { std::fill(row + 100, row + width - 100, 0); });
+
+  AddRelu(registry, "right", 0);
+  AddRelu(registry, "wrong", 250);
+}
