@@ -76,10 +76,7 @@ Comparator::Comparator(const Solution& solution, const Answer& answer, const pro
       benign_(solution.benign() && answer.operand.dtype->floating()),
       scale_(tolerance.scale() > 0 ? tolerance.scale() : 1),
       atol_(tolerance.atol()),
-      rtol_(tolerance.rtol()),
-      flushable_(answer.operand.dtype->floating()
-                     ? std::ldexp(4, answer.operand.dtype->min_exponent)
-                     : 0) {}
+      rtol_(tolerance.rtol()) {}
 
 void Comparator::AddDoubtful(int64_t index, double got, Tally& tally) const {
   const Allowance<double> allowed = limits_.At(index);
@@ -108,7 +105,8 @@ void Comparator::AddDoubtful(int64_t index, double got, Tally& tally) const {
   tally.KeepWorst(element);
   if (!comparable) return;
   const double size = std::abs(expected);
-  ErrorSums own = {error, size, std::min(kPerturbation * size - limit, size - flushable_)};
+  ErrorSums own = {error, size,
+                   std::min(kPerturbation * size - limit, size - limits_.Flushable(index))};
   if (benign_) {
     tally.widened = tally.widened || given > allowed.deviation;
     tally.AddSquares(1, Square(error / allowed.deviation));
@@ -163,8 +161,7 @@ proto::OutputAccuracy Comparator::Compare(const std::byte* data,
   const bool any_plain = answer_.ignored.empty() && atol_ == 0 && rtol_ == 0;
   const PlainRules rules = {limits_.InFloats(), benign_,
                             any_plain ? static_cast<float>(std::min(least, 1.0) * kClearly) : -1,
-                            static_cast<float>(std::min(scale_, 1e30)),
-                            static_cast<float>(flushable_)};
+                            static_cast<float>(std::min(scale_, 1e30))};
   Tally tally = {&on_miss, least};
   PlainChunk chunk;
   for (const RowRange range : answer_.rows) {

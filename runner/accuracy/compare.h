@@ -50,7 +50,6 @@ class Comparator {
   double scale_;
   double atol_;
   double rtol_;
-  double flushable_;
 };
 
 }  // namespace assay

@@ -32,6 +32,7 @@ Limits::Limits(const Solution& solution, const Answer& answer, const proto::Trai
   const DType& output = *answer.operand.dtype;
   const DType& staging = StagingType(solution.packing());
   if (output.floating()) {
+    formula_.least_normal = std::ldexp(1, output.min_exponent);
     formula_.relative_spacing = 2 * Roundoff(output.precision);
     formula_.least_spacing = std::ldexp(formula_.relative_spacing, output.min_exponent);
   }
@@ -102,11 +103,12 @@ void Limits::Survey(bool transform) {
 LimitFormula<float> Limits::InFloats() const {
   // Subnormal numbers are slow on some CPUs, and are nothing beside the floor.
   const auto narrow = [](double value) {
-    return std::abs(value) < 0x1p-125 ? 0 : static_cast<float>(value);
+    return std::abs(value) < 0x1p-126 ? 0 : static_cast<float>(value);
   };
   const LimitFormula<double>& f = formula_;
   return {.relative_spacing = narrow(f.relative_spacing),
           .least_spacing = narrow(f.least_spacing),
+          .least_normal = narrow(f.least_normal),
           .sum = narrow(f.sum),
           .step = narrow(f.step),
           .stage = narrow(f.stage),
@@ -142,9 +144,7 @@ bool Limits::Excuses(int64_t index, double got) const {
   if (!std::isfinite(expected) || !dtype.floating()) return false;
 
   if (!std::isfinite(got) && answer_.magnitude[index] > overflows_from_) return true;
-  // Flushed to zero, perhaps before a last multiplication.
-  const double least = std::ldexp(answer_.staged[index] > 0 ? 4 : 1, dtype.min_exponent);
-  if (got == 0) return std::abs(expected) < least + limit;
+  if (got == 0) return std::abs(expected) < Flushable(index) + limit;
   // Overflowed or saturated.
   if (std::abs(expected) + limit < dtype.highest) return false;
   if (std::isnan(got)) return dtype.abi.code == kAssayFloat8E4M3;

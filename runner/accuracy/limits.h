@@ -51,6 +51,12 @@ struct LimitFormula {
     return of.staged > 0 ? floor + staged_floor - T{} : floor - T{};
   }
 
+  // A value below this may be flushed to zero, perhaps before a last multiplication.
+  template <class T>
+  [[gnu::always_inline]] T Flushable(T staged) const {
+    return staged > 0 ? 4 * least_normal - T{} : least_normal - T{};
+  }
+
   template <class T>
   [[gnu::always_inline]] T Limit(const Sizes<T>& of) const {
     const T magnitude = Max(of.magnitude, spread);
@@ -79,6 +85,7 @@ struct LimitFormula {
 
   Number relative_spacing = 0;
   Number least_spacing = 1;
+  Number least_normal = 0;
   Number sum = 0;
   Number step = kStep;
   Number stage = 0;
@@ -109,6 +116,8 @@ class Limits {
   }
   // Whether `got`, though beyond the limit or not finite, is a defensible answer.
   bool Excuses(int64_t index, double got) const;
+
+  double Flushable(int64_t index) const { return formula_.Flushable(answer_.staged[index]); }
 
   LimitFormula<float> InFloats() const;
 

@@ -100,8 +100,9 @@ void PlainChunk::Find(const PlainRules& given, const Answer& answer, int64_t fir
     group.plain = (group.error <= rules.most_ratio * limit) & (limit < 0x1p120F) &
                   ((group.got != 0) | (group.error == 0));
     const Floats perturbed = static_cast<float>(kPerturbation) * group.of.size;
-    margin = Max(margin, Where(group.plain, Min(perturbed - rules.scale * limit,
-                                                group.of.size - rules.flushable)));
+    margin =
+        Max(margin, Where(group.plain, Min(perturbed - rules.scale * limit,
+                                           group.of.size - formula.Flushable(group.of.staged))));
   }
   sums = {.margin = Largest(margin)};
 

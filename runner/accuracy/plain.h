@@ -35,7 +35,6 @@ struct PlainRules {
   bool benign;
   float most_ratio;  // Of a plain element's error to its limit.
   float scale;       // Of a tolerance entry.
-  float flushable;   // A value below this may be zero.
 };
 
 struct PlainChunk {

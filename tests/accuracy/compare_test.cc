@@ -188,6 +188,16 @@ TEST(Comparator, BiasCatchesTruncationWhereRoundingTwiceIsAllowed) {
   EXPECT_GT(facts.bias_ratio(), 1);
 }
 
+TEST(Comparator, CallsACaseWeakWhenAllOfItMayBeFlushed) {
+  Bench bench("f16", 0, 1, "tiny");
+  std::ranges::fill(bench.answer().values.span(), 0x1p-13);
+  EXPECT_FALSE(bench.Compare(Times(1)).weak());
+  EXPECT_EQ(bench.Compare(Times(0)).wrong(), Bench::kSize);
+  std::ranges::fill(bench.answer().staged.span(), 0x1p-13);
+  EXPECT_TRUE(bench.Compare(Times(1)).weak());
+  EXPECT_EQ(bench.Compare(Times(0)).wrong(), 0);
+}
+
 TEST(Comparator, CallsACaseWeakWhenItsLimitPassesTheSignal) {
   EXPECT_FALSE(Bench("f32", 0, 1000, "large").Compare(Times(1)).weak());
   EXPECT_TRUE(Bench("f32", 0, 1 << 24, "large").Compare(Times(1)).weak());
