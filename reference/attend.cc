@@ -5,12 +5,12 @@
 #include <cmath>
 #include <vector>
 
+#include "reference/exp.h"
+
 namespace assay::reference {
 namespace {
 
 constexpr int64_t kQueriesAtOnce = 48;
-// Eigen's exp clamps its argument a little below this.
-constexpr double kLeastExponent = -708;
 
 using Row = Eigen::Map<Eigen::ArrayXd>;
 
@@ -32,11 +32,11 @@ Softmaxed Exponentiate(const KeyHead& head, const Query& query, int64_t count,
   for (double* array : {scores, sizes, rounded}) std::fill(array + keys, array + count, 0);
   if (row.masked) return row;
 
-  Row(rounded, keys) = (Row(scores, keys) - row.max).exp();
+  for (int64_t j = 0; j < keys; ++j) rounded[j] = ExpOfNegative(scores[j] - row.max);
   const double scale = std::abs(head.scale);
   for (int64_t j = 0; j < keys; ++j) {
     const double exponent = scores[j] - row.max;
-    const double power = std::isnan(exponent) ? exponent : rounded[j];
+    const double power = rounded[j];
     const double size = (1 + sizes[j] * scale - exponent) * power;
     scores[j] = exponent < kLeastExponent ? 0 : power;
     sizes[j] = exponent < kLeastExponent ? 0 : size;

@@ -34,16 +34,16 @@ struct alignas(2 * kVectorBytes) Line {
 
 int64_t Pieces(int64_t count, int64_t size) { return (count + size - 1) / size; }
 
-// Copies values, and their sizes as floats. Returns whether products of such sizes could overflow
-// or underflow.
+// Copies values, and their sizes as floats; either place may be null. Returns whether products of
+// such sizes could overflow or underflow.
 [[gnu::always_inline]] inline bool Copy(const double* __restrict from, int64_t stride,
                                         int64_t count, double* __restrict values,
                                         float* __restrict sizes) {
+  for (int64_t i = 0; values != nullptr && i < count; ++i) values[i] = from[i * stride];
+  if (sizes == nullptr) return false;
   int64_t extreme = 0;
   for (int64_t i = 0; i < count; ++i) {
-    // The sum keeps the compiler from making a second pass of it, in memmove.
-    values[i] = from[i * stride] + 0.0;
-    const double size = std::abs(values[i]);
+    const double size = std::abs(from[i * stride]);
     sizes[i] = static_cast<float>(size);
     extreme |= size > 0x1p59 || (size > 0 && size < 0x1p-62) ? 1 : 0;
   }
@@ -191,14 +191,20 @@ void Multiplier::Multiply(std::span<const ProductRow> rows, const Part& part) {
     const Line<float>* b_sizes = panels.b_sizes.data() + block * panels.tiles;
     for (int64_t first = 0; first < std::ssize(rows); first += kRowsAtOnce) {
       const auto some = rows.subspan(first, std::min(kRowsAtOnce, std::ssize(rows) - first));
-      bool extreme = panels.extreme;
-      for (size_t r = 0; r < some.size(); ++r) {
-        const double* from = some[r].terms + (part.first_term + block) * part.term_stride;
-        double* values = &panels.a_values[r * kPitch];
-        float* sizes = &panels.a_sizes[r * kPitch];
-        extreme |= part.term_stride == 1 ? Copy(from, 1, terms, values, sizes)
-                                         : Copy(from, part.term_stride, terms, values, sizes);
-      }
+      const auto copy = [&](bool values, bool sizes) {
+        bool found = false;
+        for (size_t r = 0; r < some.size(); ++r) {
+          const double* from = some[r].terms + (part.first_term + block) * part.term_stride;
+          double* to = values ? &panels.a_values[r * kPitch] : nullptr;
+          float* sizes_to = sizes ? &panels.a_sizes[r * kPitch] : nullptr;
+          found |= part.term_stride == 1 ? Copy(from, 1, terms, to, sizes_to)
+                                         : Copy(from, part.term_stride, terms, to, sizes_to);
+        }
+        return found;
+      };
+      const bool extreme =
+          copy(some[0].value != nullptr, some[0].magnitude != nullptr) || panels.extreme;
+      if (extreme && some[0].value == nullptr) copy(true, false);
       Target to = {some, &ProductRow::value, part.first_term + block > 0};
       if (some[0].value != nullptr)
         MultiplyBlock(panels.a_values.data(), b_values, depth, terms, part.columns, to);
