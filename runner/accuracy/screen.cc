@@ -125,7 +125,9 @@ Screening Screen(const Solution& solution, const Answer& answer,
   Screener screener(solution, answer, request, runs);
   if (solution.folded() != nullptr) return std::move(screener).ByFolding(*solution.folded());
   // Estimating error terms moves all of the inputs, which is too slow to do for each block.
-  const bool stated = (answer.flags & kAssayBounded) != 0;
+  const bool stated = std::ranges::all_of(solution.answers(), [](const Answer& any) {
+    return (any.flags & kAssayBounded) != 0 || any.operand.elements == 0;
+  });
   return stated && ChecksInBlocks(solution.problem()) ? std::move(screener).ByBlocks(inputs)
                                                       : Screening();
 }

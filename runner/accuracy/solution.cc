@@ -128,7 +128,9 @@ void Solution::SolveSample(const std::vector<Doubles>& inputs, bool check_all) {
 Answer Solution::SolvePart(const std::vector<Doubles>& inputs, const Answer& answer,
                            std::vector<RowRange> rows) const {
   const auto index = &answer - answers_.data();
-  Sample sample(answers_.size(), {{0, 0}});
+  // An output with no row might state no error terms, which would then be estimated.
+  Sample sample;
+  for (const Answer& other : answers_) sample.push_back({{0, other.operand.elements > 0 ? 1 : 0}});
   sample[index] = std::move(rows);
   return std::move(SolveRows(inputs, sample)[index]);
 }

@@ -19,14 +19,19 @@ TEST(Screen, FindsAWrongValueInAnyRowOfAnOpThatFolds) {
   EXPECT_EQ(right.accuracy().outputs(0).checked(), 150 * 1000 + 2850 * 24);
 }
 
-TEST(Screen, ChecksEveryElementOfALargeCaseWithLittleWork) {
-  const Outcome run = Assay(Checking("screened") + "-k 'relu/*' --shape 1100x32768");
-  const proto::OutputAccuracy& right = run.Only("*/right/*").accuracy().outputs(0);
-  EXPECT_EQ(run.Only("*/right/*").verdict(), proto::PASS) << run.text;
-  EXPECT_EQ(right.checked(), right.elements());
-  const proto::OutputAccuracy& wrong = run.Only("*/wrong/*").accuracy().outputs(0);
-  EXPECT_EQ(wrong.wrong(), 250);
-  EXPECT_LT(wrong.checked(), wrong.elements());
+TEST(Screen, FindsEveryWrongElementOfALargeCaseWithLittleWork) {
+  const Outcome run = Assay(Checking("screened") + "-k 'relu/wrong/*' --shape 1100x32768");
+  const proto::OutputAccuracy& output = run.Only().accuracy().outputs(0);
+  EXPECT_EQ(output.wrong(), 250);
+  EXPECT_LT(output.checked(), output.elements());
+}
+
+TEST(Screen, ChecksAllOfEachOutputInBlocks) {
+  const Outcome run = Assay("--accuracy -k 'add_rms_norm/fused/bf16/*' --shape 8400x4096");
+  EXPECT_EQ(run.status, 0) << run.text;
+  ASSERT_EQ(run.Only().accuracy().outputs_size(), 2);
+  for (const proto::OutputAccuracy& output : run.Only().accuracy().outputs())
+    EXPECT_EQ(output.checked(), output.elements());
 }
 
 }  // namespace

@@ -36,14 +36,11 @@ void AddTriple(assay::Registry& registry, const char* name, Fault fault) {
   });
 }
 
-void AddRelu(assay::Registry& registry, const char* name, int64_t wrong_rows) {
-  registry.Add(name,
-               [=](assay::Cpu& /*cpu*/, const assay::Relu& /*op*/, In<float> x, Out<float> y) {
-                 std::transform(x.data(), x.data() + x.size(), y.data(),
-                                [](float value) { return (value + std::abs(value)) / 2; });
-                 for (int64_t row = 0; row < wrong_rows; ++row) y.data()[row * x.dim(-1) + 7] += 1;
-                 return assay::Ok();
-               });
+assay::Status WrongRelu(assay::Cpu& /*cpu*/, const assay::Relu& /*op*/, In<float> x, Out<float> y) {
+  std::transform(x.data(), x.data() + x.size(), y.data(),
+                 [](float value) { return (value + std::abs(value)) / 2; });
+  for (int64_t row = 0; row < 250; ++row) y.data()[row * x.dim(-1) + 7] += 1;
+  return assay::Ok();
 }
 
 }  // namespace
@@ -61,6 +58,5 @@ ASSAY_PLUGIN(registry) {
   AddTriple(registry, "wrong.zeros",
             [](float* row, int64_t width) { std::fill(row + 100, row + width - 100, 0); });
 
-  AddRelu(registry, "right", 0);
-  AddRelu(registry, "wrong", 250);
+  registry.Add("wrong", WrongRelu);
 }
