@@ -5,9 +5,13 @@
 namespace assay {
 
 std::filesystem::path LibraryFile() {
-  Dl_info library = {};
-  dladdr(reinterpret_cast<void*>(&LibraryFile), &library);
-  return std::filesystem::canonical(library.dli_fname);
+  // Once, as dladdr goes through every symbol.
+  static const std::filesystem::path file = [] {
+    Dl_info library = {};
+    dladdr(reinterpret_cast<void*>(&LibraryFile), &library);
+    return std::filesystem::canonical(library.dli_fname);
+  }();
+  return file;
 }
 
 std::filesystem::path InstallFolder() { return LibraryFile().parent_path().parent_path(); }

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <future>
 #include <set>
 
 #include "assay/abi.h"
@@ -72,10 +73,12 @@ void CheckOpExists(const Catalogue& catalogue, const UserCase& user) {
 }  // namespace
 
 CaseBook ReadCaseBook(const Catalogue& catalogue, const std::vector<const OpEntry*>& ops,
-                      const Options& options, std::vector<std::string>& notes) {
+                      const Options& options, std::vector<std::string>& notes,
+                      const CaseUser& use) {
   CaseAsker asker(options);
   CaseBook book;
   std::map<std::string, std::set<std::string>> names;
+  std::future<void> used;
   for (const OpEntry* op : ops) {
     std::vector<proto::Case>& cases = book[op->description.id()];
     if (options.user_cases.empty() || options.standard_cases) cases = asker.Ask(*op, nullptr);
@@ -83,7 +86,12 @@ CaseBook ReadCaseBook(const Catalogue& catalogue, const std::vector<const OpEntr
       const bool too_new = op->source->built_in && instance.since() > options.case_set;
       return too_new || ((instance.flags() & kAssayOnRequest) != 0 && !options.huge);
     });
-    if (options.user_cases.empty()) continue;
+    if (options.user_cases.empty()) {
+      if (used.valid()) used.get();
+      used = std::async(std::launch::async | std::launch::deferred, std::cref(use), std::cref(*op),
+                        std::cref(cases));
+      continue;
+    }
     for (const proto::Case& instance : cases) names[op->description.id()].insert(instance.name());
   }
   for (const UserCase& user : options.user_cases) {
@@ -113,6 +121,11 @@ CaseBook ReadCaseBook(const Catalogue& catalogue, const std::vector<const OpEntr
       throw InputError(first_error +
                        (unfit.size() > 1 ? "\nIt fits no other selected op either." : ""));
     notes.push_back(fmt::format("{} does not fit {}", user.origin, fmt::join(unfit, ", ")));
+  }
+  if (used.valid()) {
+    used.get();
+  } else {
+    for (const OpEntry* op : ops) use(*op, book[op->description.id()]);
   }
   return book;
 }

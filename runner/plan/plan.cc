@@ -27,8 +27,8 @@ class JobMaker {
   JobMaker(const Options& options, Selection& selection, Plan& plan)
       : options_(options), selection_(selection), plan_(plan) {}
 
-  void AddOp(const OpEntry& op, const std::vector<const KernelEntry*>& kernels) {
-    const std::vector<proto::Case>& cases = plan_.cases.at(op.description.id());
+  void AddOp(const OpEntry& op, const std::vector<proto::Case>& cases,
+             const std::vector<const KernelEntry*>& kernels) {
     std::vector<const proto::Case*> probes;
     for (const proto::Case& instance : cases) {
       if ((instance.flags() & kAssayProbe) != 0) probes.push_back(&instance);
@@ -81,9 +81,11 @@ void PlanKernels(const Options& options, Selection& selection, Plan& plan) {
       ops.push_back(&plan.catalogue.ops().at(kernel.description.op()));
     by_op[kernel.description.op()].push_back(&kernel);
   }
-  plan.cases = ReadCaseBook(plan.catalogue, ops, options, plan.notes);
   JobMaker maker(options, selection, plan);
-  for (const OpEntry* op : ops) maker.AddOp(*op, by_op[op->description.id()]);
+  plan.cases = ReadCaseBook(plan.catalogue, ops, options, plan.notes,
+                            [&](const OpEntry& op, const std::vector<proto::Case>& cases) {
+                              maker.AddOp(op, cases, by_op.at(op.description.id()));
+                            });
 }
 
 double MemoryNeeded(const Job& job, bool check_all) {
