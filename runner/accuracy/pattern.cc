@@ -100,6 +100,8 @@ std::string DescribeValues(const Tally& tally, double wrong, const DType& dtype)
 std::string DescribeRounding(const proto::OutputAccuracy& facts, const Tally& tally,
                              const DType& dtype, const proto::Traits& traits) {
   if (!facts.has_error_level() || tally.finite < facts.wrong()) return "";
+  // A few gross errors raise the statistics too.
+  if (facts.error() > 8 && 100 * facts.wrong() < facts.checked()) return "";
   if (facts.bias_ratio() > 1 && facts.error_level() < 2)
     return "biased like truncation in place of rounding";
   // Rounding to m stored bits leaves a relative RMS error near 2^-(m + 2).

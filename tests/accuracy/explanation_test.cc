@@ -18,6 +18,8 @@ TEST(Explanation, NamesThePattern) {
   EXPECT_THAT(run.Only("*/factor/*").message(), HasSubstr("constant factor of 1.5"));
   EXPECT_THAT(run.Only("*/narrow/*").message(),
               HasSubstr("declared f32, behaves like 10 mantissa bits"));
+  EXPECT_THAT(run.Only("*/specks/*").message(), HasSubstr("4 of 2048 elements are wrong"));
+  EXPECT_EQ(run.Only("*/specks/*").accuracy().outputs(0).pattern(), "");
 }
 
 TEST(Explanation, MapsWhereTheErrorsAre) {

@@ -77,6 +77,10 @@ ASSAY_PLUGIN(registry) {
     value *= 1.5F;
     return true;
   });
+  AddMul(registry, "specks", [](float& value, int64_t row, int64_t column) {
+    if (row % 25 == 3 && column % 50 == 5) value += 0.01F;
+    return true;
+  });
   AddMul(registry, "narrow", [](float& value, int64_t /*row*/, int64_t /*column*/) {
     value = assay::f16(value);
     return true;
