@@ -6,9 +6,6 @@ from typing import Any
 
 from machine import Machine, Ran, Row
 
-# Timings on a shared machine move by about this much.
-NOISE = 1.15
-
 
 def row(measure: str, small: Ran, large: Ran) -> Row:
     time, memory = large.seconds / small.seconds, large.mebibytes / small.mebibytes
@@ -16,7 +13,13 @@ def row(measure: str, small: Ran, large: Ran) -> Row:
         f"{small.seconds:.2f} s to {large.seconds:.2f} s ({time:.1f}×), "
         f"{small.mebibytes:.0f} to {large.mebibytes:.0f} MiB ({memory:.1f}×)"
     )
-    return Row(measure, "at most 10×", figure, max(time, memory) <= 10 * NOISE)
+    return Row(measure, "at most 10×", figure, max(time, memory) <= 10)
+
+
+def least(machine: Machine, *words: object, status: int = 0) -> Ran:
+    """Of three, since one slow run of the small input would flatter the ratio."""
+    runs = (machine.assay(*words, status=status) for _ in range(3))
+    return min(runs, key=lambda ran: ran.seconds)
 
 
 def run_many(machine: Machine, count: int) -> list[Ran]:
@@ -32,9 +35,9 @@ def run_many(machine: Machine, count: int) -> list[Ran]:
     run = ["--accuracy", "-k", "relu/eigen/f32/*", "--suite", suite]
     machine.assay(*run, "--goldens", goldens, "--update-goldens")
     return [
-        machine.assay(*run),
-        machine.assay(*run, "--skiplists", lists),
-        machine.assay(*run, "--goldens", goldens, "--require-goldens"),
+        least(machine, *run),
+        least(machine, *run, "--skiplists", lists),
+        least(machine, *run, "--goldens", goldens, "--require-goldens"),
     ]
 
 
@@ -83,11 +86,7 @@ def read_many(machine: Machine, real: dict[str, Any], count: int) -> list[Ran]:
         (["compare", table("old.csv", results), table("new.csv", newer)], 1),
         (["merge", *shards, "--json", "all"], 0),
     ]
-    # The least of three, since one slow run of the small files would flatter the ratio.
-    return [
-        min((machine.assay(*words, status=status) for _ in range(3)), key=lambda ran: ran.seconds)
-        for words, status in commands
-    ]
+    return [least(machine, *words, status=status) for words, status in commands]
 
 
 def results(machine: Machine) -> Iterator[Row]:

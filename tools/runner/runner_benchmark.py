@@ -149,7 +149,7 @@ def production(machine: Machine) -> Iterator[Row]:
 
 def rates(machine: Machine) -> Iterator[Row]:
     for what, name in [("inputs", "making inputs"), ("compare", "comparing outputs")]:
-        for dtype in ["f32", "bf16"]:
+        for dtype in ["f32", "f16", "bf16"]:
             facts = json.loads(machine.rates(what, "rms_norm", dtype, "512x4096", cores=1).output)
             rate = facts["bytes"] / facts["seconds"] / 1e9
             yield Row(f"{name} in {dtype}, one core", "over 1 GB/s", f"{rate:.2f} GB/s", rate > 1)
