@@ -56,39 +56,19 @@ void Load(const Answer& answer, int64_t first, const double* got, std::span<Grou
   }
 }
 
-// What to add and then take away, to round a float as the output's type does.
-float RounderOfSpacing(const DType& dtype) { return dtype.precision < 24 ? 0x1.8p23F : 0; }
-
-}  // namespace
-
-void ErrorSums::Add(const ErrorSums& other) {
-  max_abs_error = std::max(max_abs_error, other.max_abs_error);
-  max_size = std::max(max_size, other.max_size);
-  margin = std::max(margin, other.margin);
-  error_energy += other.error_energy;
-  signal_energy += other.signal_energy;
-  scaled_signal_energy += other.scaled_signal_energy;
-  bias += other.bias;
-  allowed_bias += other.allowed_bias;
-}
-
-void PlainChunk::Find(const PlainRules& given, const Answer& answer, int64_t first, int64_t count) {
-  const PlainRules rules = given;  // A copy, which the stores cannot change.
+// Returns the margin. `rules` is a copy, which the stores cannot change.
+double MarkPlain(const PlainRules rules, const Answer& answer, int64_t first,
+                 std::span<Group> groups) {
   const LimitFormula<float>& formula = rules.formula;
-  const DType& dtype = *answer.operand.dtype;
-  std::array<Group, kSize / kLanes> storage;
-  const std::span<Group> groups = std::span(storage).first(count / kLanes);
-  Load(answer, first, got.data(), groups);
-
   // The next chunk arrives from memory during these two passes.
-  int64_t next = first + kSize;
+  int64_t next = first + PlainChunk::kSize;
   for (Group& group : groups) {
     __builtin_prefetch(answer.values.data() + next);
     __builtin_prefetch(answer.magnitude.data() + next);
     next += kLanes;
     group.limit = formula.Limit(group.of);
   }
-  next = first + kSize;
+  next = first + PlainChunk::kSize;
   Floats margin = {};
   for (Group& group : groups) {
     __builtin_prefetch(answer.sensitivity.data() + next);
@@ -104,47 +84,71 @@ void PlainChunk::Find(const PlainRules& given, const Answer& answer, int64_t fir
         Max(margin, Where(group.plain, Min(perturbed - rules.scale * limit,
                                            group.of.size - formula.Flushable(group.of.staged))));
   }
-  sums = {.margin = Largest(margin)};
+  return Largest(margin);
+}
 
-  if (rules.benign) {
-    const float greatest = std::min(kGreatestSize, static_cast<float>(dtype.highest));
-    for (Group& group : groups) {
-      const Allowance<Floats> relative = formula.Relative(group.of, group.per_limit);
-      group.deviation = relative.deviation;
-      group.allowed_bias = relative.bias;
-    }
-    const float per_spacing = RounderOfSpacing(dtype);
-    Floats error_energy = {};
-    Floats signal_energy = {};
-    Floats scaled_signal_energy = {};
-    Floats bias = {};
-    Floats allowed_bias = {};
-    for (int64_t at = 0; Group & group : groups) {
-      const Floats size = group.of.size;
-      const Mask plain = group.plain & (size <= greatest) & ((size >= kLeastSize) | (size == 0)) &
-                         (group.deviation >= kLeastDeviation);
-      group.plain = plain;
-      const Floats per_relative = 1 / group.deviation;
-      const Floats per = group.per_limit * per_relative;
-      // Bias is measured from the correctly rounded answer, which has some of its own.
-      const Floats rounder = formula.Spacing(size) * per_spacing;
-      const Floats rounded = group.value + rounder - rounder;
-      const auto square = [&](Floats x) { return Where(plain, x * x); };
-      error_energy += square(group.error);
-      signal_energy += square(size);
-      scaled_signal_energy += square(size * per);
-      bias += Where(plain, TimesSign((group.got - rounded) * per, group.value));
-      allowed_bias += Where(plain, group.allowed_bias * per_relative);
-      const Floats scaled = square(group.error * per);
-      std::memcpy(&squares[at], &scaled, sizeof scaled);
-      at += kLanes;
-    }
-    sums.error_energy = Sum(error_energy);
-    sums.signal_energy = Sum(signal_energy);
-    sums.scaled_signal_energy = Sum(scaled_signal_energy);
-    sums.bias = Sum(bias);
-    sums.allowed_bias = Sum(allowed_bias);
+// Elements whose squares floats cannot hold cease to be plain.
+void AddStatistics(const LimitFormula<float> formula, const DType& dtype, std::span<Group> groups,
+                   std::span<float> squares, ErrorSums& sums) {
+  const float greatest = std::min(kGreatestSize, static_cast<float>(dtype.highest));
+  for (Group& group : groups) {
+    const Allowance<Floats> relative = formula.Relative(group.of, group.per_limit);
+    group.deviation = relative.deviation;
+    group.allowed_bias = relative.bias;
   }
+  // Adding this many spacings and taking them away rounds a float as the output's type does.
+  const float spacings = dtype.precision < 24 ? 0x1.8p23F : 0;
+  Floats error_energy = {};
+  Floats signal_energy = {};
+  Floats scaled_signal_energy = {};
+  Floats bias = {};
+  Floats allowed_bias = {};
+  for (int64_t at = 0; Group & group : groups) {
+    const Floats size = group.of.size;
+    const Mask plain = group.plain & (size <= greatest) & ((size >= kLeastSize) | (size == 0)) &
+                       (group.deviation >= kLeastDeviation);
+    group.plain = plain;
+    const Floats per_relative = 1 / group.deviation;
+    const Floats per = group.per_limit * per_relative;
+    // Bias is measured from the correctly rounded answer, which has some of its own.
+    const Floats rounder = formula.Spacing(size) * spacings;
+    const Floats rounded = group.value + rounder - rounder;
+    const auto square = [&](Floats x) { return Where(plain, x * x); };
+    error_energy += square(group.error);
+    signal_energy += square(size);
+    scaled_signal_energy += square(size * per);
+    bias += Where(plain, TimesSign((group.got - rounded) * per, group.value));
+    allowed_bias += Where(plain, group.allowed_bias * per_relative);
+    const Floats scaled = square(group.error * per);
+    std::memcpy(&squares[at], &scaled, sizeof scaled);
+    at += kLanes;
+  }
+  sums.error_energy = Sum(error_energy);
+  sums.signal_energy = Sum(signal_energy);
+  sums.scaled_signal_energy = Sum(scaled_signal_energy);
+  sums.bias = Sum(bias);
+  sums.allowed_bias = Sum(allowed_bias);
+}
+
+}  // namespace
+
+void ErrorSums::Add(const ErrorSums& other) {
+  max_abs_error = std::max(max_abs_error, other.max_abs_error);
+  max_size = std::max(max_size, other.max_size);
+  margin = std::max(margin, other.margin);
+  error_energy += other.error_energy;
+  signal_energy += other.signal_energy;
+  scaled_signal_energy += other.scaled_signal_energy;
+  bias += other.bias;
+  allowed_bias += other.allowed_bias;
+}
+
+void PlainChunk::Find(const PlainRules& rules, const Answer& answer, int64_t first, int64_t count) {
+  std::array<Group, kSize / kLanes> storage;
+  const std::span<Group> groups = std::span(storage).first(count / kLanes);
+  Load(answer, first, got.data(), groups);
+  sums = {.margin = MarkPlain(rules, answer, first, groups)};
+  if (rules.benign) AddStatistics(rules.formula, *answer.operand.dtype, groups, squares, sums);
 
   Floats max_error = {};
   Floats max_size = {};

@@ -50,9 +50,8 @@ TEST(DType, EveryNarrowFloatRoundsToNearestEven) {
 // Long arrays may use the CPU's own instructions, which must not change an input's hash.
 TEST(DType, HalvesConvertAlikeAloneAndInArrays) {
   const DType& half = GetDType("f16");
-  std::vector<double> values;
-  for (uint32_t bits = 0; bits < (1U << 21U); ++bits)
-    values.push_back(std::bit_cast<float>(bits << 11U));
+  std::vector<double> values(1U << 21U);
+  for (uint32_t i = 0; i < values.size(); ++i) values[i] = std::bit_cast<float>(i << 11U);
   std::vector<uint16_t> packed(values.size());
   std::vector<double> decoded(values.size());
   Encode(half, values, 0, reinterpret_cast<std::byte*>(packed.data()));
