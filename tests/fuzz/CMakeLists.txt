@@ -1,5 +1,5 @@
 # tools/fuzz links these with libFuzzer. Other builds only compile them.
-foreach(reader npy onnx txtpb)
+foreach(reader json npy onnx txtpb)
   if(ASSAY_SANITIZE MATCHES "fuzzer")
     add_executable(${reader}_fuzzer ${reader}_fuzzer.cc)
     target_link_options(${reader}_fuzzer PRIVATE -fsanitize=fuzzer)
