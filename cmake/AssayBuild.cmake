@@ -47,8 +47,9 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${cxx_options}>")
 # Applies ASSAY_SANITIZE. Plugins stay plain: their planted faults are for the runner to find.
 function(assay_sanitize target)
   if(ASSAY_SANITIZE)
+    # With them, g++ 12 warns wrongly inside <regex>.
     target_compile_options(${target} PRIVATE -g1 -O1 "-fsanitize=${ASSAY_SANITIZE}"
-                           -fno-sanitize-recover=all)
+                           -fno-sanitize-recover=all $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
     target_link_options(${target} PRIVATE "-fsanitize=${ASSAY_SANITIZE}")
   endif()
 endfunction()
