@@ -86,12 +86,13 @@ class Screener {
       for (const std::byte* output : outputs_) {
         const proto::OutputAccuracy facts = Compare(part, output);
         KeepWorse(facts, found_.worst);
-        if (WorstRatio(facts) > oddest) odd_block = block;
-        oddest = std::max(oddest, WorstRatio(facts));
+        if (facts.wrong() > 0 || WorstRatio(facts) <= oddest) continue;
+        odd_block = block;
+        oddest = WorstRatio(facts);
       }
-      if (missed_rows_ > 0) return std::move(found_);
+      if (missed_rows_ >= kMostMissedRows) return std::move(found_);
     }
-    found_.suspects = std::move(odd_block);
+    found_.suspects.insert(found_.suspects.end(), odd_block.begin(), odd_block.end());
     found_.columns = answer_.width;
     return std::move(found_);
   }

@@ -14,7 +14,7 @@ namespace assay {
 struct Screening {
   std::vector<RowRange> suspects;
   int64_t columns = 0;  // Of each row left out, this many elements were held against their limits.
-  proto::OutputAccuracy worst;  // Of those: `error`, `worst`, `max_abs_error` and `derived_ratio`.
+  proto::OutputAccuracy worst;  // Only its fields about the worst of those elements are set.
 };
 
 // `answer` is one of `solution`'s, whose packed inputs are `inputs`.
