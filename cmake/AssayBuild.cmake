@@ -49,7 +49,8 @@ function(assay_sanitize target)
   if(ASSAY_SANITIZE)
     # With them, g++ 12 warns wrongly inside <regex>.
     target_compile_options(${target} PRIVATE -g1 -O1 "-fsanitize=${ASSAY_SANITIZE}"
-                           -fno-sanitize-recover=all $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+                           -fno-sanitize-recover=all
+                           $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
     target_link_options(${target} PRIVATE "-fsanitize=${ASSAY_SANITIZE}")
   endif()
 endfunction()
