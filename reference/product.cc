@@ -57,49 +57,90 @@ struct Target {
   bool adds;
 };
 
-template <class T, bool kAbsolute>
-[[gnu::noinline]] void MultiplyTile(const T* a, const Line<T>* b, int64_t terms, const Target& to,
-                                    int64_t column, int64_t columns) {
-  using Vector [[gnu::vector_size(kVectorBytes)]] = T;
+// A tile's share of both factors. The next tile's lines of `b` are `depth` further on.
+template <class T>
+struct Terms {
+  const T* a;
+  const Line<T>* b;
+  int64_t depth;
+  int64_t count;
+};
+
+// Sums each row in kVectors vectors of kBytes, which may span several tiles.
+template <class T, bool kAbsolute, int64_t kBytes, int64_t kVectors>
+[[gnu::always_inline]] inline void MultiplyVectors(const Terms<T> terms, const Target& to,
+                                                   int64_t column, int64_t columns) {
+  using Vector [[gnu::vector_size(kBytes)]] = T;
+  constexpr int64_t kEach = kBytes / sizeof(T);
+  constexpr int64_t kWidth = kVectors * kEach;
   for (const ProductRow& row : to.rows) {
-    __builtin_prefetch(row.*to.result + column, 1);
+    for (int64_t i = 0; i < columns; i += 8) __builtin_prefetch(row.*to.result + column + i, 1);
     __builtin_prefetch(row.*to.result + column + columns - 1, 1);
   }
-  Vector sums[kTileRows][2] = {};
+  Vector sums[kTileRows][kVectors] = {};
 #pragma GCC unroll 4
-  for (int64_t k = 0; k < terms; ++k) {
-    __builtin_prefetch(b + k + 8);
-    Vector left;
-    Vector right;
-    std::memcpy(&left, b[k].at.data(), kVectorBytes);
-    std::memcpy(&right, b[k].at.data() + kTileColumns<T> / 2, kVectorBytes);
-    if constexpr (kAbsolute) {
-      left = left < 0 ? -left : left;
-      right = right < 0 ? -right : right;
+  for (int64_t k = 0; k < terms.count; ++k) {
+    Vector b[kVectors];
+#pragma GCC unroll 4
+    for (int64_t v = 0; v < kVectors; ++v) {
+      const Line<T>* line = terms.b + v * kEach / kTileColumns<T> * terms.depth + k;
+      if (v * kEach % kTileColumns<T> == 0) __builtin_prefetch(line + 8);
+      Vector loaded;
+      std::memcpy(&loaded, line->at.data() + v * kEach % kTileColumns<T>, kBytes);
+      if constexpr (kAbsolute) loaded = loaded < 0 ? -loaded : loaded;
+      b[v] = loaded;
     }
 #pragma GCC unroll 6
     for (int64_t r = 0; r < kTileRows; ++r) {
-      const T factor = kAbsolute ? std::abs(a[r * kPitch + k]) : a[r * kPitch + k];
-      sums[r][0] += factor * left;
-      sums[r][1] += factor * right;
+      const T factor = kAbsolute ? std::abs(terms.a[r * kPitch + k]) : terms.a[r * kPitch + k];
+#pragma GCC unroll 4
+      for (int64_t v = 0; v < kVectors; ++v) sums[r][v] += factor * b[v];
     }
   }
-  Line<T> tile[kTileRows];
-#pragma GCC unroll 12
-  for (int64_t i = 0; i < 2 * kTileRows; ++i) {
-    const Vector sum = sums[i / 2][i % 2];
-    std::memcpy(tile[i / 2].at.data() + i % 2 * kTileColumns<T> / 2, &sum, kVectorBytes);
+  alignas(kBytes) T tile[kTileRows][kWidth];
+#pragma GCC unroll 24
+  for (int64_t i = 0; i < kVectors * kTileRows; ++i) {
+    const Vector sum = sums[i / kVectors][i % kVectors];
+    std::memcpy(&tile[i / kVectors][i % kVectors * kEach], &sum, kBytes);
   }
   for (size_t r = 0; r < to.rows.size(); ++r) {
     double* __restrict out = to.rows[r].*to.result + column;
-    if (columns < kTileColumns<T>) {
-      for (int64_t i = 0; i < columns; ++i) out[i] = tile[r].at[i] + (to.adds ? out[i] : 0);
+    if (columns < kWidth) {
+      for (int64_t i = 0; i < columns; ++i) out[i] = tile[r][i] + (to.adds ? out[i] : 0);
     } else if (to.adds) {
-      for (int64_t i = 0; i < kTileColumns<T>; ++i) out[i] += tile[r].at[i];
+      for (int64_t i = 0; i < kWidth; ++i) out[i] += tile[r][i];
     } else {
-      for (int64_t i = 0; i < kTileColumns<T>; ++i) out[i] = tile[r].at[i];
+      for (int64_t i = 0; i < kWidth; ++i) out[i] = tile[r][i];
     }
   }
+}
+
+template <class T, bool kAbsolute>
+[[gnu::noinline]] void MultiplyTile(const Terms<T>& terms, const Target& to, int64_t column,
+                                    int64_t columns) {
+  MultiplyVectors<T, kAbsolute, kVectorBytes, 2>(terms, to, column, columns);
+}
+
+// AVX-512 has the registers for four tiles. It gives the same bits, if one tile is summed with FMA.
+#if defined(__AVX__) && defined(__FMA__)
+template <class T, bool kAbsolute>
+[[gnu::noinline, gnu::target("avx512f")]] void MultiplyFourTiles(const Terms<T>& terms,
+                                                                 const Target& to, int64_t column) {
+  MultiplyVectors<T, kAbsolute, sizeof(Line<T>), 4>(terms, to, column, 4 * kTileColumns<T>);
+}
+#endif
+
+// The columns from `column` to `end` of one tile's rows. `terms` are those of the first column.
+template <class T, bool kAbsolute>
+void MultiplyAcross(Terms<T> terms, const Target& to, int64_t column, int64_t end) {
+  terms.b += column / kTileColumns<T> * terms.depth;
+#if defined(__AVX__) && defined(__FMA__)
+  for (; column + 4 * kTileColumns<T> <= end && __builtin_cpu_supports("avx512f");
+       column += 4 * kTileColumns<T>, terms.b += 4 * terms.depth)
+    MultiplyFourTiles<T, kAbsolute>(terms, to, column);
+#endif
+  for (; column < end; column += kTileColumns<T>, terms.b += terms.depth)
+    MultiplyTile<T, kAbsolute>(terms, to, column, std::min(kTileColumns<T>, end - column));
 }
 
 // Up to kRowsAtOnce rows of a and kTermsAtOnce terms. In `b`, each tile has `depth` lines.
@@ -113,10 +154,7 @@ void MultiplyBlock(const T* a, const Line<T>* b, int64_t depth, int64_t terms, i
     for (int64_t row = 0; row < rows; row += kTileRows) {
       const Target tile = {to.rows.subspan(row, std::min(kTileRows, rows - row)), to.result,
                            to.adds};
-      for (int64_t column = first; column < end; column += kTileColumns<T>) {
-        MultiplyTile<T, kAbsolute>(a + row * kPitch, b + column / kTileColumns<T> * depth, terms,
-                                   tile, column, std::min(kTileColumns<T>, end - column));
-      }
+      MultiplyAcross<T, kAbsolute>({a + row * kPitch, b, depth, terms}, tile, first, end);
     }
   }
 }

@@ -219,6 +219,20 @@ TEST(Threads, ChangeNoBit) {
   }
 }
 
+// Some CPUs sum the first 64 columns with wider vectors than the rest.
+TEST(Products, GiveEqualColumnsEqualBits) {
+  const Driver driver((MatMul()));
+  Dice dice(0);
+  Inputs inputs = RandomInputs(driver, driver.InputShapes({13, 85, 700}), dice);
+  std::vector<double>& b = inputs[1].values;
+  for (size_t i = 0; i < b.size(); ++i) b[i] = b[i - i % 85];
+  const Result c = driver(inputs);
+  for (size_t i = 0; i < c.values.size(); ++i) {
+    ASSERT_EQ(c.values[i], c.values[i - i % 85]) << i;
+    ASSERT_EQ(c.magnitude[i], c.magnitude[i - i % 85]) << i;
+  }
+}
+
 TEST(Magnitudes, OutlastTheRangeOfF32) {
   const Result c =
       Driver(MatMul())({{{2, 1}, {-0x1p100, 0x1p-100}}, {{1, 2}, {0x1p100, -0x1p-100}}});
