@@ -82,6 +82,18 @@ std::vector<RunOutput> RunsOf(const Solution& solution, const Answer& answer,
   return runs;
 }
 
+// NaN stands in the rows that a sample leaves out, where zeros would pass for an answer.
+void DumpReference(const Answer& answer, const std::filesystem::path& file) {
+  const Doubles values(answer.operand.elements);
+  std::ranges::fill(values.span(), NAN);
+  for (const RowRange range : answer.rows) {
+    const int64_t first = range.begin * answer.width;
+    std::copy(answer.values.data() + first, answer.values.data() + range.end * answer.width,
+              values.data() + first);
+  }
+  WriteNpy(file, DimsOf(*answer.operand.tensor), values.span());
+}
+
 void Dump(const Solution& solution, const proto::CompareRequest& request,
           const proto::Accuracy& accuracy, const std::byte* inputs, const std::byte* slots) {
   const std::filesystem::path folder = request.dump_folder();
@@ -102,8 +114,7 @@ void Dump(const Solution& solution, const proto::CompareRequest& request,
     const auto slot =
         std::find(request.runs().begin(), request.runs().end(), run) - request.runs().begin();
     write(operand, slots + slot * solution.packing().output_bytes(), ".npy");
-    WriteNpy(folder / (operand.declared->name() + ".reference.npy"), DimsOf(*operand.tensor),
-             answer.values.span());
+    DumpReference(answer, folder / (operand.declared->name() + ".reference.npy"));
   }
 }
 

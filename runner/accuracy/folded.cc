@@ -14,6 +14,8 @@ constexpr double kOutlying = 8 / 0.6745;
 // Where the output is exact, checksums still differ by the rounding of doubles.
 constexpr double kLeastOutlying = 1e-10;
 
+int64_t EdgeOf(int64_t width) { return (width + 1) / 4; }
+
 // `like` with rows of `width`, which `tensor` describes.
 Packing::Operand Narrowed(Packing::Operand like, int64_t width, proto::Tensor& tensor) {
   tensor = *like.tensor;
@@ -24,10 +26,23 @@ Packing::Operand Narrowed(Packing::Operand like, int64_t width, proto::Tensor& t
   return like;
 }
 
+double FiniteNorm(std::span<const double> values) {
+  const auto square = [](double value) { return std::isfinite(value) ? value * value : 0; };
+  return std::sqrt(std::transform_reduce(values.begin(), values.end(), 0.0, std::plus(), square));
+}
+
+// How far off a checksum is, relative to the `size` of its row. NaN if that is unknown: an output's
+// own NaN and infinities are for FindSuspects.
+float Off(double got, double expected, double size) {
+  if (!std::isfinite(got)) return NAN;
+  if (!std::isfinite(expected)) return HUGE_VALF;
+  return got == expected ? 0 : static_cast<float>(std::abs(got - expected) / size);
+}
+
 std::vector<int64_t> FindOutliers(const std::vector<float>& offs, int64_t per_row) {
   std::vector<float> known;
-  std::ranges::copy_if(offs, std::back_inserter(known), [](float off) { return off >= 0; });
-  if (known.empty()) return {};
+  std::ranges::copy_if(offs, std::back_inserter(known), [](float off) { return off < HUGE_VALF; });
+  if (known.empty()) known.push_back(0);
   const auto middle = known.begin() + std::ssize(known) / 2;
   std::ranges::nth_element(known, middle);
   const double least = std::max(kOutlying * *middle, kLeastOutlying);
@@ -52,13 +67,13 @@ Folded::Folded(const Packing::Operand& output, int64_t width, const Random& rand
     : dtype_(*output.dtype),
       columns_(RowWidth(*output.tensor)),
       rows_(output.elements / columns_),
-      edge_(std::max<int64_t>(width / 4, 1)),
-      checksums_(width - 2 * edge_),
-      weights_(columns_, 1),
-      sums_(rows_ * checksums_) {
+      width_(width),
+      edge_(EdgeOf(width)),
+      weights_(columns_, 1) {
+  const int64_t stretches = width - 2 * edge_;
   for (int64_t i = 0; i < edge_; ++i) starts_.push_back(i);
-  for (int64_t i = 0; i < checksums_; ++i)
-    starts_.push_back(edge_ + (columns_ - 2 * edge_) * i / checksums_);
+  for (int64_t i = 0; i < stretches; ++i)
+    starts_.push_back(edge_ + (columns_ - 2 * edge_) * i / stretches);
   for (int64_t i = edge_; i >= 0; --i) starts_.push_back(columns_ - i);
   // No two are alike, so that elements in each other's places show.
   for (int64_t i = edge_; i < columns_ - edge_; ++i) {
@@ -74,18 +89,28 @@ Folded::Folded(const Packing::Operand& output, int64_t width, const Random& rand
   edges.rows = whole.rows;
   edges.terms = whole.terms;
   edges.flags = whole.flags;
+  first_sum_ = (whole.flags & kAssayBounded) != 0 ? edge_ : 0;
+  checksums_ = width - 2 * first_sum_;
+  sums_ = Doubles(rows_ * checksums_);
   for (int64_t row = 0; row < rows_; ++row) {
     for (size_t k = 0; k < whole.arrays().size(); ++k) {
       const double* from = whole.arrays()[k]->data() + row * width;
       double* to = edges.arrays()[k]->data() + row * 2 * edge_;
       std::copy_n(from + width - edge_, edge_, std::copy_n(from, edge_, to));
     }
-    std::copy_n(&whole.values[row * width + edge_], checksums_, &sums_[row * checksums_]);
+    std::copy_n(&whole.values[row * width + first_sum_], checksums_, &sums_[row * checksums_]);
   }
 }
 
+double Folded::PeakBytes(const Packing::Operand& output, int64_t width) {
+  // The four arrays of the folded answer and of its edges, and the checksums.
+  const int64_t doubles = 4 * (width + 2 * EdgeOf(width)) + width;
+  const int64_t rows = output.elements / RowWidth(*output.tensor);
+  return 8 * static_cast<double>(doubles * rows);
+}
+
 AssayFolding Folded::Abi() const {
-  return {sizeof(AssayFolding), 2 * edge_ + checksums_, starts_.data(), weights_.data()};
+  return {sizeof(AssayFolding), width_, starts_.data(), weights_.data()};
 }
 
 int64_t Folded::ColumnOfEdge(int64_t column) const {
@@ -98,17 +123,13 @@ Folded::Reading Folded::Read(const std::byte* data) const {
   Reading reading = {std::vector<std::byte>(edges_->operand.bytes), {}};
   std::vector<double> values(columns_);
   std::vector<double> folded(folding.width());
-  // Relative to the size of their row. A row with NaN or an infinity is a suspect anyway.
   std::vector<float> offs(rows_ * checksums_);
   for (int64_t row = 0; row < rows_; ++row) {
     Decode(dtype_, data, row * columns_, values);
     folding.Apply(values.data(), 1, folded.data());
-    const double size =
-        std::sqrt(std::transform_reduce(values.begin(), values.end(), values.begin(), 0.0));
-    for (int64_t i = 0; i < checksums_; ++i) {
-      const double off = std::abs(folded[edge_ + i] - sums_[row * checksums_ + i]);
-      offs[row * checksums_ + i] = off == 0 ? 0 : static_cast<float>(off / size);
-    }
+    const double size = FiniteNorm(values);
+    for (int64_t i = 0; i < checksums_; ++i)
+      offs[row * checksums_ + i] = Off(folded[first_sum_ + i], sums_[row * checksums_ + i], size);
     std::copy_n(values.end() - edge_, edge_, std::copy_n(values.begin(), edge_, folded.begin()));
     Encode(dtype_, std::span(folded).first(2 * edge_), row * 2 * edge_, reading.edges.data());
   }

@@ -22,6 +22,9 @@ class Folded {
   Folded(const Folded&) = delete;
   Folded& operator=(const Folded&) = delete;
 
+  // The most memory that making one takes.
+  static double PeakBytes(const Packing::Operand& output, int64_t width);
+
   // The first and the last columns of each row, side by side.
   const Answer& edges() const { return *edges_; }
   // The output's column for one of those.
@@ -41,7 +44,9 @@ class Folded {
   const DType& dtype_;
   int64_t columns_;
   int64_t rows_;
+  int64_t width_;      // Of a folded row.
   int64_t edge_;       // Columns at each end.
+  int64_t first_sum_;  // In a folded row. Edges without error terms serve as checksums too.
   int64_t checksums_;  // In a row.
   std::vector<int64_t> starts_;
   std::vector<double> weights_;

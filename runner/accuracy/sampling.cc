@@ -11,6 +11,7 @@ namespace {
 constexpr double kFlopLimit = 2e10;
 constexpr double kElementLimit = 0x1p25;
 constexpr double kBlockwiseElementLimit = 0x1p28;
+constexpr int64_t kNarrowestFolding = 3;
 constexpr int64_t kWidestFolding = 64;
 // Many short ranges meet more of a kernel's tiles than a few long ones.
 constexpr int64_t kMostSeededRanges = 512;
@@ -105,18 +106,21 @@ Sample SampleRows(const proto::Problem& problem, const Random& random) {
 }
 
 bool ChecksInBlocks(const proto::Problem& problem) {
-  return SampledShare(problem) < 1 && problem.instance().flops() <= kFlopLimit &&
-         static_cast<double>(Elements(*FirstOutput(problem))) <= kBlockwiseElementLimit;
+  if (SampledShare(problem) == 1) return false;
+  const proto::Tensor& output = *FirstOutput(problem);
+  if (problem.op().folds() && RowWidth(output) < 2 * kNarrowestFolding) return true;
+  return problem.instance().flops() <= kFlopLimit &&
+         static_cast<double>(Elements(output)) <= kBlockwiseElementLimit;
 }
 
 int64_t FoldedWidth(const proto::Problem& problem) {
-  if (SampledShare(problem) == 1 || CountOutputs(problem.op()) > 1 || ChecksInBlocks(problem))
-    return 0;
+  if (!problem.op().folds() || CountOutputs(problem.op()) > 1) return 0;
+  if (SampledShare(problem) == 1 || ChecksInBlocks(problem)) return 0;
   const int64_t columns = RowWidth(*FirstOutput(problem));
   // That is about as much work again as the sample.
   const auto affordable =
       static_cast<int64_t>(SampledShare(problem) * static_cast<double>(columns));
-  return columns < 3 ? 0 : std::clamp<int64_t>(affordable, 3, kWidestFolding);
+  return std::clamp(affordable, kNarrowestFolding, kWidestFolding);
 }
 
 void Join(std::vector<RowRange>& ranges) {

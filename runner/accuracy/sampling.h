@@ -23,11 +23,11 @@ int64_t SampledWidth(const proto::Problem& problem, const proto::Tensor& output)
 // rows between them. Empty for all rows.
 Sample SampleRows(const proto::Problem& problem, const Random& random);
 
-// Whether the rows that a sample leaves out cost too much memory but not too much work, so that
-// they can be checked a block at a time.
+// Whether the rows that a sample leaves out are checked a block at a time: where they cost too much
+// memory but not too much work, or are so narrow that folding would save less than half of it.
 bool ChecksInBlocks(const proto::Problem& problem);
 
-// How many columns a sampled output is folded to, if its op can do that. Zero for none.
+// How many columns a sampled output is folded to. Zero for none.
 int64_t FoldedWidth(const proto::Problem& problem);
 
 // Sorts ranges, and joins those that touch.

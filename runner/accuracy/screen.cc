@@ -15,8 +15,9 @@ constexpr size_t kMostOutliers = 64;
 
 void KeepWorse(const proto::OutputAccuracy& other, proto::OutputAccuracy& kept) {
   kept.set_max_abs_error(std::max(kept.max_abs_error(), other.max_abs_error()));
-  if (other.error() <= kept.error()) return;
   kept.set_derived_ratio(std::max(kept.derived_ratio(), other.derived_ratio()));
+  kept.set_row_rms_ratio(std::max(kept.row_rms_ratio(), other.row_rms_ratio()));
+  if (other.error() <= kept.error()) return;
   kept.set_error(other.error());
   *kept.mutable_worst() = other.worst();
 }
@@ -50,6 +51,16 @@ std::vector<std::vector<RowRange>> BlocksLeftOut(const Answer& answer) {
   return blocks;
 }
 
+// A statistic names no row, so the whole of the block where one is worst is suspect.
+struct WorstBlock {
+  void Consider(const std::vector<RowRange>& block, double its_ratio) {
+    if (its_ratio > ratio) *this = {block, its_ratio};
+  }
+
+  std::vector<RowRange> rows;
+  double ratio = 1;
+};
+
 class Screener {
  public:
   Screener(const Solution& solution, const Answer& answer, const proto::CompareRequest& request,
@@ -66,6 +77,7 @@ class Screener {
         found_.suspects.push_back({reading.outliers[i], reading.outliers[i] + 1});
       if ((folded.edges().flags & kAssayBounded) == 0) continue;
       proto::OutputAccuracy facts = Compare(folded.edges(), reading.edges.data());
+      facts.clear_row_rms_ratio();  // These are not whole rows.
       if (facts.has_worst()) {
         auto& column = *facts.mutable_worst()->mutable_position()->rbegin();
         column = folded.ColumnOfEdge(column);
@@ -78,21 +90,22 @@ class Screener {
 
   Screening ByBlocks(std::span<const std::byte> packed) && {
     const std::vector<Doubles> inputs = solution_.Unpack(packed);
-    // A statistic names no row, so the whole of the block where one is worst is suspect.
-    std::vector<RowRange> odd_block;
-    double oddest = 1;
+    // The sample may dilute a block's own statistics, but not those of one of its rows.
+    WorstBlock as_a_whole;
+    WorstBlock by_a_row;
     for (const std::vector<RowRange>& block : BlocksLeftOut(answer_)) {
       const Answer part = solution_.SolvePart(inputs, answer_, block);
       for (const std::byte* output : outputs_) {
         const proto::OutputAccuracy facts = Compare(part, output);
         KeepWorse(facts, found_.worst);
-        if (facts.wrong() > 0 || WorstRatio(facts) <= oddest) continue;
-        odd_block = block;
-        oddest = WorstRatio(facts);
+        if (facts.wrong() > 0) continue;
+        as_a_whole.Consider(block, std::max(facts.rms_ratio(), facts.bias_ratio()));
+        by_a_row.Consider(block, facts.row_rms_ratio());
       }
       if (missed_rows_ >= kMostMissedRows) return std::move(found_);
     }
-    found_.suspects.insert(found_.suspects.end(), odd_block.begin(), odd_block.end());
+    for (const WorstBlock* worst : {&as_a_whole, &by_a_row})
+      found_.suspects.insert(found_.suspects.end(), worst->rows.begin(), worst->rows.end());
     found_.columns = answer_.width;
     return std::move(found_);
   }
@@ -134,7 +147,7 @@ Screening Screen(const Solution& solution, const Answer& answer,
 }
 
 void AddScreened(const Screening& screening, int64_t width, proto::OutputAccuracy& facts) {
-  if (screening.columns == 0 || WorstRatio(facts) > 1 || screening.worst.error() > 1) return;
+  if (screening.columns == 0 || WorstRatio(facts) > 1 || WorstRatio(screening.worst) > 1) return;
   facts.set_checked(facts.checked() +
                     (facts.elements() - facts.checked()) / width * screening.columns);
   KeepWorse(screening.worst, facts);

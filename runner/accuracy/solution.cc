@@ -113,7 +113,7 @@ void Solution::SolveSample(const std::vector<Doubles>& inputs, bool check_all) {
       SolveRows(inputs, check_all ? Sample() : SampleRows(problem_, random_.Fork(kRowStream)));
   folded_ = nullptr;
   const int64_t width = FoldedWidth(problem_);
-  if (op_.abi.fold == nullptr || answers_.front().rows.size() < 2 || width == 0) return;
+  if (answers_.front().rows.size() < 2 || width == 0) return;
   const auto fold = [&](const AssayFolding& folding, Answer& answer) {
     const AssayRange all = {0, answer.operand.elements};
     AssayValues abi = ValuesOf(answer, {&all, 1}, threads_);

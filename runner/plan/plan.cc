@@ -7,6 +7,7 @@
 #include <set>
 
 #include "assay/abi.h"
+#include "runner/accuracy/folded.h"
 #include "runner/accuracy/sampling.h"
 #include "runner/base/error.h"
 #include "runner/base/machine.h"
@@ -96,16 +97,19 @@ double MemoryNeeded(const Job& job, bool check_all) {
   // The inputs as doubles are freed before a kernel runs. An answer is four arrays of doubles.
   double inputs = 0;
   double answers = 0;
+  double folded = 0;
   for (const Packing::Operand& operand : packing.operands()) {
     const auto doubles = 8 * static_cast<double>(operand.elements);
     (operand.declared->output() ? answers : inputs) +=
         operand.declared->output() ? 4 * share * doubles : doubles;
+    if (operand.declared->output() && share < 1 && FoldedWidth(problem) > 0)
+      folded = Folded::PeakBytes(operand, FoldedWidth(problem));
   }
   const auto packed_inputs = static_cast<double>(packing.input_bytes());
   const double running = packed_inputs + 3 * static_cast<double>(packing.output_bytes());
   if (share == 1) return answers + packed_inputs + std::max(inputs, running);
-  // To look at the other rows takes about another sample, and for blocks the doubles again.
-  return 2 * answers + packed_inputs +
+  // Suspect rows or a block take about another sample, and blocks need the doubles again.
+  return 2 * answers + folded + packed_inputs +
          (ChecksInBlocks(problem) ? inputs + running : std::max(inputs, running));
 }
 

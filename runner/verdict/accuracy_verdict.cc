@@ -31,8 +31,9 @@ std::string DescribeWorst(const proto::OutputAccuracy& output) {
 std::string DescribeMismatch(const proto::OutputAccuracy& output) {
   std::string what;
   if (output.wrong() > 0) {
-    what = fmt::format("{:.0f} of {:.0f} elements {} wrong", output.wrong(), output.elements(),
-                       output.wrong() == 1 ? "is" : "are");
+    what = fmt::format("{}{:.0f} of {:.0f} elements {} wrong",
+                       output.checked() < output.elements() ? "at least " : "", output.wrong(),
+                       output.elements(), output.wrong() == 1 ? "is" : "are");
   } else {
     const double worst = WorstRatio(output);
     const char* statistic = worst == output.bias_ratio() ? "mean signed error" : "RMS error";

@@ -81,6 +81,7 @@ void Plugin::AddOp(const AssayOp* given) {
   description.set_version(abi.version);
   description.set_shape_format(FromAbi(abi.shape_format));
   description.set_row_ranges(abi.row_ranges != 0);
+  description.set_folds(abi.fold != nullptr);
   *description.mutable_defaults() = FromAbi(abi.defaults);
   try {
     for (size_t i = 0; i < abi.operand_count; ++i)

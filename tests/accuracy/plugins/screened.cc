@@ -26,10 +26,30 @@ struct Triple : assay::UnaryOp {
   }
 };
 
+// Its Fold states no error terms.
+struct Unbounded : Triple {
+  static constexpr const char* kId = "unbounded";
+  static void Fold(assay::Folding folding, assay::RefIn x, assay::RefOut y) {
+    for (int64_t row = 0; row < x.rows(); ++row)
+      folding.Apply(x.data() + row * x.width(), 1, y.data() + row * y.width());
+    for (int64_t i = 0; i < y.size(); ++i) y[i] *= 3;
+  }
+};
+
+// Every row of 1,000 has a NaN.
+struct Holed : Triple {
+  static constexpr const char* kId = "holed";
+  static void MakeInputs(assay::InputMaker& maker) {
+    const assay::InputMaker::Tensor x = maker.input(0);
+    for (int64_t i = 200; i < x.size(); i += 1000) x[i] = NAN;
+  }
+};
+
 using Fault = void (*)(float* row, int64_t width);
 
+template <class Op = Triple>
 void AddTriple(assay::Registry& registry, const char* name, Fault fault) {
-  registry.Add(name, [=](assay::Cpu& /*cpu*/, const Triple& /*op*/, In<float> x, Out<float> y) {
+  registry.Add(name, [=](assay::Cpu& /*cpu*/, const Op& /*op*/, In<float> x, Out<float> y) {
     for (int64_t i = 0; i < x.size(); ++i) y.data()[i] = 3 * x.data()[i];
     fault(y.data() + 1234 * x.dim(-1), x.dim(-1));
     return assay::Ok();
@@ -41,6 +61,14 @@ assay::Status WrongRelu(assay::Cpu& /*cpu*/, const assay::Relu& /*op*/, In<float
                  [](float value) { return (value + std::abs(value)) / 2; });
   for (int64_t row = 0; row < 250; ++row) y.data()[row * x.dim(-1) + 7] += 1;
   return assay::Ok();
+}
+
+// The largest error is in the first rows, and the one that is most times its limit is not.
+void Roughen(float* row, int64_t width) {
+  const auto smaller = [](float a, float b) { return std::abs(a) < std::abs(b); };
+  float* first = row - 1234 * width;
+  *std::max_element(first, first + 32 * width, smaller) += 5e-4F;
+  *std::min_element(row, row + width, smaller) += 4e-4F;
 }
 
 }  // namespace
@@ -57,6 +85,18 @@ ASSAY_PLUGIN(registry) {
             [](float* row, int64_t /*width*/) { std::swap(row[500], row[501]); });
   AddTriple(registry, "wrong.zeros",
             [](float* row, int64_t width) { std::fill(row + 100, row + width - 100, 0); });
+  AddTriple(registry, "narrow.rough", Roughen);
+  AddTriple(registry, "narrow.wrong",
+            [](float* row, int64_t /*width*/) { row[1] *= 1 + 0x1p-22F; });
+
+  registry.AddOp<Unbounded>();
+  AddTriple<Unbounded>(registry, "right", [](float* /*row*/, int64_t /*width*/) {});
+  AddTriple<Unbounded>(registry, "wrong", [](float* row, int64_t /*width*/) { row[0] += 0.01F; });
+
+  registry.AddOp<Holed>();
+  AddTriple<Holed>(registry, "right", [](float* /*row*/, int64_t /*width*/) {});
+  AddTriple<Holed>(registry, "wrong", [](float* row, int64_t /*width*/) { row[500] += 0.01F; });
+  AddTriple<Holed>(registry, "wrong.filled", [](float* row, int64_t /*width*/) { row[200] = 1; });
 
   registry.Add("wrong", WrongRelu);
 }
