@@ -7,6 +7,7 @@ target is missed.
 import argparse
 import functools
 import json
+import math
 import os
 import re
 import statistics
@@ -120,8 +121,11 @@ def reference(machine: Machine) -> Iterator[Row]:
         shape = name.split("-")[0]
         rival = [machine.python, HERE / "torch_reference.py", op, shape]
         one = json.loads(machine.rates("reference", op, "f32", name, cores=1).output)
-        two = json.loads(machine.rates("reference", op, "f32", name).output)
-        times = [two["seconds"], float(machine.run(*rival).output)]
+        times = [math.inf, math.inf]
+        # In turns, so that a busy spell does not fall on one side alone.
+        for _ in range(3):
+            two = json.loads(machine.rates("reference", op, "f32", name).output)
+            times = [min(times[0], two["seconds"]), min(times[1], float(machine.run(*rival).output))]
         ratio, same = times[1] / times[0], two["bits"] == one["bits"]
         speeds = [f"{one['flops'] / seconds / 1e9:.0f}" for seconds in times]
         bits = "same" if same else "other"
