@@ -62,7 +62,7 @@ inline Lanes Exp(Lanes x) {
 // Loads and stores need no alignment.
 template <class T>
 Lanes Load(const T* from) {
-  Lanes lanes;
+  Lanes lanes = {};
   if constexpr (std::is_same_v<T, float>) {
     std::memcpy(&lanes, from, sizeof lanes);
   } else if constexpr (std::is_same_v<T, bf16>) {
