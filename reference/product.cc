@@ -39,7 +39,11 @@ int64_t Pieces(int64_t count, int64_t size) { return (count + size - 1) / size; 
 [[gnu::always_inline]] inline bool Copy(const double* __restrict from, int64_t stride,
                                         int64_t count, double* __restrict values,
                                         float* __restrict sizes) {
-  for (int64_t i = 0; values != nullptr && i < count; ++i) values[i] = from[i * stride];
+  if (values != nullptr && stride == 1) {
+    std::copy_n(from, count, values);
+  } else if (values != nullptr) {
+    for (int64_t i = 0; i < count; ++i) values[i] = from[i * stride];
+  }
   if (sizes == nullptr) return false;
   int64_t extreme = 0;
   for (int64_t i = 0; i < count; ++i) {
