@@ -1,6 +1,6 @@
 """Measures the runner's own speed on two cores, and prints the table of docs/performance.md.
 
-All rows take about four minutes, and the machine must be otherwise idle. The exit status is 1 if a
+All rows take about five minutes, and the machine must be otherwise idle. The exit status is 1 if a
 target is missed.
 """
 
@@ -42,8 +42,9 @@ def default(machine: Machine) -> Iterator[Row]:
 
 
 def scaling(machine: Machine) -> Iterator[Row]:
-    one = machine.assay(*DEFAULT_RUN, "-j", 1).seconds
-    ratio = one / default_run(machine).seconds
+    turns = [[machine.assay(*DEFAULT_RUN, "-j", j).seconds for j in (1, 2)] for _ in range(3)]
+    one, two = map(min, zip(*turns, strict=True))
+    ratio = one / two
     figure = f"{ratio:.2f}× ({one:.1f} s with `-j 1`)"
     yield Row("`-j 2` against `-j 1`", "at least 1.7×", figure, ratio >= 1.7)
 
@@ -125,7 +126,10 @@ def reference(machine: Machine) -> Iterator[Row]:
         # In turns, so that a busy spell does not fall on one side alone.
         for _ in range(3):
             two = json.loads(machine.rates("reference", op, "f32", name).output)
-            times = [min(times[0], two["seconds"]), min(times[1], float(machine.run(*rival).output))]
+            times = [
+                min(times[0], two["seconds"]),
+                min(times[1], float(machine.run(*rival).output)),
+            ]
         ratio, same = times[1] / times[0], two["bits"] == one["bits"]
         speeds = [f"{one['flops'] / seconds / 1e9:.0f}" for seconds in times]
         bits = "same" if same else "other"
