@@ -16,7 +16,7 @@ std::vector<int> AllowedCores() {
 
 std::vector<int> ChooseCores(int count) {
   std::vector<int> cores = AllowedCores();
-  std::ranges::rotate(cores, std::ranges::lower_bound(cores, sched_getcpu()));
+  std::rotate(cores.begin(), std::ranges::lower_bound(cores, sched_getcpu()), cores.end());
   cores.resize(std::min<size_t>(cores.size(), count));
   return cores;
 }

@@ -223,8 +223,8 @@ Comparison::Comparison(const proto::Results& compared)
 }
 
 std::span<const Finding> Comparison::Of(Change change) const {
-  const auto range = std::ranges::equal_range(findings, change, {}, &Finding::change);
-  return {range.begin(), range.end()};
+  return {std::ranges::lower_bound(findings, change, {}, &Finding::change),
+          std::ranges::upper_bound(findings, change, {}, &Finding::change)};
 }
 
 const proto::Environment& Comparison::EnvironmentOf(const TestPair& pair) const {

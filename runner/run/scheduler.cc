@@ -21,8 +21,9 @@ std::vector<JobQueue::Turn> LongFirst(const std::vector<Job>& jobs) {
   std::vector<JobQueue::Turn> turns;
   turns.reserve(jobs.size());
   for (const Job& job : jobs) turns.push_back({turns.size(), job.bytes});
-  std::ranges::stable_partition(
-      turns, [&](const JobQueue::Turn& turn) { return WorkOf(jobs[turn.index]) > kLongWork; });
+  std::stable_partition(turns.begin(), turns.end(), [&](const JobQueue::Turn& turn) {
+    return WorkOf(jobs[turn.index]) > kLongWork;
+  });
   return turns;
 }
 

@@ -44,7 +44,7 @@ std::vector<size_t> GlobIndex::Find(std::string_view text) const {
       }
     }
     std::ranges::sort(reached);
-    reached.erase(std::ranges::unique(reached).begin(), reached.end());
+    reached.erase(std::unique(reached.begin(), reached.end()), reached.end());
   }
   std::vector<size_t> found;
   for (const uint32_t node : reached) {
@@ -52,7 +52,7 @@ std::vector<size_t> GlobIndex::Find(std::string_view text) const {
       found.push_back(values_[at].value);
   }
   std::ranges::sort(found);
-  found.erase(std::ranges::unique(found).begin(), found.end());
+  found.erase(std::unique(found.begin(), found.end()), found.end());
   return found;
 }
 
