@@ -98,12 +98,13 @@ double MemoryNeeded(const Job& job, bool check_all) {
   double inputs = 0;
   double answers = 0;
   double folded = 0;
+  const int64_t folded_width = check_all ? 0 : FoldedWidth(problem);
   for (const Packing::Operand& operand : packing.operands()) {
     const auto doubles = 8 * static_cast<double>(operand.elements);
     (operand.declared->output() ? answers : inputs) +=
         operand.declared->output() ? 4 * share * doubles : doubles;
-    if (operand.declared->output() && share < 1 && FoldedWidth(problem) > 0)
-      folded = Folded::PeakBytes(operand, FoldedWidth(problem));
+    if (operand.declared->output() && folded_width > 0)
+      folded = Folded::PeakBytes(operand, folded_width);
   }
   const auto packed_inputs = static_cast<double>(packing.input_bytes());
   const double running = packed_inputs + 3 * static_cast<double>(packing.output_bytes());

@@ -9,6 +9,12 @@ namespace {
 using assay::In;
 using assay::Out;
 
+void FoldTripled(assay::Folding folding, const assay::RefIn& x, const assay::RefOut& y) {
+  for (int64_t row = 0; row < x.rows(); ++row)
+    folding.Apply(x.data() + row * x.width(), 1, y.data() + row * y.width());
+  for (int64_t i = 0; i < y.size(); ++i) y[i] *= 3;
+}
+
 // Triples, and claims so much work that it is sampled.
 struct Triple : assay::UnaryOp {
   static constexpr const char* kId = "triple";
@@ -20,9 +26,7 @@ struct Triple : assay::UnaryOp {
   }
   static void Fold(assay::Folding folding, assay::RefIn x, assay::RefOut y) {
     y.SetExact();
-    for (int64_t row = 0; row < x.rows(); ++row)
-      folding.Apply(x.data() + row * x.width(), 1, y.data() + row * y.width());
-    for (int64_t i = 0; i < y.size(); ++i) y[i] *= 3;
+    FoldTripled(folding, x, y);
   }
 };
 
@@ -30,9 +34,7 @@ struct Triple : assay::UnaryOp {
 struct Unbounded : Triple {
   static constexpr const char* kId = "unbounded";
   static void Fold(assay::Folding folding, assay::RefIn x, assay::RefOut y) {
-    for (int64_t row = 0; row < x.rows(); ++row)
-      folding.Apply(x.data() + row * x.width(), 1, y.data() + row * y.width());
-    for (int64_t i = 0; i < y.size(); ++i) y[i] *= 3;
+    FoldTripled(folding, x, y);
   }
 };
 
