@@ -16,7 +16,18 @@ if(NOT ASSAY_CUDA OR NOT CMAKE_CUDA_COMPILER)
 endif()
 
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  set(CMAKE_CUDA_ARCHITECTURES "80-real;90")
+  set(CMAKE_CUDA_ARCHITECTURES "75-real;80-real;90")
+  # This machine's own GPUs get machine code too, if the toolkit knows them.
+  execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
+                  OUTPUT_VARIABLE present ERROR_QUIET)
+  execute_process(COMMAND "${CMAKE_CUDA_COMPILER}" --list-gpu-code OUTPUT_VARIABLE known ERROR_QUIET)
+  string(REPLACE "." "" present "${present}")
+  string(REGEX MATCHALL "[0-9]+" present "${present}")
+  foreach(sm IN LISTS present)
+    if(known MATCHES "sm_${sm}\n" AND NOT CMAKE_CUDA_ARCHITECTURES MATCHES "(^|;)${sm}(-|;|$)")
+      list(APPEND CMAKE_CUDA_ARCHITECTURES ${sm}-real)
+    endif()
+  endforeach()
   if(PROJECT_IS_TOP_LEVEL)
     set(CMAKE_CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}" CACHE STRING
         "Machine code for each, PTX unless -real")

@@ -22,6 +22,7 @@ void AddActivationCases(CaseList& cases, const Op& op) {
 void AddMobileNetLayers(CaseList& cases) {
   cases.Add({16, 12544}).Timed();
   cases.Add({672, 196}).Timed();
+  TimeOnGpus(cases.Add({2048, 12544}));  // A batch of 128
 }
 
 // `Self` has Value(x), and may hide the defaults here.
@@ -78,6 +79,7 @@ struct GeluDefinition : Activation<GeluDefinition, Gelu> {
     cases.Add({524296, 4096}).OnRequest();
     cases.Add({128, 3072}).Timed();             // BERT-base
     cases.Add({128, 1024}, with_tanh).Timed();  // T5-small, version 1.1
+    TimeOnGpus(cases.Add({8192, 3072}));        // BERT-base, 16 sequences of 512
   }
 };
 
@@ -89,8 +91,9 @@ struct ReluDefinition : Activation<ReluDefinition, Relu> {
     if (std::isnan(x)) y.AlsoAccept(index, 0);
   }
   static void MoreCases(CaseList& cases) {
-    cases.Add({64, 3136}).Timed();   // ResNet-50
-    cases.Add({128, 2048}).Timed();  // T5-small
+    cases.Add({64, 3136}).Timed();        // ResNet-50
+    cases.Add({128, 2048}).Timed();       // T5-small
+    TimeOnGpus(cases.Add({8192, 3136}));  // ResNet-50, a batch of 128
   }
 };
 
@@ -107,6 +110,8 @@ struct SiluDefinition : Activation<SiluDefinition, Silu> {
   static void MoreCases(CaseList& cases) {
     cases.Add({1, 11008}).Timed();  // Llama 7B
     cases.Add({16, 11008}).Timed();
+    TimeOnGpus(cases.Add({2048, 14336}));  // Llama 3 8B: prefill
+    TimeOnGpus(cases.Add({256, 14336}));   // and decode
   }
 };
 
@@ -117,6 +122,7 @@ struct TanhDefinition : Activation<TanhDefinition, Tanh> {
   static void MoreCases(CaseList& cases) {
     cases.Add({8, 768}).Timed();  // BERT-base's pooler
     cases.Add({256, 768}).Timed();
+    TimeOnGpus(cases.Add({8192, 3072}));  // Gemma 2 caps its logits with it
   }
 };
 
@@ -149,6 +155,7 @@ struct HardSigmoidDefinition : Activation<HardSigmoidDefinition, HardSigmoid> {
     const HardSigmoid mobilenet{{}, 1.0F / 6, 0.5F};
     cases.Add({1, 960}, mobilenet).Timed();
     cases.Add({128, 960}, mobilenet).Timed();
+    TimeOnGpus(cases.Add({2048, 12544}, mobilenet));  // The gate of hard_swish, a batch of 128
   }
 };
 

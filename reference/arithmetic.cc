@@ -65,6 +65,7 @@ struct Arithmetic : Op {
     cases.Add({0, 64}).Reshape("b", {64});
     cases.Add({128, 768}).Timed();                                     // BERT-base: a residual
     cases.Add({1, 120, 28, 28}).Reshape("b", {1, 120, 1, 1}).Timed();  // MobileNetV3: excitation
+    TimeOnGpus(cases.Add({4096, 4096}));  // Llama 3 8B: a residual in prefill
   }
 };
 

@@ -1,6 +1,7 @@
 #include "reference/attention_cases.h"
 
 #include "assay/ops/attention.h"
+#include "reference/shapes.h"
 
 namespace assay::reference {
 
@@ -63,6 +64,8 @@ void AddAttentionCases(CaseList& cases) {
   cases.Add({1, 12, 12, 128, 128, 64}).Timed();                                    // BERT-base
   cases.Add({1, 8, 8, 128, 128, 64}, Attention{.scale = 1}).With("bias").Timed();  // T5-small
   cases.Add({1, 32, 8, 128, 128, 64}, inside_decoding).Timed();                    // Llama 3.2 1B
+  TimeOnGpus(cases.Add({1, 32, 8, 2048, 2048, 128}, causal));  // Llama 3 8B: prefill
+  TimeOnGpus(cases.Add({8, 32, 8, 1, 2048, 128}));             // and decode
 }
 
 }  // namespace assay::reference

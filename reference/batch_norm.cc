@@ -73,6 +73,7 @@ struct BatchNormDefinition : BatchNorm {
     cases.Add({2, 16, 4, 12}, BatchNorm{0.25F});
     cases.Add({1, 64, 56, 56}).Timed();                     // ResNet-50
     cases.Add({1, 672, 14, 14}, BatchNorm{1e-3F}).Timed();  // MobileNetV3
+    TimeOnGpus(cases.Add({32, 256, 56, 56}));               // ResNet-50
   }
 };
 

@@ -216,6 +216,8 @@ struct ConvDefinition : Conv {
     cases.Add({1, 64, 56, 56, 64, 3, 3}, Padded(1)).Timed();            // ResNet-50
     cases.Add({1, 1024, 14, 14, 256, 1, 1}).Timed();                    // ResNet-50
     cases.Add({1, 120, 28, 28, 120, 5, 5}, Padded(2, 1, 120)).Timed();  // MobileNetV3
+    TimeOnGpus(cases.Add({64, 64, 56, 56, 64, 3, 3}, Padded(1)));       // ResNet-50
+    TimeOnGpus(cases.Add({128, 1024, 14, 14, 256, 1, 1}));              // ResNet-50
   }
 };
 

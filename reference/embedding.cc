@@ -73,8 +73,9 @@ struct EmbeddingDefinition : Embedding {
     cases.Add({33, 4, 64}).Recipe("nan");
     cases.Add({33, 11, 64}).Recipe("tiny");
     cases.Add({33, 524296, 4096}).OnRequest();
-    cases.Add({128, 512, 768}).Timed();    // BERT-base: positions
-    cases.Add({128, 128, 32, 8}).Timed();  // T5-small: relative attention bias
+    cases.Add({128, 512, 768}).Timed();           // BERT-base: positions
+    cases.Add({128, 128, 32, 8}).Timed();         // T5-small: relative attention bias
+    TimeOnGpus(cases.Add({16384, 32128, 1024}));  // T5-large's vocabulary
   }
 };
 

@@ -147,9 +147,11 @@ struct MatMulDefinition : MatMul {
     cases.Add({64, 64, 64}).Recipe("tiny");
     cases.Add({65536, 32784, 16}).OnRequest();
     cases.Add({524304, 16, 4096}).OnRequest();
-    cases.Add({128, 3072, 768}).Timed();    // BERT-base: feed-forward
-    cases.Add({12, 128, 128, 64}).Timed();  // BERT-base: attention scores
-    cases.Add({128, 512, 2048}).Timed();    // T5-small: feed-forward
+    cases.Add({128, 3072, 768}).Timed();        // BERT-base: feed-forward
+    cases.Add({12, 128, 128, 64}).Timed();      // BERT-base: attention scores
+    cases.Add({128, 512, 2048}).Timed();        // T5-small: feed-forward
+    TimeOnGpus(cases.Add({4096, 4096, 4096}));  // Llama 3 8B: prefill
+    TimeOnGpus(cases.Add({16, 14336, 4096}));   // and decode
   }
 };
 
@@ -249,8 +251,10 @@ struct GemmDefinition : Gemm {
     }
     cases.Add({64, 128, 0}, scaled).With("bias");
     cases.Add({24, 40, 4104}, linear).With("bias").Recipe("integers");
-    cases.Add({128, 768, 768}, linear).With("bias").Timed();  // BERT-base: a projection
-    cases.Add({1, 1000, 2048}, linear).With("bias").Timed();  // ResNet-50: the classifier
+    cases.Add({128, 768, 768}, linear).With("bias").Timed();         // BERT-base: a projection
+    cases.Add({1, 1000, 2048}, linear).With("bias").Timed();         // ResNet-50: the classifier
+    TimeOnGpus(cases.Add({2048, 4608, 3584}, linear).With("bias"));  // Qwen2 7B: prefill
+    TimeOnGpus(cases.Add({16, 14336, 4096}, linear));                // Llama 3 8B: decode
   }
 };
 

@@ -66,6 +66,8 @@ struct RmsNormDefinition : RmsNorm {
     cases.Add({128, 512}, RmsNorm{1e-6F}).Timed();  // T5-small
     cases.Add({128, 768}).Timed();                  // BERT-base's width
     cases.Add({64, 4096}).Timed();                  // Llama 7B
+    TimeOnGpus(cases.Add({8192, 4096}));            // Llama 3 8B: prefill
+    TimeOnGpus(cases.Add({256, 8192}));             // Llama 3 70B: decode
   }
 };
 
@@ -115,6 +117,8 @@ struct AddRmsNormDefinition : AddRmsNorm {
     cases.Add({9, 192}).Recipe("nan", "residual");
     cases.Add({1, 4096}).Timed();  // Llama 7B, one token and a prompt
     cases.Add({64, 4096}).Timed();
+    TimeOnGpus(cases.Add({4096, 4096}));  // Llama 3 8B: prefill
+    TimeOnGpus(cases.Add({256, 8192}));   // Llama 3 70B: decode
   }
 };
 
@@ -175,7 +179,9 @@ struct LayerNormDefinition : LayerNorm {
     cases.Add({3, 12288}).Recipe("rising");
     cases.Add({128, 768}, LayerNorm{1e-12F}).Timed();  // BERT-base
     cases.Add({512, 768}, LayerNorm{1e-12F}).Timed();
-    cases.Add({128, 512}).Timed();  // T5-small's width
+    cases.Add({128, 512}).Timed();         // T5-small's width
+    TimeOnGpus(cases.Add({32768, 1024}));  // BERT-large's width
+    TimeOnGpus(cases.Add({8192, 4096}));   // GPT-J's
   }
 };
 

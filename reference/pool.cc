@@ -118,9 +118,11 @@ struct Pool : Op {
     if (kAverages) {
       cases.Add({1, 256, 28, 28}, halving).Timed();             // ResNet-50-D's shortcuts
       cases.Add({1, 960, 7, 7}, With({7, 7}, {1, 1})).Timed();  // MobileNetV3's head
+      TimeOnGpus(cases.Add({128, 256, 28, 28}, halving));       // A batch of those shortcuts
     } else {
-      cases.Add({1, 64, 112, 112}, stem).Timed();    // ResNet-50's stem
-      cases.Add({1, 512, 14, 14}, halving).Timed();  // VGG-16's last
+      cases.Add({1, 64, 112, 112}, stem).Timed();       // ResNet-50's stem
+      cases.Add({1, 512, 14, 14}, halving).Timed();     // VGG-16's last
+      TimeOnGpus(cases.Add({32, 64, 112, 112}, stem));  // A batch in that stem
     }
   }
 };

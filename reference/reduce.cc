@@ -89,6 +89,7 @@ struct RowReduction : Reduction<Op, kKind> {
     cases.Add({1031, 64}).Recipe("positive");  // Enough outputs to show a bias in their rounding.
     cases.Add({128, 768}).Timed();             // BERT-base's norms, taken apart
     cases.Add({4, 32128}).Timed();             // T5-small's vocabulary
+    TimeOnGpus(cases.Add({8192, 4096}));       // Llama 3 8B's norms in prefill
   }
 };
 
@@ -118,8 +119,9 @@ struct GlobalPool : Reduction<Op, kKind> {
       cases.Add({2, 9, 3, 7}).Recipe(recipe);
       cases.Add({1, 8, 16, 128}).Recipe(recipe);
     }
-    cases.Add({1, 2048, 7, 7}).Timed();   // ResNet-50
-    cases.Add({1, 120, 28, 28}).Timed();  // MobileNetV3: squeeze and excitation
+    cases.Add({1, 2048, 7, 7}).Timed();        // ResNet-50
+    cases.Add({1, 120, 28, 28}).Timed();       // MobileNetV3: squeeze and excitation
+    TimeOnGpus(cases.Add({256, 2048, 7, 7}));  // ResNet-50
   }
 };
 

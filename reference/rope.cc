@@ -77,6 +77,7 @@ struct RopeDefinition : Rope {
       cases.Add({2, 17, 4, 64}, op).Probe();
       cases.Add({1, 64, 32, 128}, op).Timed();  // Llama 7B, in both of its weight layouts
     }
+    TimeOnGpus(cases.Add({1, 8192, 32, 128}));  // Llama 3 8B: prefill
     cases.Add({3, 7, 5, 18}).Probe();
     cases.Add({0, 5, 3, 64});
     cases.Add({1, 65537, 1, 4});

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 
+#include "assay/cases.h"
 #include "assay/reference.h"
 
 namespace assay::reference {
@@ -24,6 +25,10 @@ void RequireRows(const std::string& name, const Shape& shape);
 void RequireBroadcast(const std::string& name, const Shape& shape, const Shape& target);
 void RequireFinite(const std::string& name, double value);
 void RequireEpsilon(double epsilon);
+
+// Makes a case one of those that time a GPU. The other timed cases move a few megabytes, which
+// takes a GPU less time than their launch.
+inline void TimeOnGpus(Case& layer) { layer.Timed().GpuOnly().Since(2); }
 
 // The strides with which a dense `shape` is read as a tensor of rank `rank`: zero where it repeats.
 Shape BroadcastStrides(const Shape& shape, size_t rank);

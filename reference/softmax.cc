@@ -66,9 +66,11 @@ struct SoftmaxDefinition : SoftmaxFamily<Softmax> {
     AddSharedCases(cases);
     AddLargeCases(cases, Softmax(), "rising");
     cases.Add({33, 768}).Recipe("offset");
-    cases.Add({1536, 128}).Timed();  // BERT-base: 12 heads of 128 tokens
-    cases.Add({1024, 256}).Timed();  // T5-small: 8 heads, 128 queries, 256 keys
-    cases.Add({4, 32128}).Timed();   // T5-small's vocabulary
+    cases.Add({1536, 128}).Timed();        // BERT-base: 12 heads of 128 tokens
+    cases.Add({1024, 256}).Timed();        // T5-small: 8 heads, 128 queries, 256 keys
+    cases.Add({4, 32128}).Timed();         // T5-small's vocabulary
+    TimeOnGpus(cases.Add({16384, 2048}));  // 8 heads of 2,048 tokens
+    TimeOnGpus(cases.Add({64, 128256}));   // Llama 3's vocabulary in decode
   }
 };
 
@@ -96,8 +98,9 @@ struct LogSoftmaxDefinition : SoftmaxFamily<LogSoftmax> {
 
   static void Cases(CaseList& cases) {
     AddSharedCases(cases);
-    cases.Add({4, 32128}).Timed();  // T5-small's vocabulary
-    cases.Add({64, 1000}).Timed();  // ImageNet's classes
+    cases.Add({4, 32128}).Timed();         // T5-small's vocabulary
+    cases.Add({64, 1000}).Timed();         // ImageNet's classes
+    TimeOnGpus(cases.Add({256, 128256}));  // Llama 3's vocabulary
   }
 };
 

@@ -61,7 +61,8 @@ cudaError_t Admit(const std::string& work, cudaStream_t stream) {
   if (stream == runtime.stream) return StickyError();
   return Report(cudaErrorLaunchFailure,
                 work + " is on " + (stream == nullptr ? "the default stream" : "another stream") +
-                    ", which does not wait for the inputs; pass cuda.stream()");
+                    ", which does not wait for the inputs; pass cuda.stream()" +
+                    (stream == nullptr ? ", or declare the trait default_stream" : ""));
 }
 
 std::string Text(dim3 size) {

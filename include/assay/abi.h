@@ -97,6 +97,7 @@ typedef struct AssayTraits {
   const char* nondeterministic_outputs;
   const char* in_place;
   const char* hardware;
+  int32_t default_stream;
 } AssayTraits;
 
 enum { kAssayScratch = 0, kAssayPersistent = 1 };
@@ -165,7 +166,13 @@ typedef struct AssayShapeSink {
   void (*set)(void* host, size_t index, AssayShape shape);
 } AssayShapeSink;
 
-enum { kAssayTimed = 1, kAssayProbe = 2, kAssayIfValid = 4, kAssayOnRequest = 8 };
+enum {
+  kAssayTimed = 1,
+  kAssayProbe = 2,
+  kAssayIfValid = 4,
+  kAssayOnRequest = 8,
+  kAssayGpuOnly = 16
+};
 
 // See assay::Case.
 typedef struct AssayCase {

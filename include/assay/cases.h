@@ -44,6 +44,8 @@ class Case {
   Case& IfValid() { return Flag(kAssayIfValid); }
   // It needs gigabytes, and runs only under --huge.
   Case& OnRequest() { return Flag(kAssayOnRequest); }
+  // It is sized to fill a GPU, and kernels for other devices do not get it.
+  Case& GpuOnly() { return Flag(kAssayGpuOnly); }
   // The case set that brought it. Projects pinned to an earlier one do not run it.
   Case& Since(int case_set) {
     since_ = case_set;

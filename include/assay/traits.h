@@ -37,6 +37,10 @@ struct Traits {
   // What the machine must have, written as in a skip list: "avx512f", "sm>=80".
   std::string hardware;
   bool uses_cudnn = false;
+
+  // It launches on CUDA's default stream. The runner then works there too, and Cuda::stream() is
+  // null.
+  bool default_stream = false;
 };
 
 namespace internal {
@@ -58,6 +62,7 @@ inline AssayTraits ToAbi(const Traits& traits) {
   abi.nondeterministic_outputs = traits.nondeterministic_outputs.c_str();
   abi.in_place = traits.in_place.c_str();
   abi.hardware = traits.hardware.c_str();
+  abi.default_stream = traits.default_stream;
   return abi;
 }
 

@@ -22,7 +22,7 @@ from typing import Any, TypeVar
 OK, UNSUPPORTED, ERROR, OUT_OF_MEMORY, EXCEPTION, DEVICE_ERROR, UNAVAILABLE = range(7)
 BOOL, INTEGER, REAL, INTEGERS, STRING = range(5)
 OUTPUT, OPTIONAL, CONSTANT = 1, 2, 4
-TIMED, PROBE = 1, 2
+TIMED, PROBE, GPU_ONLY = 1, 2, 16
 BOUNDED = 1
 
 S = TypeVar("S", bound=Structure)
@@ -84,6 +84,7 @@ class Traits(Structure):
         *_all(c_int32, "accumulator_bits input_bits rounded_intermediates approximate_math"),
         *_all(c_int32, "transform truncated_sums nondeterministic strides unaligned uses_cudnn"),
         *_all(c_char_p, "nondeterministic_outputs in_place hardware"),
+        ("default_stream", c_int32),
     )
 
 

@@ -161,7 +161,9 @@ def enter(arrays: Arrays, device: str, threads: int, stream: int) -> None:
         if torch and torch.get_num_threads() != threads:
             torch.set_num_threads(threads)
     elif torch and torch.cuda.is_available():
-        torch.cuda.set_stream(torch.cuda.ExternalStream(stream))
+        # ExternalStream(0) is not the default stream, but a new one.
+        cuda = torch.cuda
+        cuda.set_stream(cuda.ExternalStream(stream) if stream else cuda.default_stream())
     elif arrays == "torch":
         raise Misuse(
             f"the PyTorch of {sys.executable} cannot use this GPU; install a build for this "

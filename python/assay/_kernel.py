@@ -28,6 +28,7 @@ class Traits:
     in_place: str = ""  #: Such as "y=x,sum=residual".
     hardware: str = ""
     uses_cudnn: bool = False
+    default_stream: bool = False
 
     def __post_init__(self) -> None:
         if self.strides not in ("dense", "outer", "any"):
@@ -44,7 +45,7 @@ class Context:
     """What a kernel gets for a parameter named `context`."""
 
     threads: int  #: How many a CPU kernel may use.
-    stream: int  #: The runner's cudaStream_t, or 0 on a CPU.
+    stream: int  #: The runner's cudaStream_t, or 0 on a CPU and under `default_stream`.
     shapes: Mapping[str, Shape] = field(repr=False)  #: Of the operands that this case has.
     traits: Traits  #: A class's __init__ may replace them, for this case.
     config: str = ""  #: Set it to name the algorithm in the result.

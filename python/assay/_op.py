@@ -91,6 +91,7 @@ class Case:
     shapes: Mapping[str, Shape] = dataclasses.field(default_factory=dict)  #: For single inputs.
     timed: bool = False  #: A real layer's shape, which --performance times.
     probe: bool = False  #: Also run with other thread counts and layouts, and after other calls.
+    gpu_only: bool = False  #: Sized to fill a GPU. Kernels for other devices do not get it.
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ def _case_to_abi(case: Case, default: Op) -> _abi.Case:
         reshaped_operands=_abi.array(ctypes.c_char_p, [name.encode() for name in case.shapes]),
         reshaped_shapes=_abi.array(_abi.Shape, [_abi.Shape.of(s) for s in case.shapes.values()]),
         reshaped_count=len(case.shapes),
-        flags=_abi.TIMED * case.timed | _abi.PROBE * case.probe,
+        flags=_abi.TIMED * case.timed | _abi.PROBE * case.probe | _abi.GPU_ONLY * case.gpu_only,
         since=1,
     )
 

@@ -3,6 +3,7 @@
 A function that has `out=` writes to the runner's buffer, and the others allocate their result.
 """
 
+import dataclasses
 import math
 import sys
 from collections.abc import Callable
@@ -29,11 +30,28 @@ if torch.__version__ < "2.5":
 
 Target = TypeVar("Target", bound=Callable[..., Any])
 
+# PyTorch puts the batch on an axis of the grid that has no more room than this.
+MOST_ATTENTION_BATCHES = 65535
+
+
+def with_tf32(traits: assay.Traits, library: Any, op: Any) -> assay.Traits:
+    """`traits` under a library's setting for TF32, which from PyTorch 2.9 each op has."""
+    precision = getattr(op, "fp32_precision", None)
+    allowed = library.allow_tf32 if precision is None else precision == "tf32"
+    return dataclasses.replace(traits, input_bits=11, truncated_sums=True) if allowed else traits
+
+
 ORDINARY = assay.Traits()
-# These follow from PyTorch's documented defaults, and have not been run on a GPU.
 TENSOR_CORES = assay.Traits(truncated_sums=True, rounded_intermediates=True)
 FLASH = assay.Traits(truncated_sums=True, approximate_math=True)
-CUDNN = assay.Traits(input_bits=11, truncated_sums=True, transform=True, uses_cudnn=True)
+CUBLAS_32 = with_tf32(ORDINARY, torch.backends.cuda.matmul, torch.backends.cuda.matmul)
+# cuDNN may choose Winograd, whose transformed tiles it stores in the tensor's own dtype.
+CUDNN_16 = dataclasses.replace(TENSOR_CORES, transform=True, uses_cudnn=True)
+CUDNN_32 = with_tf32(
+    assay.Traits(transform=True, uses_cudnn=True),
+    torch.backends.cudnn,
+    getattr(torch.backends.cudnn, "conv", None),
+)
 
 
 def backend(
@@ -147,19 +165,19 @@ def swiglu(gate: Tensor, up: Tensor, y: Tensor) -> None:
     torch.mul(functional.silu(gate), up, out=y)
 
 
-@backend(assay.MatMul, cuda_16=TENSOR_CORES)
+@backend(assay.MatMul, cuda_16=TENSOR_CORES, cuda_32=CUBLAS_32)
 def matmul(a: Tensor, b: Tensor, c: Tensor) -> None:
     torch.matmul(a, b, out=c)
 
 
-@backend(assay.Gemm, cuda_16=TENSOR_CORES)
+@backend(assay.Gemm, cuda_16=TENSOR_CORES, cuda_32=CUBLAS_32)
 def gemm(op: assay.Gemm, a: Tensor, b: Tensor, y: Tensor, bias: Tensor | None = None) -> None:
     added, beta = (y, 0.0) if bias is None else (bias, op.beta)
     a, b = a.T if op.transpose_a else a, b.T if op.transpose_b else b
     torch.addmm(added, a, b, beta=beta, alpha=op.alpha, out=y)
 
 
-@backend(assay.Conv, cuda_16=CUDNN, cuda_32=CUDNN)
+@backend(assay.Conv, cuda_16=CUDNN_16, cuda_32=CUDNN_32)
 def conv(op: assay.Conv, x: Tensor, w: Tensor, bias: Tensor | None = None) -> Tensor:
     top, left, bottom, right = op.pads
     if (top, left) != (bottom, right):
@@ -215,6 +233,8 @@ def attention(
     bias: Tensor | None = None,
     lse: Tensor | None = None,
 ) -> Tensor:
+    if q.is_cuda and q.size(0) > MOST_ATTENTION_BATCHES:
+        raise assay.Unsupported(f"PyTorch takes at most {MOST_ATTENTION_BATCHES} batches on a GPU")
     if op.heads_inside:
         q, k, v = q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
     queries, keys, repeats = q.size(2), k.size(2), q.size(1) // k.size(1)

@@ -185,6 +185,7 @@ proto::ReferenceDigest Digest(const Solution& solution, std::span<const std::byt
   proto::ReferenceDigest digest;
   digest.set_case_name(problem.instance().name());
   digest.set_op_version(problem.op().version());
+  digest.set_case_set(std::max(problem.instance().since(), 1));
   uint64_t hash = 0;
   std::vector<std::string> dtypes;
   std::set<std::string> free_dtypes;

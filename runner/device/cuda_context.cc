@@ -44,6 +44,11 @@ Context::Context() : driver_(Driver::Load()) {
   stream_ = {handle, driver_.cuStreamDestroy_v2};
 }
 
+void Context::UseDefaultStream(bool use) {
+  if (use != default_stream_) WaitForDevice("changing streams");
+  default_stream_ = use;
+}
+
 int Context::Get(Attribute attribute) const {
   int value = 0;
   driver_.Check(driver_.cuDeviceGetAttribute(&value, attribute, device_), "identifying the GPU");

@@ -22,8 +22,9 @@ class Context {
   Context& operator=(const Context&) = delete;
 
   const Driver& driver() const { return driver_; }
-  // Does not wait for the default stream, nor that for it.
-  Handle stream() const { return stream_.get(); }
+  // Its own stream does not wait for the default stream, nor that for it.
+  Handle stream() const { return default_stream_ ? nullptr : stream_.get(); }
+  void UseDefaultStream(bool use);
 
   int Get(Attribute attribute) const;
   std::string Name() const;
@@ -45,6 +46,7 @@ class Context {
   int device_ = 0;
   Owned context_;
   Owned stream_;
+  bool default_stream_ = false;
 };
 
 }  // namespace assay::cuda

@@ -29,6 +29,8 @@ constexpr int kRelaxedCapture = 2;
 constexpr int kDefaultComputeMode = 0;
 
 enum Attribute {
+  kKilohertz = 13,
+  kMultiprocessors = 16,
   kComputeMode = 20,
   kMemoryKilohertz = 36,
   kMemoryBusBits = 37,

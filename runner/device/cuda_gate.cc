@@ -31,6 +31,10 @@ SPIN:
   st.volatile.u32 [%flags+4], 1;
   ret;
 }
+
+.visible .entry nothing() {
+  ret;
+}
 )";
 }
 
@@ -44,6 +48,14 @@ Gate::Gate(const Context& context) : context_(context) {
   driver.Check(driver.cuModuleLoadData(&handle, Ptx()), doing);
   module_ = {handle, driver.cuModuleUnload};
   driver.Check(driver.cuModuleGetFunction(&kernel_, handle, "gate"), doing);
+  driver.Check(driver.cuModuleGetFunction(&nothing_, handle, "nothing"), doing);
+}
+
+void Gate::Launch(Handle kernel, void** arguments) const {
+  const Driver& driver = context_.driver();
+  driver.Check(
+      driver.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, context_.stream(), arguments, nullptr),
+      "launching a kernel of the runner's");
 }
 
 Gate::Hold::Hold(Gate& gate, std::chrono::nanoseconds patience) : gate_(gate) {
@@ -52,10 +64,7 @@ Gate::Hold::Hold(Gate& gate, std::chrono::nanoseconds patience) : gate_(gate) {
   std::atomic_thread_fence(std::memory_order_seq_cst);
   uint64_t patience_ns = patience.count();
   std::array<void*, 2> arguments = {&gate.flags_on_device_, &patience_ns};
-  const Driver& driver = gate.context_.driver();
-  driver.Check(driver.cuLaunchKernel(gate.kernel_, 1, 1, 1, 1, 1, 1, 0, gate.context_.stream(),
-                                     arguments.data(), nullptr),
-               "holding the stream");
+  gate.Launch(gate.kernel_, arguments.data());
 }
 
 }  // namespace assay::cuda

@@ -39,10 +39,14 @@ class Gate {
   // Whether the stream went on before the last hold ended. Ask once the stream is idle.
   bool gave_up() const { return flags().gave_up != 0; }
 
-  // The kernel `gate(Flags*, uint64_t patience_ns)`.
+  // Queues a kernel that does nothing, which shows what a launch costs.
+  void LaunchNothing() const { Launch(nothing_, nullptr); }
+
+  // The kernels `gate(Flags*, uint64_t patience_ns)` and `nothing()`.
   static const char* Ptx();
 
  private:
+  void Launch(Handle kernel, void** arguments) const;
   volatile Flags& flags() const { return *static_cast<Flags*>(flags_.get()); }
 
   const Context& context_;
@@ -50,6 +54,7 @@ class Gate {
   Address flags_on_device_ = 0;
   Owned module_;
   Handle kernel_ = nullptr;
+  Handle nothing_ = nullptr;
 };
 
 }  // namespace assay::cuda

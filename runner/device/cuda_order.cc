@@ -13,19 +13,25 @@ namespace {
 using std::chrono::microseconds;
 using std::chrono::milliseconds;
 
-constexpr size_t kMostBytes = size_t{32} << 20U;
 constexpr milliseconds kPatience(20);
 constexpr microseconds kHeadStart(100);
 
-size_t TotalBytes(OrderCheck::Operands operands) {
-  size_t total = 0;
-  for (const std::span<std::byte> operand : operands) total += RoundUp(operand.size(), 256);
-  return total;
+constexpr size_t kMostWholeBytes = size_t{16} << 20U;
+constexpr size_t kStretches = 8;
+constexpr size_t kStretchBytes = size_t{256} << 10U;
+
+std::vector<std::span<std::byte>> WatchedParts(std::span<std::byte> operand) {
+  if (operand.empty()) return {};
+  if (operand.size() <= kMostWholeBytes) return {operand};
+  std::vector<std::span<std::byte>> parts;
+  const size_t step = (operand.size() - kStretchBytes) / (kStretches - 1) / 256 * 256;
+  for (size_t i = 0; i + 1 < kStretches; ++i)
+    parts.push_back(operand.subspan(i * step, kStretchBytes));
+  parts.push_back(operand.last(kStretchBytes));
+  return parts;
 }
 
 }  // namespace
-
-bool OrderCheck::Fits(Operands operands) { return TotalBytes(operands) <= kMostBytes; }
 
 void OrderCheck::Execute(const std::function<void()>& launch, Operands operands) {
   const std::vector<Watched> watched = Watch(operands);
@@ -47,21 +53,24 @@ void OrderCheck::Execute(const std::function<void()>& launch, Operands operands)
 }
 
 std::vector<OrderCheck::Watched> OrderCheck::Watch(Operands operands) {
-  const size_t bytes = 3 * TotalBytes(operands);
+  std::vector<Watched> watched;
+  size_t bytes = 0;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    for (const std::span<std::byte> part : WatchedParts(operands[i])) {
+      // Markers differ, so that a copy of one operand to another shows.
+      watched.push_back({part, static_cast<std::byte>(0x41 + i), {}, {}, {}});
+      bytes += 3 * RoundUp(part.size(), 256);
+    }
+  }
   if (copies_ == nullptr || copies_->bytes().size() < bytes) {
     copies_.reset();
     copies_ = context_.Allocate(bytes);
   }
   std::span<std::byte> rest = copies_->bytes();
-  const auto take = [&](size_t size) {
-    return std::exchange(rest, rest.subspan(RoundUp(size, 256))).first(size);
-  };
-  std::vector<Watched> watched;
-  for (const std::span<std::byte> operand : operands) {
-    // They differ, so that a copy of one operand to another shows.
-    const auto marker = static_cast<std::byte>(0x41 + watched.size());
-    const size_t size = operand.size();
-    if (size != 0) watched.push_back({operand, marker, take(size), take(size), take(size)});
+  for (Watched& part : watched) {
+    const size_t size = part.memory.size();
+    for (std::span<std::byte>* copy : {&part.contents, &part.before, &part.after})
+      *copy = std::exchange(rest, rest.subspan(RoundUp(size, 256))).first(size);
   }
   return watched;
 }
@@ -71,7 +80,7 @@ void OrderCheck::LetOtherStreamsRun() const {
   const auto deadline = std::chrono::steady_clock::now() + kPatience / 4;
   do {
     std::this_thread::sleep_for(kHeadStart);
-  } while (context_.driver().cuStreamQuery(nullptr) == kNotReady &&
+  } while (context_.stream() != nullptr && context_.driver().cuStreamQuery(nullptr) == kNotReady &&
            std::chrono::steady_clock::now() < deadline);
 }
 
@@ -80,17 +89,20 @@ void OrderCheck::Judge(const std::vector<Watched>& watched) {
     context_.Download(operand.before, then_);
     now_.assign(then_.size(), operand.marker);
     if (std::memcmp(then_.data(), now_.data(), now_.size()) != 0) {
-      throw Fault(proto::WRONG_STREAM,
-                  "wrote to an operand before its inputs had arrived, so that work is on another "
-                  "stream; launch it on cuda.stream(), or make that stream wait for an event on "
-                  "cuda.stream()");
+      throw Fault(
+          proto::WRONG_STREAM,
+          "wrote to an operand before its inputs had arrived, so that work is on another "
+          "stream; launch it on cuda.stream(), make that stream wait for an event on "
+          "cuda.stream(), or, if it is the default stream, declare the trait default_stream");
     }
     context_.Download(operand.after, then_);
     context_.Download(operand.memory, now_);
     if (std::memcmp(then_.data(), now_.data(), now_.size()) != 0) {
-      throw Fault(proto::WRONG_STREAM,
-                  "wrote to an operand after its stream had finished, so that work is on another "
-                  "stream; launch it on cuda.stream(), or make cuda.stream() wait for it");
+      throw Fault(
+          proto::WRONG_STREAM,
+          "wrote to an operand after its stream had finished, so that work is on another "
+          "stream; launch it on cuda.stream(), make cuda.stream() wait for it, or, if it is "
+          "the default stream, declare the trait default_stream");
     }
   }
 }

@@ -5,6 +5,9 @@
 // before and after that work, so a marker that has changed was written too early, and an operand
 // that differs from its later copy too late. Work that only reads too early computes on markers,
 // and fails against the reference. None of this can blame a kernel that keeps to its stream.
+//
+// The copies take three times the memory that is watched, so of a large operand that is only some
+// stretches, with both of its ends.
 #ifndef ASSAY_RUNNER_DEVICE_CUDA_ORDER_H_
 #define ASSAY_RUNNER_DEVICE_CUDA_ORDER_H_
 
@@ -23,8 +26,6 @@ class OrderCheck {
 
   OrderCheck(const Context& context, Gate& gate) : context_(context), gate_(gate) {}
 
-  // The check takes three times the operands' memory, so it leaves large ones out.
-  static bool Fits(Operands operands);
   // As Device::ExecuteOrdered.
   void Execute(const std::function<void()>& launch, Operands operands);
 

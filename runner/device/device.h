@@ -27,7 +27,7 @@ struct Elapsed {
   double device_ns = 0;
   double wall_ns = 0;
   bool throttled = false;   // The device was running slower than it can.
-  bool host_bound = false;  // The device's time includes waiting for the host.
+  bool host_bound = false;  // The device gave up waiting for the batch to be queued.
   bool preempted = false;   // Another program took one of its cores.
 };
 
@@ -46,6 +46,11 @@ class Device {
   virtual int32_t dlpack_type() const = 0;
   virtual size_t alignment() const = 0;
   virtual void* stream() = 0;
+  // Makes the default stream, which is null, the one that all later work goes on, or else the
+  // device's own.
+  virtual void UseDefaultStream(bool /*use*/) {}
+  // Whether it works behind a stream, on memory that the host does not touch.
+  virtual bool has_streams() const { return false; }
   // Whether its memory is the host's own.
   virtual bool is_host() const { return false; }
 
@@ -66,8 +71,12 @@ class Device {
                               std::span<const std::span<std::byte>> /*operands*/) {
     Execute(launch);
   }
-  // Execute for a batch of calls, timed.
+  // Execute for a batch of calls, timed. Where the device can, it starts only once all is queued.
   virtual Elapsed Time(const std::function<void()>& launch) = 0;
+  // The same for calls that cannot be queued ahead, so the device starts at once.
+  virtual Elapsed TimeUnheld(const std::function<void()>& launch) { return Time(launch); }
+  // Starts a kernel that does nothing, on a device that has streams.
+  virtual void LaunchNothing() {}
 
   virtual Batching batching() const { return {}; }
   // Returns false if this device cannot.

@@ -9,9 +9,10 @@
 namespace assay::cuda {
 namespace {
 
-// Of nvmlClocksEventReasons: the power cap, a hardware slowdown, the two thermal slowdowns and the
-// power brake. The others are settings, or mean that the GPU is idle.
-constexpr uint64_t kThrottling = 0x4 | 0x8 | 0x20 | 0x40 | 0x80;
+// Of nvmlClocksEventReasons: a hardware slowdown, the two thermal slowdowns and the power brake.
+// The software power cap is the normal state of a loaded card. The others are settings, or mean
+// that the GPU is idle.
+constexpr uint64_t kThrottling = 0x8 | 0x20 | 0x40 | 0x80;
 
 template <class... Parameters>
 auto* Find(void* library, const char* name) {

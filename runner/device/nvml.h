@@ -16,7 +16,7 @@ class Nvml {
 
   // Empty when unknown.
   const std::string& driver_version() const { return driver_version_; }
-  // Whether power or heat is holding the clocks down now. False when unknown.
+  // Whether heat or a fault of the power supply is holding the clocks down now. False when unknown.
   bool Throttled() const;
 
  private:

@@ -17,8 +17,13 @@ class SimDevice : public CpuDevice {
     return sim;
   }
   size_t alignment() const override { return 256; }
-  // Only has to differ from the default stream.
-  void* stream() override { return this; }
+  // Its own only has to differ from the default stream.
+  void* stream() override { return default_stream_ ? nullptr : this; }
+  void UseDefaultStream(bool use) override { default_stream_ = use; }
+  bool has_streams() const override { return true; }
+
+ private:
+  bool default_stream_ = false;
 };
 
 }  // namespace assay

@@ -127,7 +127,7 @@ class CommandDuel {
     side.values.push_back(ValueOf(side, run));
     side.times.add_device_ns(run.wall_ns);
     side.times.add_wall_ns(run.wall_ns);
-    side.times.set_calls_per_sample(1);
+    side.times.mutable_batch()->set_calls(1);
   }
 
   const Commands& commands_;

@@ -18,7 +18,7 @@ class Contender {
 
     const Source* source;
     std::string name;
-    bool exclusive = false;  // Its device has room for only one worker.
+    bool exclusive = false;  // Its device takes one process at a time.
   };
 
   virtual ~Contender() = default;

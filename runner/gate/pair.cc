@@ -42,22 +42,31 @@ void Pair::Meet(Duel& duel) {
     AddProcess(corner->ready, corner->turns, *corner->side);
     if (corner->control_ns > 0) corner->side->control_ns.push_back(corner->control_ns);
   }
-  if (corners.size() == 2) duel.ratios.push_back(RatioOfTurns(mine.turns, other.turns));
+  if (corners.size() < 2) return;
+  duel.ratios.push_back(RatioOfTurns(mine.turns, other.turns));
+  // Sides that ran one after the other have yet to match their batches.
+  for (auto [own, rival] : {std::pair{mine.side, other.side}, {other.side, mine.side}})
+    *own->facts.mutable_batch() = MatchBatch(own->facts.batch(), rival->facts.batch());
 }
 
 void Pair::Contest(const std::vector<Corner*>& corners, const Duel& duel) {
-  for (Corner* corner : corners) Ready(*corner, corner->side->facts.calls_per_sample());
-  // Sides of like speed get batches of one size, so that the cost of a batch cancels.
-  const auto [few, many] =
-      std::ranges::minmax(corners, {}, [](Corner* one) { return one->ready.calls_per_sample(); });
-  if (duel.ratios.empty() && many->ready.calls_per_sample() == 2 * few->ready.calls_per_sample()) {
-    Ready(*few, many->ready.calls_per_sample());
+  for (Corner* corner : corners) {
+    const proto::TimeFacts& known = corner->side->facts;
+    Ready(*corner, known.has_batch() ? &known.batch() : nullptr);
+  }
+  if (corners.size() == 2 && duel.ratios.empty()) {
+    for (const auto& [own, other] : {std::pair{corners[0], corners[1]}, {corners[1], corners[0]}}) {
+      const proto::Batch& found = own->ready.batch();
+      const proto::Batch batch = MatchBatch(found, other->ready.batch());
+      if (batch.calls() != found.calls() || batch.most_at_once() != found.most_at_once())
+        Ready(*own, &batch);
+    }
   }
   TakeTurns(corners, duel.mine.process_ns.size());
   for (Corner* corner : corners) Verify(*corner, duel.wants_control && corner->side == &duel.mine);
 }
 
-void Pair::Ready(Corner& corner, uint32_t calls) {
+void Pair::Ready(Corner& corner, const proto::Batch* batch) {
   proto::Request request;
   proto::TimeRequest& time = *request.mutable_time();
   try {
@@ -70,12 +79,14 @@ void Pair::Ready(Corner& corner, uint32_t calls) {
   time.set_graph(time.graph() || venue_.options.graph);
   time.set_shared_seed(shared_seed_);
   time.set_own_seed(venue_.chance());
-  time.set_calls(calls);
-  const std::vector<double>& earlier = corner.side->process_ns;
-  const double expected_ns =
-      calls == 0 ? 0 : (earlier.empty() ? corner.ready.device_ns(0) : earlier.back());
-  corner.ready = Ask(corner, request, 4).time();
-  if (calls > 0) corner.ready.add_device_ns(expected_ns);
+  if (batch != nullptr) *time.mutable_batch() = *batch;
+  const proto::TimeFacts before = std::exchange(corner.ready, Ask(corner, request, 4).time());
+  if (batch == nullptr) return;
+  // The worker measures these only while it looks for a batch.
+  const Side& side = *corner.side;
+  corner.ready.add_device_ns(side.process_ns.empty() ? before.device_ns(0)
+                                                     : side.process_ns.back());
+  corner.ready.set_launch_ns(side.process_ns.empty() ? before.launch_ns() : side.facts.launch_ns());
 }
 
 void Pair::TakeTurns(std::vector<Corner*> corners, size_t pairs_so_far) {

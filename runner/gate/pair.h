@@ -46,7 +46,8 @@ class Pair {
   struct Lost {};
 
   void Contest(const std::vector<Corner*>& corners, const Duel& duel);
-  void Ready(Corner& corner, uint32_t calls);
+  // Without `batch`, the worker finds one.
+  void Ready(Corner& corner, const proto::Batch* batch);
   void TakeTurns(std::vector<Corner*> corners, size_t pairs_so_far);
   void Verify(Corner& corner, bool control);
   // These throw Lost after giving the corner's side its failure.

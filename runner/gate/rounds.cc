@@ -23,11 +23,19 @@ void AddNotes(const proto::TimeFacts& from, proto::TimeFacts& to) {
 
 }  // namespace
 
+proto::Batch MatchBatch(proto::Batch own, const proto::Batch& other) {
+  if (other.calls() <= 2 * own.calls() && own.calls() <= 2 * other.calls()) {
+    own.set_calls(std::max(own.calls(), other.calls()));
+    own.set_most_at_once(std::min(own.most_at_once(), other.most_at_once()));
+  }
+  return own;
+}
+
 Rounds PlanRounds(const std::vector<const proto::TimeFacts*>& ready, size_t pairs_so_far) {
   double sample_ns = 0;
   bool private_memory = false;
   for (const proto::TimeFacts* facts : ready) {
-    sample_ns = std::max(sample_ns, TimeOf(*facts) * facts->calls_per_sample());
+    sample_ns = std::max(sample_ns, TimeOf(*facts) * facts->batch().calls());
     private_memory |= facts->private_memory();
   }
   Rounds rounds = {};
@@ -57,7 +65,8 @@ double RatioOfTurns(const std::vector<proto::TimeFacts>& mine,
 void AddProcess(const proto::TimeFacts& ready, const std::vector<proto::TimeFacts>& turns,
                 Side& side) {
   proto::TimeFacts& facts = side.facts;
-  facts.set_calls_per_sample(ready.calls_per_sample());
+  *facts.mutable_batch() = ready.batch();
+  facts.set_launch_ns(ready.launch_ns());
   facts.set_cache(ready.cache());
   facts.set_graph(ready.graph());
   AddNotes(ready, facts);

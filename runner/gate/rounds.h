@@ -15,6 +15,9 @@ struct Rounds {
   int most;
 };
 
+// Sides of like speed get batches of one size, so that the cost of a batch cancels.
+proto::Batch MatchBatch(proto::Batch own, const proto::Batch& other);
+
 // From what each side said when it was made ready.
 Rounds PlanRounds(const std::vector<const proto::TimeFacts*>& ready, size_t pairs_so_far);
 

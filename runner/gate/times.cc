@@ -35,7 +35,8 @@ void RecordSamples(const proto::TimeFacts& facts, proto::Timing& timing) {
   timing.set_cache(facts.cache());
   timing.set_graph(facts.graph());
   timing.set_throttled_samples(facts.throttled_samples());
-  timing.set_calls_per_sample(facts.calls_per_sample());
+  timing.set_calls_per_sample(facts.batch().calls());
+  if (facts.launch_ns() > 0) timing.set_launch_ns(facts.launch_ns());
 }
 
 }  // namespace assay

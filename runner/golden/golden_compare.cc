@@ -110,7 +110,13 @@ std::vector<GoldenDifference> CompareGoldens(const GoldenStore& store,
     const GoldenDifference changed = CompareKernel(*kernel.record, accuracy, same_bits_expected);
     if (changed.cause != proto::NONE) differences.push_back(from_kernel(changed));
   }
-  if (!current || reference == nullptr) {
+  if (!current && store.Predates(environment, result)) {
+    differences.push_back({proto::NO_GOLDEN,
+                           fmt::format("this kernel's goldens are older than case set {}, which "
+                                       "brought this case; record it with --update-goldens",
+                                       digest.case_set()),
+                           /*excused=*/true});
+  } else if (!current || reference == nullptr) {
     std::string what = current ? "this case" : "this test on " + environment.architecture();
     if (used_to_pass && !current)
       what += fmt::format(" at version {} of its op", digest.op_version());

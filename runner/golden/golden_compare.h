@@ -20,6 +20,7 @@ struct GoldenDifference {
   // NONE, INPUTS_CHANGED, REFERENCE_CHANGED, ERROR_GREW, DECLINED, NO_GOLDEN or BITS_CHANGED.
   proto::Cause cause = proto::NONE;
   std::string message;
+  bool excused = false;  // It fails no run, whatever the flags.
 };
 
 // Whether the kernel ran to its end, within the limits.

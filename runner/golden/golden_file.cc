@@ -103,6 +103,7 @@ GoldenFile ParseGoldens(const std::string& text, const std::string& name) {
   Places places = ParseTextProto(text, name, kGoldenVersion, message);
   GoldenFile goldens;
   goldens.libraries = message.libraries();
+  goldens.case_set = std::max(message.case_set(), 1U);
   Index(*message.mutable_reference(), places["reference"], goldens.references);
   Index(*message.mutable_test(), places["test"], goldens.tests);
   return goldens;
@@ -118,6 +119,7 @@ std::string FormatGoldens(const GoldenFile& goldens) {
   std::string text =
       fmt::format("# Written by assay --update-goldens.\nversion: {}\n", kGoldenVersion);
   if (!goldens.libraries.empty()) text += "libraries: " + QuoteTextProto(goldens.libraries) + "\n";
+  if (goldens.case_set > 1) text += fmt::format("case_set: {}\n", goldens.case_set);
   for (const auto& [id, record] : goldens.references) text += Format(record);
   for (const auto& [id, record] : goldens.tests) text += Format(record);
   return text;

@@ -17,6 +17,7 @@ inline constexpr double kNoErrorLevel = -1;
 // Records by id. Each has its `op_version` set.
 struct GoldenFile {
   std::string libraries;
+  uint32_t case_set = 1;
   std::map<std::string, proto::CaseGolden> references;
   std::map<std::string, proto::KernelGolden> tests;
 };

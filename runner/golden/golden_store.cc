@@ -1,5 +1,6 @@
 #include "runner/golden/golden_store.h"
 
+#include <algorithm>
 #include <span>
 
 #include "runner/files/text_file.h"
@@ -36,6 +37,16 @@ FoundKernel GoldenStore::FindKernel(const proto::Environment& environment,
     if (found != layer.tests.end()) return {&found->second, &layer};
   }
   return {};
+}
+
+bool GoldenStore::Predates(const proto::Environment& environment,
+                           const proto::Result& result) const {
+  uint32_t newest = 0;
+  for (const GoldenFile& layer :
+       Usable(Layers(KernelKey(result.id(), environment).file), result.from_user())) {
+    if (!layer.tests.empty()) newest = std::max(newest, layer.case_set);
+  }
+  return newest > 0 && newest < result.accuracy().reference().case_set();
 }
 
 void GoldenStore::Load(const std::string& id, const proto::Environment& environment) const {

@@ -30,6 +30,8 @@ class GoldenStore {
   const proto::CaseGolden* FindCase(const proto::Result& result) const;
   // The top record.
   FoundKernel FindKernel(const proto::Environment& environment, const proto::Result& result) const;
+  // Whether the test's kernel has goldens, all recorded before its case's set came.
+  bool Predates(const proto::Environment& environment, const proto::Result& result) const;
 
   // Reads the files that judging this test will need.
   void Load(const std::string& id, const proto::Environment& environment) const;

@@ -167,6 +167,7 @@ class Update {
     }
     Note(key, what);
     file.tests[key.id] = record;
+    file.case_set = std::max(file.case_set, accuracy.reference().case_set());
     file.libraries = LibraryVersions(environment);
   }
 

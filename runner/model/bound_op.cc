@@ -102,7 +102,7 @@ void BoundOp::Run() {
 void BoundOp::Launch() {
   CopyIn();
   // Behind a stream that would stall the host, and the operand is the same in every run.
-  if (prepares_each_run_ && !IsOffloaded(bench_.device())) Prepare();
+  if (prepares_each_run_ && !bench_.device().has_streams()) Prepare();
   Call();
 }
 

@@ -50,7 +50,13 @@ Executor::Executor(const ModelHost& host, proto::BoundModel model, ThreadPool::O
       graph_(LoadGraph(model_.spec())),
       store_(bench_, graph_),
       stages_(graph_.nodes.size()) {
-  for (const proto::Candidate& candidate : model_.candidates()) host.plugin(candidate.plugin());
+  // All nodes share one stream.
+  bool default_stream = false;
+  for (const proto::Candidate& candidate : model_.candidates()) {
+    const Plugin::Kernel& kernel = host.plugin(candidate.plugin()).kernel(candidate.index());
+    default_stream |= kernel.description.traits().default_stream() && !candidate.has_excuse();
+  }
+  device().UseDefaultStream(default_stream);
 }
 
 std::optional<proto::NodeCall> Executor::Next() {

@@ -32,7 +32,7 @@ class ModelWorkload : public Workload {
     if (by_op_) times = TimeNodes();
     executor_.WriteInputs(false);
     // There, a launch leaves out the work that depends on the inputs alone.
-    if (IsOffloaded(device())) {
+    if (device().has_streams()) {
       executor_.Rewind();
       executor_.Finish();
     }

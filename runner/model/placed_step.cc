@@ -13,7 +13,7 @@ constexpr int64_t kMostCopies = 256;
 PlacedStep::PlacedStep(Device& device, ValueStore& store, const Graph& graph, const Node& node)
     : device_(device), store_(store), graph_(graph), node_(node) {
   store.PlaceOutput();
-  if (!IsOffloaded(device)) return;
+  if (!device.has_streams()) return;
   if (graph.values[node.output].elements() == 0) {
     copies_.emplace();
   } else if (node.kind == Node::Kind::kCopy) {
@@ -74,7 +74,7 @@ void PlacedStep::RunOnHost() {
   for (size_t i = 0; i < inputs.size(); ++i)
     inputs[i] = device_.Read(store_.Of(node_.inputs[i]).data(), staging[i]).data();
   const std::span<std::byte> output = store_.Of(node_.output).data();
-  if (!IsOffloaded(device_)) return RunStep(graph_.values, node_, inputs, output.data());
+  if (!device_.has_streams()) return RunStep(graph_.values, node_, inputs, output.data());
   std::vector<std::byte> result(output.size());
   RunStep(graph_.values, node_, inputs, result.data());
   device_.Upload(result, output.data());

@@ -18,7 +18,7 @@ class PlacedStep {
   void Launch();
   // Whether later runs can leave it out.
   bool idle() const { return node_.kind == Node::Kind::kView || store_.Lasts(node_.output); }
-  bool waits_for_host() const { return IsOffloaded(device_) && !idle() && !copies_; }
+  bool waits_for_host() const { return device_.has_streams() && !idle() && !copies_; }
 
  private:
   struct Copy {

@@ -31,7 +31,7 @@ ValueStore::ValueStore(Bench& bench, const Graph& graph)
     Place& output = places_[node.output];
     if (node.kind == Node::Kind::kView) output.root = Root(node.inputs[0]);
     output.last_read = position;
-    output.lasts = node.kind != Node::Kind::kOp && IsOffloaded(bench.device());
+    output.lasts = node.kind != Node::Kind::kOp && bench.device().has_streams();
     for (const ValueId input : node.inputs) {
       if (input == kAbsent) continue;
       places_[Root(input)].last_read = position;
@@ -60,7 +60,7 @@ void ValueStore::Write(ValueId input, bool shifted) {
   if (places_[input].buffer == nullptr) Own(input);
   Buffer& buffer = Of(input);
   const Value& value = graph_.values[input];
-  std::vector<std::byte> staging(IsOffloaded(bench_.device()) ? value.bytes() : 0);
+  std::vector<std::byte> staging(bench_.device().has_streams() ? value.bytes() : 0);
   const std::span<std::byte> bytes = staging.empty() ? buffer.data() : std::span(staging);
   if (!bytes.empty()) value.read(bytes.data());
   if (shifted && !bytes.empty())

@@ -14,9 +14,6 @@
 
 namespace assay {
 
-// Whether the device works behind a stream, on memory that the host does not touch.
-inline bool IsOffloaded(Device& device) { return device.stream() != nullptr; }
-
 // A guarded buffer with a block to itself.
 struct OwnBuffer {
   OwnBuffer(Bench& bench, const std::string& name, const DType& dtype, int64_t elements);

@@ -16,7 +16,7 @@
 namespace assay {
 
 // The newest set of built-in cases. Raise it in a release that adds cases, and mark them Since.
-inline constexpr int kLatestCaseSet = 1;
+inline constexpr int kLatestCaseSet = 2;
 
 // A case from --shape or a suite.
 struct UserCase {

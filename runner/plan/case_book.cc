@@ -70,6 +70,14 @@ void CheckOpExists(const Catalogue& catalogue, const UserCase& user) {
                                DidYouMean(user.op, ids)));
 }
 
+// A standard case of the same name stands for it, unless that is only for some devices.
+void AddUserCase(proto::Case instance, std::set<std::string>& names,
+                 std::vector<proto::Case>& cases) {
+  if (names.insert(instance.name()).second) return cases.push_back(std::move(instance));
+  proto::Case& same = *std::ranges::find(cases, instance.name(), &proto::Case::name);
+  if ((same.flags() & kAssayGpuOnly) != 0) same = std::move(instance);
+}
+
 }  // namespace
 
 CaseBook ReadCaseBook(const Catalogue& catalogue, const std::vector<const OpEntry*>& ops,
@@ -104,7 +112,7 @@ CaseBook ReadCaseBook(const Catalogue& catalogue, const std::vector<const OpEntr
       if (!user.op.empty() && user.op != id) continue;
       try {
         proto::Case instance = asker.Ask(*op, &user).at(0);
-        if (names[id].insert(instance.name()).second) book[id].push_back(std::move(instance));
+        AddUserCase(std::move(instance), names[id], book[id]);
         fits = true;
       } catch (const InputError& error) {
         if (unfit.empty()) first_error = error.what();

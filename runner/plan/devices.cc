@@ -17,6 +17,18 @@
 namespace assay {
 namespace {
 
+// `launcher` is a command that starts the worker.
+proto::Reply AskDevice(const std::string& device, const Options& options,
+                       const std::vector<std::string>& launcher) {
+  Source source = PluginSource(PrivateFolder() / "reference.so");
+  std::vector<std::string>& words = source.command.arguments;
+  words.insert(words.begin(), launcher.begin(), launcher.end());
+  const Exchange exchange;
+  proto::Request request;
+  request.set_identify(device);
+  return Worker(source, exchange).Call(request, {120, HUGE_VAL, options.stop});
+}
+
 proto::Reply Identify(const std::string& device, const Options& options) {
   proto::Reply reply;
   if (options.every_device) return reply;
@@ -29,11 +41,16 @@ proto::Reply Identify(const std::string& device, const Options& options) {
     *reply.mutable_environment() = IdentifyCpu();
     return reply;
   }
-  const Exchange exchange;
-  proto::Request request;
-  request.set_identify(device);
-  return Worker(PluginSource(PrivateFolder() / "reference.so"), exchange)
-      .Call(request, {120, HUGE_VAL, options.stop});
+  return AskDevice(device, options, {});
+}
+
+// A sanitizer that refuses the GPU, as in some sandboxes, would fail every test.
+void CheckSanitizer(const Options& options) {
+  const proto::Reply reply = AskDevice("cuda", options, options.sanitizer);
+  if (!reply.has_fault()) return;
+  throw InputError(fmt::format(
+      "--sanitize: compute-sanitizer cannot use this GPU, which works without it: {}\n{}",
+      reply.fault().message(), Trim(reply.fault().output())));
 }
 
 }  // namespace
@@ -77,8 +94,9 @@ void FindDevices(const Options& options, std::future<proto::Reply> gpu, Plan& pl
       throw InputError(fmt::format("--device {}: {}", device, why));
     found[device] = plan.environments.size();
     plan.environments.emplace_back(reply.environment()).set_device(device);
-    if (device == "cuda" && !options.listing)
-      ShareAmongGpus(options, plan.environments.back(), plan);
+    if (device != "cuda" || options.listing) continue;
+    ShareAmongGpus(options, plan.environments.back(), plan);
+    if (!options.sanitizer.empty()) CheckSanitizer(options);
   }
   for (Job& job : plan.jobs) {
     std::erase_if(job.tests, [&](const Test& test) {
@@ -86,7 +104,7 @@ void FindDevices(const Options& options, std::future<proto::Reply> gpu, Plan& pl
     });
     for (Test& test : job.tests) {
       test.environment = found[test.kernel->description.device()];
-      test.exclusive = plan.environments[test.environment].most_jobs() == 1;
+      test.exclusive = plan.environments[test.environment].exclusive();
     }
   }
   std::erase_if(plan.jobs, [](const Job& job) { return job.tests.empty(); });

@@ -61,6 +61,7 @@ void ShareAmongGpus(const Options& options, proto::Environment& first, Plan& pla
     if (!reply.has_fault() && other.model() == first.model()) {
       alike.push_back(gpus[i]);
       first.set_most_jobs(std::min(first.most_jobs(), other.most_jobs()));
+      first.set_exclusive(first.exclusive() || other.exclusive());
       continue;
     }
     plan.notes.push_back(fmt::format(

@@ -38,6 +38,8 @@ class JobMaker {
       first_of_case_ = plan_.jobs.size();
 
       for (const KernelEntry* kernel : kernels) {
+        if ((instance.flags() & kAssayGpuOnly) != 0 && kernel->description.device() != "cuda")
+          continue;
         AddTest(op, instance, *kernel, {}, (instance.flags() & kAssayTimed) != 0);
         if ((instance.flags() & kAssayProbe) == 0) continue;
         for (proto::Variant& variant : VariantsOf(*kernel, instance, probes)) {

@@ -19,7 +19,7 @@ struct Test {
   proto::Variant variant;
   bool timed = false;
   uint32_t environment = 0;               // Index into Plan::environments.
-  bool exclusive = false;                 // Its device has room for only one worker.
+  bool exclusive = false;                 // Its device takes one process at a time.
   uint32_t position = 0;                  // Under --shard, its place among the tests of all shards.
   const ModelBackend* backend = nullptr;  // Only of a model.
 };

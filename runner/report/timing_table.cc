@@ -8,6 +8,7 @@
 
 #include "runner/base/text.h"
 #include "runner/compare/standing.h"
+#include "runner/gate/peaks.h"
 #include "runner/gate/verdicts.h"
 
 namespace assay {
@@ -36,6 +37,15 @@ std::string Speedup(const proto::Timing& timing) {
   if (!asked || !timing.has_speedup_low()) return fmt::format("{:.2f}×", timing.speedup());
   return fmt::format("{:.2f}× ({:.2f} to {:.2f})", timing.speedup(), timing.speedup_low(),
                      timing.speedup_high());
+}
+
+// What holds the time up: the launch, or else the peak that it is nearer to.
+std::string Bound(const proto::Timing& timing) {
+  if (MostlyLaunch(timing)) return "launch";
+  if (timing.percent_of_peak_flops() > timing.percent_of_peak())
+    return fmt::format("{:.0f}% arithmetic", timing.percent_of_peak_flops());
+  return timing.has_percent_of_peak() ? fmt::format("{:.0f}% memory", timing.percent_of_peak())
+                                      : "-";
 }
 
 // The columns depend on whether the run has a baseline.
@@ -73,9 +83,7 @@ class TimesTable {
     if (rates_)
       row.insert(row.end(), {Rate(timing.flops(), timing.median_ns()),
                              Rate(timing.bytes(), timing.median_ns())});
-    if (peaks_)
-      row.push_back(timing.has_percent_of_peak() ? fmt::format("{:.0f}%", timing.percent_of_peak())
-                                                 : "-");
+    if (peaks_) row.push_back(Bound(timing));
     outcomes_[rows_.size()] = Outcome(timing, style_);
     rows_.push_back(std::move(row));
     if (!cpu && !changes_) {
@@ -125,7 +133,10 @@ class TimesTable {
     add(!timing.cache().empty(),
         fmt::format("{}, {} cache", cpu ? Count(timing.threads(), "thread") : "device time",
                     timing.cache()));
-    add(timing.has_percent_of_peak(), "the peak is the memory's; data in cache can exceed it");
+    add(timing.has_percent_of_peak(), "data in cache can exceed the memory's peak");
+    add(MostlyLaunch(timing),
+        "`launch` marks a time that is mostly launch overhead, and hides slower work; time a "
+        "larger --shape");
     add(timing.graph(), "calls are replayed from a graph");
     add(speedups_ && timing.has_speedup(),
         "speed-up is over " + timing.speedup_over() + ", side by side");

@@ -8,9 +8,9 @@ namespace {
 
 bool FailsAfter(Lane& lane, std::span<const Attempt> earlier, const Attempt& attempt) {
   lane.Discard(*attempt.test);
-  const bool earlier_pass = std::ranges::none_of(
-      earlier, [&](const Attempt& other) { return lane.Check(other).failed(); });
-  const bool fails = earlier_pass && lane.Check(attempt).failed();
+  const bool as_before = std::ranges::all_of(
+      earlier, [&](const Attempt& other) { return lane.Check(other).failed() == other.failed; });
+  const bool fails = as_before && lane.Check(attempt).failed();
   lane.Discard(*attempt.test);
   return fails;
 }

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "runner/base/dtype.h"
 #include "runner/base/error.h"
 #include "runner/base/fault.h"
 #include "runner/base/machine.h"
@@ -20,6 +21,15 @@ Measurement Faulted(const proto::Fault& fault) {
   JudgeFault(fault, measurement.accuracy);
   measurement.output = fault.output();
   return measurement;
+}
+
+bool HarmsNoWorker(proto::Cause cause) {
+  return cause == proto::MISMATCH || cause == proto::WRONG_STREAM || cause == proto::INPUT_MODIFIED;
+}
+
+bool HasIndices(const proto::Problem& problem) {
+  return std::ranges::any_of(problem.dtypes(),
+                             [](const std::string& dtype) { return !GetDType(dtype).floating(); });
 }
 
 }  // namespace
@@ -155,28 +165,70 @@ Measurement Lane::Compare(const Attempt& attempt, const proto::RunFacts& run) {
   return measurement;
 }
 
-Measurement Lane::Check(const Attempt& attempt, std::vector<Attempt>* earlier) {
-  Solve(*attempt.job);
+Measurement Lane::Repeat(const Attempt& attempt, bool idle_device) {
   proto::Request request;
   *request.mutable_run()->mutable_problem() = problem_;
   *request.mutable_run()->mutable_variant() = attempt.test->variant;
   request.mutable_run()->set_kernel(attempt.test->kernel->index);
+  request.mutable_run()->set_idle_device(idle_device);
   // A kernel whose runs all differ may need several requests.
   for (uint32_t done = 0;;) {
     request.mutable_run()->set_runs(std::max(options_.repeat - done, 2U));
     Measurement measurement = Measure(attempt, request);
     done += measurement.accuracy.runs();
     measurement.accuracy.set_runs(done);
-    if (done < options_.repeat && measurement.accuracy.measured_verdict() == proto::PASS) continue;
-    std::vector<Attempt>& history = SeatOf(*attempt.test).history;
-    if (!measurement.failed()) {
-      history.push_back(attempt);
-    } else if (!solution_.has_fault()) {
-      if (earlier != nullptr) *earlier = std::move(history);
+    if (done >= options_.repeat || measurement.accuracy.measured_verdict() != proto::PASS)
+      return measurement;
+  }
+}
+
+// Work on another stream that only reads too early computes on markers, and looks like any wrong
+// answer, or where the markers are indices like a bad address. It is right on an idle device.
+void Lane::TellStreamFaults(const Attempt& attempt, Measurement& failure) {
+  // A race that shows by chance passes for this at most once in 256 times.
+  constexpr int kRounds = 4;
+  const proto::Cause cause = failure.accuracy.measured_cause();
+  if (cause != proto::MISMATCH && (cause != proto::DEVICE_ERROR || !HasIndices(problem_))) return;
+  const auto fails = [&](bool idle_device) {
+    const Measurement measurement = Repeat(attempt, idle_device);
+    if (measurement.failed() && !HarmsNoWorker(measurement.accuracy.measured_cause()))
       Discard(*attempt.test);
-    }
+    return measurement.failed();
+  };
+  if (cause == proto::DEVICE_ERROR) Discard(*attempt.test);
+  for (int round = 0; round < kRounds; ++round) {
+    if (fails(/*idle_device=*/true) || !fails(/*idle_device=*/false)) return;
+  }
+  failure.accuracy.clear_outputs();
+  failure.accuracy.set_measured_cause(proto::WRONG_STREAM);
+  failure.accuracy.set_message(
+      "is right on an idle device, and wrong when its inputs arrive on cuda.stream(), so some of "
+      "its work is on another stream; launch it on cuda.stream(), or, if it is the default stream, "
+      "declare the trait default_stream");
+}
+
+Measurement Lane::Check(const Attempt& attempt, std::vector<Attempt>* earlier) {
+  Solve(*attempt.job);
+  Measurement measurement = Repeat(attempt, /*idle_device=*/false);
+  Seat& seat = SeatOf(*attempt.test);
+  if (!measurement.failed()) {
+    seat.history.emplace_back(attempt).failed = false;
     return measurement;
   }
+  if (solution_.has_fault()) return measurement;
+
+  const std::pair fault(attempt.test->kernel, measurement.accuracy.measured_cause());
+  const bool on_gpu = attempt.test->kernel->description.device() == "cuda";
+  if (on_gpu && HarmsNoWorker(fault.second) && seat.history.empty()) confirmed_.insert(fault);
+  const bool confirmed = confirmed_.contains(fault);
+  if (!confirmed && earlier != nullptr) *earlier = seat.history;
+  if (on_gpu && (confirmed || seat.history.empty())) TellStreamFaults(attempt, measurement);
+  if (confirmed && seat.worker != nullptr) {
+    seat.history.emplace_back(attempt).failed = true;
+  } else {
+    Discard(*attempt.test);
+  }
+  return measurement;
 }
 
 Lane::Seat& Lane::SeatOf(const Test& test) { return kernels_[test.kernel->source]; }

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "runner/plan/plan.h"
@@ -16,6 +17,7 @@ struct Attempt {
   const Job* job;
   const Test* test;
   proto::Tolerance tolerance;
+  bool failed = false;  // In a worker's history.
 };
 
 struct Measurement {
@@ -35,6 +37,8 @@ class Lane {
   const std::string& gpu() const { return gpu_; }
 
   // After a failure the kernel's worker is replaced, and `earlier` gets what it had run before.
+  // A GPU's worker is slow to start. So once a kernel has failed in a fresh one, in a way that
+  // harms no worker, its further failures of that kind stand as they are.
   Measurement Check(const Attempt& attempt, std::vector<Attempt>* earlier = nullptr);
 
   // For a kernel's worker that is not the lane's own. MakeInputs puts the job's in the exchange,
@@ -62,6 +66,8 @@ class Lane {
 
   Seat& SeatOf(const Test& test);
   void Solve(const Job& job);
+  Measurement Repeat(const Attempt& attempt, bool idle_device);
+  void TellStreamFaults(const Attempt& attempt, Measurement& failure);
   Measurement Measure(const Attempt& attempt, const proto::Request& request);
   proto::Reply CallReference(const proto::Request& request);
   proto::Reply Call(Seat& seat, const Source& source, const proto::Request& request,
@@ -75,6 +81,7 @@ class Lane {
   std::map<const Source*, std::shared_ptr<ForkServer>> servers_;
   std::map<const Source*, Seat> references_;
   std::map<const Source*, Seat> kernels_;
+  std::set<std::pair<const KernelEntry*, proto::Cause>> confirmed_;
 
   const Job* solved_ = nullptr;
   proto::Problem problem_;

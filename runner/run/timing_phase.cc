@@ -8,6 +8,7 @@
 #include "runner/base/problem.h"
 #include "runner/base/text.h"
 #include "runner/gate/gate.h"
+#include "runner/gate/peaks.h"
 #include "runner/gate/plausible.h"
 #include "runner/golden/golden_compare.h"
 #include "runner/run/phases.h"
@@ -55,9 +56,13 @@ void Record(const TestDuels& timed, const RunContext& run, const Bounds& bounds,
   timed.Record(bounds, venue.threads, venue.files);
   proto::Timing& timing = *timed.result->mutable_timing();
   const proto::Environment& environment = run.plan.environments[timed.test->environment];
-  if (const double peak = environment.peak_bytes_per_second();
-      peak > 0 && timed.job->model == nullptr) {
-    timing.set_percent_of_peak(100 * timing.bytes() / (timing.median_ns() / 1e9) / peak);
+  if (timed.job->model == nullptr)
+    RecordPeaks(environment, timed.result->dtype(), timed.rivals.front().duel.mine.run.traits(),
+                timing);
+  if (MostlyLaunch(timing)) {
+    timed.result->add_notes(
+        fmt::format("its time is mostly launch overhead: an empty kernel takes {}",
+                    FormatNanoseconds(timing.launch_ns())));
   }
   if (timed.rivals.front().kind == Rival::kNobody) {
     timing.set_speedup_over(timed.result->kernel());

@@ -197,7 +197,8 @@ std::vector<proto::Case> ResolveCases(const Plugin::Op& op, std::vector<proto::C
       cases.push_back(std::move(instance));
     } else {
       proto::Case& first = cases[found->second];
-      first.set_flags(first.flags() | instance.flags());
+      const uint32_t gpu_only = first.flags() & instance.flags() & kAssayGpuOnly;
+      first.set_flags(((first.flags() | instance.flags()) & ~kAssayGpuOnly) | gpu_only);
       first.set_since(std::min(first.since(), instance.since()));
     }
   }

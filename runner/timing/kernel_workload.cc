@@ -50,7 +50,7 @@ class KernelWorkload : public Workload {
     batched_ |= calls > 1;
     for (Input& input : inputs_) {
       for (int64_t copy = 0; copy < (input.overwritten ? calls : 1); ++copy) {
-        if (input.overwritten) Write(input, Copy(input, copy));
+        if (input.overwritten) Renew(input, Copy(input, copy));
         if (!input.nudge || values_ == Values::kTrue) continue;
         const uint64_t word = input.nudge->Next();
         device_.Upload(std::as_bytes(std::span(&word, 1)),
@@ -138,6 +138,7 @@ class KernelWorkload : public Workload {
     const Batching batching = device_.batching();
     most_calls_ = batching.most_calls;
     if (copy_bytes_ == 0) return;
+    if (!device_.is_host()) originals_ = device_.Allocate(copy_bytes_);
     most_calls_ = std::clamp(static_cast<int64_t>(batching.cached_bytes / copy_bytes_), int64_t{1},
                              most_calls_);
     if (most_calls_ > 1) copies_ = device_.Allocate(most_calls_ * copy_bytes_);
@@ -155,10 +156,20 @@ class KernelWorkload : public Workload {
     if (shift > 0) device_.Upload(input.values.first(shift), to + rest);
   }
 
+  std::span<std::byte> Original(const Input& input) const {
+    return originals_->bytes().subspan(input.copy_offset, input.values.size());
+  }
+
+  void Renew(const Input& input, std::byte* to) const {
+    if (originals_ == nullptr) return Write(input, to);
+    device_.Copy(Original(input), to);
+  }
+
   void Switch(Values values) {
     values_ = values;
     for (const Input& input : inputs_) {
       if (input.shift > 0 && !input.overwritten) Write(input, input.home);
+      if (input.overwritten && originals_ != nullptr) Write(input, Original(input).data());
     }
   }
 
@@ -181,6 +192,7 @@ class KernelWorkload : public Workload {
   std::byte* nudged_ = nullptr;
   size_t copy_bytes_ = 0;
   std::unique_ptr<Block> copies_;
+  std::unique_ptr<Block> originals_;  // Of overwritten inputs, which then need no upload.
   int64_t most_calls_ = 1;
   bool batched_ = false;
 };

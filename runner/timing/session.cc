@@ -30,6 +30,18 @@ double TimeToFill(Device& device, std::span<std::byte> memory) {
   return Median(times) / static_cast<double>(passes);
 }
 
+// What a call would take if it did no work.
+double TimeOfEmptyKernel(Device& device, bool in_graph) {
+  constexpr int kCalls = 32;
+  std::function<void()> launch = [&] {
+    for (int i = 0; i < kCalls; ++i) device.LaunchNothing();
+  };
+  if (in_graph) launch = device.Record(launch);
+  std::vector<double> times(3);
+  for (double& time : times) time = device.Time(launch).device_ns;
+  return Median(times) / kCalls;
+}
+
 }  // namespace
 
 Session::Session(const proto::TimeRequest& request,
@@ -38,49 +50,73 @@ Session::Session(const proto::TimeRequest& request,
       workload_(make()),
       device_(workload_->device()),
       cold_(request.cold() && device_.EvictCache()),
-      launch_([this] { workload_->Launch(calls_); }) {
+      batch_(request.batch()),
+      launch_([this] { workload_->Launch(CallsAtOnce()); }) {
   MoveToFirstCore();
-  // A later call of a batch would find the cache warm.
-  const Batching batching = device_.batching();
-  const int64_t most = cold_ ? 1 : batching.most_calls;
-  int64_t calls = std::clamp<int64_t>(request.calls(), 1, most);
-  SetCalls(calls);
-  while (request.calls() == 0) {
-    double ns = Sample().device_ns;
-    // One slow sample, such as the first, must not leave a short kernel with small batches.
-    if (ns < 100 * batching.least_ns) ns = std::min({ns, Sample().device_ns, Sample().device_ns});
-    if (ns * static_cast<double>(calls) >= batching.least_ns || calls >= most) {
-      facts.add_device_ns(ns);
-      break;
-    }
-    SetCalls(calls *= 2);
-  }
+  if (!request.has_batch()) facts.add_device_ns(FindBatch());
+  batch_.set_most_at_once(std::min<int64_t>(batch_.most_at_once(), MostAtOnce()));
 
-  if (request.graph() && device_.stream() != nullptr) {
+  if (request.graph() && device_.has_streams()) {
     if (std::function<void()> replay = device_.Record(launch_)) {
       launch_ = std::move(replay);
+      batch_.set_unheld(false);
       facts.set_graph(true);
       Sample();  // The first replay uploads the graph.
     } else {
       facts.add_notes("it cannot be captured in a graph, and was timed without one");
     }
   }
-  facts.set_calls_per_sample(calls);
+  if (batch_.unheld()) {
+    facts.add_notes(
+        "a call cannot be queued ahead of the device, as when it waits for the device, so its time "
+        "includes the host's");
+  }
+  if (!request.has_batch() && device_.has_streams())
+    facts.set_launch_ns(TimeOfEmptyKernel(device_, facts.graph()));
+  *facts.mutable_batch() = batch_;
   facts.set_cache(cold_ ? "cold" : "hot");
   facts.set_private_memory(workload_->private_memory());
 }
 
-void Session::SetCalls(int64_t calls) {
-  calls_ = std::min(calls, static_cast<int64_t>(std::bit_floor<uint64_t>(workload_->most_calls())));
-  launches_ = calls / calls_;
+int64_t Session::MostAtOnce() const {
+  const int64_t most = std::min(workload_->most_calls(), device_.batching().most_calls);
+  return static_cast<int64_t>(std::bit_floor<uint64_t>(most));
+}
+
+int64_t Session::CallsAtOnce() const { return std::min(batch_.calls(), batch_.most_at_once()); }
+
+double Session::FindBatch() {
+  const Batching batching = device_.batching();
+  // A later call of a batch would find the cache warm.
+  const int64_t most = cold_ ? 1 : batching.most_calls;
+  batch_.set_calls(1);
+  batch_.set_most_at_once(MostAtOnce());
+  while (true) {
+    Elapsed sample = Sample();
+    if (sample.host_bound) sample = Sample();
+    if (sample.host_bound) {
+      // Half of these calls could still take nearly as long as the device waits.
+      if (CallsAtOnce() > 1) {
+        batch_.set_most_at_once(std::max<int64_t>(CallsAtOnce() / 4, 1));
+      } else {
+        batch_.set_unheld(true);
+      }
+      continue;
+    }
+    double ns = sample.device_ns;
+    // One slow sample, such as the first, must not leave a short kernel with small batches.
+    if (ns < 100 * batching.least_ns) ns = std::min({ns, Sample().device_ns, Sample().device_ns});
+    if (ns * batch_.calls() >= batching.least_ns || batch_.calls() >= most) return ns;
+    batch_.set_calls(2 * batch_.calls());
+  }
 }
 
 Elapsed Session::Sample() {
   Elapsed sum;
-  for (int64_t i = 0; i < launches_; ++i) {
-    workload_->Restore(calls_);
+  for (int64_t calls = 0; calls < batch_.calls(); calls += CallsAtOnce()) {
+    workload_->Restore(CallsAtOnce());
     if (cold_) device_.EvictCache();
-    const Elapsed elapsed = device_.Time(launch_);
+    const Elapsed elapsed = batch_.unheld() ? device_.TimeUnheld(launch_) : device_.Time(launch_);
     sum.device_ns += elapsed.device_ns;
     sum.wall_ns += elapsed.wall_ns;
     sum.throttled |= elapsed.throttled;
@@ -88,9 +124,7 @@ Elapsed Session::Sample() {
     sum.preempted |= elapsed.preempted;
   }
   // No time is zero, so that each has a ratio to another.
-  for (double* ns : {&sum.device_ns, &sum.wall_ns}) {
-    *ns = std::max(*ns, 1.0) / static_cast<double>(calls_ * launches_);
-  }
+  for (double* ns : {&sum.device_ns, &sum.wall_ns}) *ns = std::max(*ns, 1.0) / batch_.calls();
   return sum;
 }
 
@@ -101,7 +135,9 @@ proto::TimeFacts Session::Turn(const proto::TurnRequest& request) {
   for (Elapsed& sample : samples) sample = Sample();
 
   proto::TimeFacts facts;
-  const auto disturbed = [](const Elapsed& sample) { return sample.throttled || sample.preempted; };
+  const auto disturbed = [](const Elapsed& sample) {
+    return sample.throttled || sample.preempted || sample.host_bound;
+  };
   // While all is warm, another try is cheaper than another turn.
   if (request.warm_up() && std::ranges::all_of(samples, disturbed)) samples.push_back(Sample());
   const auto throttled = std::ranges::count(samples, true, &Elapsed::throttled);
@@ -111,10 +147,11 @@ proto::TimeFacts Session::Turn(const proto::TurnRequest& request) {
     std::erase_if(samples, disturbed);
   } else if (throttled > 0) {
     facts.set_throttled(true);
-    facts.add_notes("power or heat kept the GPU's clocks down, and its time includes that");
+    facts.add_notes(
+        "heat or its power supply kept the GPU's clocks down, and its time includes that");
   }
   if (std::ranges::all_of(samples, &Elapsed::host_bound)) {
-    facts.add_notes("it waits for the device while launching, so its time includes the host's");
+    facts.add_notes("the host fell behind in queueing its calls, and its time includes that");
   }
   for (const Elapsed& sample : samples) {
     facts.add_device_ns(sample.device_ns);

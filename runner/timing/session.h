@@ -14,7 +14,7 @@ namespace assay {
 
 class Session {
  public:
-  // Fills `facts` with how the workload will be sampled, and, if the calls were left to it, with
+  // Fills `facts` with how the workload will be sampled, and, if the batch was left to it, with
   // one sample.
   Session(const proto::TimeRequest& request, const std::function<std::unique_ptr<Workload>()>& make,
           proto::TimeFacts& facts);
@@ -23,7 +23,11 @@ class Session {
   void Verify(const proto::VerifyRequest& request, proto::Reply& reply);
 
  private:
-  void SetCalls(int64_t calls);
+  int64_t MostAtOnce() const;
+  int64_t CallsAtOnce() const;
+  // Makes a sample long enough for the clock, in parts that the device will wait for. Returns the
+  // time of a call.
+  double FindBatch();
   // Per call.
   Elapsed Sample();
 
@@ -31,9 +35,7 @@ class Session {
   std::unique_ptr<Workload> workload_;
   Device& device_;
   bool cold_;
-  // A sample is `launches_` launches of `calls_` calls each.
-  int64_t calls_ = 1;
-  int64_t launches_ = 1;
+  proto::Batch batch_;  // Its counts are powers of two.
   std::function<void()> launch_;
 };
 

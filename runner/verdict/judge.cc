@@ -99,10 +99,10 @@ void JudgeResult(const PolicyOptions& options, const Applied& applied,
       Weigh({accuracy.measured_verdict(), accuracy.measured_cause(), accuracy.message()}, options,
             applied, result);
   KeepWorse(worst, DeclaredFlake(accuracy));
-  for (const auto& [cause, message] : differences) {
-    const proto::Verdict verdict = VerdictOf(cause, options);
+  for (const auto& [cause, message, excused] : differences) {
+    const proto::Verdict verdict = excused ? proto::NOT_JUDGED : VerdictOf(cause, options);
     if (verdict != proto::NOT_JUDGED) KeepWorse(worst, {verdict, cause, message, true});
-    if (worst.cause != cause && cause != proto::NO_GOLDEN) AddNote(message, result);
+    if (worst.cause != cause && (cause != proto::NO_GOLDEN || excused)) AddNote(message, result);
   }
   const Entry* xfail = applied[Entry::kXfail];
   // An empty output cannot mismatch, so its pass says nothing about a listed mismatch.

@@ -11,13 +11,21 @@
 #include "runner/worker/channel.h"
 
 namespace assay {
+namespace {
+
+Bench& OnStreamOf(const Plugin::Kernel& kernel, Bench& bench) {
+  bench.device().UseDefaultStream(kernel.description.traits().default_stream());
+  return bench;
+}
+
+}  // namespace
 
 Invocation::Invocation(Bench& bench, const Plugin::Kernel& kernel, const proto::Problem& problem,
                        Options options)
     : bench_(bench),
       packing_(problem),
       options_(std::move(options)),
-      call_(bench, kernel, problem, options_.threading) {
+      call_(OnStreamOf(kernel, bench), kernel, problem, options_.threading) {
   for (size_t i = 0; i < packing_.operands().size(); ++i) {
     if (!packing_.operands()[i].tensor->present()) {
       operands_.push_back(nullptr);
@@ -105,6 +113,10 @@ std::byte* Invocation::Allocate(size_t bytes, bool scratch) {
 }
 
 void Invocation::Execute() {
+  if (options_.idle_device) {
+    bench_.device().Execute([&] { Launch(); });
+    return Check();
+  }
   std::vector<std::span<std::byte>> memory;
   for (auto operand = operands_.begin(); operand != operands_.end(); ++operand) {
     // An output may share an input's buffer.

@@ -28,6 +28,8 @@ class Invocation {
     std::vector<std::span<std::byte>> homes = {};
     // Load then leaves the warm-up, and its notice, to the caller.
     bool own_warm_up = false;
+    // Execute then waits for the whole device around the call, so that any stream would do.
+    bool idle_device = false;
   };
 
   // Borrows the first three.

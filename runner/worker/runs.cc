@@ -16,7 +16,9 @@ void RunPrelude(Bench& bench, const Plugin::Kernel& kernel, const proto::RunRequ
   proto::Problem problem = request.problem();
   *problem.mutable_instance() = request.variant().prelude();
   try {
-    Invocation invocation(bench, kernel, problem, {.operand = "", .threading = {kAccuracyThreads}});
+    Invocation invocation(
+        bench, kernel, problem,
+        {.operand = "", .threading = {kAccuracyThreads}, .idle_device = request.idle_device()});
     std::vector<std::byte> inputs(invocation.packing().input_bytes());
     for (const Packing::Operand& operand : invocation.packing().operands()) {
       if (operand.declared->output() || !operand.dtype->floating()) continue;
@@ -46,9 +48,12 @@ proto::RunFacts RunKernel(Bench& bench, const Plugin::Kernel& kernel,
     // The first run has room around its buffers, to show how far a stray write goes.
     if (run <= 2) {
       const int threads = variant.threads() > 0 ? variant.threads() : kAccuracyThreads;
-      invocation.emplace(
-          bench, kernel, request.problem(),
-          Invocation::Options{variant.layout(), variant.operand(), run == 2, {threads}});
+      invocation.emplace(bench, kernel, request.problem(),
+                         Invocation::Options{.layout = variant.layout(),
+                                             .operand = variant.operand(),
+                                             .at_fence = run == 2,
+                                             .threading = {threads},
+                                             .idle_device = request.idle_device()});
     }
     const Packing& packing = invocation->packing();
     const std::span<const std::byte> packed = inputs.View(packing.input_bytes());

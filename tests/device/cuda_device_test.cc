@@ -1,43 +1,17 @@
-// The runner's checks and timing on a GPU, against the scripted one.
+// The runner's checks on a GPU, against the scripted one.
 #include <gmock/gmock.h>
 
 #include <filesystem>
 
-#include "runner/base/text.h"
-#include "runner/files/result_reader.h"
-#include "tests/device/scripted/gpu.h"
-#include "tests/support/cli.h"
+#include "tests/device/scripted_run.h"
 
 namespace assay::test {
 namespace {
 
-using scripted::kGapNs;
-using testing::Contains;
 using testing::HasSubstr;
 
-constexpr double kKernelNs = 2000;
-
-Outcome Scripted(const std::string& arguments, const std::string& variables = "") {
-  const TempFolder folder;
-  Outcome outcome =
-      Shell("LD_LIBRARY_PATH=" + ShellQuote((BuildFolder() / "tests/scripted").string()) + " " +
-            variables + " " + AssayProgram() + " " + Checking("scripted") + arguments + " --json " +
-            ShellQuote(folder / "results.json"));
-  if (outcome.status < 2) outcome.results = ReadResults(folder / "results.json");
-  return outcome;
-}
-
-proto::Result Timed(const std::string& kernel, const std::string& arguments = "",
-                    const std::string& variables = "") {
-  // The built-in baseline is real CUDA, which this driver cannot run.
-  const Outcome outcome = Scripted(
-      "--performance --shape 4x250 -k '*/scripted." + kernel + "/*' " + arguments, variables);
-  EXPECT_EQ(outcome.status, 0) << outcome.text;
-  return outcome.Only();
-}
-
 TEST(CudaDevice, IdentifiesItself) {
-  const Outcome outcome = Scripted("-k '*/scripted.plain/*'");
+  const Outcome outcome = Scripted("-k '*/scripted.plain/*' --case-set 1");
   ASSERT_EQ(outcome.status, 0) << outcome.text;
   const proto::Environment& gpu = outcome.results.environments(0);
   EXPECT_EQ(gpu.model(), "Scripted H100");
@@ -49,13 +23,14 @@ TEST(CudaDevice, IdentifiesItself) {
 }
 
 TEST(CudaDevice, FindsWorkThatItsStreamDoesNotOrderAndSurvivesAStickyError) {
-  const Outcome outcome = Scripted("--shape 4x250 --shape 3x7 -j1");
+  const Outcome outcome = Scripted("-k 'relu/scripted.*' --shape 4x250 --shape 3x7 -j1");
   for (const std::string shape : {"4x250", "3x7"}) {
     const auto of = [&](const char* name) { return outcome.Only("*." + (name + ("/*/" + shape))); };
-    for (const char* name : {"plain", "joined", "waits"}) {
+    for (const char* name : {"plain", "joined", "waits", "declared"}) {
       EXPECT_EQ(of(name).verdict(), proto::PASS) << of(name).message();
     }
-    for (const char* name : {"default_stream", "unforked", "unjoined"}) {
+    for (const char* name : {"default_stream", "unforked", "unjoined", "reads_early"}) {
+      EXPECT_THAT(of(name).message(), HasSubstr("the trait default_stream")) << name;
       EXPECT_EQ(of(name).cause(), proto::WRONG_STREAM) << name;
     }
     EXPECT_THAT(of("unforked").message(), HasSubstr("before its inputs had arrived"));
@@ -63,6 +38,43 @@ TEST(CudaDevice, FindsWorkThatItsStreamDoesNotOrderAndSurvivesAStickyError) {
     EXPECT_EQ(of("illegal").cause(), proto::DEVICE_ERROR);
     EXPECT_THAT(of("illegal").message(), HasSubstr("illegal memory access"));
   }
+}
+
+TEST(CudaDevice, ChecksTheStreamsOfLargeCasesToo) {
+  const Outcome outcome =
+      Scripted("--shape 4100x1031 -k '*.plain/*' -k '*.unforked/*' -k '*.unjoined/*'");
+  EXPECT_EQ(outcome.Only("*.plain/*").verdict(), proto::PASS);
+  EXPECT_EQ(outcome.Only("*.unforked/*").cause(), proto::WRONG_STREAM);
+  EXPECT_EQ(outcome.Only("*.unjoined/*").cause(), proto::WRONG_STREAM);
+}
+
+TEST(CudaDevice, IndicesThatAreReadTooEarlyAreNoDeviceError) {
+  const Outcome outcome = Scripted("-k 'embedding/scripted.reads_early/*' --shape 5x9x8");
+  EXPECT_EQ(outcome.Only().cause(), proto::WRONG_STREAM) << outcome.text;
+}
+
+TEST(CudaDevice, AWrongKernelKeepsItsWorkerOnceAFreshOneHasConfirmedIt) {
+  const TempFolder folder;
+  std::string shapes;
+  for (int width = 2; width < 32; ++width) shapes += " --shape 2x" + std::to_string(width);
+  const Outcome outcome = Scripted("-j1 -k '*/odd.wrong/*'" + shapes,
+                                   "SCRIPTED_GPU_COSTS=" + ShellQuote(folder / "costs"));
+  ASSERT_EQ(outcome.results.results_size(), 30);
+  for (const proto::Result& result : outcome.results.results()) {
+    const bool odd = std::stoi(result.case_name().substr(2)) % 2 == 1;
+    EXPECT_EQ(result.cause(), odd ? proto::MISMATCH : proto::NONE) << result.id();
+  }
+  // One identifies the GPU, one meets the first failure, and one confirms it.
+  EXPECT_EQ(TotalCost(folder / "costs", "start"), 3);
+}
+
+TEST(CudaDevice, ARightKernelIsNotAccusedForTheWrongOneWhoseWorkerWasKept) {
+  const Outcome outcome =
+      Scripted("-j1 -k '*/odd.v*' --shape 2x3 --shape 2x5 --shape 2x13 --shape 2x8");
+  for (const proto::Result& victim : outcome.Matching("*/odd.victim/*"))
+    EXPECT_EQ(victim.verdict(), proto::PASS) << victim.message();
+  EXPECT_EQ(outcome.Only("*/odd.vandal/*/2x13").verdict(), proto::FAIL);
+  EXPECT_EQ(outcome.Only("*/odd.vandal/*/2x8").verdict(), proto::PASS);
 }
 
 TEST(CudaDevice, RunningOutOfMemoryHasItsOwnCause) {
@@ -102,8 +114,9 @@ TEST(CudaDevice, ADriverThatCannotStartIsNoSkip) {
 
 TEST(CudaDevice, AnExclusiveGpuHasOneWorkerAtATime) {
   const TempFolder folder;
-  const Outcome outcome = Scripted("-j8 --performance -k '*/scripted.plain/*' -k '*.joined/*'",
-                                   "SCRIPTED_GPU_LOCK=" + ShellQuote(folder.Write("lock", "")));
+  const Outcome outcome =
+      Scripted("-j8 --performance --case-set 1 -k '*/scripted.plain/*' -k '*.joined/*'",
+               "SCRIPTED_GPU_LOCK=" + ShellQuote(folder.Write("lock", "")));
   EXPECT_EQ(outcome.status, 0) << outcome.text;
 }
 
@@ -115,46 +128,23 @@ TEST(CudaDevice, SanitizeStartsWorkersUnderTheSanitizer) {
   const Outcome outcome = Scripted("-k '*/scripted.plain/*' --shape 4x8 --sanitize",
                                    "PATH=" + ShellQuote(folder.path().string()));
   EXPECT_EQ(outcome.status, 0) << outcome.text;
-  EXPECT_THAT(Split(Trim(Contents(script + ".log")), '\n'),
-              testing::ElementsAre(testing::MatchesRegex("--tool memcheck .*/assay-worker")));
+  EXPECT_THAT(
+      Split(Trim(Contents(script + ".log")), '\n'),
+      testing::AllOf(testing::SizeIs(2),  // The first asks whether it takes the GPU.
+                     testing::Each(testing::MatchesRegex("--tool memcheck .*/assay-worker"))));
 }
 
-TEST(GpuTiming, KeepsLaunchLatencyOut) {
-  static_assert(scripted::kLaunchNs > kKernelNs + kGapNs);
-  const proto::Result result = Timed("plain");
-  EXPECT_NEAR(result.timing().min_ns(), kKernelNs + kGapNs, 1);
-  EXPECT_NEAR(result.timing().max_ns(), kKernelNs + kGapNs, 1);
-  EXPECT_GE(result.timing().wall().median_ns(), result.timing().median_ns());
-  EXPECT_EQ(result.timing().cache(), "hot");
-  EXPECT_NEAR(result.timing().percent_of_peak(), 100 * 8000 / 2500e-9 / 1e12, 1e-3);
-}
-
-TEST(GpuTiming, FlushesTheCacheBeforeEachColdCall) {
-  const proto::Timing timing = Timed("plain", "--cache cold").timing();
-  EXPECT_NEAR(timing.min_ns(), 2 * kKernelNs + kGapNs, 1);
-  EXPECT_NEAR(timing.max_ns(), 2 * kKernelNs + kGapNs, 1);
-  EXPECT_EQ(timing.cache(), "cold");
-  EXPECT_EQ(Scripted("--cache warm").status, 2);
-}
-
-TEST(GpuTiming, ReplaysAGraphWhereTheKernelAllowsIt) {
-  const proto::Timing timing = Timed("plain", "--graph").timing();
-  EXPECT_TRUE(timing.graph());
-  EXPECT_NEAR(timing.median_ns(), kKernelNs, 1);
-  const proto::Result waits = Timed("waits", "--graph");
-  EXPECT_FALSE(waits.timing().graph());
-  EXPECT_THAT(waits.notes(), Contains(HasSubstr("cannot be captured")));
-  EXPECT_THAT(waits.notes(), Contains(HasSubstr("includes the host's")));
-}
-
-TEST(GpuTiming, DropsThrottledSamplesOrSaysThatAllWere) {
-  const proto::Result some = Timed("plain", "", "SCRIPTED_GPU_THROTTLE=2");
-  EXPECT_NEAR(some.timing().max_ns(), kKernelNs + kGapNs, 1);
-  EXPECT_GE(some.timing().throttled_samples(), 4);
-  EXPECT_THAT(some.notes(), testing::Not(Contains(HasSubstr("clocks down"))));
-  const proto::Result all = Timed("plain", "", "SCRIPTED_GPU_THROTTLE=1");
-  EXPECT_NEAR(all.timing().median_ns(), 2 * kKernelNs + kGapNs, 1);
-  EXPECT_THAT(all.notes(), Contains(HasSubstr("clocks down")));
+TEST(CudaDevice, ASanitizerThatRefusesTheGpuFailsNoKernel) {
+  const TempFolder folder;
+  const std::string script = folder.Write("compute-sanitizer",
+                                          "#!/bin/sh\necho Device not supported\nshift $(($# - "
+                                          "1))\nSCRIPTED_GPU_INIT=999 exec \"$1\"\n");
+  std::filesystem::permissions(script, std::filesystem::perms::owner_all);
+  const Outcome outcome = Scripted("-k '*/scripted.plain/*' --shape 4x8 --sanitize",
+                                   "PATH=" + ShellQuote(folder.path().string()));
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_THAT(outcome.text, HasSubstr("compute-sanitizer cannot use this GPU"));
+  EXPECT_THAT(outcome.text, HasSubstr("Device not supported"));
 }
 
 }  // namespace

@@ -15,6 +15,8 @@ enum Fault {
   kUnsetShared,
   kIllegalAddress,
   kDefaultStream,
+  kReadsOnDefaultStream,   // It copies x there, and computes on the right stream.
+  kDeclaredDefaultStream,  // No fault.
   kUnjoinedStream,
   kJoinedStream  // No fault.
 };
@@ -68,6 +70,14 @@ __global__ void Rms(Fault fault, const float* x, const float* gain, float* y, in
 }
 
 #ifndef ASSAY_CUDA_SIM
+constexpr size_t kMostCopiedBytes = size_t{256} << 20U;
+
+void* Allocate(size_t bytes) {
+  void* memory = nullptr;
+  cudaMalloc(&memory, bytes);
+  return memory;
+}
+
 // A stream that starts after the work so far on `first`.
 cudaStream_t Fork(cudaStream_t first, cudaStream_t second) {
   cudaEvent_t event = nullptr;
@@ -80,26 +90,39 @@ cudaStream_t Fork(cudaStream_t first, cudaStream_t second) {
 #endif
 
 void Add(assay::Registry& registry, const char* name, Fault fault) {
-  registry.Add(name, [fault](assay::Cuda& cuda, const assay::RmsNorm& op, assay::In<float> x,
-                             assay::In<float> gain, assay::Out<float> y) {
-    if (x.size() == 0) return assay::Ok();
-    const auto start = [&](cudaStream_t stream) {
-      assay::Launch(Rms, fault == kGridLimit ? dim3(1, x.rows()) : dim3(x.rows()), kThreads, 0,
-                    stream, fault, x.data(), gain.data(), y.data(), x.dim(-1), op.epsilon);
-    };
+  assay::Traits traits;
+  traits.default_stream = fault == kDeclaredDefaultStream;
+  registry.Add(
+      name,
+      [fault](assay::Cuda& cuda, const assay::RmsNorm& op, assay::In<float> x,
+              assay::In<float> gain, assay::Out<float> y) {
+        if (x.size() == 0) return assay::Ok();
+        const float* from = x.data();
+        const auto start = [&](cudaStream_t stream) {
+          assay::Launch(Rms, fault == kGridLimit ? dim3(1, x.rows()) : dim3(x.rows()), kThreads, 0,
+                        stream, fault, from, gain.data(), y.data(), x.dim(-1), op.epsilon);
+        };
 #ifndef ASSAY_CUDA_SIM
-    if (fault == kUnjoinedStream || fault == kJoinedStream) {
-      cudaStream_t side = nullptr;
-      cudaStreamCreateWithFlags(&side, cudaStreamNonBlocking);
-      start(Fork(cuda.stream(), side));
-      if (fault == kJoinedStream) Fork(side, cuda.stream());
-      cudaStreamDestroy(side);
-      return assay::Ok();
-    }
+        if (fault == kReadsOnDefaultStream) {
+          static void* const kCopy = Allocate(kMostCopiedBytes);
+          if (x.size() * sizeof(float) > kMostCopiedBytes) return assay::Unsupported("too large");
+          cudaMemcpyAsync(kCopy, from, x.size() * sizeof(float), cudaMemcpyDeviceToDevice, nullptr);
+          Fork(nullptr, cuda.stream());
+          from = static_cast<const float*>(kCopy);
+        }
+        if (fault == kUnjoinedStream || fault == kJoinedStream) {
+          cudaStream_t side = nullptr;
+          cudaStreamCreateWithFlags(&side, cudaStreamNonBlocking);
+          start(Fork(cuda.stream(), side));
+          if (fault == kJoinedStream) Fork(side, cuda.stream());
+          cudaStreamDestroy(side);
+          return assay::Ok();
+        }
 #endif
-    start(fault == kDefaultStream ? nullptr : cuda.stream());
-    return assay::Ok();
-  });
+        start(fault == kDefaultStream || fault == kDeclaredDefaultStream ? nullptr : cuda.stream());
+        return assay::Ok();
+      },
+      traits);
 }
 
 }  // namespace
@@ -115,7 +138,9 @@ ASSAY_PLUGIN(registry) {
   Add(registry, "planted.unset_shared", kUnsetShared);
   Add(registry, "planted.illegal_address", kIllegalAddress);
   Add(registry, "planted.default_stream", kDefaultStream);
+  Add(registry, "planted.declared_default_stream", kDeclaredDefaultStream);
 #ifndef ASSAY_CUDA_SIM
+  Add(registry, "planted.reads_on_default_stream", kReadsOnDefaultStream);
   Add(registry, "planted.unjoined_stream", kUnjoinedStream);
   Add(registry, "planted.joined_stream", kJoinedStream);
 #endif

@@ -58,6 +58,16 @@ TEST(Simulator, PassesTheSameKernelWithoutAFaultInEveryOrder) {
   EXPECT_EQ(outcome.status, 0) << outcome.text;
 }
 
+TEST(Simulator, RunsAKernelThatDeclaresTheDefaultStreamAndNoOther) {
+  const Outcome outcome = Simulate("-j1 -k '*/planted.*default_stream/*' --shape 4x8 --shape 5x33");
+  for (const proto::Result& result : outcome.results.results()) {
+    EXPECT_EQ(result.verdict(),
+              result.kernel() == "planted.default_stream" ? proto::FAIL : proto::PASS)
+        << result.message();
+  }
+  EXPECT_EQ(outcome.results.results_size(), 4);
+}
+
 TEST(Simulator, SkipsWhatIsTooLargeAndTimesNothing) {
   const Outcome outcome = Simulate("-k '*/planted.none/*' --shape 4096x4096 --shape 2x8");
   EXPECT_EQ(outcome.Only("*4096").cause(), proto::TOO_LARGE);

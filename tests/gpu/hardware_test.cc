@@ -27,10 +27,16 @@ class OnGpu : public testing::Test {
   }
 };
 
-TEST_F(OnGpu, WorkOnAnotherStreamFailsUnlessItIsJoined) {
-  EXPECT_EQ(Planted("default_stream", "67x320").Only().cause(), proto::WRONG_STREAM);
-  EXPECT_EQ(Planted("unjoined_stream", "67x320").Only().cause(), proto::WRONG_STREAM);
-  EXPECT_EQ(Planted("joined_stream", "67x320").Only().verdict(), proto::PASS);
+TEST_F(OnGpu, WorkOnAnotherStreamFailsUnlessItIsJoinedOrDeclared) {
+  // Of the large case, only stretches are watched.
+  for (const char* shape : {"67x320", "8192x1024"}) {
+    const Outcome outcome = Planted("*_stream", shape, "-j1");
+    for (const std::string name : {"default", "unjoined", "reads_on_default"})
+      EXPECT_EQ(outcome.Only("*." + name + "_stream/*").cause(), proto::WRONG_STREAM)
+          << name << shape;
+    for (const std::string name : {"joined", "declared_default"})
+      EXPECT_EQ(outcome.Only("*." + name + "_stream/*").verdict(), proto::PASS) << name << shape;
+  }
 }
 
 TEST_F(OnGpu, AnIllegalAddressCostsOneTest) {
@@ -57,6 +63,35 @@ TEST_F(OnGpu, TheRunnersTimeIsWithinTwoPercentOfAPlainLoop) {
   const double plain_ns = std::stod(result.config());
   std::cout << "runner " << result.timing().median_ns() << " ns, loop " << plain_ns << " ns\n";
   EXPECT_NEAR(result.timing().median_ns() / plain_ns, 1, 0.02);
+}
+
+class GateOnGpu : public OnGpu {
+ protected:
+  static Outcome Against(const std::string& plugin, const std::string& shapes) {
+    Outcome outcome = Assay(Checking(plugin) + "--performance --device cuda " + shapes +
+                            " --baseline " + ShellQuote(TestPlugin("gpu_paced")));
+    std::cout << outcome.text;
+    return outcome;
+  }
+};
+
+TEST_F(GateOnGpu, PassesEqualCode) {
+  const Outcome outcome = Against("gpu_paced", "--shape 4x256 --shape 512x1024 --shape 8192x4096");
+  EXPECT_EQ(outcome.results.results_size(), 3);
+  for (const proto::Result& result : outcome.results.results())
+    EXPECT_EQ(result.verdict(), proto::PASS);
+}
+
+TEST_F(GateOnGpu, CatchesFivePercentMoreWork) {
+  EXPECT_EQ(Against("gpu_paced_slower", "--shape 8192x4096").Only().verdict(), proto::REGRESSION);
+}
+
+TEST_F(GateOnGpu, PassesTheSameCodeInPlace) {
+  const Outcome outcome =
+      Against("gpu_paced_in_place", "--shape 4x256 --shape 512x1024 --shape 8192x4096");
+  EXPECT_EQ(outcome.results.results_size(), 3);
+  for (const proto::Result& result : outcome.results.results())
+    EXPECT_EQ(result.verdict(), proto::PASS);
 }
 
 }  // namespace

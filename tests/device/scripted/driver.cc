@@ -50,6 +50,11 @@ size_t FreeBytes() {
   return bytes;
 }
 
+void LogCost(const char* kind, size_t amount) {
+  if (const char* log = std::getenv("SCRIPTED_GPU_COSTS"))
+    std::ofstream(log, std::ios::app) << kind << " " << amount << "\n";
+}
+
 // NOLINTNEXTLINE(performance-no-int-to-ptr)
 void* At(Address address) { return OnHost(reinterpret_cast<void*>(address)); }
 
@@ -95,8 +100,10 @@ Result cuDeviceGetAttribute(int* value, int attribute, int) {
       {cuda::kMemoryKilohertz, 1000000},
       {cuda::kMemoryBusBits, 4000},
       {cuda::kL2Bytes, kL2Bytes},
-      {cuda::kMajorVersion, 9},
-      {cuda::kMinorVersion, 0}};
+      {cuda::kKilohertz, 1000000},
+      {cuda::kMultiprocessors, 10},
+      {cuda::kMajorVersion, Setting("SCRIPTED_GPU_SM", 90) / 10},
+      {cuda::kMinorVersion, Setting("SCRIPTED_GPU_SM", 90) % 10}};
   return Give(value, values.at(attribute));
 }
 
@@ -105,6 +112,7 @@ Result cuDevicePrimaryCtxRetain(Handle* context, int) {
   if (Model() == "busy") return kBusy;
   const char* lock = std::getenv("SCRIPTED_GPU_LOCK");
   if (lock != nullptr && flock(open(lock, O_RDONLY), LOCK_EX | LOCK_NB) != 0) return kBusy;
+  LogCost("start", 1);
   return Give(context, &Gpu::Get());
 }
 Result cuDevicePrimaryCtxRelease_v2(int) { return 0; }
@@ -140,6 +148,7 @@ Result cuMemsetD8Async(Address to, unsigned char value, size_t bytes, Handle str
                           }});
 }
 Result cuMemcpyHtoDAsync_v2(Address to, const void* from, size_t bytes, Handle stream) {
+  LogCost("upload", bytes);
   return Gpu::Get().Queue(stream, {[=] { std::memcpy(At(to), from, bytes); }});
 }
 Result cuMemcpyDtoHAsync_v2(void* to, Address from, size_t bytes, Handle stream) {
@@ -161,13 +170,14 @@ Result cuEventCreate(Handle* event, unsigned) { return Give(event, new double())
 Result cuEventDestroy_v2(Handle event) { return Delete<double>(event); }
 Result cuEventRecord(Handle event, Handle stream) {
   return Gpu::Get().Queue(
-      stream, {[=] { *static_cast<double*>(event) = Gpu::Get().StreamOf(stream).free_ns; }});
+      stream, {.run = [=] { *static_cast<double*>(event) = Gpu::Get().StreamOf(stream).free_ns; },
+               .gap_ns = kEventNs});
 }
 Result cuEventElapsedTime(float* milliseconds, Handle start, Handle stop) {
   return Give(milliseconds, (*static_cast<double*>(stop) - *static_cast<double*>(start)) / 1e6);
 }
 
-// The only kernel that the runner loads is its gate.
+// The runner loads its gate, and a kernel that has no arguments and does nothing.
 Result cuModuleLoadData(Handle* module, const void*) { return Give(module, &Gpu::Get()); }
 Result cuModuleUnload(Handle) { return 0; }
 Result cuModuleGetFunction(Handle* kernel, Handle module, const char*) {
@@ -175,14 +185,22 @@ Result cuModuleGetFunction(Handle* kernel, Handle module, const char*) {
 }
 Result cuLaunchKernel(Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
                       Handle stream, void** arguments, void**) {
+  if (arguments == nullptr) return Gpu::Get().Launch(stream, 0, [] {});
   static size_t holds = 0;
   Gpu::Get().throttled = ++holds % Setting("SCRIPTED_GPU_THROTTLE", SIZE_MAX) == 0;
   auto* flags = static_cast<cuda::Gate::Flags*>(At(*static_cast<Address*>(arguments[0])));
-  return Gpu::Get().Queue(stream, {.run = [=] { flags->gave_up = flags->open == 0; },
-                                   .ready = [=](bool stuck) { return flags->open != 0 || stuck; }});
+  const double end_ns =
+      Gpu::Get().host_ns + static_cast<double>(*static_cast<uint64_t*>(arguments[1]));
+  return Gpu::Get().Queue(
+      stream,
+      {.run = [=] { flags->gave_up = flags->open == 0; },
+       .ready =
+           [=](bool stuck) { return flags->open != 0 || stuck || Gpu::Get().host_ns > end_ns; }});
 }
 
 Result cuStreamBeginCapture_v2(Handle stream, int) {
+  constexpr Result kUnsupported = 900;
+  if (stream == nullptr) return kUnsupported;
   Gpu::Get().StreamOf(stream).capture.emplace();
   return 0;
 }
@@ -216,7 +234,9 @@ int nvmlDeviceGetHandleByPciBusId_v2(const char* id, Handle* device) {
 int nvmlDeviceGetCurrentClocksThrottleReasons(Handle, uint64_t* reasons) {
   constexpr uint64_t kIdle = 0x1;
   constexpr uint64_t kPowerCap = 0x4;
-  return Give(reasons, Gpu::Get().throttled ? kPowerCap : kIdle);
+  constexpr uint64_t kHeat = 0x40;
+  const uint64_t usual = Setting("SCRIPTED_GPU_CAPPED", 0) != 0 ? kPowerCap : kIdle;
+  return Give(reasons, Gpu::Get().throttled ? kHeat : usual);
 }
 
 }  // extern "C"

@@ -26,6 +26,7 @@ int Gpu::Queue(void* stream, Work work) {
 
 int Gpu::Launch(void* stream, double ns, std::function<void()> run) {
   host_ns += kLaunchNs;
+  if (Stream& target = StreamOf(stream); target.queue.size() >= kMostQueued) Wait(target);
   return Queue(stream, {std::move(run), ns, kGapNs});
 }
 

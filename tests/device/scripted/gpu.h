@@ -7,7 +7,11 @@
 //   SCRIPTED_GPU_LOG=FILE    gets the GPU's number for each allocation
 //   SCRIPTED_GPU_BYTES=N     its memory
 //   SCRIPTED_GPU_LOCK=FILE   it takes one process at a time
-//   SCRIPTED_GPU_THROTTLE=N  it runs at half speed during every Nth hold of the gate
+//   SCRIPTED_GPU_THROTTLE=N  heat halves its speed during every Nth hold of the gate
+//   SCRIPTED_GPU_CAPPED=1    it is always at its power cap
+//   SCRIPTED_GPU_SM=N        its architecture, in place of 90
+//   SCRIPTED_GPU_COSTS=FILE  gets a line `start 1` for each context, and `upload BYTES` for each
+//   copy
 #ifndef ASSAY_TESTS_DEVICE_SCRIPTED_GPU_H_
 #define ASSAY_TESTS_DEVICE_SCRIPTED_GPU_H_
 
@@ -20,8 +24,10 @@
 
 namespace assay::scripted {
 
-constexpr double kLaunchNs = 5000;  // The host's time for a launch.
-constexpr double kGapNs = 500;      // The device's time before a kernel, except in a graph.
+constexpr double kLaunchNs = 5000;    // The host's time for a launch.
+constexpr double kGapNs = 500;        // The device's time before a kernel, except in a graph.
+constexpr double kEventNs = 3000;     // The device's time to record an event.
+constexpr size_t kMostQueued = 1024;  // A launch waits for room on its stream.
 constexpr size_t kL2Bytes = 1 << 20;
 constexpr uintptr_t kDeviceBit = uintptr_t{1} << 62U;
 constexpr int kIllegalAddress = 700;

@@ -1,4 +1,8 @@
-// Kernels for the scripted GPU. Each computes a ReLU in 2 µs, and uses the device in its own way.
+// Kernels for the scripted GPU. Most compute a ReLU in 2 µs, and each uses the device in its own
+// way.
+#include <algorithm>
+#include <memory>
+
 #include "assay/plugin.h"
 #include "tests/device/scripted/gpu.h"
 
@@ -14,13 +18,17 @@ Status Checked(int error) {
   return error == 0 ? Ok() : DeviceError("error " + std::to_string(error));
 }
 
-void AddKernel(Registry& registry, const std::string& name, const Start& start) {
-  registry.Add("scripted." + name, [start](Cuda& cuda, const Relu&, In<float> x, Out<float> y) {
-    return start(Gpu::Get(), cuda.stream(),
-                 [from = OnHost(x.data()), to = OnHost(y.data()), size = x.size()] {
-                   for (int64_t i = 0; i < size; ++i) to[i] = from[i] < 0 ? 0 : from[i];
-                 });
-  });
+void AddKernel(Registry& registry, const std::string& name, const Start& start,
+               const Traits& traits = {}) {
+  registry.Add(
+      "scripted." + name,
+      [start](Cuda& cuda, const Relu&, In<float> x, Out<float> y) {
+        return start(Gpu::Get(), cuda.stream(),
+                     [from = OnHost(x.data()), to = OnHost(y.data()), size = x.size()] {
+                       for (int64_t i = 0; i < size; ++i) to[i] = from[i] < 0 ? 0 : from[i];
+                     });
+      },
+      traits);
 }
 
 // Work on a stream of its own, which may wait for the runner's and be waited for.
@@ -33,6 +41,53 @@ Start Beside(bool slow, bool forked, bool joined) {
     if (joined) gpu.Order(&side, stream);
     return Ok();
   };
+}
+
+// As an extension does that returns a new tensor: only the last copy is on the right stream.
+Status ReadEarly(Cuda& cuda, const Relu& /*op*/, In<float> x, Out<float> y) {
+  const auto result = std::make_shared<std::vector<float>>(x.size());
+  Gpu::Get().Launch(nullptr, kKernelNs, [result, from = OnHost(x.data())] {
+    for (size_t i = 0; i < result->size(); ++i) (*result)[i] = from[i] < 0 ? 0 : from[i];
+  });
+  return Checked(Gpu::Get().Launch(cuda.stream(), kKernelNs, [result, to = OnHost(y.data())] {
+    std::copy(result->begin(), result->end(), to);
+  }));
+}
+
+Status LookUpEarly(Cuda& /*cuda*/, const Embedding& /*op*/, In<float> table, In<int64_t> indices,
+                   Out<float> y) {
+  return Checked(Gpu::Get().Launch(nullptr, kKernelNs, [=] {
+    const int64_t width = table.dim(1);
+    for (int64_t i = 0; i < indices.size(); ++i) {
+      const int64_t row = OnHost(indices.data())[i];
+      if (row >= table.dim(0)) {
+        Gpu::Get().sticky_error = kIllegalAddress;
+        return;
+      }
+      std::copy_n(OnHost(table.data()) + row * width, width, OnHost(y.data()) + i * width);
+    }
+  }));
+}
+
+// `wrong` is wrong on rows of an odd width. So is `vandal`, and at a width of 13 it also breaks
+// `victim` for good.
+void AddWrongKernels(Registry& registry) {
+  static bool broken = false;
+  const auto add = [&](const char* name, bool (*is_wrong)(int64_t width)) {
+    registry.Add(name, [is_wrong](Cuda& cuda, const Relu&, In<float> x, Out<float> y) {
+      const float floor = is_wrong(x.dim(-1)) ? 9 : 0;
+      return Checked(Gpu::Get().Launch(cuda.stream(), kKernelNs, [=] {
+        for (int64_t i = 0; i < x.size(); ++i)
+          OnHost(y.data())[i] = std::max(OnHost(x.data())[i], floor);
+      }));
+    });
+  };
+  add("odd.wrong", [](int64_t width) { return width % 2 == 1; });
+  add("odd.vandal", [](int64_t width) {
+    broken |= width == 13;
+    return width % 2 == 1;
+  });
+  add("odd.victim", [](int64_t /*width*/) { return broken; });
 }
 
 void AddAll(Registry& registry) {
@@ -52,6 +107,30 @@ void AddAll(Registry& registry) {
   AddKernel(registry, "unforked", Beside(false, false, true));
   AddKernel(registry, "unjoined", Beside(true, true, false));
   AddKernel(registry, "joined", Beside(true, true, true));
+
+  Traits declared;
+  declared.default_stream = true;
+  AddKernel(
+      registry, "declared",
+      [=](Gpu& gpu, void*, const Compute& compute) { return plain(gpu, nullptr, compute); },
+      declared);
+  Traits in_place;
+  in_place.in_place = "y=x";
+  AddKernel(registry, "in_place", plain, in_place);
+  AddKernel(registry, "tiny", [](Gpu& gpu, void* stream, const Compute& compute) {
+    return Checked(gpu.Launch(stream, kGapNs / 2, compute));
+  });
+  AddKernel(registry, "slow_host", [=](Gpu& gpu, void* stream, const Compute& compute) {
+    gpu.host_ns += 2e6;
+    return plain(gpu, stream, compute);
+  });
+  AddKernel(registry, "many_launches", [=](Gpu& gpu, void* stream, const Compute& compute) {
+    for (int i = 0; i < 11; ++i) gpu.Launch(stream, 0, [] {});
+    return plain(gpu, stream, compute);
+  });
+  registry.Add("scripted.reads_early", ReadEarly);
+  registry.Add("scripted.reads_early", LookUpEarly);
+  AddWrongKernels(registry);
 }
 
 }  // namespace

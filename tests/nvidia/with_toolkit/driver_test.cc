@@ -49,6 +49,8 @@ TEST(DriverApi, HasTheToolkitsConstants) {
         {kMappedHostMemory, CU_MEMHOSTALLOC_DEVICEMAP},
         {kRelaxedCapture, CU_STREAM_CAPTURE_MODE_RELAXED},
         {kDefaultComputeMode, CU_COMPUTEMODE_DEFAULT},
+        {kKilohertz, CU_DEVICE_ATTRIBUTE_CLOCK_RATE},
+        {kMultiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT},
         {kComputeMode, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE},
         {kMemoryKilohertz, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE},
         {kMemoryBusBits, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH},
