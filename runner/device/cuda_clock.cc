@@ -55,7 +55,7 @@ Elapsed Clock::TimeWithEvents(const std::function<void()>& launch, bool hold) {
   const Driver& driver = context_.driver();
   context_.WaitForDevice("setting up the operands");
   std::optional<Gate::Hold> held;
-  if (hold) held.emplace(gate_, kLongestHold);
+  if (hold) held.emplace(gate_, context_.stream(), kLongestHold);
   driver.Check(driver.cuEventRecord(start_.get(), context_.stream()), "recording an event");
   const steady_clock::time_point began = steady_clock::now();
   launch();

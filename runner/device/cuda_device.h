@@ -32,7 +32,7 @@ class CudaDevice : public Device {
 
   void Execute(const std::function<void()>& launch) override;
   void ExecuteOrdered(const std::function<void()>& launch,
-                      std::span<const std::span<std::byte>> operands) override;
+                      std::span<const std::span<std::byte>> operands, uint64_t schedule) override;
   Elapsed Time(const std::function<void()>& launch) override { return clock().Time(launch, true); }
   Elapsed TimeUnheld(const std::function<void()>& launch) override {
     return clock().Time(launch, false);

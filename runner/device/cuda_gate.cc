@@ -51,20 +51,19 @@ Gate::Gate(const Context& context) : context_(context) {
   driver.Check(driver.cuModuleGetFunction(&nothing_, handle, "nothing"), doing);
 }
 
-void Gate::Launch(Handle kernel, void** arguments) const {
+void Gate::Launch(Handle kernel, Handle stream, void** arguments) const {
   const Driver& driver = context_.driver();
-  driver.Check(
-      driver.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, context_.stream(), arguments, nullptr),
-      "launching a kernel of the runner's");
+  driver.Check(driver.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, arguments, nullptr),
+               "launching a kernel of the runner's");
 }
 
-Gate::Hold::Hold(Gate& gate, std::chrono::nanoseconds patience) : gate_(gate) {
+Gate::Hold::Hold(Gate& gate, Handle stream, std::chrono::nanoseconds patience) : gate_(gate) {
   gate.flags().open = 0;
   gate.flags().gave_up = 0;
   std::atomic_thread_fence(std::memory_order_seq_cst);
   uint64_t patience_ns = patience.count();
   std::array<void*, 2> arguments = {&gate.flags_on_device_, &patience_ns};
-  gate.Launch(gate.kernel_, arguments.data());
+  gate.Launch(gate.kernel_, stream, arguments.data());
 }
 
 }  // namespace assay::cuda

@@ -1,4 +1,4 @@
-// Holds the stream back while the host queues work behind it.
+// Holds a stream back while the host queues work behind it.
 //
 // One GPU thread spins on a word of host memory. It gives up after a time, because the host may be
 // waiting for the GPU in turn: a kernel's first launch can load code, which waits for the device,
@@ -24,8 +24,8 @@ class Gate {
   // Keeps the gate shut for as long as it lives.
   class Hold {
    public:
-    // The stream must have passed the gate's last hold.
-    Hold(Gate& gate, std::chrono::nanoseconds patience);
+    // The gate's last hold must have been passed.
+    Hold(Gate& gate, Handle stream, std::chrono::nanoseconds patience);
     Hold(const Hold&) = delete;
     Hold& operator=(const Hold&) = delete;
     ~Hold() { gate_.flags().open = 1; }
@@ -40,13 +40,13 @@ class Gate {
   bool gave_up() const { return flags().gave_up != 0; }
 
   // Queues a kernel that does nothing, which shows what a launch costs.
-  void LaunchNothing() const { Launch(nothing_, nullptr); }
+  void LaunchNothing() const { Launch(nothing_, context_.stream(), nullptr); }
 
   // The kernels `gate(Flags*, uint64_t patience_ns)` and `nothing()`.
   static const char* Ptx();
 
  private:
-  void Launch(Handle kernel, void** arguments) const;
+  void Launch(Handle kernel, Handle stream, void** arguments) const;
   volatile Flags& flags() const { return *static_cast<Flags*>(flags_.get()); }
 
   const Context& context_;

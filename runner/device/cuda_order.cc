@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 #include <thread>
 
 #include "runner/base/fault.h"
@@ -33,21 +34,29 @@ std::vector<std::span<std::byte>> WatchedParts(std::span<std::byte> operand) {
 
 }  // namespace
 
-void OrderCheck::Execute(const std::function<void()>& launch, Operands operands) {
+void OrderCheck::Execute(const std::function<void()>& launch, Operands operands,
+                         bool default_last) {
   const std::vector<Watched> watched = Watch(operands);
   for (const Watched& operand : watched) {
     context_.Copy(operand.memory, operand.contents.data());
     context_.Fill(operand.memory, operand.marker);
   }
   context_.WaitForStream("setting the operands aside");
+  std::optional<Gate::Hold> default_held;
+  if (default_last && context_.stream() != nullptr)
+    default_held.emplace(default_gate_, nullptr, kPatience);
   {
-    const Gate::Hold hold(gate_, kPatience);
+    const Gate::Hold hold(gate_, context_.stream(), kPatience);
     for (const Watched& operand : watched) context_.Copy(operand.memory, operand.before.data());
     for (const Watched& operand : watched) context_.Copy(operand.contents, operand.memory.data());
     launch();
     for (const Watched& operand : watched) context_.Copy(operand.memory, operand.after.data());
-    LetOtherStreamsRun();
+    // The default stream can be asked whether it is done. Others only get a head start.
+    std::this_thread::sleep_for(kHeadStart);
+    if (!default_held && context_.stream() != nullptr) LetRun(nullptr);
   }
+  if (default_held) LetRun(context_.stream());
+  default_held.reset();
   context_.WaitForDevice("running the kernel");
   Judge(watched);
 }
@@ -75,13 +84,13 @@ std::vector<OrderCheck::Watched> OrderCheck::Watch(Operands operands) {
   return watched;
 }
 
-// The default stream can be asked whether it is done. Others only get a head start.
-void OrderCheck::LetOtherStreamsRun() const {
+// It may rightly be waiting for a stream that is held, so the wait is short.
+void OrderCheck::LetRun(Handle stream) const {
   const auto deadline = std::chrono::steady_clock::now() + kPatience / 4;
-  do {
-    std::this_thread::sleep_for(kHeadStart);
-  } while (context_.stream() != nullptr && context_.driver().cuStreamQuery(nullptr) == kNotReady &&
-           std::chrono::steady_clock::now() < deadline);
+  while (context_.driver().cuStreamQuery(stream) == kNotReady &&
+         std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::yield();
+  }
 }
 
 void OrderCheck::Judge(const std::vector<Watched>& watched) {

@@ -6,6 +6,9 @@
 // that differs from its later copy too late. Work that only reads too early computes on markers,
 // and fails against the reference. None of this can blame a kernel that keeps to its stream.
 //
+// Work on the default stream can also be right by coming early, as when it clears a counter of the
+// kernel's own. So in every other run that stream is held too, until the runner's has finished.
+//
 // The copies take three times the memory that is watched, so of a large operand that is only some
 // stretches, with both of its ends.
 #ifndef ASSAY_RUNNER_DEVICE_CUDA_ORDER_H_
@@ -24,10 +27,11 @@ class OrderCheck {
  public:
   using Operands = std::span<const std::span<std::byte>>;
 
-  OrderCheck(const Context& context, Gate& gate) : context_(context), gate_(gate) {}
+  OrderCheck(const Context& context, Gate& gate)
+      : context_(context), gate_(gate), default_gate_(context) {}
 
   // As Device::ExecuteOrdered.
-  void Execute(const std::function<void()>& launch, Operands operands);
+  void Execute(const std::function<void()>& launch, Operands operands, bool default_last);
 
  private:
   struct Watched {
@@ -39,11 +43,12 @@ class OrderCheck {
   };
 
   std::vector<Watched> Watch(Operands operands);
-  void LetOtherStreamsRun() const;
+  void LetRun(Handle stream) const;
   void Judge(const std::vector<Watched>& watched);
 
   const Context& context_;
   Gate& gate_;
+  Gate default_gate_;
   std::unique_ptr<Block> copies_;
   std::vector<std::byte> then_;
   std::vector<std::byte> now_;

@@ -142,7 +142,7 @@ proto::NodeFacts BoundOp::RunChecked(uint32_t run, const MemoryFile& inputs,
   for (const Workspace& workspace : workspaces_) {
     if (workspace.scratch) workspace.buffer->Poison(PoisonOfRun(run));
   }
-  bench_.device().ExecuteOrdered([&] { Call(); }, memory);
+  bench_.device().ExecuteOrdered([&] { Call(); }, memory, call_.schedule());
 
   output_->CheckGuards();
   for (const Workspace& workspace : workspaces_) workspace.buffer->CheckGuards();

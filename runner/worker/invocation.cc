@@ -123,12 +123,14 @@ void Invocation::Execute() {
     if (*operand == nullptr || std::find(operands_.begin(), operand, *operand) != operand) continue;
     memory.push_back((*operand)->data());
   }
+  // Persistent memory is the kernel's alone, so it may fill that from any stream that it waits for.
+  for (const Buffer* buffer : scratch_) memory.push_back(buffer->data());
   bench_.device().ExecuteOrdered(
       [&] {
         Launch();
         call_.Collect(true);
       },
-      memory);
+      memory, call_.schedule());
   Check();
 }
 

@@ -53,6 +53,7 @@ class KernelCall {
   bool warms_up() const { return kernel_.abi.warms_up != 0; }
 
   void set_schedule(uint64_t schedule) { call_.schedule = threading_.schedule = schedule; }
+  uint64_t schedule() const { return call_.schedule; }
   const proto::Kernel& description() const { return kernel_.description; }
   const proto::Traits& traits() const { return traits_; }
   const std::string& config() const { return config_; }

@@ -18,17 +18,18 @@ Status Checked(int error) {
   return error == 0 ? Ok() : DeviceError("error " + std::to_string(error));
 }
 
+Compute ReluOf(In<float> x, Out<float> y) {
+  return [from = OnHost(x.data()), to = OnHost(y.data()), size = x.size()] {
+    for (int64_t i = 0; i < size; ++i) to[i] = from[i] < 0 ? 0 : from[i];
+  };
+}
+
 void AddKernel(Registry& registry, const std::string& name, const Start& start,
                const Traits& traits = {}) {
-  registry.Add(
-      "scripted." + name,
-      [start](Cuda& cuda, const Relu&, In<float> x, Out<float> y) {
-        return start(Gpu::Get(), cuda.stream(),
-                     [from = OnHost(x.data()), to = OnHost(y.data()), size = x.size()] {
-                       for (int64_t i = 0; i < size; ++i) to[i] = from[i] < 0 ? 0 : from[i];
-                     });
-      },
-      traits);
+  const auto kernel = [start](Cuda& cuda, const Relu&, In<float> x, Out<float> y) {
+    return start(Gpu::Get(), cuda.stream(), ReluOf(x, y));
+  };
+  registry.Add("scripted." + name, kernel, traits);
 }
 
 // Work on a stream of its own, which may wait for the runner's and be waited for.
@@ -42,6 +43,36 @@ Start Beside(bool slow, bool forked, bool joined) {
     return Ok();
   };
 }
+
+// The work is done only if a counter that the runner cannot see has been cleared.
+Start ClearsOnDefaultStream(bool joined) {
+  return [=](Gpu& gpu, void* stream, const Compute& compute) {
+    const auto counter = std::make_shared<int>(1);
+    gpu.Launch(nullptr, kKernelNs, [=] { *counter = 0; });
+    if (joined) gpu.Order(nullptr, stream);
+    return Checked(gpu.Launch(stream, kKernelNs, [=] {
+      if (*counter == 0) compute();
+    }));
+  };
+}
+
+// Its answer is right, and its scratch is written from a stream that nothing orders.
+class ClearsScratch {
+ public:
+  Status Prepare(Planner& planner, Cuda& /*cuda*/, const Relu& /*op*/, In<float> /*x*/,
+                 Out<float> /*y*/) {
+    scratch_ = planner.Scratch<int>(1);
+    return Ok();
+  }
+  Status Run(Cuda& cuda, const Relu& /*op*/, In<float> x, Out<float> y) const {
+    static Stream& side = Gpu::Get().NewStream();
+    Gpu::Get().Launch(&side, kKernelNs, [to = OnHost(scratch_)] { *to = 0; });
+    return Checked(Gpu::Get().Launch(cuda.stream(), kKernelNs, ReluOf(x, y)));
+  }
+
+ private:
+  int* scratch_ = nullptr;
+};
 
 // As an extension does that returns a new tensor: only the last copy is on the right stream.
 Status ReadEarly(Cuda& cuda, const Relu& /*op*/, In<float> x, Out<float> y) {
@@ -128,6 +159,9 @@ void AddAll(Registry& registry) {
     for (int i = 0; i < 11; ++i) gpu.Launch(stream, 0, [] {});
     return plain(gpu, stream, compute);
   });
+  AddKernel(registry, "clears_early", ClearsOnDefaultStream(false));
+  AddKernel(registry, "clears_joined", ClearsOnDefaultStream(true));
+  registry.Add<ClearsScratch>("scripted.clears_scratch");
   registry.Add("scripted.reads_early", ReadEarly);
   registry.Add("scripted.reads_early", LookUpEarly);
   AddWrongKernels(registry);
