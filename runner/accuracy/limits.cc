@@ -5,6 +5,9 @@
 namespace assay {
 namespace {
 
+// How much larger than the terms of a direct sum those of Winograd or an FFT are taken to be.
+constexpr double kTransformGain = 8;
+
 double Roundoff(int bits) { return std::ldexp(1, -bits); }
 
 // The type that intermediates may be stored in: the coarsest 16-bit type in use, or else f32.
@@ -77,7 +80,7 @@ Limits::Limits(const Solution& solution, const Answer& answer, const proto::Trai
   if (loose > 0 || traits.transform()) Survey(traits.transform());
   if (traits.transform()) {
     formula_.loose_sum += formula_.step + formula_.typical_sum;
-    formula_.step *= 8;
+    formula_.step *= kTransformGain;
   } else if ((answer.flags & kAssayIntegerSum) != 0) {
     const int bits = std::min(traits.accumulator_bits(),
                               traits.rounded_intermediates() ? staging.precision : 53);
@@ -143,7 +146,9 @@ bool Limits::Excuses(int64_t index, double got) const {
   }
   if (!std::isfinite(expected) || !dtype.floating()) return false;
 
-  if (!std::isfinite(got) && answer_.magnitude[index] > overflows_from_) return true;
+  // A transformed tile mixes its neighbours' terms, and scales them up.
+  const double magnitude = std::max(answer_.magnitude[index], kTransformGain * formula_.spread);
+  if (!std::isfinite(got) && magnitude > overflows_from_) return true;
   if (got == 0) return std::abs(expected) < Flushable(index) + limit;
   // Overflowed or saturated.
   if (std::abs(expected) + limit < dtype.highest) return false;
