@@ -27,7 +27,7 @@ void CudaDevice::Execute(const std::function<void()>& launch) {
 
 void CudaDevice::ExecuteOrdered(const std::function<void()>& launch,
                                 std::span<const std::span<std::byte>> operands, uint64_t schedule) {
-  order_.Execute(launch, operands, /*default_last=*/schedule % 2 == 1);
+  order_.Execute(launch, operands, /*default_last=*/schedule % 2 == 0);
 }
 
 cuda::Clock& CudaDevice::clock() { return clock_ ? *clock_ : clock_.emplace(context_, gate_); }

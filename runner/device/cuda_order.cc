@@ -17,14 +17,22 @@ using std::chrono::milliseconds;
 constexpr milliseconds kPatience(20);
 constexpr microseconds kHeadStart(100);
 
-constexpr size_t kMostWholeBytes = size_t{16} << 20U;
-constexpr size_t kStretches = 8;
-constexpr size_t kStretchBytes = size_t{256} << 10U;
+// The host compares a part at a time.
+constexpr size_t kPartBytes = size_t{16} << 20U;
+// Copies of up to this size are always made, and their memory is kept for the next test.
+constexpr size_t kKeptBytes = size_t{96} << 20U;
+// Larger ones may take this share of the free memory, which leaves room for the other jobs' copies.
+constexpr size_t kFreeShare = 8;
+constexpr size_t kStretches = 64;
+constexpr size_t kStretchBytes = size_t{64} << 10U;
 
-std::vector<std::span<std::byte>> WatchedParts(std::span<std::byte> operand) {
-  if (operand.empty()) return {};
-  if (operand.size() <= kMostWholeBytes) return {operand};
+std::vector<std::span<std::byte>> PartsOf(std::span<std::byte> operand, bool whole) {
   std::vector<std::span<std::byte>> parts;
+  if (whole || operand.size() <= kStretches * kStretchBytes) {
+    for (size_t at = 0; at < operand.size(); at += kPartBytes)
+      parts.push_back(operand.subspan(at, std::min(kPartBytes, operand.size() - at)));
+    return parts;
+  }
   const size_t step = (operand.size() - kStretchBytes) / (kStretches - 1) / 256 * 256;
   for (size_t i = 0; i + 1 < kStretches; ++i)
     parts.push_back(operand.subspan(i * step, kStretchBytes));
@@ -58,14 +66,19 @@ void OrderCheck::Execute(const std::function<void()>& launch, Operands operands,
   if (default_held) LetRun(context_.stream());
   default_held.reset();
   context_.WaitForDevice("running the kernel");
+  const std::unique_ptr<Block> freed =
+      copies_->bytes().size() > kKeptBytes ? std::move(copies_) : nullptr;
   Judge(watched);
 }
 
 std::vector<OrderCheck::Watched> OrderCheck::Watch(Operands operands) {
+  size_t all = 0;
+  for (const std::span<std::byte> operand : operands) all += 3 * operand.size();
+  const bool whole = all <= kKeptBytes || all <= context_.FreeBytes() / kFreeShare;
   std::vector<Watched> watched;
   size_t bytes = 0;
   for (size_t i = 0; i < operands.size(); ++i) {
-    for (const std::span<std::byte> part : WatchedParts(operands[i])) {
+    for (const std::span<std::byte> part : PartsOf(operands[i], whole)) {
       // Markers differ, so that a copy of one operand to another shows.
       watched.push_back({part, static_cast<std::byte>(0x41 + i), {}, {}, {}});
       bytes += 3 * RoundUp(part.size(), 256);

@@ -9,8 +9,8 @@
 // Work on the default stream can also be right by coming early, as when it clears a counter of the
 // kernel's own. So in every other run that stream is held too, until the runner's has finished.
 //
-// The copies take three times the memory that is watched, so of a large operand that is only some
-// stretches, with both of its ends.
+// The copies take three times the memory that is watched. Where the GPU has no room for that, it is
+// only some stretches of each large operand, with both of its ends.
 #ifndef ASSAY_RUNNER_DEVICE_CUDA_ORDER_H_
 #define ASSAY_RUNNER_DEVICE_CUDA_ORDER_H_
 

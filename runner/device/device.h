@@ -67,7 +67,7 @@ class Device {
   // Calls `launch`, which starts one call of a kernel, and waits for all the work that it began.
   virtual void Execute(const std::function<void()>& launch) = 0;
   // The same, and throws Fault if work on the kernel's `operands` is not ordered by the stream.
-  // Odd and even values of `schedule` give other streams their turn at different times.
+  // The default stream gets its turn last under an even `schedule`, and first under an odd one.
   virtual void ExecuteOrdered(const std::function<void()>& launch,
                               std::span<const std::span<std::byte>> /*operands*/,
                               uint64_t /*schedule*/) {

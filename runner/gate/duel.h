@@ -18,6 +18,7 @@ struct Side {
 
   std::shared_ptr<Contender> contender;
 
+  double first_ns = 0;  // A call's time when its batch was chosen.
   // One of each from every process that has served it.
   std::vector<double> process_ns;  // The median sample.
   std::vector<double> fastest_ns;  // Zero when other programs held up every sample.

@@ -26,47 +26,56 @@ void Pair::Meet(Duel& duel) {
   std::ranges::shuffle(corners, venue_.chance);
   shared_seed_ = venue_.chance();
   try {
-    if (corners.size() == 2 && duel.mine.contender->seat().exclusive) {
+    const bool apart = corners.size() == 2 && duel.mine.contender->seat().exclusive;
+    for (Corner* corner : corners) corner->is_ready = false;
+    if (corners.size() == 2 && duel.ratios.empty()) AgreeOnBatches(corners, apart);
+    if (apart) {
       for (Corner* corner : corners) {
-        for (Corner& any : corners_) any.worker.reset();
+        EndWorkers();
         Contest({corner}, duel);
       }
     } else {
       Contest(corners, duel);
     }
   } catch (const Lost&) {
-    for (Corner& corner : corners_) corner.worker.reset();
+    EndWorkers();
     return;
   }
   for (Corner* corner : corners) {
     AddProcess(corner->ready, corner->turns, *corner->side);
     if (corner->control_ns > 0) corner->side->control_ns.push_back(corner->control_ns);
   }
-  if (corners.size() < 2) return;
-  duel.ratios.push_back(RatioOfTurns(mine.turns, other.turns));
-  // Sides that ran one after the other have yet to match their batches.
-  for (auto [own, rival] : {std::pair{mine.side, other.side}, {other.side, mine.side}})
-    *own->facts.mutable_batch() = MatchBatch(own->facts.batch(), rival->facts.batch());
+  if (corners.size() == 2) duel.ratios.push_back(RatioOfTurns(mine.turns, other.turns));
+}
+
+void Pair::EndWorkers() {
+  for (Corner& corner : corners_) {
+    corner.worker.reset();
+    corner.is_ready = false;
+  }
+}
+
+void Pair::AgreeOnBatches(const std::vector<Corner*>& corners, bool apart) {
+  for (Corner* corner : corners) {
+    if (apart) EndWorkers();
+    Ready(*corner);
+  }
+  for (const auto& [own, other] : {std::pair{corners[0], corners[1]}, {corners[1], corners[0]}}) {
+    const proto::Batch batch = MatchBatch(own->ready.batch(), other->ready.batch());
+    own->is_ready &= batch.SerializeAsString() == own->ready.batch().SerializeAsString();
+    *own->side->facts.mutable_batch() = batch;
+  }
 }
 
 void Pair::Contest(const std::vector<Corner*>& corners, const Duel& duel) {
   for (Corner* corner : corners) {
-    const proto::TimeFacts& known = corner->side->facts;
-    Ready(*corner, known.has_batch() ? &known.batch() : nullptr);
-  }
-  if (corners.size() == 2 && duel.ratios.empty()) {
-    for (const auto& [own, other] : {std::pair{corners[0], corners[1]}, {corners[1], corners[0]}}) {
-      const proto::Batch& found = own->ready.batch();
-      const proto::Batch batch = MatchBatch(found, other->ready.batch());
-      if (batch.calls() != found.calls() || batch.most_at_once() != found.most_at_once())
-        Ready(*own, &batch);
-    }
+    if (!corner->is_ready) Ready(*corner);
   }
   TakeTurns(corners, duel.mine.process_ns.size());
   for (Corner* corner : corners) Verify(*corner, duel.wants_control && corner->side == &duel.mine);
 }
 
-void Pair::Ready(Corner& corner, const proto::Batch* batch) {
+void Pair::Ready(Corner& corner) {
   proto::Request request;
   proto::TimeRequest& time = *request.mutable_time();
   try {
@@ -79,14 +88,16 @@ void Pair::Ready(Corner& corner, const proto::Batch* batch) {
   time.set_graph(time.graph() || venue_.options.graph);
   time.set_shared_seed(shared_seed_);
   time.set_own_seed(venue_.chance());
-  if (batch != nullptr) *time.mutable_batch() = *batch;
-  const proto::TimeFacts before = std::exchange(corner.ready, Ask(corner, request, 4).time());
-  if (batch == nullptr) return;
-  // The worker measures these only while it looks for a batch.
-  const Side& side = *corner.side;
-  corner.ready.add_device_ns(side.process_ns.empty() ? before.device_ns(0)
-                                                     : side.process_ns.back());
-  corner.ready.set_launch_ns(side.process_ns.empty() ? before.launch_ns() : side.facts.launch_ns());
+  Side& side = *corner.side;
+  if (side.facts.has_batch()) *time.mutable_batch() = side.facts.batch();
+  corner.ready = Ask(corner, request, 4).time();
+  corner.is_ready = true;
+  // The worker measures a call only while it looks for a batch.
+  if (time.has_batch()) {
+    corner.ready.add_device_ns(side.process_ns.empty() ? side.first_ns : side.process_ns.back());
+  } else {
+    side.first_ns = corner.ready.device_ns(0);
+  }
 }
 
 void Pair::TakeTurns(std::vector<Corner*> corners, size_t pairs_so_far) {

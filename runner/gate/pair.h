@@ -39,15 +39,19 @@ class Pair {
     std::unique_ptr<LoadedWorker> worker;
     // For the duel in hand.
     Side* side = nullptr;
+    bool is_ready = false;  // Its worker holds the workload that `ready` describes.
     proto::TimeFacts ready;
     std::vector<proto::TimeFacts> turns;
     double control_ns = 0;
   };
   struct Lost {};
 
+  void EndWorkers();
+  // `apart` says that the two cannot be on their device at once.
+  void AgreeOnBatches(const std::vector<Corner*>& corners, bool apart);
   void Contest(const std::vector<Corner*>& corners, const Duel& duel);
-  // Without `batch`, the worker finds one.
-  void Ready(Corner& corner, const proto::Batch* batch);
+  // The worker finds a batch, unless the side has one.
+  void Ready(Corner& corner);
   void TakeTurns(std::vector<Corner*> corners, size_t pairs_so_far);
   void Verify(Corner& corner, bool control);
   // These throw Lost after giving the corner's side its failure.

@@ -28,6 +28,8 @@ proto::Batch MatchBatch(proto::Batch own, const proto::Batch& other) {
     own.set_calls(std::max(own.calls(), other.calls()));
     own.set_most_at_once(std::min(own.most_at_once(), other.most_at_once()));
   }
+  own.set_unheld(own.unheld() || other.unheld());
+  own.set_uncaptured(own.uncaptured() || other.uncaptured());
   return own;
 }
 

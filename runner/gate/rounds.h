@@ -15,7 +15,8 @@ struct Rounds {
   int most;
 };
 
-// Sides of like speed get batches of one size, so that the cost of a batch cancels.
+// Sides of like speed get batches of one size, so that the cost of a batch cancels. Any two
+// sides are launched in one way.
 proto::Batch MatchBatch(proto::Batch own, const proto::Batch& other);
 
 // From what each side said when it was made ready.

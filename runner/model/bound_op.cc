@@ -140,7 +140,9 @@ proto::NodeFacts BoundOp::RunChecked(uint32_t run, const MemoryFile& inputs,
   if (!overwrites) output_->Poison(PoisonOfRun(run));
   CopyIn();
   for (const Workspace& workspace : workspaces_) {
-    if (workspace.scratch) workspace.buffer->Poison(PoisonOfRun(run));
+    if (!workspace.scratch) continue;
+    workspace.buffer->Poison(PoisonOfRun(run));
+    memory.push_back(workspace.buffer->data());
   }
   bench_.device().ExecuteOrdered([&] { Call(); }, memory, call_.schedule());
 

@@ -31,7 +31,7 @@ std::string ErrorText(const proto::Result& result) {
   double worst = -1;
   for (const proto::OutputAccuracy& output : result.accuracy().outputs())
     worst = std::max(worst, output.error());
-  return worst < 0 ? "-" : fmt::format("{:.2f}", worst);
+  return worst < 0 ? "-" : fmt::format(fmt::runtime(worst < 1e4 ? "{:.2f}" : "{:.2g}"), worst);
 }
 
 std::string Refusal(const proto::ModelRun::Nodes& nodes) {

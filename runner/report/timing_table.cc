@@ -171,7 +171,7 @@ std::string Remarks(const proto::Results& results, const Style& style) {
       ids[result.timing().message()].push_back(result.id());
     for (const std::string& note : result.notes()) {
       if (note.starts_with("not timed") || note.starts_with("not compared") ||
-          note.starts_with("the ratio"))
+          note.starts_with("the ratio") || note.starts_with("timed without"))
         ids[note].push_back(result.id());
     }
   }

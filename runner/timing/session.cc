@@ -56,23 +56,25 @@ Session::Session(const proto::TimeRequest& request,
   if (!request.has_batch()) facts.add_device_ns(FindBatch());
   batch_.set_most_at_once(std::min<int64_t>(batch_.most_at_once(), MostAtOnce()));
 
-  if (request.graph() && device_.has_streams()) {
-    if (std::function<void()> replay = device_.Record(launch_)) {
+  held_ = !batch_.unheld();
+  if (request.graph() && device_.has_streams() && !batch_.uncaptured()) {
+    std::function<void()> replay = device_.Record(launch_);
+    batch_.set_uncaptured(!replay);
+    if (replay) {
       launch_ = std::move(replay);
-      batch_.set_unheld(false);
+      held_ = true;
       facts.set_graph(true);
       Sample();  // The first replay uploads the graph.
-    } else {
-      facts.add_notes("it cannot be captured in a graph, and was timed without one");
     }
   }
-  if (batch_.unheld()) {
+  if (batch_.uncaptured())
+    facts.add_notes("timed without a graph: it, or what it is compared with, cannot be captured");
+  if (!held_) {
     facts.add_notes(
-        "a call cannot be queued ahead of the device, as when it waits for the device, so its time "
-        "includes the host's");
+        "timed without a hold, so its time includes the host's: it, or what it is compared with, "
+        "waits for the device or launches too much in one call");
   }
-  if (!request.has_batch() && device_.has_streams())
-    facts.set_launch_ns(TimeOfEmptyKernel(device_, facts.graph()));
+  if (device_.has_streams()) facts.set_launch_ns(TimeOfEmptyKernel(device_, facts.graph()));
   *facts.mutable_batch() = batch_;
   facts.set_cache(cold_ ? "cold" : "hot");
   facts.set_private_memory(workload_->private_memory());
@@ -100,6 +102,7 @@ double Session::FindBatch() {
         batch_.set_most_at_once(std::max<int64_t>(CallsAtOnce() / 4, 1));
       } else {
         batch_.set_unheld(true);
+        held_ = false;
       }
       continue;
     }
@@ -116,7 +119,7 @@ Elapsed Session::Sample() {
   for (int64_t calls = 0; calls < batch_.calls(); calls += CallsAtOnce()) {
     workload_->Restore(CallsAtOnce());
     if (cold_) device_.EvictCache();
-    const Elapsed elapsed = batch_.unheld() ? device_.TimeUnheld(launch_) : device_.Time(launch_);
+    const Elapsed elapsed = held_ ? device_.Time(launch_) : device_.TimeUnheld(launch_);
     sum.device_ns += elapsed.device_ns;
     sum.wall_ns += elapsed.wall_ns;
     sum.throttled |= elapsed.throttled;
@@ -151,7 +154,7 @@ proto::TimeFacts Session::Turn(const proto::TurnRequest& request) {
         "heat or its power supply kept the GPU's clocks down, and its time includes that");
   }
   if (std::ranges::all_of(samples, &Elapsed::host_bound)) {
-    facts.add_notes("the host fell behind in queueing its calls, and its time includes that");
+    facts.add_notes("timed without a full hold: the host fell behind, and its time includes that");
   }
   for (const Elapsed& sample : samples) {
     facts.add_device_ns(sample.device_ns);

@@ -36,6 +36,7 @@ class Session {
   Device& device_;
   bool cold_;
   proto::Batch batch_;  // Its counts are powers of two.
+  bool held_ = true;
   std::function<void()> launch_;
 };
 

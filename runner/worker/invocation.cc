@@ -113,7 +113,12 @@ std::byte* Invocation::Allocate(size_t bytes, bool scratch) {
 }
 
 void Invocation::Execute() {
+  // A call may be right alone, and race with the one queued before it. One that works in place
+  // would feed on that call's output.
+  const bool twice =
+      !bench_.device().is_host() && call_.schedule() % 2 == 1 && call_.traits().in_place().empty();
   if (options_.idle_device) {
+    if (twice) bench_.device().Execute([&] { Launch(); });
     bench_.device().Execute([&] { Launch(); });
     return Check();
   }
@@ -127,6 +132,7 @@ void Invocation::Execute() {
   for (const Buffer* buffer : scratch_) memory.push_back(buffer->data());
   bench_.device().ExecuteOrdered(
       [&] {
+        if (twice) Launch();
         Launch();
         call_.Collect(true);
       },

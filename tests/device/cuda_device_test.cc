@@ -26,11 +26,12 @@ TEST(CudaDevice, FindsWorkThatItsStreamDoesNotOrderAndSurvivesAStickyError) {
   const Outcome outcome = Scripted("-k 'relu/scripted.*' --shape 4x250 --shape 3x7 -j1");
   for (const std::string shape : {"4x250", "3x7"}) {
     const auto of = [&](const char* name) { return outcome.Only("*." + (name + ("/*/" + shape))); };
-    for (const char* name : {"plain", "joined", "waits", "declared", "clears_joined"}) {
+    for (const char* name :
+         {"plain", "joined", "waits", "declared", "clears_joined", "accumulates"}) {
       EXPECT_EQ(of(name).verdict(), proto::PASS) << of(name).message();
     }
     for (const char* name : {"default_stream", "unforked", "unjoined", "reads_early",
-                             "clears_early", "clears_scratch"}) {
+                             "clears_early", "clears_scratch", "clears_ahead"}) {
       EXPECT_THAT(of(name).message(), HasSubstr("the trait default_stream")) << name;
       EXPECT_EQ(of(name).cause(), proto::WRONG_STREAM) << name;
     }
@@ -41,12 +42,18 @@ TEST(CudaDevice, FindsWorkThatItsStreamDoesNotOrderAndSurvivesAStickyError) {
   }
 }
 
-TEST(CudaDevice, ChecksTheStreamsOfLargeCasesToo) {
-  const Outcome outcome =
-      Scripted("--shape 4100x1031 -k '*.plain/*' -k '*.unforked/*' -k '*.unjoined/*'");
-  EXPECT_EQ(outcome.Only("*.plain/*").verdict(), proto::PASS);
-  EXPECT_EQ(outcome.Only("*.unforked/*").cause(), proto::WRONG_STREAM);
-  EXPECT_EQ(outcome.Only("*.unjoined/*").cause(), proto::WRONG_STREAM);
+TEST(CudaDevice, ChecksTheStreamsOfLargeCasesWithAndWithoutRoomForWholeCopies) {
+  for (const char* memory : {"", "SCRIPTED_GPU_BYTES=120000000"}) {
+    const Outcome outcome =
+        Scripted("--shape 4100x1031 -k '*.plain/*' -k '*.unforked/*' -k '*.unjoined/*'", memory);
+    EXPECT_EQ(outcome.Only("*.plain/*").verdict(), proto::PASS) << outcome.text;
+    EXPECT_EQ(outcome.Only("*.unforked/*").cause(), proto::WRONG_STREAM);
+    EXPECT_EQ(outcome.Only("*.unjoined/*").cause(), proto::WRONG_STREAM);
+  }
+}
+
+TEST(CudaDevice, FindsDefaultStreamWorkThatOnlyTheFirstCallDoes) {
+  EXPECT_EQ(Scripted("--shape 4x8 -k '*.uploads_once/*'").Only().verdict(), proto::FAIL);
 }
 
 TEST(CudaDevice, IndicesThatAreReadTooEarlyAreNoDeviceError) {

@@ -52,7 +52,7 @@ TEST(GpuTiming, ReplaysAGraphWhereTheKernelAllowsIt) {
 }
 
 TEST(GpuTiming, DropsThrottledSamplesOrSaysThatAllWere) {
-  const proto::Result some = Timed("plain", "", "SCRIPTED_GPU_THROTTLE=2");
+  const proto::Result some = Timed("plain", "", "SCRIPTED_GPU_THROTTLE=3");
   EXPECT_NEAR(some.timing().max_ns(), kKernelNs + kGapNs, 1);
   EXPECT_GE(some.timing().throttled_samples(), 4);
   EXPECT_THAT(some.notes(), Not(Contains(HasSubstr("clocks down"))));
@@ -101,6 +101,21 @@ TEST(GpuTiming, AKernelIsAsFastInPlaceAndItsInputsStayOnTheDevice) {
   const double workers = TotalCost(folder / "costs", "start");
   EXPECT_LT(TotalCost(folder / "costs", "upload") / kInputBytes / workers,
             timing.calls_per_sample() / 4);
+}
+
+TEST(GpuTiming, LaunchesBothSidesInOneWayAndSaysWhich) {
+  const TempFolder folder;
+  const std::string flags = "--performance --shape 4x250 -k '*/scripted.plain/*' --threshold 5 ";
+  for (const std::string& mode :
+       {std::string(), "SCRIPTED_GPU_LOCK=" + ShellQuote(folder.Write("lock", ""))}) {
+    const Outcome graph = Scripted(flags + "--graph --relative-to scripted.declared", mode);
+    EXPECT_THAT(graph.Only().timing().against().pair_ratios(),
+                testing::Each(testing::DoubleNear(1, 1e-3)));
+    EXPECT_THAT(graph.text, HasSubstr("timed without a graph"));
+  }
+  const Outcome hold = Scripted(flags + "--relative-to scripted.waits");
+  EXPECT_GT(hold.Only().timing().median_ns(), 1.5 * (kKernelNs + kGapNs));
+  EXPECT_THAT(hold.text, HasSubstr("its time includes the host's"));
 }
 
 TEST(GpuTiming, SaysWhenATimeIsMostlyTheLaunch) {

@@ -74,6 +74,32 @@ class ClearsScratch {
   int* scratch_ = nullptr;
 };
 
+// It counts in persistent memory, which it clears first on a side stream. That stream is joined,
+// and unless `kForked` does not wait for the call before.
+template <bool kForked>
+class Accumulates {
+ public:
+  Status Prepare(Planner& planner, Cuda& /*cuda*/, const Relu& /*op*/, In<float> /*x*/,
+                 Out<float> /*y*/) {
+    count_ = OnHost(planner.Persistent<int>(1));
+    return Ok();
+  }
+  Status Run(Cuda& cuda, const Relu& /*op*/, In<float> x, Out<float> y) const {
+    Gpu& gpu = Gpu::Get();
+    static Stream& side = gpu.NewStream();
+    if (kForked) gpu.Order(cuda.stream(), &side);
+    gpu.Launch(&side, kKernelNs, [count = count_] { *count = 0; });
+    gpu.Order(&side, cuda.stream());
+    return Checked(gpu.Launch(cuda.stream(), kKernelNs, [count = count_, x, y] {
+      ReluOf(x, y)();
+      OnHost(y.data())[0] += static_cast<float>((*count)++);
+    }));
+  }
+
+ private:
+  int* count_ = nullptr;
+};
+
 // As an extension does that returns a new tensor: only the last copy is on the right stream.
 Status ReadEarly(Cuda& cuda, const Relu& /*op*/, In<float> x, Out<float> y) {
   const auto result = std::make_shared<std::vector<float>>(x.size());
@@ -161,6 +187,15 @@ void AddAll(Registry& registry) {
   });
   AddKernel(registry, "clears_early", ClearsOnDefaultStream(false));
   AddKernel(registry, "clears_joined", ClearsOnDefaultStream(true));
+  registry.Add<Accumulates<true>>("scripted.accumulates");
+  registry.Add<Accumulates<false>>("scripted.clears_ahead");
+  AddKernel(registry, "uploads_once", [](Gpu& gpu, void* stream, const Compute& compute) {
+    static bool uploaded = false;
+    if (!uploaded) gpu.Launch(nullptr, kKernelNs, [] { uploaded = true; });
+    return Checked(gpu.Launch(stream, kKernelNs, [=] {
+      if (uploaded) compute();
+    }));
+  });
   registry.Add<ClearsScratch>("scripted.clears_scratch");
   registry.Add("scripted.reads_early", ReadEarly);
   registry.Add("scripted.reads_early", LookUpEarly);
