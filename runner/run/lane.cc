@@ -1,6 +1,7 @@
 #include "runner/run/lane.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <filesystem>
 
@@ -185,19 +186,15 @@ Measurement Lane::Repeat(const Attempt& attempt, bool idle_device) {
 // Work on another stream that only reads too early computes on markers, and looks like any wrong
 // answer, or where the markers are indices like a bad address. It is right on an idle device.
 void Lane::TellStreamFaults(const Attempt& attempt, Measurement& failure) {
-  // A race that shows by chance passes for this at most once in 256 times.
-  constexpr int kRounds = 4;
+  // A race that shows by chance fits this at most once in 256 times, and a cycle of calls does not.
+  constexpr std::array kIdle = {true, true, false, true, false, false, false, true};
   const proto::Cause cause = failure.accuracy.measured_cause();
   if (cause != proto::MISMATCH && (cause != proto::DEVICE_ERROR || !HasIndices(problem_))) return;
-  const auto fails = [&](bool idle_device) {
-    const Measurement measurement = Repeat(attempt, idle_device);
-    if (measurement.failed() && !HarmsNoWorker(measurement.accuracy.measured_cause()))
-      Discard(*attempt.test);
-    return measurement.failed();
-  };
   if (cause == proto::DEVICE_ERROR) Discard(*attempt.test);
-  for (int round = 0; round < kRounds; ++round) {
-    if (fails(/*idle_device=*/true) || !fails(/*idle_device=*/false)) return;
+  for (const bool idle_device : kIdle) {
+    const Measurement again = Repeat(attempt, idle_device);
+    if (again.failed() && !HarmsNoWorker(again.accuracy.measured_cause())) Discard(*attempt.test);
+    if (again.failed() == idle_device) return;
   }
   failure.accuracy.clear_outputs();
   failure.accuracy.set_measured_cause(proto::WRONG_STREAM);

@@ -113,13 +113,14 @@ std::byte* Invocation::Allocate(size_t bytes, bool scratch) {
 }
 
 void Invocation::Execute() {
-  // A call may be right alone, and race with the one queued before it. One that works in place
-  // would feed on that call's output.
-  const bool twice =
+  // A call may be right alone, and race with those queued before it. With three, a kernel that
+  // alternates between two buffers is still seen on both. One that works in place would feed on
+  // its own output.
+  const bool in_a_row =
       !bench_.device().is_host() && call_.schedule() % 2 == 1 && call_.traits().in_place().empty();
+  const int calls = in_a_row ? 3 : 1;
   if (options_.idle_device) {
-    if (twice) bench_.device().Execute([&] { Launch(); });
-    bench_.device().Execute([&] { Launch(); });
+    for (int i = 0; i < calls; ++i) bench_.device().Execute([&] { Launch(); });
     return Check();
   }
   std::vector<std::span<std::byte>> memory;
@@ -132,8 +133,7 @@ void Invocation::Execute() {
   for (const Buffer* buffer : scratch_) memory.push_back(buffer->data());
   bench_.device().ExecuteOrdered(
       [&] {
-        if (twice) Launch();
-        Launch();
+        for (int i = 0; i < calls; ++i) Launch();
         call_.Collect(true);
       },
       memory, call_.schedule());

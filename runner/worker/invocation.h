@@ -46,7 +46,7 @@ class Invocation {
   // Starts the kernel once. Call it through the device's Execute or Time.
   void Launch() { call_.Launch(); }
   // Runs the kernel, waits, and checks the guards and the inputs. Under an odd schedule a GPU gets
-  // two calls in a row.
+  // three calls in a row.
   void Execute();
   // Also fetches the outputs that the kernel returned, so it comes before they are read.
   void Check();

@@ -56,6 +56,10 @@ TEST(CudaDevice, FindsDefaultStreamWorkThatOnlyTheFirstCallDoes) {
   EXPECT_EQ(Scripted("--shape 4x8 -k '*.uploads_once/*'").Only().verdict(), proto::FAIL);
 }
 
+TEST(CudaDevice, AFaultInEverySecondCallIsSeenAndIsNotTheStreams) {
+  EXPECT_EQ(Scripted("--shape 4x8 -k '*/alternates/*'").Only().cause(), proto::MISMATCH);
+}
+
 TEST(CudaDevice, IndicesThatAreReadTooEarlyAreNoDeviceError) {
   const Outcome outcome = Scripted("-k 'embedding/scripted.reads_early/*' --shape 5x9x8");
   EXPECT_EQ(outcome.Only().cause(), proto::WRONG_STREAM) << outcome.text;

@@ -127,7 +127,7 @@ Status LookUpEarly(Cuda& /*cuda*/, const Embedding& /*op*/, In<float> table, In<
 }
 
 // `wrong` is wrong on rows of an odd width. So is `vandal`, and at a width of 13 it also breaks
-// `victim` for good.
+// `victim` for good. `alternates` is wrong in every second call.
 void AddWrongKernels(Registry& registry) {
   static bool broken = false;
   const auto add = [&](const char* name, bool (*is_wrong)(int64_t width)) {
@@ -143,6 +143,10 @@ void AddWrongKernels(Registry& registry) {
   add("odd.vandal", [](int64_t width) {
     broken |= width == 13;
     return width % 2 == 1;
+  });
+  add("alternates", [](int64_t /*width*/) {
+    static int calls = 0;
+    return ++calls % 2 == 0;
   });
   add("odd.victim", [](int64_t /*width*/) { return broken; });
 }

@@ -63,7 +63,7 @@ TEST(DriverApi, HasTheToolkitsConstants) {
 
 TEST(DriverApi, TheGateAssembles) {
   const test::TempFolder folder;
-  const std::string command = ShellQuote(ASSAY_TOOLKIT_BIN "/ptxas") + " -arch=sm_80 " +
+  const std::string command = ShellQuote(ASSAY_TOOLKIT_BIN "/ptxas") + " -arch=sm_75 " +
                               ShellQuote(folder.Write("gate.ptx", Gate::Ptx())) + " -o " +
                               ShellQuote(folder / "gate.cubin");
   // NOLINTNEXTLINE(bugprone-command-processor): every word is quoted.
