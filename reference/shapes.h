@@ -26,8 +26,8 @@ void RequireBroadcast(const std::string& name, const Shape& shape, const Shape& 
 void RequireFinite(const std::string& name, double value);
 void RequireEpsilon(double epsilon);
 
-// Makes a case one of those that time a GPU. The other timed cases move a few megabytes, which
-// takes a GPU less time than their launch.
+// Makes a case one of those that time a GPU. The other timed cases move a few megabytes, so there
+// they mostly time the launch.
 inline void TimeOnGpus(Case& layer) { layer.Timed().GpuOnly().Since(2); }
 
 // The strides with which a dense `shape` is read as a tensor of rank `rank`: zero where it repeats.

@@ -275,3 +275,46 @@ def test_cuda_kernel_gets_device_memory_and_the_runners_stream(project):
         LD_LIBRARY_PATH=project.build / "tests/scripted",
     )
     assert outcome.only()["message"] == "device (2, 0)"
+
+
+def test_default_stream_and_cases_for_gpus(project):
+    outcome = project.check(
+        """
+        import sys, types
+        streams = []
+        cuda = types.SimpleNamespace(
+            is_available=lambda: True, default_stream=lambda: "default", set_stream=streams.append
+        )
+        sys.modules["torch"] = types.SimpleNamespace(
+            cuda=cuda, get_num_threads=lambda: 1, set_num_threads=lambda count: None
+        )
+
+        @assay.op
+        class Same(assay.Op):
+            id = "same"
+            default_cases = False
+            def reference(self, x):
+                return x
+            @classmethod
+            def cases(cls):
+                return [assay.Case((2, 8)), assay.Case((4, 8), gpu_only=True)]
+
+        traits = assay.Traits(default_stream=True, in_place="y=x")
+
+        @assay.kernel(Same, "gpu", device="cuda", arrays="dlpack", traits=traits)
+        def _(x, context):
+            assert (context.stream, streams[-1]) == (0, "default")
+
+        @assay.kernel(Same, "cpu")
+        def _(x):
+            return x.copy()
+        """,
+        "",
+        LD_LIBRARY_PATH=project.build / "tests/scripted",
+    )
+    assert outcome.verdicts() == {"PASS"}, outcome.text
+    assert sorted(result["id"] for result in outcome.results) == [
+        "same/cpu/f32/2x8",
+        "same/gpu/f32/2x8",
+        "same/gpu/f32/4x8",
+    ]
