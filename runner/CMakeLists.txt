@@ -29,7 +29,7 @@ set_source_files_properties(${proto_sources} PROPERTIES COMPILE_OPTIONS "-O1;-w"
 include(report/page/page.cmake)
 
 # The library behind both fronts and the worker.
-file(GLOB sources CONFIGURE_DEPENDS */*.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
 add_library(assay_runner SHARED ${sources} ${proto_sources})
 set_target_properties(assay_runner PROPERTIES OUTPUT_NAME assay
@@ -56,26 +56,28 @@ set_source_files_properties(base/install.cc PROPERTIES
                             COMPILE_DEFINITIONS "ASSAY_VERSION=\"${PROJECT_VERSION}\"")
 # clang and g++ mangle the function behind fmt 9's format_to_n differently.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
-  set_source_files_properties(worker/overrun.cc PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
+  set_source_files_properties(worker/kernel/overrun.cc PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
 endif()
 # These loop over every element.
-set(hot base/dtype.cc accuracy/plain.cc accuracy/recipes.cc accuracy/suspects.cc)
+set(hot base/dtype.cc worker/accuracy/plain.cc worker/accuracy/recipes.cc
+        worker/accuracy/suspects.cc)
 set_source_files_properties(${hot} PROPERTIES COMPILE_OPTIONS -O3)
-set_property(SOURCE accuracy/plain.cc APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
+set_property(SOURCE worker/accuracy/plain.cc APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
 assay_precompile(assay_runner)
 set_target_properties(assay_runner PROPERTIES UNITY_BUILD ${ASSAY_UNITY} UNITY_BUILD_MODE GROUP)
 foreach(source IN LISTS sources)
   cmake_path(GET source PARENT_PATH folder)
-  cmake_path(GET folder FILENAME folder)
+  cmake_path(RELATIVE_PATH folder)
+  string(REPLACE "/" "_" folder "${folder}")
   set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${folder})
 endforeach()
-set_source_files_properties(${proto_sources} ${hot} worker/overrun.cc
+set_source_files_properties(${proto_sources} ${hot} worker/kernel/overrun.cc
                             PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 assay_sanitize(assay_runner)
 add_dependencies(assay_product assay_runner)
 
 add_executable(assay cli/main.cc)
-add_executable(assay-worker serve/main.cc)
+add_executable(assay-worker worker/main.cc)
 set_target_properties(assay PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set_target_properties(assay-worker PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/assay")

@@ -221,6 +221,6 @@ class Registry(Structure):
     )
 
 
-# See runner/serve/entry.cc.
+# See runner/worker/entry.cc.
 Load = CFUNCTYPE(c_int32, c_char_p, POINTER(Registry))
 ListModules = CFUNCTYPE(None, POINTER(Text))

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "runner/options/options.h"
+#include "runner/plan/options.h"
 #include "runner/report/publish.h"
 
 namespace assay {

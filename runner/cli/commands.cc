@@ -4,16 +4,16 @@
 #include <iostream>
 
 #include "runner/base/error.h"
+#include "runner/base/files/atomic_file.h"
 #include "runner/base/text.h"
 #include "runner/cli/arguments.h"
 #include "runner/cli/golden_commands.h"
 #include "runner/cli/shard_commands.h"
-#include "runner/files/atomic_file.h"
-#include "runner/hardware/hardware_text.h"
+#include "runner/device/hardware_text.h"
+#include "runner/measure/run.h"
 #include "runner/report/escape.h"
 #include "runner/report/listing.h"
 #include "runner/report/progress_bar.h"
-#include "runner/run/run.h"
 
 namespace assay {
 namespace {

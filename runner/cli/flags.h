@@ -12,7 +12,7 @@
 #include "runner/cli/model_flags.h"
 #include "runner/cli/python_flags.h"
 #include "runner/cli/speed_flags.h"
-#include "runner/options/options.h"
+#include "runner/plan/options.h"
 
 namespace assay {
 

@@ -3,10 +3,10 @@
 #include <iostream>
 #include <set>
 
+#include "runner/base/files/atomic_file.h"
 #include "runner/cli/upkeep.h"
-#include "runner/files/atomic_file.h"
-#include "runner/golden/golden_file.h"
-#include "runner/golden/golden_update.h"
+#include "runner/policy/golden/golden_file.h"
+#include "runner/policy/golden/golden_update.h"
 
 namespace assay {
 

@@ -11,11 +11,11 @@
 #include <memory>
 
 #include "runner/base/error.h"
+#include "runner/base/files/atomic_file.h"
+#include "runner/base/files/text_file.h"
 #include "runner/base/install.h"
 #include "runner/base/programs.h"
 #include "runner/base/text.h"
-#include "runner/files/atomic_file.h"
-#include "runner/files/text_file.h"
 
 namespace assay {
 namespace {

@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 
 #include "runner/base/error.h"
+#include "runner/base/files/text_file.h"
 #include "runner/base/install.h"
-#include "runner/files/text_file.h"
 #include "runner/plan/catalogue.h"
-#include "runner/project/project.h"
-#include "runner/project/suite.h"
+#include "runner/plan/project.h"
+#include "runner/plan/suite.h"
 
 namespace assay {
 namespace {

@@ -6,17 +6,17 @@
 #include <unordered_map>
 
 #include "runner/base/error.h"
+#include "runner/base/files/text_file.h"
 #include "runner/base/text.h"
-#include "runner/compare/apply.h"
-#include "runner/compare/other_times.h"
-#include "runner/compare/standing.h"
-#include "runner/files/text_file.h"
-#include "runner/gate/stored.h"
-#include "runner/import/any_results.h"
+#include "runner/measure/baseline.h"
+#include "runner/measure/run.h"
+#include "runner/measure/timing/stored.h"
 #include "runner/plan/selection.h"
 #include "runner/report/wording.h"
-#include "runner/run/baseline.h"
-#include "runner/run/run.h"
+#include "runner/results/import/any_results.h"
+#include "runner/verdict/apply.h"
+#include "runner/verdict/other_times.h"
+#include "runner/verdict/standing.h"
 
 namespace assay {
 namespace {

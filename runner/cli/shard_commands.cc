@@ -8,14 +8,14 @@
 #include <memory>
 
 #include "runner/base/error.h"
+#include "runner/base/files/text_file.h"
 #include "runner/base/text.h"
 #include "runner/cli/report_commands.h"
-#include "runner/files/result_reader.h"
-#include "runner/files/text_file.h"
+#include "runner/measure/run.h"
 #include "runner/plan/gpus.h"
-#include "runner/run/run.h"
-#include "runner/shard/choice.h"
-#include "runner/shard/merge.h"
+#include "runner/plan/shard_choice.h"
+#include "runner/results/merge.h"
+#include "runner/results/result_reader.h"
 
 namespace assay {
 namespace {

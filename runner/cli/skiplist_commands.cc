@@ -8,14 +8,14 @@
 #include <memory>
 
 #include "runner/base/error.h"
+#include "runner/base/files/atomic_file.h"
+#include "runner/base/files/folder_lock.h"
+#include "runner/base/files/text_file.h"
 #include "runner/base/text.h"
 #include "runner/cli/upkeep.h"
-#include "runner/files/atomic_file.h"
-#include "runner/files/folder_lock.h"
-#include "runner/files/text_file.h"
 #include "runner/plan/known_tests.h"
-#include "runner/skiplist/add.h"
-#include "runner/skiplist/check.h"
+#include "runner/policy/skiplist/add.h"
+#include "runner/policy/skiplist/check.h"
 
 namespace assay {
 namespace {

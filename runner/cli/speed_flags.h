@@ -6,7 +6,7 @@
 #include <string>
 
 #include "runner/cli/flag_set.h"
-#include "runner/options/options.h"
+#include "runner/plan/options.h"
 
 namespace assay {
 

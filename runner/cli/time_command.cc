@@ -7,9 +7,9 @@
 
 #include "runner/base/error.h"
 #include "runner/base/text.h"
-#include "runner/gate/command_duel.h"
-#include "runner/options/speed_words.h"
-#include "runner/run/run.h"
+#include "runner/measure/run.h"
+#include "runner/measure/timing/command_duel.h"
+#include "runner/plan/speed_words.h"
 
 namespace assay {
 namespace {

@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 
 #include "runner/base/error.h"
+#include "runner/base/files/text_file.h"
 #include "runner/base/text.h"
-#include "runner/compare/standing.h"
-#include "runner/files/result_reader.h"
-#include "runner/files/text_file.h"
 #include "runner/plan/selection.h"
+#include "runner/results/result_reader.h"
+#include "runner/verdict/standing.h"
 
 namespace assay {
 

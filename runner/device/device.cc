@@ -1,9 +1,9 @@
 #include "runner/device/device.h"
 
 #include "runner/base/fault.h"
-#include "runner/device/cpu_device.h"
-#include "runner/device/cuda_device.h"
-#include "runner/device/sim_device.h"
+#include "runner/device/cpu/cpu_device.h"
+#include "runner/device/cuda/cuda_device.h"
+#include "runner/device/cuda/sim_device.h"
 
 namespace assay {
 

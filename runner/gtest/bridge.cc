@@ -9,10 +9,10 @@
 #include "runner/base/error.h"
 #include "runner/base/install.h"
 #include "runner/cli/arguments.h"
+#include "runner/measure/run.h"
 #include "runner/report/findings.h"
 #include "runner/report/summary.h"
-#include "runner/run/run.h"
-#include "runner/serve/serve.h"
+#include "runner/worker/serve.h"
 
 namespace assay {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "runner/graph/steps.h"
+#include "runner/onnx/graph/steps.h"
 
 namespace assay::importer {
 

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "runner/base/text.h"
-#include "runner/graph/steps.h"
+#include "runner/onnx/graph/steps.h"
 
 namespace assay::importer {
 

@@ -5,8 +5,8 @@
 
 #include <charconv>
 
+#include "runner/base/files/text_file.h"
 #include "runner/base/handles.h"
-#include "runner/files/text_file.h"
 #include "runner/onnx/basics.h"
 
 namespace assay::importer {

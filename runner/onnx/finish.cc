@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "runner/base/text.h"
-#include "runner/graph/steps.h"
+#include "runner/onnx/graph/steps.h"
 
 namespace assay::importer {
 namespace {

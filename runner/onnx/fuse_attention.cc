@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runner/graph/steps.h"
+#include "runner/onnx/graph/steps.h"
 #include "runner/onnx/operand_trace.h"
 
 namespace assay::importer {

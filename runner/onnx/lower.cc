@@ -6,8 +6,8 @@
 #include <algorithm>
 
 #include "runner/base/text.h"
-#include "runner/graph/steps.h"
 #include "runner/onnx/call.h"
+#include "runner/onnx/graph/steps.h"
 
 namespace assay::importer {
 namespace {

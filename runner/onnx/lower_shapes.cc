@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "runner/graph/steps.h"
 #include "runner/onnx/call.h"
+#include "runner/onnx/graph/steps.h"
 
 namespace assay::importer {
 namespace {

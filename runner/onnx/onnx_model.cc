@@ -5,12 +5,12 @@
 
 #include <algorithm>
 
+#include "runner/base/case_name.h"
+#include "runner/base/files/text_file.h"
 #include "runner/base/problem.h"
 #include "runner/base/text.h"
-#include "runner/cases/case_name.h"
-#include "runner/files/text_file.h"
-#include "runner/graph/steps.h"
 #include "runner/onnx/finish.h"
+#include "runner/onnx/graph/steps.h"
 #include "runner/onnx/lower.h"
 #include "runner/onnx/matcher.h"
 #include "runner/onnx/seeding.h"

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "runner/base/error.h"
-#include "runner/graph/graph.h"
+#include "runner/onnx/graph/graph.h"
 
 namespace assay {
 

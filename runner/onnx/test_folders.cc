@@ -5,7 +5,7 @@
 #include <set>
 
 #include "runner/base/error.h"
-#include "runner/files/text_file.h"
+#include "runner/base/files/text_file.h"
 
 namespace assay {
 namespace {

@@ -8,11 +8,11 @@
 #include <set>
 
 #include "assay/abi.h"
+#include "runner/base/case_name.h"
 #include "runner/base/error.h"
 #include "runner/base/problem.h"
 #include "runner/base/text.h"
-#include "runner/cases/case_name.h"
-#include "runner/project/suite.h"
+#include "runner/plan/suite.h"
 
 namespace assay {
 namespace {

@@ -10,7 +10,7 @@
 #include "runner/base/error.h"
 #include "runner/base/install.h"
 #include "runner/base/text.h"
-#include "runner/device/cpu_identity.h"
+#include "runner/device/cpu/cpu_identity.h"
 #include "runner/plan/gpus.h"
 #include "runner/plan/selection.h"
 

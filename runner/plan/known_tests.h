@@ -2,8 +2,8 @@
 #ifndef ASSAY_RUNNER_PLAN_KNOWN_TESTS_H_
 #define ASSAY_RUNNER_PLAN_KNOWN_TESTS_H_
 
-#include "runner/options/options.h"
-#include "runner/skiplist/check.h"
+#include "runner/plan/options.h"
+#include "runner/policy/skiplist/check.h"
 
 namespace assay {
 

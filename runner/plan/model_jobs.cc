@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "runner/base/text.h"
-#include "runner/model/node_problem.h"
+#include "runner/onnx/graph/node_problem.h"
 
 namespace assay {
 namespace {

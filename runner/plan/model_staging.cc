@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "runner/base/machine.h"
-#include "runner/hardware/hardware.h"
+#include "runner/device/hardware.h"
 
 namespace assay {
 namespace {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "runner/options/options.h"
+#include "runner/plan/options.h"
 
 namespace assay {
 

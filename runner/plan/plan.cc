@@ -7,18 +7,18 @@
 #include <set>
 
 #include "assay/abi.h"
-#include "runner/accuracy/folded.h"
-#include "runner/accuracy/sampling.h"
+#include "runner/base/case_name.h"
 #include "runner/base/error.h"
 #include "runner/base/machine.h"
 #include "runner/base/problem.h"
 #include "runner/base/text.h"
-#include "runner/cases/case_name.h"
 #include "runner/plan/devices.h"
 #include "runner/plan/model_plan.h"
 #include "runner/plan/selection.h"
 #include "runner/plan/shard_split.h"
 #include "runner/plan/variants.h"
+#include "runner/worker/accuracy/folded.h"
+#include "runner/worker/accuracy/sampling.h"
 
 namespace assay {
 namespace {

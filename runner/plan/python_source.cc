@@ -10,7 +10,7 @@
 #include "runner/base/install.h"
 #include "runner/base/programs.h"
 #include "runner/base/text.h"
-#include "runner/skiplist/skip_lists.h"
+#include "runner/policy/skiplist/skip_lists.h"
 
 namespace assay {
 namespace {

@@ -10,9 +10,9 @@
 
 #include "runner/base/hash.h"
 #include "runner/base/install.h"
-#include "runner/skiplist/edit.h"
-#include "runner/skiplist/skip_lists.h"
-#include "runner/worker/loaded_files.h"
+#include "runner/policy/skiplist/edit.h"
+#include "runner/policy/skiplist/skip_lists.h"
+#include "runner/worker/ipc/loaded_files.h"
 
 namespace assay {
 namespace {

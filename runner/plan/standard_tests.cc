@@ -5,8 +5,8 @@
 #include <map>
 #include <optional>
 
+#include "runner/base/files/text_file.h"
 #include "runner/base/text.h"
-#include "runner/files/text_file.h"
 #include "runner/onnx/test_folders.h"
 #include "runner/plan/model_plan.h"
 

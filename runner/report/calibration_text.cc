@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runner/base/stats/median.h"
+#include "runner/base/stats/replay.h"
 #include "runner/base/text.h"
-#include "runner/stats/median.h"
-#include "runner/stats/replay.h"
 
 namespace assay {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "runner/measure/calibration.h"
 #include "runner/report/style.h"
-#include "runner/run/calibration.h"
 
 namespace assay {
 

@@ -4,8 +4,8 @@
 
 #include <string>
 
-#include "runner/compare/comparison.h"
 #include "runner/report/style.h"
+#include "runner/verdict/comparison.h"
 
 namespace assay {
 

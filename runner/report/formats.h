@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <string>
 
-#include "runner/compare/comparison.h"
+#include "runner/verdict/comparison.h"
 
 namespace assay {
 

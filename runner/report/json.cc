@@ -1,6 +1,6 @@
 #include "runner/report/json.h"
 
-#include "runner/files/json_writer.h"
+#include "runner/base/files/json_writer.h"
 
 namespace assay {
 

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "runner/files/atomic_file.h"
+#include "runner/base/files/atomic_file.h"
 #include "runner/proto/result.pb.h"
 
 namespace assay {

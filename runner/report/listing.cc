@@ -6,9 +6,9 @@
 #include <map>
 #include <set>
 
+#include "runner/base/case_name.h"
 #include "runner/base/text.h"
-#include "runner/cases/case_name.h"
-#include "runner/hardware/hardware.h"
+#include "runner/device/hardware.h"
 
 namespace assay {
 namespace {

@@ -5,8 +5,8 @@
 #include <chrono>
 #include <string>
 
+#include "runner/measure/progress.h"
 #include "runner/report/style.h"
-#include "runner/run/progress.h"
 
 namespace assay {
 

@@ -7,8 +7,8 @@
 #include <map>
 
 #include "runner/base/error.h"
-#include "runner/files/atomic_file.h"
-#include "runner/files/text_file.h"
+#include "runner/base/files/atomic_file.h"
+#include "runner/base/files/text_file.h"
 #include "runner/report/changes.h"
 #include "runner/report/escape.h"
 #include "runner/report/formats.h"

@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "runner/compare/comparison.h"
 #include "runner/proto/result.pb.h"
+#include "runner/verdict/comparison.h"
 
 namespace assay {
 

@@ -7,9 +7,9 @@
 #include <set>
 
 #include "runner/base/text.h"
-#include "runner/compare/standing.h"
-#include "runner/gate/peaks.h"
-#include "runner/gate/verdicts.h"
+#include "runner/measure/timing/peaks.h"
+#include "runner/measure/timing/verdicts.h"
+#include "runner/verdict/standing.h"
 
 namespace assay {
 namespace {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "runner/compare/comparison.h"
 #include "runner/report/style.h"
+#include "runner/verdict/comparison.h"
 
 namespace assay {
 

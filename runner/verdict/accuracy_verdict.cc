@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runner/accuracy/compare.h"
+#include "runner/worker/accuracy/compare.h"
 
 namespace assay {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <vector>
 
-#include "runner/golden/golden_compare.h"
-#include "runner/skiplist/skip_lists.h"
-#include "runner/verdict/policy.h"
+#include "runner/policy/golden/golden_compare.h"
+#include "runner/policy/policy.h"
+#include "runner/policy/skiplist/skip_lists.h"
 
 namespace assay {
 

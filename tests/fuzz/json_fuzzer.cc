@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <string>
 
-#include "runner/files/json_reader.h"
+#include "runner/base/files/json_reader.h"
 #include "runner/proto/result.pb.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

@@ -3,9 +3,9 @@
 #include <string>
 
 #include "runner/base/error.h"
+#include "runner/base/files/npy.h"
 #include "runner/base/handles.h"
 #include "runner/base/text.h"
-#include "runner/files/npy.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const assay::Fd memory(memfd_create("npy", 0));

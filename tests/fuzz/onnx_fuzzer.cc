@@ -5,7 +5,7 @@
 
 #include "runner/base/handles.h"
 #include "runner/base/text.h"
-#include "runner/graph/steps.h"
+#include "runner/onnx/graph/steps.h"
 #include "runner/onnx/onnx_model.h"
 #include "tests/onnx/promises.h"
 

@@ -4,12 +4,12 @@
 #include <functional>
 
 #include "runner/base/error.h"
+#include "runner/base/files/text_file.h"
 #include "runner/base/text.h"
-#include "runner/files/text_file.h"
-#include "runner/golden/golden_file.h"
-#include "runner/project/project.h"
-#include "runner/project/suite.h"
-#include "runner/skiplist/edit.h"
+#include "runner/plan/project.h"
+#include "runner/plan/suite.h"
+#include "runner/policy/golden/golden_file.h"
+#include "runner/policy/skiplist/edit.h"
 
 namespace assay {
 namespace {

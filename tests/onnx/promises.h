@@ -1,4 +1,4 @@
-// Checks what runner/graph/graph.h promises of a graph.
+// Checks what runner/onnx/graph/graph.h promises of a graph.
 #ifndef ASSAY_TESTS_ONNX_PROMISES_H_
 #define ASSAY_TESTS_ONNX_PROMISES_H_
 
@@ -6,7 +6,7 @@
 #include <set>
 #include <stdexcept>
 
-#include "runner/graph/graph.h"
+#include "runner/onnx/graph/graph.h"
 
 namespace assay::test {
 

@@ -4,7 +4,7 @@
 
 #include <stdexcept>
 
-#include "runner/graph/steps.h"
+#include "runner/onnx/graph/steps.h"
 #include "tests/onnx/promises.h"
 
 namespace assay::test {

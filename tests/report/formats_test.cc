@@ -4,12 +4,12 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "runner/import/csv.h"
 #include "runner/report/escape.h"
 #include "runner/report/json.h"
 #include "runner/report/wording.h"
-#include "tests/compare/runs.h"
+#include "runner/results/import/csv.h"
 #include "tests/support/cli.h"
+#include "tests/verdict/runs.h"
 
 namespace assay::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "runner/verdict/policy.h"
+#include "runner/policy/policy.h"
 
 #include <gmock/gmock.h>
 

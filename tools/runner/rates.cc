@@ -10,12 +10,12 @@
 #include <chrono>
 #include <functional>
 
-#include "runner/accuracy/compare.h"
-#include "runner/accuracy/recipes.h"
+#include "runner/base/case_name.h"
 #include "runner/base/hash.h"
 #include "runner/base/install.h"
-#include "runner/cases/case_name.h"
-#include "runner/serve/op_cases.h"
+#include "runner/worker/accuracy/compare.h"
+#include "runner/worker/accuracy/recipes.h"
+#include "runner/worker/op_cases.h"
 
 namespace assay {
 namespace {

@@ -4,7 +4,7 @@ const data = JSON.parse(document.getElementById("data").textContent);
 const tests = data.tests ?? [];
 const byId = (id) => document.getElementById(id);
 
-// In the order of Change in runner/compare/comparison.h.
+// In the order of Change in runner/verdict/comparison.h.
 const CHANGE_TONES = ["bad", "bad", "bad", "warn", "good", "good", "good", "skip", "warn", "warn"];
 const [BROKEN, , LESS_ACCURATE, COUNTER, FIXED, , ADDED, REMOVED, FAILED_BEFORE] = CHANGE_TONES.keys();
 const TONES = ["bad", "warn", "good", "pass", "skip"];

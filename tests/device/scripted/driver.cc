@@ -9,7 +9,7 @@
 #include <numeric>
 
 #include "runner/base/text.h"
-#include "runner/device/cuda_gate.h"
+#include "runner/device/cuda/cuda_gate.h"
 #include "tests/device/scripted/gpu.h"
 
 namespace assay::scripted {

@@ -7,7 +7,7 @@
 #include <type_traits>
 
 #include "runner/base/text.h"
-#include "runner/device/cuda_gate.h"
+#include "runner/device/cuda/cuda_gate.h"
 #include "tests/support/paths.h"
 
 namespace assay::cuda {

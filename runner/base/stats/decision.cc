@@ -1,0 +1,42 @@
+#include "runner/base/stats/decision.h"
+
+#include <algorithm>
+
+#include "runner/base/stats/median.h"
+
+namespace assay {
+
+Bounds::Bounds(size_t gates_in_run)
+    : run(kFalseAlarmChance / static_cast<double>(std::max<size_t>(gates_in_run, 1))),
+      test(kFalseAlarmChance) {}
+
+Decision Decide(Interval interval, Band band) {
+  if (interval.low > band.alarm_above) return Decision::kAlarm;
+  return interval.high < band.pass_below ? Decision::kPass : Decision::kUndecided;
+}
+
+bool IsImprovement(Interval interval, Band band) { return interval.high < 1 / band.alarm_above; }
+
+Reading Read(const std::vector<double>& observations, Band band, const Bounds& bounds) {
+  Reading reading = {Median(observations), bounds.run.Of(observations)};
+  if (reading.interval) {
+    reading.decision = Decide(*reading.interval, band);
+    reading.improved = IsImprovement(*reading.interval, band);
+  }
+  const std::optional<Interval> own = bounds.test.Of(observations);
+  if (reading.decision == Decision::kUndecided && own && Decide(*own, band) == Decision::kPass) {
+    reading.interval = own;
+    reading.decision = Decision::kPass;
+  }
+  // A pass that looks like a change, either way, gets a while to be shown as one.
+  const bool indifferent = band.alarm_above < band.pass_below;
+  const bool looks_changed =
+      reading.median > band.alarm_above ||
+      (indifferent && reading.median < 1 / band.alarm_above && !reading.improved);
+  reading.settled = reading.decision == Decision::kAlarm ||
+                    (reading.decision == Decision::kPass &&
+                     (!looks_changed || observations.size() >= 3 * bounds.run.least()));
+  return reading;
+}
+
+}  // namespace assay

@@ -1,0 +1,53 @@
+// The rule that turns observations of a time, or of a ratio of times, into a decision.
+#ifndef ASSAY_RUNNER_BASE_STATS_DECISION_H_
+#define ASSAY_RUNNER_BASE_STATS_DECISION_H_
+
+#include <optional>
+#include <vector>
+
+#include "runner/base/stats/median_bounds.h"
+
+namespace assay {
+
+// The chance of any false alarm in a whole run.
+inline constexpr double kFalseAlarmChance = 0.01;
+
+// A change is claimed only on bounds that share the run's one chance of being wrong. A pass needs
+// no more than the test's own, which takes about half as many observations.
+struct Bounds {
+  explicit Bounds(size_t gates_in_run);
+
+  MedianBounds run;
+  MedianBounds test;
+};
+
+// Where `alarm_above` is the lower, a value between the two may be decided either way, so that
+// every value can be decided.
+struct Band {
+  // For a slowdown of `percent` that must be caught.
+  static Band Threshold(double percent) { return {1 + percent / 200, 1 + percent / 100}; }
+
+  double alarm_above;
+  double pass_below;
+};
+
+enum class Decision { kUndecided, kPass, kAlarm };
+
+Decision Decide(Interval interval, Band band);
+// Whether a ratio is as far below 1 as an alarm is above.
+bool IsImprovement(Interval interval, Band band);
+
+struct Reading {
+  double median = 0;
+  std::optional<Interval> interval;
+  Decision decision = Decision::kUndecided;
+  bool settled = false;  // More observations are not worth their time.
+  bool improved = false;
+};
+
+// `observations` is not empty.
+Reading Read(const std::vector<double>& observations, Band band, const Bounds& bounds);
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_BASE_STATS_DECISION_H_

@@ -1,0 +1,54 @@
+// The first visible GPU, with a stream and memory on it. Every function may throw Fault.
+#ifndef ASSAY_RUNNER_DEVICE_CUDA_CUDA_CONTEXT_H_
+#define ASSAY_RUNNER_DEVICE_CUDA_CUDA_CONTEXT_H_
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runner/device/cuda/cuda_driver.h"
+#include "runner/device/device.h"
+
+namespace assay::cuda {
+
+// It is the device's primary context, which the plugins' CUDA runtimes use too. Whatever is made
+// from it must not outlive it.
+class Context {
+ public:
+  // The Fault has the cause UNAVAILABLE when there is no driver or no GPU.
+  Context();
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+
+  const Driver& driver() const { return driver_; }
+  // Its own stream does not wait for the default stream, nor that for it.
+  Handle stream() const { return default_stream_ ? nullptr : stream_.get(); }
+  void UseDefaultStream(bool use);
+
+  int Get(Attribute attribute) const;
+  std::string Name() const;
+  std::string BusId() const;
+  size_t FreeBytes() const;
+
+  std::unique_ptr<Block> Allocate(size_t bytes) const;
+  // These two only queue the work.
+  void Fill(std::span<std::byte> memory, std::byte value) const;
+  void Copy(std::span<const std::byte> from, std::byte* to) const;
+  // These wait for the stream.
+  void Upload(std::span<const std::byte> from, std::byte* to) const;
+  void Download(std::span<const std::byte> from, std::vector<std::byte>& to) const;
+  void WaitForStream(const char* doing) const;
+  void WaitForDevice(const char* doing) const;
+
+ private:
+  Driver driver_;
+  int device_ = 0;
+  Owned context_;
+  Owned stream_;
+  bool default_stream_ = false;
+};
+
+}  // namespace assay::cuda
+
+#endif  // ASSAY_RUNNER_DEVICE_CUDA_CUDA_CONTEXT_H_

@@ -1,0 +1,69 @@
+#include "runner/device/cuda/cuda_gate.h"
+
+#include <array>
+#include <atomic>
+
+namespace assay::cuda {
+
+// The driver compiles this for whatever GPU it has.
+const char* Gate::Ptx() {
+  return R"(
+.version 6.0
+.target sm_70
+.address_size 64
+
+.visible .entry gate(.param .u64 flags_argument, .param .u64 patience_argument) {
+  .reg .pred %done;
+  .reg .u32 %open;
+  .reg .u64 %flags, %patience, %start, %waited;
+
+  ld.param.u64 %flags, [flags_argument];
+  ld.param.u64 %patience, [patience_argument];
+  mov.u64 %start, %globaltimer;
+SPIN:
+  ld.volatile.u32 %open, [%flags];
+  setp.ne.u32 %done, %open, 0;
+  @%done ret;
+  mov.u64 %waited, %globaltimer;
+  sub.u64 %waited, %waited, %start;
+  setp.ge.u64 %done, %waited, %patience;
+  @!%done bra SPIN;
+  st.volatile.u32 [%flags+4], 1;
+  ret;
+}
+
+.visible .entry nothing() {
+  ret;
+}
+)";
+}
+
+Gate::Gate(const Context& context) : context_(context) {
+  const Driver& driver = context.driver();
+  const char* doing = "setting up the stream's gate";
+  Handle handle = nullptr;
+  driver.Check(driver.cuMemHostAlloc(&handle, sizeof(Flags), kMappedHostMemory), doing);
+  flags_ = {handle, driver.cuMemFreeHost};
+  driver.Check(driver.cuMemHostGetDevicePointer_v2(&flags_on_device_, handle, 0), doing);
+  driver.Check(driver.cuModuleLoadData(&handle, Ptx()), doing);
+  module_ = {handle, driver.cuModuleUnload};
+  driver.Check(driver.cuModuleGetFunction(&kernel_, handle, "gate"), doing);
+  driver.Check(driver.cuModuleGetFunction(&nothing_, handle, "nothing"), doing);
+}
+
+void Gate::Launch(Handle kernel, Handle stream, void** arguments) const {
+  const Driver& driver = context_.driver();
+  driver.Check(driver.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, arguments, nullptr),
+               "launching a kernel of the runner's");
+}
+
+Gate::Hold::Hold(Gate& gate, Handle stream, std::chrono::nanoseconds patience) : gate_(gate) {
+  gate.flags().open = 0;
+  gate.flags().gave_up = 0;
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  uint64_t patience_ns = patience.count();
+  std::array<void*, 2> arguments = {&gate.flags_on_device_, &patience_ns};
+  gate.Launch(gate.kernel_, stream, arguments.data());
+}
+
+}  // namespace assay::cuda

@@ -1,0 +1,15 @@
+// What a GPU is, and what it can do at most.
+#ifndef ASSAY_RUNNER_DEVICE_CUDA_CUDA_IDENTITY_H_
+#define ASSAY_RUNNER_DEVICE_CUDA_CUDA_IDENTITY_H_
+
+#include "runner/device/cuda/cuda_context.h"
+#include "runner/proto/result.pb.h"
+
+namespace assay::cuda {
+
+// Throws Fault.
+proto::Environment Describe(const Context& context);
+
+}  // namespace assay::cuda
+
+#endif  // ASSAY_RUNNER_DEVICE_CUDA_CUDA_IDENTITY_H_

@@ -1,0 +1,132 @@
+#include "runner/device/cuda/cuda_order.h"
+
+#include <algorithm>
+#include <cstring>
+#include <optional>
+#include <thread>
+
+#include "runner/base/fault.h"
+#include "runner/base/handles.h"
+
+namespace assay::cuda {
+namespace {
+
+using std::chrono::microseconds;
+using std::chrono::milliseconds;
+
+constexpr milliseconds kPatience(20);
+constexpr microseconds kHeadStart(100);
+
+// The host compares a part at a time.
+constexpr size_t kPartBytes = size_t{16} << 20U;
+// Copies of up to this size are always made, and their memory is kept for the next test.
+constexpr size_t kKeptBytes = size_t{96} << 20U;
+// Larger ones may take this share of the free memory, which leaves room for the other jobs' copies.
+constexpr size_t kFreeShare = 8;
+constexpr size_t kStretches = 64;
+constexpr size_t kStretchBytes = size_t{64} << 10U;
+
+std::vector<std::span<std::byte>> PartsOf(std::span<std::byte> operand, bool whole) {
+  std::vector<std::span<std::byte>> parts;
+  if (whole || operand.size() <= kStretches * kStretchBytes) {
+    for (size_t at = 0; at < operand.size(); at += kPartBytes)
+      parts.push_back(operand.subspan(at, std::min(kPartBytes, operand.size() - at)));
+    return parts;
+  }
+  const size_t step = (operand.size() - kStretchBytes) / (kStretches - 1) / 256 * 256;
+  for (size_t i = 0; i + 1 < kStretches; ++i)
+    parts.push_back(operand.subspan(i * step, kStretchBytes));
+  parts.push_back(operand.last(kStretchBytes));
+  return parts;
+}
+
+}  // namespace
+
+void OrderCheck::Execute(const std::function<void()>& launch, Operands operands,
+                         bool default_last) {
+  const std::vector<Watched> watched = Watch(operands);
+  for (const Watched& operand : watched) {
+    context_.Copy(operand.memory, operand.contents.data());
+    context_.Fill(operand.memory, operand.marker);
+  }
+  context_.WaitForStream("setting the operands aside");
+  std::optional<Gate::Hold> default_held;
+  if (default_last && context_.stream() != nullptr)
+    default_held.emplace(default_gate_, nullptr, kPatience);
+  {
+    const Gate::Hold hold(gate_, context_.stream(), kPatience);
+    for (const Watched& operand : watched) context_.Copy(operand.memory, operand.before.data());
+    for (const Watched& operand : watched) context_.Copy(operand.contents, operand.memory.data());
+    launch();
+    for (const Watched& operand : watched) context_.Copy(operand.memory, operand.after.data());
+    // The default stream can be asked whether it is done. Others only get a head start.
+    std::this_thread::sleep_for(kHeadStart);
+    if (!default_held && context_.stream() != nullptr) LetRun(nullptr);
+  }
+  if (default_held) LetRun(context_.stream());
+  default_held.reset();
+  context_.WaitForDevice("running the kernel");
+  const std::unique_ptr<Block> freed =
+      copies_->bytes().size() > kKeptBytes ? std::move(copies_) : nullptr;
+  Judge(watched);
+}
+
+std::vector<OrderCheck::Watched> OrderCheck::Watch(Operands operands) {
+  size_t all = 0;
+  for (const std::span<std::byte> operand : operands) all += 3 * operand.size();
+  const bool whole = all <= kKeptBytes || all <= context_.FreeBytes() / kFreeShare;
+  std::vector<Watched> watched;
+  size_t bytes = 0;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    for (const std::span<std::byte> part : PartsOf(operands[i], whole)) {
+      // Markers differ, so that a copy of one operand to another shows.
+      watched.push_back({part, static_cast<std::byte>(0x41 + i), {}, {}, {}});
+      bytes += 3 * RoundUp(part.size(), 256);
+    }
+  }
+  if (copies_ == nullptr || copies_->bytes().size() < bytes) {
+    copies_.reset();
+    copies_ = context_.Allocate(bytes);
+  }
+  std::span<std::byte> rest = copies_->bytes();
+  for (Watched& part : watched) {
+    const size_t size = part.memory.size();
+    for (std::span<std::byte>* copy : {&part.contents, &part.before, &part.after})
+      *copy = std::exchange(rest, rest.subspan(RoundUp(size, 256))).first(size);
+  }
+  return watched;
+}
+
+// It may rightly be waiting for a stream that is held, so the wait is short.
+void OrderCheck::LetRun(Handle stream) const {
+  const auto deadline = std::chrono::steady_clock::now() + kPatience / 4;
+  while (context_.driver().cuStreamQuery(stream) == kNotReady &&
+         std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::yield();
+  }
+}
+
+void OrderCheck::Judge(const std::vector<Watched>& watched) {
+  for (const Watched& operand : watched) {
+    context_.Download(operand.before, then_);
+    now_.assign(then_.size(), operand.marker);
+    if (std::memcmp(then_.data(), now_.data(), now_.size()) != 0) {
+      throw Fault(
+          proto::WRONG_STREAM,
+          "wrote to an operand before its inputs had arrived, so that work is on another "
+          "stream; launch it on cuda.stream(), make that stream wait for an event on "
+          "cuda.stream(), or, if it is the default stream, declare the trait default_stream");
+    }
+    context_.Download(operand.after, then_);
+    context_.Download(operand.memory, now_);
+    if (std::memcmp(then_.data(), now_.data(), now_.size()) != 0) {
+      throw Fault(
+          proto::WRONG_STREAM,
+          "wrote to an operand after its stream had finished, so that work is on another "
+          "stream; launch it on cuda.stream(), make cuda.stream() wait for it, or, if it is "
+          "the default stream, declare the trait default_stream");
+    }
+  }
+}
+
+}  // namespace assay::cuda

@@ -1,0 +1,242 @@
+#include "runner/measure/lane.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <filesystem>
+
+#include "runner/base/dtype.h"
+#include "runner/base/error.h"
+#include "runner/base/fault.h"
+#include "runner/base/machine.h"
+#include "runner/base/text.h"
+#include "runner/plan/gpus.h"
+#include "runner/verdict/accuracy_verdict.h"
+#include "runner/worker/ipc/fork_server.h"
+
+namespace assay {
+namespace {
+
+Measurement Faulted(const proto::Fault& fault) {
+  Measurement measurement;
+  JudgeFault(fault, measurement.accuracy);
+  measurement.output = fault.output();
+  return measurement;
+}
+
+bool HarmsNoWorker(proto::Cause cause) {
+  return cause == proto::MISMATCH || cause == proto::WRONG_STREAM || cause == proto::INPUT_MODIFIED;
+}
+
+bool HasIndices(const proto::Problem& problem) {
+  return std::ranges::any_of(problem.dtypes(),
+                             [](const std::string& dtype) { return !GetDType(dtype).floating(); });
+}
+
+}  // namespace
+
+Lane::Lane(const Options& options, int peers, std::string gpu)
+    : options_(options), gpu_(std::move(gpu)), memory_share_(UsableMemoryBytes() / (2 * peers)) {}
+
+// Long enough for the plainest loop on a busy machine.
+Patience Lane::DefaultPatience(double flops, double bytes, double calls) const {
+  return {30 + calls * (flops / 5e7 + bytes / 2e7), std::max(memory_share_, 1e9 + 2 * bytes),
+          options_.stop};
+}
+
+Patience Lane::PatienceFor(double flops, double bytes, double calls) const {
+  Patience patience = DefaultPatience(flops, bytes, calls);
+  if (options_.timeout_seconds > 0)
+    patience.seconds = options_.timeout_seconds * std::max(calls / 2, 1.0);
+  if (options_.memory_limit_bytes > 0) patience.bytes = options_.memory_limit_bytes;
+  return patience;
+}
+
+std::unique_ptr<LoadedWorker> Lane::Start(const Source& source, const Exchange& exchange,
+                                          bool on_gpu) {
+  Source launched = source;
+  if (!gpu_.empty()) launched.command.environment.push_back(ShowOnly(gpu_));
+  // Idle OpenMP threads that spin would starve the other lanes.
+  launched.command.environment.emplace_back("OMP_WAIT_POLICY=passive");
+  if (on_gpu) {
+    std::vector<std::string>& words = launched.command.arguments;
+    words.insert(words.begin(), options_.sanitizer.begin(), options_.sanitizer.end());
+  }
+  // Timed workers must not share one layout of memory, and a sanitizer starts its own program.
+  if (source.python && (!on_gpu || options_.sanitizer.empty())) {
+    std::shared_ptr<ForkServer>& server = servers_[&source];
+    if (server == nullptr)
+      server =
+          std::make_shared<ForkServer>(launched.command, source.WarmUpSeconds(), options_.stop);
+    launched.command.server = server;
+  }
+  return std::make_unique<LoadedWorker>(launched, exchange, options_);
+}
+
+proto::Reply Lane::Call(Seat& seat, const Source& source, const proto::Request& request,
+                        const Patience& patience) {
+  proto::Reply reply;
+  try {
+    if (seat.worker == nullptr) seat.worker = Start(source, exchange_, seat.on_gpu);
+  } catch (const InputError& error) {
+    reply.mutable_fault()->set_cause(proto::CRASH);
+    reply.mutable_fault()->set_message(error.what());
+    return reply;
+  }
+  reply = seat.worker->Call(request, patience);
+  if (!seat.worker->alive()) seat.worker.reset();
+  return reply;
+}
+
+proto::Reply Lane::CallReference(const proto::Request& request) {
+  const Source& source = *solved_->op->source;
+  Patience patience = DefaultPatience(problem_.instance().flops(), solved_->bytes, 20);
+  if (options_.timeout_seconds > 0 && !source.built_in) patience.seconds = options_.timeout_seconds;
+  proto::Reply reply = Call(references_[&source], source, request, patience);
+  if (!reply.has_fault()) return reply;
+  proto::Fault& fault = *reply.mutable_fault();
+  if (fault.cause() == proto::NONE) throw InputError(fault.message());
+  if (fault.cause() != proto::OUT_OF_MEMORY) fault.set_cause(proto::REFERENCE_ERROR);
+  fault.set_message("the op's reference " + fault.message());
+  // Whatever it did to its worker must not reach the next case.
+  references_.erase(&source);
+  solution_ = reply;
+  return reply;
+}
+
+void Lane::Solve(const Job& job) {
+  if (solved_ == &job) return;
+  solved_ = &job;
+  problem_ = job.Problem();
+  proto::Request request;
+  *request.mutable_solve()->mutable_problem() = problem_;
+  request.mutable_solve()->set_seed(options_.seed);
+  request.mutable_solve()->set_check_all(options_.check_all);
+  solution_ = CallReference(request);
+}
+
+void Lane::MakeInputs(const Job& job) {
+  solved_ = nullptr;
+  Solve(job);
+  if (solution_.has_fault()) throw Fault(solution_.fault().cause(), solution_.fault().message());
+}
+
+Measurement Lane::Measure(const Attempt& attempt, const proto::Request& request) {
+  if (solution_.has_fault()) return Faulted(solution_.fault());
+  const Source& source = *attempt.test->kernel->source;
+  Seat& seat = SeatOf(*attempt.test);
+  if (attempt.test->kernel->description.device() == "cuda") {
+    // So far it may have been a worker for the plugin's CPU kernels.
+    if (!seat.on_gpu && !options_.sanitizer.empty()) seat = {};
+    seat.on_gpu = true;
+  }
+  for (auto& [key, other] : kernels_) {
+    if (attempt.test->exclusive && other.on_gpu && &other != &seat) other = {};
+  }
+  const proto::Reply ran =
+      Call(seat, source, request,
+           PatienceFor(problem_.instance().flops(), attempt.job->bytes, request.run().runs()));
+  if (ran.has_fault()) return Faulted(ran.fault());
+  Measurement measurement = Compare(attempt, ran.run());
+  if (measurement.accuracy.measured_verdict() != proto::PASS && !solution_.has_fault())
+    measurement.output = Printable(seat.worker->output());
+  return measurement;
+}
+
+Measurement Lane::Compare(const Attempt& attempt, const proto::RunFacts& run) {
+  Solve(*attempt.job);
+  if (solution_.has_fault()) return Faulted(solution_.fault());
+  proto::Request compare;
+  *compare.mutable_compare()->mutable_traits() = run.traits();
+  *compare.mutable_compare()->mutable_tolerance() = attempt.tolerance;
+  *compare.mutable_compare()->mutable_runs() = run.slots();
+  if (!options_.dump_folder.empty()) {
+    compare.mutable_compare()->set_dump_folder(std::filesystem::absolute(options_.dump_folder) /
+                                               attempt.test->id);
+    compare.mutable_compare()->set_always_dump(std::ranges::count(options_.keep, attempt.test->id) >
+                                               0);
+  }
+  proto::Reply compared = CallReference(compare);
+  if (compared.has_fault()) return Faulted(compared.fault());
+
+  Measurement measurement = {std::move(*compared.mutable_accuracy()), run, ""};
+  *measurement.accuracy.mutable_reference() = solution_.digest();
+  measurement.accuracy.set_runs(measurement.run.runs());
+  JudgeOutputs(measurement.accuracy);
+  return measurement;
+}
+
+Measurement Lane::Repeat(const Attempt& attempt, bool idle_device) {
+  proto::Request request;
+  *request.mutable_run()->mutable_problem() = problem_;
+  *request.mutable_run()->mutable_variant() = attempt.test->variant;
+  request.mutable_run()->set_kernel(attempt.test->kernel->index);
+  request.mutable_run()->set_idle_device(idle_device);
+  // A kernel whose runs all differ may need several requests.
+  for (uint32_t done = 0;;) {
+    request.mutable_run()->set_runs(std::max(options_.repeat - done, 2U));
+    Measurement measurement = Measure(attempt, request);
+    done += measurement.accuracy.runs();
+    measurement.accuracy.set_runs(done);
+    if (done >= options_.repeat || measurement.accuracy.measured_verdict() != proto::PASS)
+      return measurement;
+  }
+}
+
+// Work on another stream that only reads too early computes on markers, and looks like any wrong
+// answer, or where the markers are indices like a bad address. It is right on an idle device.
+void Lane::TellStreamFaults(const Attempt& attempt, Measurement& failure) {
+  // A race that shows by chance fits this at most once in 256 times, and a cycle of calls does not.
+  constexpr std::array kIdle = {true, true, false, true, false, false, false, true};
+  const proto::Cause cause = failure.accuracy.measured_cause();
+  if (cause != proto::MISMATCH && (cause != proto::DEVICE_ERROR || !HasIndices(problem_))) return;
+  if (cause == proto::DEVICE_ERROR) Discard(*attempt.test);
+  for (const bool idle_device : kIdle) {
+    const Measurement again = Repeat(attempt, idle_device);
+    if (again.failed() && !HarmsNoWorker(again.accuracy.measured_cause())) Discard(*attempt.test);
+    if (again.failed() == idle_device) return;
+  }
+  failure.accuracy.clear_outputs();
+  failure.accuracy.set_measured_cause(proto::WRONG_STREAM);
+  failure.accuracy.set_message(
+      "is right on an idle device, and wrong when its inputs arrive on cuda.stream(), so some of "
+      "its work is on another stream; launch it on cuda.stream(), or, if it is the default stream, "
+      "declare the trait default_stream");
+}
+
+Measurement Lane::Check(const Attempt& attempt, std::vector<Attempt>* earlier) {
+  Solve(*attempt.job);
+  Measurement measurement = Repeat(attempt, /*idle_device=*/false);
+  Seat& seat = SeatOf(*attempt.test);
+  if (!measurement.failed()) {
+    seat.history.emplace_back(attempt).failed = false;
+    return measurement;
+  }
+  if (solution_.has_fault()) return measurement;
+
+  const std::pair fault(attempt.test->kernel, measurement.accuracy.measured_cause());
+  const bool on_gpu = attempt.test->kernel->description.device() == "cuda";
+  if (on_gpu && HarmsNoWorker(fault.second) && seat.history.empty()) confirmed_.insert(fault);
+  const bool confirmed = confirmed_.contains(fault);
+  if (!confirmed && earlier != nullptr) *earlier = seat.history;
+  if (on_gpu && (confirmed || seat.history.empty())) TellStreamFaults(attempt, measurement);
+  if (confirmed && seat.worker != nullptr) {
+    seat.history.emplace_back(attempt).failed = true;
+  } else {
+    Discard(*attempt.test);
+  }
+  return measurement;
+}
+
+Lane::Seat& Lane::SeatOf(const Test& test) { return kernels_[test.kernel->source]; }
+
+void Lane::Discard(const Test& test) { SeatOf(test) = {}; }
+
+void Lane::Reset() {
+  kernels_.clear();
+  references_.clear();
+  exchange_.Release();
+  solved_ = nullptr;
+}
+
+}  // namespace assay

@@ -1,0 +1,355 @@
+#include "runner/measure/model_check.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "runner/base/hash.h"
+#include "runner/base/text.h"
+#include "runner/measure/node_repro.h"
+#include "runner/measure/record.h"
+#include "runner/onnx/graph/node_problem.h"
+#include "runner/plan/model_staging.h"
+#include "runner/plan/registration.h"
+#include "runner/verdict/accuracy_verdict.h"
+#include "runner/worker/accuracy/compare.h"
+
+namespace assay {
+namespace {
+
+[[noreturn]] void End(proto::Cause cause, const std::string& message) {
+  ModelFault ended;
+  ended.fault.set_cause(cause);
+  ended.fault.set_message(message);
+  throw ModelFault(ended);
+}
+
+bool Took(const proto::ModelRun& run, const std::string& op, const std::string& kernel) {
+  return std::ranges::any_of(
+      run.taken(), [&](const auto& nodes) { return nodes.op() == op && nodes.kernel() == kernel; });
+}
+
+// What a kernel test allows on benign inputs. A node's inputs need not be benign, so to go beyond
+// this fails nothing, and only says where to look when the outputs are wrong.
+constexpr double kSuspectDeviations = 2;
+
+std::string DescribeOutput(const proto::OutputAccuracy& output) {
+  const proto::Element& worst = output.worst();
+  return fmt::format("{}: {}; worst at [{}]: got {:.9g}, expected {:.9g}", output.name(),
+                     output.wrong() > 0
+                         ? fmt::format("{:.0f} elements are not finite", output.wrong())
+                         : fmt::format("the RMS error is {:.3g}× its limit of {:.3g}",
+                                       output.rms_ratio(), worst.limit()),
+                     fmt::join(worst.position(), ", "), worst.got(), worst.expected());
+}
+
+// One test on one load of its model.
+class Trial {
+ public:
+  Trial(const RunContext& run, Lane& lane, ModelReference& reference, const Attempt& attempt,
+        proto::Result& result)
+      : run_(run),
+        lane_(lane),
+        reference_(reference),
+        test_(*attempt.test),
+        model_(*attempt.job->model),
+        tolerance_(attempt.tolerance),
+        environment_(run.plan.environments[test_.environment]),
+        staged_(model_, *test_.backend, environment_, run.options.cudnn || test_.timed),
+        result_(result) {}
+
+  void Run(size_t load) {
+    *staged_.bound.mutable_spec() = SpecOf(model_, load);
+    try {
+      CheckExcuses();
+      *result_.mutable_accuracy()->mutable_reference() = reference_.Solve(load);
+      result_.mutable_accuracy()->mutable_reference()->set_case_name(model_.instance.name());
+      result_.mutable_accuracy()->mutable_reference()->set_dtypes(test_.kernel->dtype);
+      worker_ = StartModelWorker(lane_, *staged_.source, reference_.exchange(),
+                                 test_.backend->binding.device == "cuda");
+      proto::ModelRequest open;
+      *open.mutable_open() = staged_.bound;
+      Ask(open);
+      for (uint32_t run = 1; run <= run_.options.repeat; ++run) {
+        while (Advance()) Step(run);
+        Finish(run);
+      }
+      Conclude();
+    } catch (const ModelFault& ended) {
+      JudgeFault(ended.fault, *result_.mutable_accuracy());
+      if (result_.accuracy().measured_verdict() != proto::SKIP)
+        result_.set_output(ended.fault.output());
+      if (ended.fault.cause() == proto::REFERENCE_ERROR) current_.reset();
+    }
+    worker_.reset();
+    result_.mutable_loose_traits()->Assign(loose_.begin(), loose_.end());
+    if (current_ && result_.accuracy().measured_verdict() != proto::SKIP) Blame(*current_);
+  }
+
+ private:
+  struct Seen {
+    uint64_t inputs;
+    uint64_t output;
+  };
+
+  // A backend that may not run here is not worth a run of the baseline.
+  void CheckExcuses() const {
+    const auto& all = staged_.bound.candidates();
+    const auto may_run = [](const proto::Candidate& candidate) {
+      return !candidate.fallback() && !candidate.has_excuse();
+    };
+    if (!all.empty() && all[0].has_excuse() && std::ranges::none_of(all, may_run))
+      throw ModelFault{all[0].excuse()};
+  }
+
+  proto::ModelReply Ask(const proto::ModelRequest& request) {
+    Patience patience = ModelPatience(run_.options, model_, 1);
+    if (current_) {
+      const Packing packing(current_->problem());
+      const auto bytes = static_cast<double>(packing.input_bytes() + packing.output_bytes());
+      patience.seconds = run_.options.timeout_seconds > 0
+                             ? run_.options.timeout_seconds
+                             : 30 + current_->problem().instance().flops() / 5e7 + bytes / 1e7;
+    }
+    return AskModel(*worker_, request, patience);
+  }
+
+  bool Advance() {
+    current_.reset();
+    proto::ModelRequest request;
+    request.set_advance(true);
+    proto::ModelReply reply = Ask(request);
+    if (reply.has_next()) current_ = std::move(*reply.mutable_next());
+    return current_.has_value();
+  }
+
+  const KernelEntry& KernelOf(const proto::NodeCall& call) const {
+    return *staged_.offers[call.candidate()].kernel;
+  }
+
+  // That of the kernel's own tests, unless the model has one.
+  proto::Tolerance ToleranceOf(const proto::NodeCall& call) const {
+    if (tolerance_.ByteSizeLong() > 0) return tolerance_;
+    const std::string shape = DimsText(DimsOf(call.problem().instance().operands(0)));
+    return run_.policy.Find(KernelOf(call).IdPrefix() + shape, environment_).tolerance;
+  }
+
+  void Step(uint32_t run) {
+    proto::ModelRequest request;
+    request.set_step(true);
+    const proto::NodeFacts facts = Ask(request).node();
+    const proto::NodeCall& call = *current_;
+    if (facts.has_declined()) {
+      // What a built-in backend lacks, it lacks for every op.
+      if (facts.declined().cause() == proto::UNAVAILABLE && KernelOf(call).source->built_in &&
+          test_.backend->binding.backends == std::vector{call.node().kernel()}) {
+        throw ModelFault{facts.declined()};
+      }
+      return;
+    }
+    for (std::string& trait : LooseTraits(facts.traits())) loose_.insert(std::move(trait));
+    const bool may_differ =
+        facts.traits().nondeterministic() ||
+        std::ranges::count(facts.traits().nondeterministic_outputs(), OutputName(call)) > 0;
+    may_differ_ = may_differ_ || may_differ;
+
+    const auto [first, added] =
+        seen_.try_emplace(call.node().position(), Seen{facts.input_hash(), facts.output_hash()});
+    const bool same_inputs = first->second.inputs == facts.input_hash();
+    if (added || !same_inputs || first->second.output != facts.output_hash()) {
+      CheckNode(call, facts, run);
+      if (!added && same_inputs && !may_differ && !flaky_) flaky_ = call;
+    }
+  }
+
+  static const std::string& OutputName(const proto::NodeCall& call) {
+    return std::ranges::find_if(call.problem().op().operands(), &proto::Operand::output)->name();
+  }
+
+  void CheckNode(const proto::NodeCall& call, const proto::NodeFacts& facts, uint32_t run) {
+    proto::ModelRequest request;
+    proto::ModelRequest::CheckNode& check = *request.mutable_check_node();
+    *check.mutable_problem() = call.problem();
+    check.set_check_all(run_.options.check_all);
+    *check.mutable_compare()->mutable_traits() = facts.traits();
+    *check.mutable_compare()->mutable_tolerance() = ToleranceOf(call);
+    check.mutable_compare()->add_runs(run);
+    const std::string printed = worker_->output();
+    proto::ModelReply reply = reference_.Ask(request);
+    proto::Accuracy& accuracy = *reply.mutable_accuracy();
+    JudgeOutputs(accuracy);
+    looseness_ = std::max(looseness_, reply.looseness());
+    const proto::OutputAccuracy& output = accuracy.outputs(0);
+    sampled_ = sampled_ || output.checked() < output.elements();
+    current_->mutable_node()->set_error(output.error());
+    if (output.error() >= result_.model().least_accurate().error())
+      *result_.mutable_model()->mutable_least_accurate() = current_->node();
+    if (!suspect_ && reply.deviations() > kSuspectDeviations) {
+      suspect_ = current_;
+      suspect_deviations_ = reply.deviations();
+    }
+    if (accuracy.measured_verdict() == proto::PASS) return;
+    *result_.mutable_accuracy()->mutable_outputs() = accuracy.outputs();
+    ModelFault wrong;
+    wrong.fault.set_cause(proto::MISMATCH);
+    wrong.fault.set_message(accuracy.message());
+    wrong.fault.set_output(Printable(printed));
+    throw ModelFault(wrong);
+  }
+
+  void Finish(uint32_t run) {
+    proto::ModelRequest request;
+    request.set_finish(true);
+    proto::ModelFacts facts = Ask(request).facts();
+    result_.mutable_accuracy()->set_runs(run);
+    if (run == 1) {
+      result_.mutable_model()->MergeFrom(facts.run());
+      *result_.mutable_counters() = facts.counters();
+      CheckBound(facts.run());
+    } else if (facts.output_hash() == checked_.output_hash()) {
+      return;
+    }
+    differs_ = run > 1;
+    CheckOutputs(facts, run);
+    if (run == 1) checked_ = std::move(facts);
+  }
+
+  void CheckBound(const proto::ModelRun& run) const {
+    const auto reasons = [&](const auto& wanted) {
+      std::string text;
+      for (const proto::ModelRun::Nodes& nodes : run.declined()) {
+        if (wanted(nodes))
+          text += fmt::format("; it declined {} of {}: {}", Count(nodes.count(), "node"),
+                              nodes.op(), nodes.reason());
+      }
+      return text;
+    };
+    for (const auto& use : test_.backend->binding.uses) {
+      if (Took(run, use.first, use.second)) continue;
+      End(proto::DECLINED, fmt::format("--use {}={} bound nothing{}", use.first, use.second,
+                                       reasons([&](const auto& nodes) {
+                                         return nodes.op() == use.first &&
+                                                nodes.kernel() == use.second;
+                                       })));
+    }
+    const auto asked = [&](const proto::Candidate& candidate) {
+      return !candidate.fallback() && Took(run, candidate.op(), candidate.kernel());
+    };
+    if (!run.taken().empty() && std::ranges::none_of(staged_.bound.candidates(), asked))
+      End(proto::DECLINED, "it took no node" + reasons([](const auto& /*nodes*/) { return true; }));
+  }
+
+  void CheckOutputs(proto::ModelFacts& facts, uint32_t run) {
+    proto::ModelRequest request;
+    *request.mutable_check_outputs()->mutable_tolerance() = tolerance_;
+    request.mutable_check_outputs()->set_looseness(looseness_);
+    request.mutable_check_outputs()->set_run(run);
+    proto::ModelReply reply = reference_.Ask(request);
+    for (int i = 0; i < reply.limits_size(); ++i)
+      facts.mutable_samples(i)->set_limit(reply.limits(i));
+    facts.set_looseness(looseness_);
+    proto::Accuracy& accuracy = *reply.mutable_accuracy();
+    *result_.mutable_accuracy()->mutable_outputs() = accuracy.outputs();
+    JudgeOutputs(accuracy);
+    for (const proto::OutputAccuracy& output : accuracy.outputs()) {
+      if (WorstRatio(output) <= 1) continue;
+      if (!model_.loads[0].data_set.empty()) End(proto::MISMATCH, accuracy.message());
+      current_ = suspect_;
+      inputs_kept_ = false;
+      End(proto::MISMATCH,
+          suspect_ ? fmt::format("its RMS error is {:.3g}× what its arithmetic explains, and that "
+                                 "shows in the model's output; {}",
+                                 suspect_deviations_ / kSuspectDeviations, DescribeOutput(output))
+                   : DescribeOutput(output) +
+                         "; every node is right on its own inputs, so a kernel writes to another's "
+                         "memory, or a fusion is wrong");
+    }
+  }
+
+  void Conclude() {
+    proto::Accuracy& accuracy = *result_.mutable_accuracy();
+    for (proto::OutputAccuracy& output : *accuracy.mutable_outputs()) {
+      output.set_may_differ(may_differ_);
+      output.set_differing(differs_ ? 1 : 0);
+      if (may_differ_) output.clear_error_level();
+    }
+    if (!may_differ_) accuracy.set_output_hash(HashText(checked_.output_hash()));
+    const bool flaky = flaky_ || (differs_ && !may_differ_);
+    accuracy.set_measured_verdict(flaky ? proto::FLAKY : proto::PASS);
+    accuracy.set_measured_cause(flaky ? proto::NONDETERMINISTIC : proto::NONE);
+    accuracy.set_message(flaky ? "the output's bits differ between runs on the same input; every "
+                                 "run is within its limits"
+                               : "");
+    current_ = flaky_;
+    inputs_kept_ = false;
+    if (!reference_.whole())
+      result_.add_notes("too large for the check end to end, which --check-all makes");
+    if (sampled_) result_.add_notes("its largest nodes were checked on a sample of rows");
+    if (test_.timed) run_.checked_models->Put(test_, checked_.SerializeAsString());
+  }
+
+  void Blame(const proto::NodeCall& call) {
+    proto::Accuracy& accuracy = *result_.mutable_accuracy();
+    const proto::ModelRun::Node& node = call.node();
+    const bool flaky = accuracy.measured_verdict() == proto::FLAKY;
+    *result_.mutable_model()->mutable_first_wrong() = node;
+    accuracy.set_message(fmt::format("first {} at {}, {} by {}; {}", flaky ? "differs" : "wrong",
+                                     NodeText(node), node.op(), node.kernel(), accuracy.message()));
+    const NodeRepro repro = ReproduceNode(
+        run_, test_.id,
+        {&KernelOf(call), call.problem(), ToleranceOf(call), accuracy.measured_cause(),
+         inputs_kept_ ? reference_.exchange().inputs() : -1});
+    if (!repro.command.empty()) result_.set_repro(repro.command);
+    if (!repro.note.empty()) result_.add_notes(Printable(repro.note));
+  }
+
+  const RunContext& run_;
+  Lane& lane_;
+  ModelReference& reference_;
+  const Test& test_;
+  const ModelCase& model_;
+  const proto::Tolerance& tolerance_;
+  const proto::Environment& environment_;
+  StagedModel staged_;
+  proto::Result& result_;
+
+  std::unique_ptr<LoadedWorker> worker_;
+  std::optional<proto::NodeCall> current_;  // Whatever goes wrong now is this call's doing.
+  bool inputs_kept_ = true;                 // The inputs file holds those of that call.
+  std::optional<proto::NodeCall> flaky_;
+  std::optional<proto::NodeCall> suspect_;
+  double suspect_deviations_ = 0;
+  std::map<uint32_t, Seen> seen_;  // In the first run.
+  std::set<std::string> loose_;
+  proto::ModelFacts checked_;
+  double looseness_ = 1;
+  bool may_differ_ = false;
+  bool differs_ = false;
+  bool sampled_ = false;
+};
+
+}  // namespace
+
+void CheckModel(const RunContext& run, Lane& lane, ModelReference& reference,
+                const Attempt& attempt, proto::Result& result) {
+  const ModelCase& model = *attempt.job->model;
+  if (!model.unsupported.empty()) return RecordFault(proto::UNAVAILABLE, model.unsupported, result);
+  if (attempt.test->backend->idle)
+    return RecordFault(proto::UNAVAILABLE, "the backend has a kernel for no node", result);
+  for (size_t load = 0; load < model.loads.size(); ++load) {
+    result.clear_model();
+    result.mutable_model()->set_repro(Repro(run.options, "--accuracy", {attempt.test}));
+    Trial(run, lane, reference, attempt, result).Run(load);
+    proto::Accuracy& accuracy = *result.mutable_accuracy();
+    if (accuracy.measured_verdict() == proto::PASS) continue;
+    if (model.loads.size() > 1 && accuracy.measured_verdict() != proto::SKIP)
+      accuracy.set_message(Printable(model.loads[load].data_set.filename().string()) + ": " +
+                           accuracy.message());
+    return;
+  }
+}
+
+}  // namespace assay

@@ -1,0 +1,22 @@
+// How a front follows a run. Calls never overlap.
+#ifndef ASSAY_RUNNER_MEASURE_PROGRESS_H_
+#define ASSAY_RUNNER_MEASURE_PROGRESS_H_
+
+#include <cstddef>
+#include <string_view>
+
+namespace assay {
+
+class Progress {
+ public:
+  virtual ~Progress() = default;
+
+  // `work` is in the units of Advance, roughly proportional to time, or zero if that is unknown.
+  virtual void Begin(std::string_view /*phase*/, size_t /*tests*/, double /*work*/) {}
+  virtual void Advance(double /*work*/, bool /*failed*/) {}
+  virtual void End() {}
+};
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_MEASURE_PROGRESS_H_

@@ -1,0 +1,41 @@
+// A graph's nodes in the terms of kernel tests.
+#ifndef ASSAY_RUNNER_ONNX_GRAPH_NODE_PROBLEM_H_
+#define ASSAY_RUNNER_ONNX_GRAPH_NODE_PROBLEM_H_
+
+#include <string>
+#include <vector>
+
+#include "runner/onnx/graph/graph.h"
+#include "runner/proto/model.pb.h"
+
+namespace assay {
+
+// Throws InputError.
+Graph LoadGraph(const proto::ModelSpec& spec);
+
+// `node` is an instance of `op`. The case has no name.
+proto::Problem ProblemOf(const proto::Op& op, const Graph& graph, const Node& node);
+
+// Whether a kernel with these `dtypes`, one for each operand of the op, takes the node's.
+template <class Names>
+bool TakesDTypes(const Names& dtypes, const Graph& graph, const Node& node) {
+  auto dtype = dtypes.begin();
+  for (const ValueId input : node.inputs) {
+    if (input != kAbsent && *dtype != graph.values[input].dtype->name) return false;
+    ++dtype;
+  }
+  return *dtype == graph.values[node.output].dtype->name;
+}
+
+// Of the products. Any other op counts one for each element of its output.
+double FlopsOf(const Graph& graph, const Node& node);
+
+// "node 12 `/encoder/Mul`"
+std::string NodeText(const proto::ModelRun::Node& node);
+
+// Where each of the graph's outputs lies in the outputs file, and last where they end.
+std::vector<size_t> OutputOffsets(const Graph& graph);
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_ONNX_GRAPH_NODE_PROBLEM_H_

@@ -1,0 +1,24 @@
+// Reads --shard, and for `auto` the variables that schedulers set.
+#ifndef ASSAY_RUNNER_PLAN_SHARD_CHOICE_H_
+#define ASSAY_RUNNER_PLAN_SHARD_CHOICE_H_
+
+#include <functional>
+#include <string>
+
+#include "runner/plan/options.h"
+
+namespace assay {
+
+// A variable's value, or null.
+using Variables = std::function<const char*(const char*)>;
+
+// `text` is "I/N" or "auto". Throws InputError.
+ShardChoice ChooseShard(const std::string& text, const Variables& variables);
+
+// Puts the shard's number in place of each {shard} in the name of an output file. Throws InputError
+// when several ranks would write the same file.
+void NameForShard(const ShardChoice& shard, const std::string& flag, std::string& file);
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_PLAN_SHARD_CHOICE_H_

@@ -1,0 +1,41 @@
+// --update-goldens
+#ifndef ASSAY_RUNNER_POLICY_GOLDEN_GOLDEN_UPDATE_H_
+#define ASSAY_RUNNER_POLICY_GOLDEN_GOLDEN_UPDATE_H_
+
+#include <filesystem>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runner/proto/result.pb.h"
+
+namespace assay {
+
+struct GoldenTarget {
+  // The last is written, and gets only what those below it do not already say.
+  std::vector<std::filesystem::path> folders;
+  bool cpu_output_hashes = true;
+};
+
+struct GoldenChanges {
+  struct File {
+    int added = 0;
+    std::vector<std::string> changed;  // "id: what", for each record changed or removed.
+  };
+
+  std::map<std::filesystem::path, File> files;
+  int refused = 0;  // Tests that ran and were not recorded.
+};
+
+// Records the tests that passed the reference, forgets those that a kernel now declines, and leaves
+// all others alone. It holds the folder's lock, and writes only files whose records change. Throws
+// InputError.
+GoldenChanges UpdateGoldens(const GoldenTarget& target, std::span<const proto::Results> runs);
+
+// Lines for the terminal.
+std::string DescribeChanges(const GoldenChanges& changes);
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_POLICY_GOLDEN_GOLDEN_UPDATE_H_

@@ -1,0 +1,54 @@
+// The entries of one skip-list file, read and checked.
+#ifndef ASSAY_RUNNER_POLICY_SKIPLIST_ENTRY_H_
+#define ASSAY_RUNNER_POLICY_SKIPLIST_ENTRY_H_
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runner/base/files/text_proto.h"
+#include "runner/policy/skiplist/test_pattern.h"
+#include "runner/proto/skiplist.pb.h"
+
+namespace assay {
+
+inline constexpr unsigned kSkipListVersion = 1;
+
+struct Entry {
+  enum Kind { kSkip, kXfail, kFlaky, kTolerance, kThreshold, kSpeedup, kTimeLimit, kKinds };
+
+  bool gates_speed() const { return kind > kTolerance; }
+
+  const char* KindName() const;
+  // "xfail skiplists/acme.txtpb:3"
+  std::string Name() const;
+  // `today` is as 2027-03-01.
+  bool ExpiredOn(std::string_view today) const;
+  // Whether this xfail must fail.
+  bool strict() const { return !fields.has_strict() || fields.strict(); }
+  // Whether this xfail excuses a FAIL with this cause.
+  bool Covers(proto::Cause cause) const;
+
+  Kind kind;
+  proto::SkipListEntry fields;  // `expires` is as 2027-03-01, and an xfail has a cause.
+  TestPattern pattern;
+  std::filesystem::path file;
+  Place place;
+  int layer = 0;  // Of its folder, from the bottom.
+};
+
+// In the order of the file. `text` is decoded. Throws InputError.
+std::vector<Entry> ParseSkipList(const std::string& text, const std::filesystem::path& file);
+
+// Whether an xfail may name this cause.
+bool CanBeExpected(proto::Cause cause);
+
+// A day in UTC, as 2027-03-01.
+std::string DaysFromToday(int days);
+// Respells a date that starts with its year. Throws InputError.
+std::string CanonicalDate(std::string_view text);
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_POLICY_SKIPLIST_ENTRY_H_

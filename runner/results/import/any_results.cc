@@ -1,0 +1,65 @@
+#include "runner/results/import/any_results.h"
+
+#include <fmt/core.h>
+
+#include "runner/base/error.h"
+#include "runner/base/files/text_file.h"
+#include "runner/base/text.h"
+#include "runner/results/import/readers.h"
+#include "runner/results/result_reader.h"
+
+namespace assay {
+namespace {
+
+proto::Results ReadOtherJson(const Json& file) {
+  if (file["benchmarks"].is_array()) {
+    if (!file["machine_info"].null()) return ReadPytestBenchmark(file);
+    if (!file["devices"].null() || !file["meta"].null()) return ReadNvbench(file);
+    return ReadGoogleBenchmark(file);
+  }
+  throw InputError(
+      "expected JSON from assay, Google Benchmark, nvbench or pytest-benchmark, found neither "
+      "`schema_version` nor a list of `benchmarks`");
+}
+
+proto::Results Read(const std::string& text, const std::string& name,
+                    const std::vector<std::string>& keys) {
+  const std::string_view trimmed = Trim(text);
+  const bool json =
+      trimmed.starts_with('{') || (trimmed.starts_with('[') && trimmed.ends_with(']'));
+  const auto has = [&](const char* key) { return text.find(key) != std::string::npos; };
+  if (json && has("\"schema_version\"") && (has("\"results\"") || !has("\"benchmarks\""))) {
+    return ParseResults(text, name);
+  }
+  // Text before the JSON, as in a captured log, makes it damaged and no table.
+  if (!json && has("\"schema_version\":")) return ParseResults(text, name);
+  const std::optional<Json> file = json ? std::optional(Json::Parse(text, name)) : std::nullopt;
+  try {
+    if (text.starts_with("version https://git-lfs")) {
+      throw InputError("expected results, found a Git LFS pointer; run `git lfs pull`");
+    }
+    proto::Results results = file ? ReadOtherJson(*file) : ReadTable(text, keys);
+    results.set_schema_version(kResultsVersion);
+    results.set_planned(results.results_size());
+    return results;
+  } catch (const InputError& error) {
+    const std::string_view why = error.what();
+    throw InputError(
+        fmt::format("{}:{}", name,
+                    Printable(why.starts_with("line ") ? std::string(why.substr(5, 600))
+                                                       : " " + std::string(why.substr(0, 600)))));
+  }
+}
+
+}  // namespace
+
+proto::Results ReadAnyResults(const std::filesystem::path& file,
+                              const std::vector<std::string>& keys) {
+  proto::Results results = Read(ReadText(file, kMaxResultsBytes).utf8, Shown(file), keys);
+  if (results.results().empty() && !results.has_shard() && !results.incomplete()) {
+    throw InputError(fmt::format("{}: expected results, found none", Shown(file)));
+  }
+  return results;
+}
+
+}  // namespace assay

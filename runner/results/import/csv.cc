@@ -1,0 +1,196 @@
+#include "runner/results/import/csv.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstdint>
+#include <map>
+#include <utility>
+
+#include "runner/base/error.h"
+#include "runner/base/text.h"
+
+namespace assay {
+namespace {
+
+constexpr std::string_view kDigits = "0123456789";
+constexpr size_t kSampledRows = 50;
+
+// Spreadsheets pad and group with no-break spaces, and may write a typographer's minus.
+std::string Plain(std::string cell) {
+  using Change = std::pair<std::string_view, std::string_view>;
+  for (const auto& [from, to] : {Change{"\u00a0", " "}, {"\u202f", " "}, {"\u2212", "-"}}) {
+    if (cell.find(from) == std::string::npos) continue;
+    std::string changed;
+    for (size_t i = 0; i < cell.size();) {
+      const bool found = cell.compare(i, from.size(), from) == 0;
+      changed += found ? to : std::string_view(&cell[i], 1);
+      i += found ? from.size() : 1;
+    }
+    cell = changed;
+  }
+  return std::string(Trim(cell));
+}
+
+// `open_line` is set to the line of a quote that is never closed.
+std::vector<CsvRow> SplitRows(std::string_view text, char delimiter, int line, size_t most,
+                              int& open_line) {
+  std::vector<CsvRow> rows;
+  CsvRow row = {line, {}};
+  std::string cell;
+  bool blank = true;
+  for (size_t i = 0; i <= text.size() && rows.size() < most; ++i) {
+    const char c = i < text.size() ? text[i] : '\n';
+    if (c == '\n') ++line;
+    if (open_line > 0) {
+      const bool doubled = text.substr(i, 2) == "\"\"";
+      if (c != '"' || doubled) cell += c;
+      if (c == '"' && !doubled) open_line = 0;
+      i += doubled ? 1 : 0;
+    } else if (c == '"' && blank) {
+      open_line = line;
+      blank = false;
+    } else if (c == delimiter || c == '\n') {
+      row.cells.push_back(Plain(std::exchange(cell, "")));
+      blank = true;
+      if (c == delimiter) continue;
+      while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();
+      if (!row.cells.empty()) rows.push_back(std::move(row));
+      row = {line, {}};
+    } else {
+      cell += c;
+      blank = blank && c == ' ';
+    }
+  }
+  return rows;
+}
+
+size_t Filled(const CsvRow& row) { return row.cells.size() - std::ranges::count(row.cells, ""); }
+
+// The one that divides the most rows. A comma is last, since it may also be a decimal mark.
+char FindDelimiter(std::string_view text) {
+  std::pair<ptrdiff_t, char> best = {0, ','};
+  for (const char delimiter : {'\t', ';', '|', ','}) {
+    int open_line = 0;
+    const auto divided =
+        std::ranges::count_if(SplitRows(text, delimiter, 1, kSampledRows, open_line),
+                              [](const CsvRow& row) { return row.cells.size() > 1; });
+    if (divided > best.first) best = {divided, delimiter};
+  }
+  return best.second;
+}
+
+// A title is a row of one cell, a comment, or a narrower row with an empty line further down.
+size_t FindHeader(const std::vector<CsvRow>& rows) {
+  size_t header = 0;
+  for (size_t i = 0; i + 1 < std::min(rows.size(), kSampledRows); ++i) {
+    const CsvRow& next = rows[i + 1];
+    const bool comment = rows[i].cells[0].starts_with('#') && rows[i].cells[0].size() > 1 &&
+                         (next.cells[0].starts_with('#') || Filled(rows[i]) < Filled(next));
+    const bool lone = header == i && (rows[i].cells.size() < 2 || comment);
+    const bool apart =
+        next.line > rows[i].line + 1 && next.cells.size() > rows[header].cells.size();
+    if (lone || apart) header = i + 1;
+  }
+  return header;
+}
+
+std::string_view LeadingNumber(std::string_view cell) {
+  if (cell.starts_with('-') || cell.starts_with('+')) cell.remove_prefix(1);
+  const std::string_view number = cell.substr(0, cell.find_first_not_of("0123456789.,' "));
+  return number.substr(0, number.find_last_not_of(' ') + 1);
+}
+
+// Zero when the cell could be read either way, or says nothing.
+char DecimalMarkOf(std::string_view number) {
+  const size_t first = number.find_first_of(".,");
+  const size_t last = number.find_last_of(".,");
+  if (first == std::string_view::npos || number.find_first_of(kDigits) == std::string_view::npos) {
+    return 0;
+  }
+  if (number[first] != number[last]) return number[last];
+  if (first != last) return number.size() - last != 4 ? '\0' : (number[last] == '.' ? ',' : '.');
+  const bool groups = number.size() - last == 4 && first >= 1 && first <= 3 && number[0] != '0';
+  return groups ? '\0' : number[last];
+}
+
+}  // namespace
+
+Csv ParseCsv(std::string_view text) {
+  Csv csv;
+  const bool hint = text.size() > 6 && Lower(text.substr(0, 4)) == "sep=" && text[5] == '\n';
+  csv.delimiter = hint ? text[4] : FindDelimiter(text);
+  int open_line = 0;
+  csv.rows = SplitRows(text.substr(hint ? 6 : 0), csv.delimiter, hint ? 2 : 1, SIZE_MAX, open_line);
+  if (open_line > 0) {
+    throw InputError(fmt::format("line {}: this quote is never closed", open_line));
+  }
+  const size_t header = FindHeader(csv.rows);
+  if (csv.rows.size() < header + 2 || csv.rows[header].cells.size() < 2) {
+    throw InputError(
+        "expected JSON from assay, Google Benchmark, nvbench or pytest-benchmark, or a CSV table "
+        "with a header and a row for each test");
+  }
+  csv.header = csv.rows[header];
+  csv.rows.erase(csv.rows.begin(), csv.rows.begin() + static_cast<ptrdiff_t>(header) + 1);
+  // Files joined with `cat` repeat their header.
+  std::erase_if(csv.rows, [&](const CsvRow& row) { return row.cells == csv.header.cells; });
+  for (const CsvRow& row : csv.rows) {
+    if (row.cells.size() <= csv.header.cells.size()) continue;
+    throw InputError(fmt::format(
+        "line {}: expected at most the {} cells of the header on line {}, found {}; name every "
+        "column, and quote a cell that holds the delimiter",
+        row.line, csv.header.cells.size(), csv.header.line, row.cells.size()));
+  }
+  return csv;
+}
+
+char FindDecimalMark(const Csv& csv, const std::vector<size_t>& columns) {
+  std::map<char, int> votes;
+  bool points = false;
+  std::pair<int, std::string_view> comma;
+  for (const CsvRow& row : csv.rows) {
+    for (const size_t column : columns) {
+      if (column >= row.cells.size()) continue;
+      const std::string_view number = LeadingNumber(row.cells[column]);
+      ++votes[DecimalMarkOf(number)];
+      points = points || number.find('.') != std::string_view::npos;
+      if (comma.first == 0 && number.find(',') != std::string_view::npos) {
+        comma = {row.line, number};
+      }
+    }
+  }
+  if (votes['.'] + votes[','] > 0) return votes[','] > votes['.'] ? ',' : '.';
+  if (comma.first == 0 || (points && csv.delimiter == ',')) return '.';
+  // Spreadsheets use semicolons where the comma is the decimal mark.
+  if (csv.delimiter == ';') return ',';
+  throw InputError(
+      fmt::format("line {}: the comma of `{}` may mark decimals or thousands; save the table with "
+                  "decimal points and without grouping",
+                  comma.first, comma.second));
+}
+
+std::optional<CsvNumber> ParseCsvNumber(std::string_view cell, char decimal_mark) {
+  const std::string_view number = LeadingNumber(cell);
+  const size_t mark = std::min(number.find(decimal_mark), number.size());
+  const std::string_view whole = number.substr(0, mark);
+  const std::string_view decimals = number.substr(std::min(mark + 1, number.size()));
+  if (decimals.find_first_not_of(kDigits) != std::string_view::npos) return std::nullopt;
+  const bool grouped = whole.find_first_not_of(kDigits) != std::string_view::npos;
+  std::string plain = cell.starts_with('-') ? "-" : "";
+  for (size_t i = 0; i < whole.size(); ++i) {
+    const bool digit = kDigits.find(whole[i]) != std::string_view::npos;
+    if (grouped && digit == (i > 0 && (whole.size() - i) % 4 == 0)) return std::nullopt;
+    if (digit) plain += whole[i];
+  }
+  plain += fmt::format(".{}{}", decimals, cell.substr(number.end() - cell.begin()));
+  CsvNumber parsed;
+  const auto [end, error] =
+      std::from_chars(plain.data(), plain.data() + plain.size(), parsed.value);
+  if (error != std::errc() || (grouped && whole[0] == '0')) return std::nullopt;
+  parsed.unit = Trim(end);
+  return parsed;
+}
+
+}  // namespace assay

@@ -1,0 +1,269 @@
+#include "runner/verdict/comparison.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <optional>
+#include <set>
+#include <tuple>
+
+#include "runner/base/hash.h"
+#include "runner/base/text.h"
+#include "runner/policy/golden/golden_compare.h"
+#include "runner/verdict/standing.h"
+
+namespace assay {
+namespace {
+
+Change ChangeOfCause(proto::Cause cause) {
+  if (cause == proto::SLOWER) return Change::kSlower;
+  if (cause == proto::ERROR_GREW) return Change::kLessAccurate;
+  return cause == proto::COUNTER_CHANGED ? Change::kCounter : Change::kBroken;
+}
+
+// A table's cell that holds a count and nothing else.
+bool OnlyCounts(const proto::Result& result) {
+  return !result.counters().empty() && !result.has_timing() && !result.has_accuracy();
+}
+
+std::string TimeText(double ns) { return ns > 0 ? FormatNanoseconds(ns) : ""; }
+
+// Finds the changes of one test.
+class Sorter {
+ public:
+  Sorter(const proto::Results& results, const TestPair& pair, std::vector<Finding>& findings)
+      : results_(results), pair_(pair), findings_(findings), first_(findings.size()) {
+    if (pair.old != nullptr) old_ = OwnStanding(results.baseline(), *pair.old);
+    if (pair.now != nullptr) now_ = OwnStanding(results, *pair.now);
+  }
+
+  void Sort() {
+    if (pair_.now != nullptr) SortTimes();
+    if (pair_.now != nullptr && pair_.old != nullptr && !old_.wrong() && !now_.wrong()) {
+      const bool both_ran = !old_.skipped() && !now_.skipped();
+      if (both_ran) SortErrors();
+      if (both_ran || OnlyCounts(*pair_.old) || OnlyCounts(*pair_.now)) SortCounters();
+    }
+    if (results_.has_baseline()) SortStandings();
+    // Whatever fails the run is listed.
+    if (pair_.now != nullptr && pair_.now->fails_run() && !ExplainsFailure()) {
+      AddStandings(ChangeOfCause(pair_.now->cause()));
+    }
+  }
+
+ private:
+  bool Has(Change change) const {
+    return std::any_of(findings_.begin() + static_cast<ptrdiff_t>(first_), findings_.end(),
+                       [&](const Finding& finding) { return finding.change == change; });
+  }
+
+  bool ExplainsFailure() const {
+    if (pair_.now->verdict() == proto::INCONCLUSIVE) return Has(Change::kInconclusive);
+    return Has(ChangeOfCause(pair_.now->cause())) ||
+           (now_.verdict == proto::XPASS && Has(Change::kFixed));
+  }
+
+  std::string Describe(const proto::Result* result, const Standing& standing) const {
+    if (result == nullptr) return "";
+    if (!results_.tool().empty() && (standing.bad() || standing.skipped())) {
+      return result->message().empty() ? proto::Verdict_Name(standing.verdict) : result->message();
+    }
+    if (standing.cause != proto::NONE) {
+      return proto::Verdict_Name(standing.verdict) + " " + proto::Cause_Name(standing.cause);
+    }
+    if (OnlyCounts(*result)) return fmt::format("{}", result->counters().begin()->second);
+    const bool timed = standing.verdict == proto::PASS && result->timing().median_ns() > 0;
+    return timed ? TimeText(result->timing().median_ns()) : proto::Verdict_Name(standing.verdict);
+  }
+
+  void AddStandings(Change change) {
+    if (Has(change)) return;
+    const double gravity = (now_.fails ? 2 : 0) + (now_.wrong() ? 1 : 0);
+    findings_.push_back(
+        {change, pair_, "", Describe(pair_.old, old_), Describe(pair_.now, now_), gravity});
+  }
+
+  void SortStandings() {
+    if (now_.skipped()) {
+      const bool not_reached = pair_.now == nullptr && results_.incomplete();
+      if (old_.skipped() || Has(Change::kCounter) || not_reached) return;
+      const bool gave_up = now_.cause == proto::DECLINED && !old_.bad();
+      return AddStandings(gave_up ? Change::kBroken : Change::kRemoved);
+    }
+    if (pair_.now->failed_before()) return AddStandings(Change::kFailedBefore);
+    if (now_.verdict == proto::XPASS && old_.wrong()) return AddStandings(Change::kFixed);
+    if (now_.fails) return AddStandings(ChangeOfCause(now_.cause));
+    if (old_.skipped()) {
+      if (!Has(Change::kCounter)) AddStandings(Change::kAdded);
+    } else if (now_.verdict == proto::XFAIL) {
+      if (!old_.wrong() || old_.cause != now_.cause) return AddStandings(Change::kBroken);
+      if (old_.fails) AddStandings(Change::kFailedBefore);
+    } else if (old_.bad()) {
+      AddStandings(Change::kFixed);
+    }
+  }
+
+  void SortTimes() {
+    const proto::Timing& timing = pair_.now->timing();
+    const bool ratio = HasBaselineRatio(timing);
+    double old_ns = pair_.old != nullptr ? pair_.old->timing().median_ns() : 0;
+    if (timing.has_ratio() && timing.against().median_ns() > 0) {
+      old_ns = timing.against().median_ns();
+    }
+    const auto add = [&](Change change) {
+      const double size = std::abs(std::log(timing.ratio()));
+      findings_.push_back({change, pair_, "", TimeText(old_ns), TimeText(timing.median_ns()),
+                           std::isfinite(size) ? size : 0});
+    };
+    if (SlowerThanBaseline(timing) ||
+        (timing.verdict() == proto::REGRESSION && !pair_.now->failed_before())) {
+      add(Change::kSlower);
+    } else if (timing.verdict() == proto::INCONCLUSIVE || now_.verdict == proto::INCONCLUSIVE) {
+      if (timing.cause() != proto::NOT_COMPARABLE || pair_.now->fails_run()) {
+        add(Change::kInconclusive);
+      }
+    } else if (ratio && timing.against().faster() && !now_.wrong()) {
+      add(Change::kFaster);
+    }
+  }
+
+  void SortErrors() {
+    for (const proto::OutputAccuracy& after : pair_.now->accuracy().outputs()) {
+      for (const proto::OutputAccuracy& before : pair_.old->accuracy().outputs()) {
+        if (before.name() != after.name() || !before.has_error_level() ||
+            !ClearlyLarger(after.error_level(), before.error_level())) {
+          continue;
+        }
+        findings_.push_back({Change::kLessAccurate, pair_,
+                             "RMS error of " + after.name() + " in roundoffs",
+                             fmt::format("{:.3g}", before.error_level()),
+                             fmt::format("{:.3g}", after.error_level()),
+                             std::min(1e300, after.error_level() / (before.error_level() + 0.25))});
+      }
+    }
+  }
+
+  void SortCounters() {
+    std::map<std::string, std::pair<std::optional<double>, std::optional<double>>> counters;
+    for (const auto& [name, value] : pair_.old->counters()) counters[name].first = value;
+    for (const auto& [name, value] : pair_.now->counters()) counters[name].second = value;
+    const auto text = [](std::optional<double> value) {
+      return value ? fmt::format("{}", *value) : "N/A";
+    };
+    for (const auto& [name, values] : counters) {
+      const auto& [before, after] = values;
+      if (text(before) == text(after) || before == after) continue;
+      // Changed ones by how much, then lost ones, then gained ones.
+      double size = before ? -1 : -2;
+      if (before && after)
+        size = std::abs(*after - *before) / (std::abs(*after) + std::abs(*before));
+      findings_.push_back(
+          {Change::kCounter, pair_, name, text(before), text(after), std::isnan(size) ? 1 : size});
+    }
+  }
+
+  const proto::Results& results_;
+  const TestPair& pair_;
+  std::vector<Finding>& findings_;
+  size_t first_;
+  Standing old_;
+  Standing now_;
+};
+
+using Machines = std::set<std::pair<unsigned, unsigned>>;
+
+void AddMachines(const TestPair& pair, Machines& machines) {
+  if (pair.old != nullptr && pair.now != nullptr) {
+    machines.emplace(pair.old->environment(), pair.now->environment());
+  }
+}
+
+std::vector<std::string> Describe(const proto::Results& now, const Machines& machines) {
+  const proto::Results& old = now.baseline();
+  std::vector<std::string> all;
+  std::set<std::string> seen;
+  for (const auto& [before, after] : machines) {
+    for (std::string& difference : Differences(old.environments(static_cast<int>(before)),
+                                               now.environments(static_cast<int>(after)))) {
+      if (seen.insert(difference).second) all.push_back(std::move(difference));
+    }
+  }
+  // The old side of a paired run is made by the same assay, and need not say so.
+  if (machines.empty() || old.assay_version().empty()) return all;
+  const auto add = [&](const char* what, const auto& before, const auto& after) {
+    if (before != after) all.push_back(fmt::format("{}: {} → {}", what, before, after));
+  };
+  add("assay", old.assay_version(), now.assay_version());
+  add("seed", old.seed(), now.seed());
+  add("case set", old.case_set(), now.case_set());
+  return all;
+}
+
+}  // namespace
+
+Comparison::Comparison(const proto::Results& compared)
+    : results(compared), pairs(PairTests(compared.baseline(), compared)) {
+  for (const TestPair& pair : pairs) {
+    const size_t before = findings.size();
+    Sorter(results, pair, findings).Sort();
+    if (pair.now == nullptr) continue;
+    const proto::Timing& timing = pair.now->timing();
+    if (timing.cause() == proto::NOT_COMPARABLE) ++not_comparable;
+    if (pair.old == nullptr) continue;
+    ++in_common;
+    if (timing.cause() == proto::NOT_COMPARABLE) continue;
+    if (HasBaselineRatio(timing)) ++times_compared;
+    if (findings.size() == before && pair.now->verdict() != proto::SKIP) ++unchanged;
+  }
+  std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
+    return std::pair(finding.change, -finding.size);
+  });
+}
+
+std::span<const Finding> Comparison::Of(Change change) const {
+  return {std::ranges::lower_bound(findings, change, {}, &Finding::change),
+          std::ranges::upper_bound(findings, change, {}, &Finding::change)};
+}
+
+const proto::Environment& Comparison::EnvironmentOf(const TestPair& pair) const {
+  return pair.now != nullptr
+             ? results.environments(static_cast<int>(pair.now->environment()))
+             : results.baseline().environments(static_cast<int>(pair.old->environment()));
+}
+
+std::vector<std::string> Comparison::Surroundings(std::span<const Finding> some) const {
+  Machines machines;
+  for (const Finding& finding : some) AddMachines(finding.pair, machines);
+  return Describe(results, machines);
+}
+
+std::vector<std::string> Comparison::Surroundings() const {
+  Machines machines;
+  for (const TestPair& pair : pairs) AddMachines(pair, machines);
+  return Describe(results, machines);
+}
+
+std::string Comparison::Fingerprint() const {
+  std::set<std::string> lines;
+  for (const Finding& finding : findings) {
+    const proto::Result& test = finding.test();
+    // What is newly broken tonight is already failing tomorrow, and is still the same finding.
+    const bool failing =
+        finding.change == Change::kBroken || finding.change == Change::kFailedBefore;
+    if (!failing && !Worse(finding.change) && !test.fails_run()) continue;
+    std::string way;
+    if (failing) way = proto::Cause_Name(OwnStanding(results, test).cause);
+    if (finding.change == Change::kSlower) way = "SLOWER";
+    if (finding.change == Change::kLessAccurate) way = "ERROR_GREW";
+    if (finding.change == Change::kCounter) way = "COUNTER_CHANGED " + finding.subject;
+    if (way.empty() && test.verdict() == proto::REGRESSION) continue;
+    lines.insert(fmt::format("{}\n{}\n{}", test.id(), test.device(), way));
+  }
+  uint64_t hash = 0;
+  for (const std::string& line : lines) hash = Hash(line, hash);
+  return HashText(hash);
+}
+
+}  // namespace assay

@@ -1,0 +1,122 @@
+#include "runner/verdict/other_times.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "runner/base/text.h"
+#include "runner/verdict/pairs.h"
+
+namespace assay {
+namespace {
+
+constexpr unsigned kMostSamples = 10;
+// Student's t for a two-sided 99% interval, from one degree of freedom on.
+constexpr std::array<double, 2 * kMostSamples - 2> kStudent = {
+    63.657, 9.925, 5.841, 4.604, 4.032, 3.707, 3.499, 3.355, 3.250,
+    3.169,  3.106, 3.055, 3.012, 2.977, 2.947, 2.921, 2.898, 2.878};
+
+bool KnowsNoise(const proto::Timing& timing) {
+  return timing.has_spread() && std::isfinite(timing.spread()) && timing.sample_count() > 1;
+}
+
+// Half the width of Welch's interval for the logarithm of the ratio.
+double Margin(const proto::Timing& old, const proto::Timing& now) {
+  double variance = 0;
+  double weights = 0;
+  for (const proto::Timing* side : {&old, &now}) {
+    const double count = std::min(side->sample_count(), kMostSamples);
+    const double part = std::min(side->spread() * side->spread(), 1e4) / count;
+    variance += part;
+    weights += part * part / (count - 1);
+  }
+  if (weights == 0) return 0;
+  const double freedom =
+      std::clamp<double>(variance * variance / weights + 1e-9, 1, kStudent.size());
+  return std::min(kStudent[static_cast<size_t>(freedom) - 1] * std::sqrt(variance), 10.0);
+}
+
+void JudgeRatio(const proto::Timing& old, proto::Timing& now, double threshold_percent) {
+  const double ratio = now.median_ns() / old.median_ns();
+  const bool interval = KnowsNoise(old) && KnowsNoise(now);
+  const double margin = interval ? Margin(old, now) : 0;
+  now.set_ratio(ratio);
+  if (interval) {
+    now.set_ratio_low(ratio * std::exp(-margin));
+    now.set_ratio_high(ratio * std::exp(margin));
+  }
+  proto::Against& against = *now.mutable_against();
+  against.set_method(proto::Against::STORED);
+  against.set_median_ns(old.median_ns());
+  against.set_threshold_percent(threshold_percent);
+
+  const double distance = std::abs(std::log(ratio));
+  if (distance <= std::log1p(threshold_percent / 100) + 1e-12) return;
+  const std::string change =
+      fmt::format("{:.1f}% {}", 100 * std::abs(ratio - 1), ratio > 1 ? "more time" : "less time");
+  if (distance <= margin) {
+    now.set_verdict(proto::INCONCLUSIVE);
+    now.set_cause(proto::NOISY);
+    now.set_message(change + " than the baseline, which the noise of the samples could explain");
+  } else if (ratio > 1) {
+    now.set_verdict(proto::REGRESSION);
+    now.set_cause(proto::SLOWER);
+    now.set_message(
+        fmt::format("{} than the baseline, and the threshold is {}%", change, threshold_percent));
+  } else {
+    against.set_faster(true);
+  }
+}
+
+bool SameMachine(const proto::Environment& old, const proto::Environment& now) {
+  const auto agree = [](const std::string& a, const std::string& b) {
+    return a.empty() || b.empty() || a == b;
+  };
+  return agree(old.model(), now.model()) && agree(old.architecture(), now.architecture());
+}
+
+}  // namespace
+
+void SetNotComparable(proto::Timing& timing) {
+  if (timing.verdict() != proto::PASS) return;
+  timing.set_verdict(proto::INCONCLUSIVE);
+  timing.set_cause(proto::NOT_COMPARABLE);
+  timing.set_message("the baseline's time is from another machine");
+}
+
+void JudgeOtherTimes(const proto::Results& old, proto::Results& now, double threshold_percent) {
+  int64_t foreign = 0;
+  int64_t bare = 0;
+  int64_t summarised = 0;
+  int64_t sampled = 0;
+  for (const TestPair& pair : PairTests(old, now)) {
+    if (!BothTimed(pair)) continue;
+    const proto::Timing& before = pair.old->timing();
+    proto::Timing& after = *now.mutable_results(pair.index)->mutable_timing();
+    if (!SameMachine(old.environments(static_cast<int>(pair.old->environment())),
+                     now.environments(static_cast<int>(pair.now->environment())))) {
+      SetNotComparable(after);
+      ++foreign;
+      continue;
+    }
+    JudgeRatio(before, after, threshold_percent);
+    const bool raw = !before.samples_ns().empty() && !after.samples_ns().empty();
+    ++(!after.has_ratio_low() ? bare : (raw ? sampled : summarised));
+  }
+  const auto note = [&](int64_t count, const std::string& text) {
+    if (count > 0) now.add_notes(Count(count, "time") + ": " + text);
+  };
+  note(foreign, "not comparable, because the files are from different machines");
+  note(bare, fmt::format("no samples to judge noise by, so the --threshold of {}% alone decided",
+                         threshold_percent));
+  note(summarised, fmt::format("no raw samples, so the --threshold of {}% decided, unless the "
+                               "spread that the files state could explain the change",
+                               threshold_percent));
+  note(sampled, fmt::format("the --threshold of {}% decided, unless the noise of the samples could "
+                            "explain the change",
+                            threshold_percent));
+}
+
+}  // namespace assay

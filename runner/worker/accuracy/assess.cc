@@ -1,0 +1,210 @@
+#include "runner/worker/accuracy/assess.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <array>
+#include <cstring>
+#include <filesystem>
+
+#include "runner/base/files/npy.h"
+#include "runner/base/hash.h"
+#include "runner/worker/accuracy/error_map.h"
+#include "runner/worker/accuracy/pattern.h"
+#include "runner/worker/accuracy/sampling.h"
+#include "runner/worker/accuracy/screen.h"
+#include "runner/worker/accuracy/suspects.h"
+
+namespace assay {
+namespace {
+
+constexpr int64_t kChunk = 1024;
+
+// Counts the elements that differ. One NaN is as good as another.
+void AddDifferences(const Packing::Operand& operand, const std::byte* first_run,
+                    const std::byte* other_run, proto::OutputAccuracy& facts) {
+  double differing = 0;
+  std::vector<double> a(kChunk);
+  std::vector<double> b(kChunk);
+  for (int64_t first = 0; first < operand.elements; first += kChunk) {
+    const auto count = static_cast<size_t>(std::min(kChunk, operand.elements - first));
+    Decode(*operand.dtype, first_run, first, {a.data(), count});
+    Decode(*operand.dtype, other_run, first, {b.data(), count});
+    for (size_t i = 0; i < count; ++i) {
+      if (std::bit_cast<uint64_t>(a[i]) == std::bit_cast<uint64_t>(b[i])) continue;
+      if (std::isnan(a[i]) && std::isnan(b[i])) continue;
+      ++differing;
+      const double difference = std::abs(a[i] - b[i]);
+      facts.set_max_difference(
+          std::max(facts.max_difference(), std::isnan(difference) ? HUGE_VAL : difference));
+    }
+  }
+  facts.set_differing(std::max(facts.differing(), differing));
+}
+
+proto::OutputAccuracy AssessOutput(const Solution& solution, const Answer& answer,
+                                   const proto::CompareRequest& request,
+                                   std::span<const RunOutput> runs) {
+  const Comparator comparator(solution, answer, request.traits(), request.tolerance());
+  proto::OutputAccuracy facts = comparator.Compare(runs[0].data);
+  proto::OutputAccuracy spread;
+  size_t worst = 0;
+  for (size_t i = 1; i < runs.size(); ++i) {
+    if (answer.operand.bytes == 0 ||
+        std::memcmp(runs[0].data, runs[i].data, answer.operand.bytes) == 0)
+      continue;
+    AddDifferences(answer.operand, runs[0].data, runs[i].data, spread);
+    proto::OutputAccuracy other = comparator.Compare(runs[i].data);
+    if (WorstRatio(other) <= WorstRatio(facts)) continue;
+    facts = std::move(other);
+    worst = i;
+  }
+  facts.MergeFrom(spread);
+  facts.set_run(runs[worst].run);
+  const auto& exempt = request.traits().nondeterministic_outputs();
+  facts.set_may_differ(request.traits().nondeterministic() ||
+                       std::count(exempt.begin(), exempt.end(), facts.name()) > 0);
+  if (facts.may_differ()) facts.clear_error_level();
+  if (WorstRatio(facts) > 1) {
+    facts.set_pattern(FindPattern(answer, comparator, request.traits(), runs, worst));
+    *facts.mutable_error_map() = MapErrors(answer, comparator, runs[worst].data);
+  }
+  return facts;
+}
+
+std::vector<RunOutput> RunsOf(const Solution& solution, const Answer& answer,
+                              const proto::CompareRequest& request, const std::byte* slots) {
+  std::vector<RunOutput> runs;
+  for (const uint32_t run : request.runs()) {
+    runs.push_back(
+        {slots + runs.size() * solution.packing().output_bytes() + answer.operand.offset, run});
+  }
+  return runs;
+}
+
+// NaN stands in the rows that a sample leaves out, where zeros would pass for an answer.
+void DumpReference(const Answer& answer, const std::filesystem::path& file) {
+  const Doubles values(answer.operand.elements);
+  std::ranges::fill(values.span(), NAN);
+  for (const RowRange range : answer.rows) {
+    const int64_t first = range.begin * answer.width;
+    std::copy(answer.values.data() + first, answer.values.data() + range.end * answer.width,
+              values.data() + first);
+  }
+  WriteNpy(file, DimsOf(*answer.operand.tensor), values.span());
+}
+
+void Dump(const Solution& solution, const proto::CompareRequest& request,
+          const proto::Accuracy& accuracy, const std::byte* inputs, const std::byte* slots) {
+  const std::filesystem::path folder = request.dump_folder();
+  const auto write = [&](const Packing::Operand& operand, const std::byte* packed,
+                         const char* suffix) {
+    const Doubles values(operand.elements);
+    Decode(*operand.dtype, packed + operand.offset, 0, values.span());
+    WriteNpy(folder / (operand.declared->name() + suffix), DimsOf(*operand.tensor), values.span());
+  };
+  for (const Packing::Operand& operand : solution.packing().operands()) {
+    if (operand.tensor->present() && !operand.declared->output()) write(operand, inputs, ".npy");
+  }
+  for (const Answer& answer : solution.answers()) {
+    const Packing::Operand& operand = answer.operand;
+    if (!operand.tensor->present()) continue;
+    const uint32_t run =
+        accuracy.outputs(IndexOf(accuracy.outputs(), operand.declared->name())).run();
+    const auto slot =
+        std::find(request.runs().begin(), request.runs().end(), run) - request.runs().begin();
+    write(operand, slots + slot * solution.packing().output_bytes(), ".npy");
+    DumpReference(answer, folder / (operand.declared->name() + ".reference.npy"));
+  }
+}
+
+// Two elements and a sum. The limits leave room for another CPU's last bits, and for storage. Of a
+// `large` output, only rows that every sample has are used, so that --check-all changes nothing.
+void AddSamples(const Answer& answer, int64_t width, bool large, proto::ReferenceDigest& digest) {
+  const auto value = [&](int64_t i) {
+    return std::isfinite(answer.values[i]) ? answer.values[i] : 0;
+  };
+  const auto room = [&](int64_t i) {
+    const double parts = answer.magnitude[i] + answer.sensitivity[i];
+    return 1e-5 * std::abs(value(i)) + (std::isfinite(parts) ? 1e-10 * parts : 0) + 1e-37;
+  };
+  const int64_t elements = answer.operand.elements;
+  const int64_t count = large ? std::min(elements, kSampledBlock * width) : elements;
+  for (const int64_t index : {count / 3, elements - 1}) {
+    digest.add_values(value(index));
+    digest.add_limits(room(index));
+  }
+  // Squashed, so that every element counts, and weighted, so that their order does.
+  std::array<double, 4> sums = {};
+  for (int64_t i = 0; i < count; ++i) sums[i % 4] += value(i) / (1 + std::abs(value(i)));
+  const double sum = sums[0] + 2 * sums[1] + 3 * sums[2] + 4 * sums[3];
+  digest.add_values(sum);
+  digest.add_limits(1e-5 * std::abs(sum) + 1e-7 * static_cast<double>(count));
+}
+
+}  // namespace
+
+proto::Accuracy Assess(const Solution& solved, const proto::CompareRequest& request,
+                       std::span<const std::byte> inputs, std::span<const std::byte> slots) {
+  std::vector<Screening> screenings;
+  Sample suspects;
+  for (const Answer& answer : solved.answers()) {
+    const std::vector<RunOutput> runs = RunsOf(solved, answer, request, slots.data());
+    const Screening& screening =
+        screenings.emplace_back(Screen(solved, answer, request, inputs, runs));
+    std::ranges::copy(screening.suspects,
+                      std::back_inserter(suspects.emplace_back(FindSuspects(answer, runs))));
+  }
+  // Other kernels' results must not depend on this one's, so the given solution stays as it is.
+  const bool any = !std::ranges::all_of(suspects, &std::vector<RowRange>::empty);
+  const std::unique_ptr<Solution> wider = any ? solved.Widened(inputs, suspects) : nullptr;
+  const Solution& solution = wider != nullptr ? *wider : solved;
+  proto::Accuracy accuracy;
+  uint64_t hash = 0;
+  bool steady = true;
+  bool remarkable = request.always_dump();
+  for (const Answer& answer : solution.answers()) {
+    if (!answer.operand.tensor->present()) continue;
+    const std::vector<RunOutput> runs = RunsOf(solution, answer, request, slots.data());
+    proto::OutputAccuracy& facts = *accuracy.add_outputs() =
+        AssessOutput(solution, answer, request, runs);
+    AddScreened(screenings[&answer - solution.answers().data()], answer.width, facts);
+    hash = Hash({runs[std::min<size_t>(1, runs.size() - 1)].data, answer.operand.bytes}, hash);
+    steady = steady && !facts.may_differ();
+    remarkable =
+        remarkable || WorstRatio(facts) > 1 || (facts.differing() > 0 && !facts.may_differ());
+  }
+  if (steady) accuracy.set_output_hash(HashText(hash));
+  if (remarkable && !request.dump_folder().empty())
+    Dump(solution, request, accuracy, inputs.data(), slots.data());
+  return accuracy;
+}
+
+proto::ReferenceDigest Digest(const Solution& solution, std::span<const std::byte> inputs) {
+  const proto::Problem& problem = solution.problem();
+  proto::ReferenceDigest digest;
+  digest.set_case_name(problem.instance().name());
+  digest.set_op_version(problem.op().version());
+  digest.set_case_set(std::max(problem.instance().since(), 1));
+  uint64_t hash = 0;
+  std::vector<std::string> dtypes;
+  std::set<std::string> free_dtypes;
+  for (const Packing::Operand& operand : solution.packing().operands()) {
+    if (!operand.tensor->present()) continue;
+    dtypes.emplace_back(operand.dtype->name);
+    if (operand.declared->dtype() != operand.dtype->name) free_dtypes.emplace(operand.dtype->name);
+    if (!operand.declared->output())
+      hash = Hash(inputs.subspan(operand.offset, operand.bytes), hash);
+  }
+  digest.set_dtypes(free_dtypes.size() == 1 ? *free_dtypes.begin()
+                                            : fmt::format("{}", fmt::join(dtypes, ",")));
+  digest.set_input_hash(HashText(hash));
+  for (const Answer& answer : solution.answers()) {
+    const bool large = answer.operand.elements > (1 << 18) || SampledShare(problem) < 1;
+    if (answer.operand.elements > 0)
+      AddSamples(answer, SampledWidth(problem, *answer.operand.tensor), large, digest);
+  }
+  return digest;
+}
+
+}  // namespace assay

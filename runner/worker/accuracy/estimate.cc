@@ -1,0 +1,132 @@
+#include "runner/worker/accuracy/estimate.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace assay {
+namespace {
+
+constexpr double kNudge = 0x1p-30;
+constexpr int kProbes = 4;
+constexpr int64_t kLocalTerms = 16;
+
+// Moves one in `every` floating-point elements.
+std::vector<Doubles> Nudged(const Packing& packing, const std::vector<Doubles>& inputs,
+                            const Random& random, uint64_t every) {
+  std::vector<Doubles> moved;
+  for (size_t k = 0; k < inputs.size(); ++k) {
+    const Packing::Operand& operand = packing.operands()[k];
+    const Doubles& to = moved.emplace_back(operand.elements);
+    std::vector<uint64_t> bits(operand.elements);
+    random.Fork(k).Fill(0, bits);
+    for (int64_t i = 0; i < operand.elements; ++i) {
+      const bool moves = operand.dtype->floating() && Random(bits[i]).Bits(0) % every == 0;
+      to[i] = inputs[k][i] * (moves ? 1 + kNudge * ToBell(bits[i]) : 1);
+    }
+  }
+  return moved;
+}
+
+// The longest sum that these shapes suggest: a dimension, a weight's slice or a whole reduction.
+int64_t TermsFromShapes(const Packing& packing, const Answer& answer) {
+  int64_t terms = 1;
+  for (const Packing::Operand& operand : packing.operands()) {
+    if (operand.declared->output() || operand.elements == 0) continue;
+    for (const int64_t dim : operand.tensor->dims()) terms = std::max(terms, dim);
+    terms = std::max(terms, operand.elements / std::max<int64_t>(answer.operand.elements, 1));
+    if (operand.declared->constant() && operand.tensor->dims_size() > 2) {
+      terms = std::max(terms, operand.elements / operand.tensor->dims(0));
+    }
+  }
+  return terms;
+}
+
+template <class Visit>
+void ForEachRow(const Answer& answer, const Visit& visit) {
+  if (answer.operand.elements == 0) return;
+  for (const RowRange range : answer.rows) {
+    for (int64_t row = range.begin; row < range.end; ++row)
+      visit(row * answer.width, (row + 1) * answer.width);
+  }
+}
+
+// Whether most outputs that moved with all inputs stay put when one input in 64 moves.
+bool IsLocal(const Answer& answer, const Answer& moved) {
+  int64_t movable = 0;
+  int64_t changed = 0;
+  ForEachRow(answer, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      if (answer.staged[i] == 0) continue;
+      ++movable;
+      changed += moved.values[i] != answer.values[i] ? 1 : 0;
+    }
+  });
+  return movable >= 256 && 8 * changed < movable;
+}
+
+double Finite(double value) { return std::isfinite(value) ? std::abs(value) : 0; }
+
+// Takes the movements from `staged`. A few probes may all miss by chance, and cancellation inside
+// a formula does not show in them, so each element also gets its row's typical size.
+void SetTerms(Answer& answer) {
+  const double root = std::sqrt(static_cast<double>(answer.terms));
+  ForEachRow(answer, [&](int64_t begin, int64_t end) {
+    double size = 0;
+    double movement = 0;
+    for (int64_t i = begin; i < end; ++i) {
+      size += Finite(answer.values[i]) / static_cast<double>(answer.width);
+      movement += answer.staged[i] / static_cast<double>(answer.width);
+    }
+    for (int64_t i = begin; i < end; ++i) {
+      const double moves = std::max(answer.staged[i], movement);
+      answer.magnitude[i] = Finite(answer.values[i]) + root * moves;
+      answer.sensitivity[i] = size + moves;
+      answer.staged[i] = Finite(answer.values[i]) + moves;
+    }
+  });
+}
+
+}  // namespace
+
+void EstimateErrorTerms(const Packing& packing, const std::vector<Doubles>& inputs,
+                        const Random& random, const Evaluator& evaluate,
+                        std::vector<Answer>& answers) {
+  std::vector<size_t> lacking;
+  for (size_t k = 0; k < answers.size(); ++k) {
+    Answer& answer = answers[k];
+    if ((answer.flags & kAssayBounded) == 0 && answer.operand.elements > 0) {
+      lacking.push_back(k);
+    } else if (answer.terms < 0) {
+      answer.terms = TermsFromShapes(packing, answer);
+    }
+  }
+  if (lacking.empty()) return;
+
+  for (int probe = 0; probe < kProbes; ++probe) {
+    const std::vector<Answer> moved = evaluate(Nudged(packing, inputs, random.Fork(probe), 1));
+    for (const size_t k : lacking) {
+      const Answer& answer = answers[k];
+      ForEachRow(answer, [&](int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end; ++i) {
+          // A jump, as at a tie, is no measure of rounding, and would excuse its whole row.
+          const double moves = Finite(moved[k].values[i] - answer.values[i]) / kNudge;
+          const bool jumps =
+              moves > 0x1p26 * (Finite(answer.values[i]) + Finite(moved[k].values[i])) &&
+              moves > 0x1p20;
+          if (!jumps) answer.staged[i] = std::max(answer.staged[i], moves);
+        }
+      });
+    }
+  }
+  const std::vector<Answer> few_moved = evaluate(Nudged(packing, inputs, random.Fork(kProbes), 64));
+  for (const size_t k : lacking) {
+    Answer& answer = answers[k];
+    if (answer.terms < 0) {
+      answer.terms = TermsFromShapes(packing, answer);
+      if (IsLocal(answer, few_moved[k])) answer.terms = std::min(answer.terms, kLocalTerms);
+    }
+    SetTerms(answer);
+  }
+}
+
+}  // namespace assay

@@ -1,0 +1,156 @@
+#include "runner/worker/accuracy/screen.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "runner/worker/accuracy/sampling.h"
+
+namespace assay {
+namespace {
+
+constexpr int64_t kBlockElements = 1 << 23;
+constexpr size_t kMostMissedRows = 256;
+constexpr size_t kMostOutliers = 64;
+
+void KeepWorse(const proto::OutputAccuracy& other, proto::OutputAccuracy& kept) {
+  kept.set_max_abs_error(std::max(kept.max_abs_error(), other.max_abs_error()));
+  kept.set_derived_ratio(std::max(kept.derived_ratio(), other.derived_ratio()));
+  kept.set_row_rms_ratio(std::max(kept.row_rms_ratio(), other.row_rms_ratio()));
+  if (other.error() <= kept.error()) return;
+  kept.set_error(other.error());
+  *kept.mutable_worst() = other.worst();
+}
+
+std::vector<const std::byte*> DistinctOutputs(const Answer& answer,
+                                              std::span<const RunOutput> runs) {
+  std::vector<const std::byte*> outputs = {runs[0].data};
+  for (const RunOutput& run : runs.subspan(1)) {
+    if (std::memcmp(runs[0].data, run.data, answer.operand.bytes) != 0) outputs.push_back(run.data);
+  }
+  return outputs;
+}
+
+// The rows outside `answer.rows`, a few million elements at a time.
+std::vector<std::vector<RowRange>> BlocksLeftOut(const Answer& answer) {
+  const int64_t block_rows = std::max<int64_t>(kBlockElements / answer.width, 1);
+  std::vector<std::vector<RowRange>> blocks;
+  int64_t room = 0;
+  for (size_t i = 1; i < answer.rows.size(); ++i) {
+    for (int64_t row = answer.rows[i - 1].end; row < answer.rows[i].begin;) {
+      if (room == 0) {
+        blocks.emplace_back();
+        room = block_rows;
+      }
+      const int64_t count = std::min(room, answer.rows[i].begin - row);
+      blocks.back().push_back({row, row + count});
+      row += count;
+      room -= count;
+    }
+  }
+  return blocks;
+}
+
+// A statistic names no row, so the whole of the block where one is worst is suspect.
+struct WorstBlock {
+  void Consider(const std::vector<RowRange>& block, double its_ratio) {
+    if (its_ratio > ratio) *this = {block, its_ratio};
+  }
+
+  std::vector<RowRange> rows;
+  double ratio = 1;
+};
+
+class Screener {
+ public:
+  Screener(const Solution& solution, const Answer& answer, const proto::CompareRequest& request,
+           std::span<const RunOutput> runs)
+      : solution_(solution),
+        answer_(answer),
+        request_(request),
+        outputs_(DistinctOutputs(answer, runs)) {}
+
+  Screening ByFolding(const Folded& folded) && {
+    for (const std::byte* output : outputs_) {
+      const Folded::Reading reading = folded.Read(output);
+      for (size_t i = 0; i < std::min(reading.outliers.size(), kMostOutliers); ++i)
+        found_.suspects.push_back({reading.outliers[i], reading.outliers[i] + 1});
+      if ((folded.edges().flags & kAssayBounded) == 0) continue;
+      proto::OutputAccuracy facts = Compare(folded.edges(), reading.edges.data());
+      facts.clear_row_rms_ratio();  // These are not whole rows.
+      if (facts.has_worst()) {
+        auto& column = *facts.mutable_worst()->mutable_position()->rbegin();
+        column = folded.ColumnOfEdge(column);
+      }
+      KeepWorse(facts, found_.worst);
+      found_.columns = folded.edges().width;
+    }
+    return std::move(found_);
+  }
+
+  Screening ByBlocks(std::span<const std::byte> packed) && {
+    const std::vector<Doubles> inputs = solution_.Unpack(packed);
+    // The sample may dilute a block's own statistics, but not those of one of its rows.
+    WorstBlock as_a_whole;
+    WorstBlock by_a_row;
+    for (const std::vector<RowRange>& block : BlocksLeftOut(answer_)) {
+      const Answer part = solution_.SolvePart(inputs, answer_, block);
+      for (const std::byte* output : outputs_) {
+        const proto::OutputAccuracy facts = Compare(part, output);
+        KeepWorse(facts, found_.worst);
+        if (facts.wrong() > 0) continue;
+        as_a_whole.Consider(block, std::max(facts.rms_ratio(), facts.bias_ratio()));
+        by_a_row.Consider(block, facts.row_rms_ratio());
+      }
+      if (missed_rows_ >= kMostMissedRows) return std::move(found_);
+    }
+    for (const WorstBlock* worst : {&as_a_whole, &by_a_row})
+      found_.suspects.insert(found_.suspects.end(), worst->rows.begin(), worst->rows.end());
+    found_.columns = answer_.width;
+    return std::move(found_);
+  }
+
+ private:
+  // Rows with a miss become suspects.
+  proto::OutputAccuracy Compare(const Answer& part, const std::byte* data) {
+    int64_t last = -1;
+    return Comparator(solution_, part, request_.traits(), request_.tolerance())
+        .Compare(data, [&](const Miss& miss) {
+          const int64_t row = miss.index / part.width;
+          if (std::exchange(last, row) != row && missed_rows_++ < kMostMissedRows)
+            found_.suspects.push_back({row, row + 1});
+        });
+  }
+
+  const Solution& solution_;
+  const Answer& answer_;
+  const proto::CompareRequest& request_;
+  std::vector<const std::byte*> outputs_;
+  Screening found_;
+  size_t missed_rows_ = 0;
+};
+
+}  // namespace
+
+Screening Screen(const Solution& solution, const Answer& answer,
+                 const proto::CompareRequest& request, std::span<const std::byte> inputs,
+                 std::span<const RunOutput> runs) {
+  if (answer.rows.size() < 2) return {};
+  Screener screener(solution, answer, request, runs);
+  if (solution.folded() != nullptr) return std::move(screener).ByFolding(*solution.folded());
+  // Estimating error terms moves all of the inputs, which is too slow to do for each block.
+  const bool stated = std::ranges::all_of(solution.answers(), [](const Answer& any) {
+    return (any.flags & kAssayBounded) != 0 || any.operand.elements == 0;
+  });
+  return stated && ChecksInBlocks(solution.problem()) ? std::move(screener).ByBlocks(inputs)
+                                                      : Screening();
+}
+
+void AddScreened(const Screening& screening, int64_t width, proto::OutputAccuracy& facts) {
+  if (screening.columns == 0 || WorstRatio(facts) > 1 || WorstRatio(screening.worst) > 1) return;
+  facts.set_checked(facts.checked() +
+                    (facts.elements() - facts.checked()) / width * screening.columns);
+  KeepWorse(screening.worst, facts);
+}
+
+}  // namespace assay

@@ -1,0 +1,53 @@
+// A child process that cannot outlive its owner.
+#ifndef ASSAY_RUNNER_WORKER_IPC_PROCESS_H_
+#define ASSAY_RUNNER_WORKER_IPC_PROCESS_H_
+
+#include <sys/types.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runner/base/handles.h"
+
+namespace assay {
+
+class ForkServer;
+
+struct Command {
+  std::vector<std::string> arguments;  // The first is the program's path.
+  // Changes to this process's environment: "NAME=value" sets a variable, and "NAME" removes it.
+  std::vector<std::string> environment;
+  std::string folder = {};  // Where it starts, if not in this process's working folder.
+  std::shared_ptr<ForkServer> server = {};  // Starts it sooner, if it can. Not for Pause.
+};
+
+// The child leads its own process group, which is killed with it. It also dies with the thread
+// that started it, so that thread must outlive this object.
+class Process {
+ public:
+  // The child has `fds[i]` as its descriptor i + 1, and reads nothing from descriptor 0.
+  Process(const Command& command, const std::vector<int>& fds);
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process() { Kill(); }
+
+  pid_t pid() const { return pid_; }
+  // Stops all its threads and children, and returns once it has stopped or ended.
+  void Pause() const;
+  void Resume() const;
+  bool HasEnded() const;
+  // Returns the status as waitpid gives it.
+  int Kill();
+  // Private memory in use.
+  double ResidentBytes() const;
+
+ private:
+  pid_t pid_ = -1;
+  int status_ = 0;
+  std::shared_ptr<ForkServer> server_;  // Its parent, unless this process is.
+};
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_WORKER_IPC_PROCESS_H_

@@ -1,0 +1,143 @@
+#include "runner/worker/kernel/buffer.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "runner/base/fault.h"
+#include "runner/base/handles.h"
+#include "runner/base/problem.h"
+#include "runner/base/text.h"
+
+namespace assay {
+namespace {
+
+constexpr size_t kGuard = 16384;
+// In elements. Rows that were aligned stay so.
+constexpr int64_t kGap = 64;
+
+bool AllAre(std::span<const std::byte> bytes, std::byte value) {
+  return bytes.empty() ||
+         (bytes[0] == value && std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0);
+}
+
+}  // namespace
+
+Buffer::Placement Buffer::Place(const Spec& spec, size_t alignment) {
+  const size_t rank = spec.dims.size();
+  Placement place = {std::vector<int64_t>(rank), 0, kGuard, 0};
+  const bool transposed = spec.layout == proto::Variant::TRANSPOSED;
+  const int64_t gap = spec.layout == proto::Variant::PADDED ? kGap : (transposed ? 3 : 0);
+  int64_t stride = transposed ? 2 : 1;
+  int64_t last = 0;
+  for (size_t step = 0; step < rank; ++step) {
+    const size_t axis = transposed ? step : rank - 1 - step;
+    place.strides[axis] = axis == 0 && spec.layout == proto::Variant::BROADCAST ? 0 : stride;
+    last += place.strides[axis] * (spec.dims[axis] - 1);
+    stride = stride * std::max<int64_t>(spec.dims[axis], 1) + gap;
+  }
+  place.extent = Product(spec.dims) == 0 ? 0 : spec.dtype->Bytes(last + 1);
+  const size_t shift = spec.layout == proto::Variant::UNALIGNED ? spec.dtype->Bytes(1) : 0;
+  place.front += shift;
+  place.back = RoundUp(shift + place.extent, alignment) - shift - place.extent +
+               (spec.at_fence ? 0 : kGuard);
+  return place;
+}
+
+Buffer::Buffer(Bench& bench, Spec spec)
+    : bench_(bench),
+      spec_(std::move(spec)),
+      place_(Place(spec_, bench.device().alignment())),
+      block_(spec_.home.empty() ? bench.Take(place_.front + place_.extent + place_.back) : nullptr),
+      watch_(spec_.name, data()) {}
+
+Buffer::~Buffer() {
+  if (block_ != nullptr) bench_.Return(std::move(block_));
+}
+
+size_t Buffer::Footprint(size_t bytes) { return RoundUp(bytes, 4096) + 2 * kGuard; }
+
+AssayTensor Buffer::tensor() {
+  return {data().data(),
+          bench_.device().dlpack_type(),
+          0,
+          static_cast<int32_t>(spec_.dims.size()),
+          spec_.dtype->abi,
+          spec_.dims.data(),
+          place_.strides.data(),
+          0};
+}
+
+template <class Visit>
+void Buffer::ForEachElement(const Visit& visit) const {
+  const int64_t count = Product(spec_.dims);
+  for (int64_t index = 0; index < count; ++index) {
+    int64_t offset = 0;
+    int64_t rest = index;
+    for (size_t axis = spec_.dims.size(); axis-- > 0;) {
+      offset += rest % spec_.dims[axis] * place_.strides[axis];
+      rest /= spec_.dims[axis];
+    }
+    visit(spec_.dtype->Bytes(index), spec_.dtype->Bytes(offset));
+  }
+}
+
+void Buffer::PoisonGuards(std::byte poison) {
+  poison_ = poison;
+  bench_.device().Fill(whole().first(place_.front), poison);
+  bench_.device().Fill(whole().last(place_.back), poison);
+}
+
+void Buffer::Poison(std::byte poison) {
+  poison_ = poison;
+  bench_.device().Fill(whole(), poison);
+}
+
+void Buffer::Write(std::span<const std::byte> dense, std::byte poison) {
+  PoisonGuards(poison);
+  if (!strided()) return bench_.device().Upload(dense, data().data());
+  std::vector<std::byte> image(place_.extent, poison);
+  ForEachElement([&](size_t from, size_t to) {
+    std::memcpy(&image[to], &dense[from], spec_.dtype->Bytes(1));
+  });
+  bench_.device().Upload(image, data().data());
+}
+
+std::span<const std::byte> Buffer::Read() {
+  const std::span<const std::byte> image = bench_.device().Read(data(), staging_);
+  if (!strided()) return image;
+  gathered_.resize(spec_.dtype->Bytes(Product(spec_.dims)));
+  ForEachElement([&](size_t to, size_t from) {
+    std::memcpy(&gathered_[to], &image[from], spec_.dtype->Bytes(1));
+  });
+  return gathered_;
+}
+
+void Buffer::CheckGuards() {
+  const auto spoiled = [&](std::byte byte) { return byte != poison_; };
+  const auto fail = [&](ptrdiff_t bytes, const char* where) {
+    const auto elements =
+        static_cast<int64_t>(RoundUp(8 * bytes, spec_.dtype->abi.bits) / spec_.dtype->abi.bits);
+    throw Fault(proto::OUT_OF_BOUNDS, fmt::format("wrote as far as {} {} of `{}`",
+                                                  Count(elements, "element"), where, spec_.name));
+  };
+  std::span<const std::byte> guard = bench_.device().Read(whole().last(place_.back), staging_);
+  if (!AllAre(guard, poison_))
+    fail(guard.rend() - std::find_if(guard.rbegin(), guard.rend(), spoiled), "past the end");
+  guard = bench_.device().Read(whole().first(place_.front), staging_);
+  if (!AllAre(guard, poison_))
+    fail(guard.end() - std::ranges::find_if(guard, spoiled), "before the start");
+  if (!strided()) return;
+
+  const std::span<const std::byte> read = bench_.device().Read(data(), staging_);
+  std::vector<std::byte> gaps(read.begin(), read.end());
+  ForEachElement(
+      [&](size_t /*dense*/, size_t at) { std::fill_n(&gaps[at], spec_.dtype->Bytes(1), poison_); });
+  if (!AllAre(gaps, poison_)) {
+    throw Fault(proto::OUT_OF_BOUNDS,
+                fmt::format("wrote into the gaps that the strides of `{}` leave", spec_.name));
+  }
+}
+
+}  // namespace assay

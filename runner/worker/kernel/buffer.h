@@ -1,0 +1,84 @@
+// One operand or workspace on a device, between poisoned guards.
+#ifndef ASSAY_RUNNER_WORKER_KERNEL_BUFFER_H_
+#define ASSAY_RUNNER_WORKER_KERNEL_BUFFER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runner/base/dtype.h"
+#include "runner/proto/catalogue.pb.h"
+#include "runner/worker/kernel/bench.h"
+#include "runner/worker/kernel/overrun.h"
+
+namespace assay {
+
+class Buffer {
+ public:
+  struct Spec {
+    std::string name;
+    const DType* dtype;
+    std::vector<int64_t> dims;
+    proto::Variant::Layout layout = proto::Variant::DENSE;
+    // The buffer ends at its block's fence, so that even a read past its alignment faults.
+    bool at_fence = false;
+    // If not empty, borrowed memory with aligned ends, at whose end the buffer lies.
+    std::span<std::byte> home = {};
+  };
+
+  // The size of a home for a dense buffer of `bytes`. It keeps any device's alignment.
+  static size_t Footprint(size_t bytes);
+
+  Buffer(Bench& bench, Spec spec);
+  ~Buffer();
+
+  // Valid while this buffer lives.
+  AssayTensor tensor();
+  std::span<std::byte> data() const { return whole().subspan(place_.front, place_.extent); }
+
+  void PoisonGuards(std::byte poison);
+  // Each of these also renews the guards.
+  void Poison(std::byte poison);
+  void Write(std::span<const std::byte> dense, std::byte poison);
+
+  // The result is valid until the next call on this buffer.
+  std::span<const std::byte> Read();
+  // Throws Fault when a guard, or a gap between elements, no longer holds its poison.
+  void CheckGuards();
+
+ private:
+  struct Placement {
+    std::vector<int64_t> strides;
+    size_t extent;  // From the first byte of data to the last.
+    size_t front;
+    size_t back;
+  };
+  static Placement Place(const Spec& spec, size_t alignment);
+
+  // Calls `visit(dense byte offset, strided byte offset)` for each element.
+  template <class Visit>
+  void ForEachElement(const Visit& visit) const;
+  bool strided() const {
+    return spec_.layout != proto::Variant::DENSE && spec_.layout != proto::Variant::UNALIGNED;
+  }
+  std::span<std::byte> whole() const {
+    return (block_ != nullptr ? block_->bytes() : spec_.home)
+        .last(place_.front + place_.extent + place_.back);
+  }
+
+  Bench& bench_;
+  Spec spec_;
+  Placement place_;
+  std::unique_ptr<Block> block_;
+  WatchedRange watch_;
+  std::byte poison_ = {};
+  std::vector<std::byte> staging_;
+  std::vector<std::byte> gathered_;
+};
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_WORKER_KERNEL_BUFFER_H_

@@ -1,0 +1,198 @@
+#include "runner/worker/kernel/invocation.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+#include <optional>
+
+#include "runner/base/fault.h"
+#include "runner/base/hash.h"
+#include "runner/worker/ipc/channel.h"
+
+namespace assay {
+namespace {
+
+Bench& OnStreamOf(const Plugin::Kernel& kernel, Bench& bench) {
+  bench.device().UseDefaultStream(kernel.description.traits().default_stream());
+  return bench;
+}
+
+}  // namespace
+
+Invocation::Invocation(Bench& bench, const Plugin::Kernel& kernel, const proto::Problem& problem,
+                       Options options)
+    : bench_(bench),
+      packing_(problem),
+      options_(std::move(options)),
+      call_(OnStreamOf(kernel, bench), kernel, problem, options_.threading) {
+  for (size_t i = 0; i < packing_.operands().size(); ++i) {
+    if (!packing_.operands()[i].tensor->present()) {
+      operands_.push_back(nullptr);
+      continue;
+    }
+    const int shared = call_.SharedInput(i);
+    operands_.push_back(shared >= 0 ? operands_[shared] : &NewBuffer(i));
+    call_.Set(i, operands_[i]->tensor());
+  }
+}
+
+Buffer& Invocation::NewBuffer(size_t index) {
+  const Packing::Operand& operand = packing_.operands()[index];
+  const std::string& name = operand.declared->name();
+  const std::span<const int64_t> dims = DimsOf(*operand.tensor);
+  const auto layout = name == options_.operand ? options_.layout : proto::Variant::DENSE;
+  Buffer::Spec spec = {name, operand.dtype, {dims.begin(), dims.end()}, layout, options_.at_fence};
+  for (size_t i = index; i < options_.homes.size(); ++i) {
+    const bool writes_over =
+        packing_.operands()[i].tensor->present() && call_.SharedInput(i) == static_cast<int>(index);
+    if (i == index || writes_over) spec.home = options_.homes[i];
+  }
+  return buffers_.emplace_back(bench_, std::move(spec));
+}
+
+void Invocation::Point(size_t operand, std::byte* data) {
+  for (size_t i = 0; i < operands_.size(); ++i) {
+    if (operands_[i] == operands_[operand]) call_.Point(i, data);
+  }
+}
+
+bool Invocation::Overwritten(size_t input) const {
+  return std::ranges::count(operands_, operands_[input]) > 1;
+}
+
+void Invocation::Load(std::span<const std::byte> inputs, std::byte poison) {
+  inputs_ = inputs;
+  poison_ = poison;
+  if (!std::exchange(prepared_, true)) {
+    Fill();
+    Prepare();
+    if (!WarmsUp()) return;
+  }
+  Fill();
+}
+
+void Invocation::Fill() {
+  for (size_t i = 0; i < operands_.size(); ++i) {
+    const Packing::Operand& operand = packing_.operands()[i];
+    if (operands_[i] == nullptr) continue;
+    if (!operand.declared->output()) {
+      operands_[i]->Write(inputs_.subspan(operand.offset, operand.bytes), poison_);
+    } else if (!Overwritten(i)) {
+      operands_[i]->Poison(poison_);
+    }
+  }
+  for (Buffer* buffer : scratch_) buffer->Poison(poison_);
+}
+
+void Invocation::Prepare() {
+  std::optional<WarmUpNotice> notice;
+  if (WarmsUp()) notice.emplace();
+  call_.Prepare([&](size_t bytes, bool scratch) { return Allocate(bytes, scratch); });
+  for (Buffer* buffer : scratch_) buffer->Poison(poison_);
+  if (!notice) return;
+  bench_.device().Execute([&] { Launch(); });
+  // Its outputs are not judged, but a stray write is a fault in any call.
+  Check();
+}
+
+std::byte* Invocation::Allocate(size_t bytes, bool scratch) {
+  Buffer& buffer =
+      buffers_.emplace_back(bench_, Buffer::Spec{scratch ? "scratch" : "persistent memory",
+                                                 &GetDType("u8"),
+                                                 {static_cast<int64_t>(bytes)},
+                                                 proto::Variant::DENSE,
+                                                 options_.at_fence});
+  buffer.Poison(poison_);
+  if (scratch) {
+    scratch_.push_back(&buffer);
+  } else {
+    bench_.device().Fill(buffer.data(), std::byte{0});
+  }
+  return buffer.data().data();
+}
+
+void Invocation::Execute() {
+  // A call may be right alone, and race with those queued before it. With three, a kernel that
+  // alternates between two buffers is still seen on both. One that works in place would feed on
+  // its own output.
+  const bool in_a_row =
+      !bench_.device().is_host() && call_.schedule() % 2 == 1 && call_.traits().in_place().empty();
+  const int calls = in_a_row ? 3 : 1;
+  if (options_.idle_device) {
+    for (int i = 0; i < calls; ++i) bench_.device().Execute([&] { Launch(); });
+    return Check();
+  }
+  std::vector<std::span<std::byte>> memory;
+  for (auto operand = operands_.begin(); operand != operands_.end(); ++operand) {
+    // An output may share an input's buffer.
+    if (*operand == nullptr || std::find(operands_.begin(), operand, *operand) != operand) continue;
+    memory.push_back((*operand)->data());
+  }
+  // Persistent memory is the kernel's alone, so it may fill that from any stream that it waits for.
+  for (const Buffer* buffer : scratch_) memory.push_back(buffer->data());
+  bench_.device().ExecuteOrdered(
+      [&] {
+        for (int i = 0; i < calls; ++i) Launch();
+        call_.Collect(true);
+      },
+      memory, call_.schedule());
+  Check();
+}
+
+void Invocation::Check() {
+  if (call_.collects()) bench_.device().Execute([&] { call_.Collect(true); });
+  for (Buffer& buffer : buffers_) buffer.CheckGuards();
+  for (size_t i = 0; i < operands_.size(); ++i) {
+    const Packing::Operand& operand = packing_.operands()[i];
+    if (operand.bytes == 0 || operand.declared->output() || Overwritten(i)) continue;
+    const std::span<const std::byte> now = operands_[i]->Read();
+    const std::span<const std::byte> before = inputs_.subspan(operand.offset, operand.bytes);
+    if (std::memcmp(now.data(), before.data(), operand.bytes) == 0) continue;
+    const auto byte = std::ranges::mismatch(now, before).in1 - now.begin();
+    throw Fault(
+        proto::INPUT_MODIFIED,
+        fmt::format("changed its input `{}`, first at element {}; a kernel that works in place "
+                    "says so with the trait in_place",
+                    operand.declared->name(), 8 * byte / operand.dtype->abi.bits));
+  }
+}
+
+void Invocation::Store(const MemoryFile& outputs, size_t slot) {
+  for (size_t i = 0; i < operands_.size(); ++i) {
+    const Packing::Operand& operand = packing_.operands()[i];
+    if (operand.bytes == 0 || !operand.declared->output()) continue;
+    const size_t offset = slot * packing_.output_bytes() + operand.offset;
+    outputs.Write(offset, operands_[i]->Read());
+    // The high half of a last byte that holds one 4-bit element belongs to nobody.
+    if (operand.dtype->abi.bits == 4 && operand.elements % 2 == 1) {
+      const std::byte last = operands_[i]->Read().back() & std::byte{15};
+      outputs.Write(offset + operand.bytes - 1, {&last, 1});
+    }
+  }
+}
+
+uint64_t Invocation::HashOutputs() {
+  uint64_t hash = 0;
+  for (size_t i = 0; i < operands_.size(); ++i) {
+    if (operands_[i] != nullptr && packing_.operands()[i].declared->output())
+      hash = Hash(operands_[i]->Read(), hash);
+  }
+  return hash;
+}
+
+std::vector<std::byte> Invocation::OtherInputs(std::span<const std::byte> inputs) const {
+  std::vector<std::byte> other(inputs.begin(), inputs.end());
+  for (const Packing::Operand& operand : packing_.operands()) {
+    const proto::Operand& declared = *operand.declared;
+    const bool packed = declared.constant() && call_.description().reads_constants();
+    if (declared.output() || packed || !operand.dtype->floating() || operand.bytes == 0) continue;
+    // Each value moves over by one, which keeps all of them in the op's domain.
+    const std::span<std::byte> bytes = std::span(other).subspan(operand.offset, operand.bytes);
+    std::rotate(bytes.begin(), bytes.begin() + static_cast<ptrdiff_t>(operand.dtype->Bytes(1)),
+                bytes.end());
+  }
+  return other;
+}
+
+}  // namespace assay

@@ -1,0 +1,32 @@
+// Names the buffer when a kernel crashes by touching the fence around one.
+#ifndef ASSAY_RUNNER_WORKER_KERNEL_OVERRUN_H_
+#define ASSAY_RUNNER_WORKER_KERNEL_OVERRUN_H_
+
+#include <cstddef>
+#include <span>
+#include <string_view>
+
+namespace assay {
+
+// Installs the signal handler. The process still dies of the signal.
+void ReportOverruns();
+
+// While this lives, a fault near `bytes` is reported as an overrun of `name`. Both are borrowed.
+class WatchedRange {
+ public:
+  WatchedRange(std::string_view name, std::span<const std::byte> bytes);
+  WatchedRange(const WatchedRange&) = delete;
+  WatchedRange& operator=(const WatchedRange&) = delete;
+  ~WatchedRange();
+
+  static void Report(const void* address);
+
+ private:
+  std::string_view name_;
+  std::span<const std::byte> bytes_;
+  WatchedRange* next_;
+};
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_WORKER_KERNEL_OVERRUN_H_

@@ -1,0 +1,87 @@
+#include "runner/worker/kernel/runs.h"
+
+#include <optional>
+#include <set>
+
+#include "runner/base/fault.h"
+#include "runner/worker/kernel/invocation.h"
+
+namespace assay {
+namespace {
+
+constexpr size_t kMostSlotBytes = size_t{128} << 20U;
+
+// Gives state that the kernel keeps from its first call a chance to be the wrong state.
+void RunPrelude(Bench& bench, const Plugin::Kernel& kernel, const proto::RunRequest& request) {
+  proto::Problem problem = request.problem();
+  *problem.mutable_instance() = request.variant().prelude();
+  try {
+    Invocation invocation(
+        bench, kernel, problem,
+        {.operand = "", .threading = {kAccuracyThreads}, .idle_device = request.idle_device()});
+    std::vector<std::byte> inputs(invocation.packing().input_bytes());
+    for (const Packing::Operand& operand : invocation.packing().operands()) {
+      if (operand.declared->output() || !operand.dtype->floating()) continue;
+      Encode(*operand.dtype, std::vector<double>(operand.elements, 1), 0,
+             inputs.data() + operand.offset);
+    }
+    invocation.Load(inputs, PoisonOfRun(1));
+    invocation.Execute();
+  } catch (const Fault& fault) {
+    // These inputs are made without the op, so a kernel may have reason to refuse them.
+    if (fault.cause() != proto::DECLINED && fault.cause() != proto::KERNEL_ERROR) throw;
+  }
+}
+
+}  // namespace
+
+proto::RunFacts RunKernel(Bench& bench, const Plugin::Kernel& kernel,
+                          const proto::RunRequest& request, MemoryFile& inputs,
+                          const MemoryFile& outputs) {
+  const proto::Variant& variant = request.variant();
+  if (variant.has_prelude()) RunPrelude(bench, kernel, request);
+
+  proto::RunFacts facts;
+  std::optional<Invocation> invocation;
+  std::set<uint64_t> seen;
+  for (uint32_t run = 1; run <= request.runs(); ++run) {
+    // The first run has room around its buffers, to show how far a stray write goes.
+    if (run <= 2) {
+      const int threads = variant.threads() > 0 ? variant.threads() : kAccuracyThreads;
+      invocation.emplace(bench, kernel, request.problem(),
+                         Invocation::Options{.layout = variant.layout(),
+                                             .operand = variant.operand(),
+                                             .at_fence = run == 2,
+                                             .threading = {threads},
+                                             .idle_device = request.idle_device()});
+    }
+    const Packing& packing = invocation->packing();
+    const std::span<const std::byte> packed = inputs.View(packing.input_bytes());
+    invocation->set_schedule(run - 1);
+    try {
+      if (variant.new_values()) {
+        const std::vector<std::byte> other = invocation->OtherInputs(packed);
+        invocation->Load(other, PoisonOfRun(run));
+        invocation->Execute();
+      }
+      invocation->Load(packed, PoisonOfRun(run));
+      invocation->Execute();
+    } catch (const Fault& fault) {
+      if (run == 1 || (fault.cause() != proto::DECLINED && fault.cause() != proto::UNAVAILABLE))
+        throw;
+      throw Fault(proto::KERNEL_ERROR,
+                  std::string("ran once, and then declined the same case: ") + fault.what());
+    }
+    facts.set_runs(run);
+    const bool is_new = request.runs() > 2 && seen.insert(invocation->HashOutputs()).second;
+    if (run > 2 && !is_new) continue;
+    invocation->Store(outputs, facts.slots_size());
+    facts.add_slots(run);
+    if (run >= 2 && facts.slots_size() * packing.output_bytes() > kMostSlotBytes) break;
+  }
+  *facts.mutable_traits() = invocation->traits();
+  facts.set_config(invocation->config());
+  return facts;
+}
+
+}  // namespace assay

@@ -1,0 +1,10 @@
+// The worker program, which the runner starts.
+#include <cstdio>
+
+#include "runner/worker/serve.h"
+
+int main() {
+  if (assay::IsWorker()) assay::Serve();
+  std::fputs("This program is started by assay. Run `assay --help`.\n", stderr);
+  return 2;
+}

@@ -1,0 +1,174 @@
+#include "runner/worker/model/bound_op.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "runner/base/fault.h"
+#include "runner/base/hash.h"
+#include "runner/worker/ipc/channel.h"
+
+namespace assay {
+
+BoundOp::BoundOp(Bench& bench, ValueStore& store, const Graph& graph, const Node& node,
+                 const Plugin::Kernel& kernel, proto::Problem problem,
+                 ThreadPool::Options threading)
+    : bench_(bench),
+      store_(store),
+      graph_(graph),
+      node_(node),
+      problem_(std::move(problem)),
+      call_(bench, kernel, problem_, threading) {
+  const int shared = call_.SharedInput(node.inputs.size());
+  if (shared < 0 || !store.PlaceOutputOver(node.inputs[shared])) {
+    store.PlaceOutput();
+    if (shared >= 0) copied_ = &store.Of(node.inputs[shared]);
+  }
+  output_ = &store.Of(node.output);
+  SetOperand(node.inputs.size(), node.output, *output_);
+  for (int i = 0; i < std::ssize(node.inputs); ++i) {
+    const ValueId input = node.inputs[i];
+    if (input == kAbsent) continue;
+    SetOperand(i, input, i == shared ? *output_ : store.Of(input));
+    if (problem_.op().operands(i).constant() && !store.Lasts(input))
+      prepares_each_run_ = kernel.description.reads_constants();
+  }
+}
+
+void BoundOp::SetOperand(size_t index, ValueId value, Buffer& buffer) {
+  std::vector<int64_t>& dims = layouts_.emplace_back(graph_.values[value].dims);
+  std::vector<int64_t>& strides = layouts_.emplace_back(dims.size(), 1);
+  for (size_t axis = dims.size(); axis > 1; --axis)
+    strides[axis - 2] = strides[axis - 1] * std::max<int64_t>(dims[axis - 1], 1);
+  AssayTensor tensor = buffer.tensor();
+  tensor.ndim = static_cast<int32_t>(dims.size());
+  tensor.shape = dims.data();
+  tensor.strides = strides.data();
+  call_.Set(index, tensor);
+}
+
+void BoundOp::CopyIn() {
+  if (copied_ != nullptr) bench_.device().Copy(copied_->data(), output_->data().data());
+}
+
+void BoundOp::Prepare() {
+  size_t count = 0;
+  call_.Prepare([&](size_t bytes, bool scratch) { return Allocate(count++, bytes, scratch); });
+  prepared_ = true;
+}
+
+// A later Prepare gets the memory of the first, where it asks for the same.
+std::byte* BoundOp::Allocate(size_t index, size_t bytes, bool scratch) {
+  if (index == workspaces_.size()) workspaces_.push_back({nullptr, scratch});
+  Workspace& workspace = workspaces_[index];
+  if (workspace.buffer == nullptr || workspace.scratch != scratch ||
+      workspace.buffer->data().size() != bytes) {
+    workspace.scratch = scratch;
+    workspace.buffer = scratch && !prepared_
+                           ? &store_.Scratch(bytes)
+                           : &own_.emplace_back(bench_, scratch ? "scratch" : "persistent memory",
+                                                GetDType("u8"), static_cast<int64_t>(bytes))
+                                  .buffer;
+    workspace.buffer->PoisonGuards(PoisonOfRun(1));
+  }
+  if (!scratch) bench_.device().Fill(workspace.buffer->data(), std::byte{0});
+  return workspace.buffer->data().data();
+}
+
+void BoundOp::MakeReady() {
+  if (prepared_ && !prepares_each_run_) return;
+  CopyIn();
+  if (prepared_ || !call_.warms_up()) return Prepare();
+  const WarmUpNotice notice;
+  Prepare();
+  // The output may hold an input.
+  const std::span<const std::byte> held = Read(*output_);
+  const std::vector<std::byte> saved(held.begin(), held.end());
+  bench_.device().Execute([&] { Call(); });
+  bench_.device().Upload(saved, output_->data().data());
+}
+
+void BoundOp::Call() {
+  call_.Launch();
+  call_.Collect(false);
+}
+
+void BoundOp::Run() {
+  MakeReady();
+  CopyIn();
+  bench_.device().Execute([&] { Call(); });
+}
+
+void BoundOp::Launch() {
+  CopyIn();
+  // Behind a stream that would stall the host, and the operand is the same in every run.
+  if (prepares_each_run_ && !bench_.device().has_streams()) Prepare();
+  Call();
+}
+
+std::span<const std::byte> BoundOp::Read(const Buffer& buffer) {
+  return bench_.device().Read(buffer.data(), staging_);
+}
+
+proto::NodeFacts BoundOp::RunChecked(uint32_t run, const MemoryFile& inputs,
+                                     const MemoryFile& outputs) {
+  struct Watched {
+    Buffer* buffer;
+    uint64_t hash;
+    const std::string* name;
+  };
+  proto::NodeFacts facts;
+  const Packing packing(problem_);
+  std::vector<Watched> watched;
+  std::vector<std::span<std::byte>> memory = {output_->data()};
+  bool overwrites = false;
+  for (size_t i = 0; i < node_.inputs.size(); ++i) {
+    if (node_.inputs[i] == kAbsent) continue;
+    Buffer& buffer = store_.Of(node_.inputs[i]);
+    const std::span<const std::byte> bytes = Read(buffer);
+    inputs.Write(packing.operands()[i].offset, bytes);
+    const uint64_t hash = Hash(bytes);
+    facts.set_input_hash(Hash(HashText(hash), facts.input_hash()));
+    overwrites = overwrites || &buffer == output_;
+    if (&buffer == output_ || std::ranges::count(watched, &buffer, &Watched::buffer) > 0) continue;
+    watched.push_back({&buffer, hash, &packing.operands()[i].declared->name()});
+    memory.push_back(buffer.data());
+  }
+
+  call_.set_schedule(run - 1);
+  MakeReady();
+  if (!overwrites) output_->Poison(PoisonOfRun(run));
+  CopyIn();
+  for (const Workspace& workspace : workspaces_) {
+    if (!workspace.scratch) continue;
+    workspace.buffer->Poison(PoisonOfRun(run));
+    memory.push_back(workspace.buffer->data());
+  }
+  bench_.device().ExecuteOrdered([&] { Call(); }, memory, call_.schedule());
+
+  output_->CheckGuards();
+  for (const Workspace& workspace : workspaces_) workspace.buffer->CheckGuards();
+  for (const Watched& input : watched) {
+    input.buffer->CheckGuards();
+    if (Hash(Read(*input.buffer)) == input.hash) continue;
+    throw Fault(
+        proto::INPUT_MODIFIED,
+        fmt::format(
+            "changed its input `{}`; a kernel that works in place says so with the trait in_place",
+            *input.name));
+  }
+  const std::span<const std::byte> result = Read(*output_);
+  outputs.Write(0, result);
+  facts.set_output_hash(Hash(result));
+  *facts.mutable_traits() = call_.traits();
+  staging_ = std::vector<std::byte>();
+  return facts;
+}
+
+size_t BoundOp::persistent_bytes() const {
+  size_t bytes = 0;
+  for (const OwnBuffer& own : own_) bytes += own.buffer.data().size();
+  return bytes;
+}
+
+}  // namespace assay

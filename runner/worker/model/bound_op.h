@@ -1,0 +1,67 @@
+// An op's node with its kernel and buffers. Every function may throw Fault.
+#ifndef ASSAY_RUNNER_WORKER_MODEL_BOUND_OP_H_
+#define ASSAY_RUNNER_WORKER_MODEL_BOUND_OP_H_
+
+#include <deque>
+#include <vector>
+
+#include "runner/proto/model.pb.h"
+#include "runner/worker/ipc/exchange.h"
+#include "runner/worker/kernel/kernel_call.h"
+#include "runner/worker/model/value_store.h"
+
+namespace assay {
+
+class BoundOp {
+ public:
+  // Borrows all but `problem`, which is that of `node`. The store has reached that node.
+  BoundOp(Bench& bench, ValueStore& store, const Graph& graph, const Node& node,
+          const Plugin::Kernel& kernel, proto::Problem problem, ThreadPool::Options threading);
+
+  // Prepares the kernel if need be, runs it and waits.
+  void Run();
+  // The same between poisoned guards, with the checks of a kernel test. The inputs that it gets
+  // and its output go to the files, packed.
+  proto::NodeFacts RunChecked(uint32_t run, const MemoryFile& inputs, const MemoryFile& outputs);
+  // Starts it again, after a run.
+  void Launch();
+
+  int launches() const { return copied_ == nullptr ? 1 : 2; }
+  size_t persistent_bytes() const;
+
+ private:
+  struct Workspace {
+    Buffer* buffer;
+    bool scratch;
+  };
+
+  void SetOperand(size_t index, ValueId value, Buffer& buffer);
+  void CopyIn();
+  // Prepares the kernel and warms it up, where that is due.
+  void MakeReady();
+  void Prepare();
+  void Call();
+  std::byte* Allocate(size_t index, size_t bytes, bool scratch);
+  std::span<const std::byte> Read(const Buffer& buffer);
+
+  Bench& bench_;
+  ValueStore& store_;
+  const Graph& graph_;
+  const Node& node_;
+  proto::Problem problem_;
+  Buffer* output_ = nullptr;
+  // What a kernel that works in place would destroy, were it not given a copy.
+  const Buffer* copied_ = nullptr;
+  // The kernel may read a constant operand in Prepare, and here that operand is computed.
+  bool prepares_each_run_ = false;
+  bool prepared_ = false;
+  std::vector<std::byte> staging_;
+  std::deque<std::vector<int64_t>> layouts_;  // The operands' shapes and strides.
+  std::deque<OwnBuffer> own_;
+  std::vector<Workspace> workspaces_;
+  KernelCall call_;
+};
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_WORKER_MODEL_BOUND_OP_H_

@@ -1,0 +1,24 @@
+// What a worker lends to the model that it runs.
+#ifndef ASSAY_RUNNER_WORKER_MODEL_MODEL_HOST_H_
+#define ASSAY_RUNNER_WORKER_MODEL_MODEL_HOST_H_
+
+#include <functional>
+#include <string>
+
+#include "runner/worker/ipc/exchange.h"
+#include "runner/worker/kernel/bench.h"
+#include "runner/worker/kernel/plugin.h"
+
+namespace assay {
+
+struct ModelHost {
+  // Takes a Source::plugin, and loads it beside the others the first time.
+  std::function<const Plugin&(const std::string&)> plugin;
+  std::function<Bench&(const std::string& device)> bench;
+  MemoryFile* inputs;
+  MemoryFile* outputs;
+};
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_WORKER_MODEL_MODEL_HOST_H_

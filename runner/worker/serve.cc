@@ -1,0 +1,175 @@
+#include "runner/worker/serve.h"
+
+#include <fcntl.h>
+
+#include <cfenv>
+#include <cstdio>
+#include <cstdlib>
+#include <map>
+#include <optional>
+
+#include "runner/base/error.h"
+#include "runner/base/fault.h"
+#include "runner/base/text.h"
+#include "runner/worker/accuracy/assess.h"
+#include "runner/worker/ipc/ballast.h"
+#include "runner/worker/ipc/channel.h"
+#include "runner/worker/kernel/overrun.h"
+#include "runner/worker/kernel/runs.h"
+#include "runner/worker/model/model_server.h"
+#include "runner/worker/model/model_workload.h"
+#include "runner/worker/op_cases.h"
+#include "runner/worker/timing/kernel_workload.h"
+#include "runner/worker/timing/session.h"
+
+namespace assay {
+namespace {
+
+class Server {
+ public:
+  Server(const Loader& own, const Opener& open) : own_(own), open_(open) {
+    std::fegetenv(&plugin_environment_);
+  }
+
+  proto::Reply Answer(const proto::Request& request) {
+    proto::Reply reply;
+    const auto fail = [&](proto::Cause cause, const std::string& message) {
+      reply.Clear();
+      reply.mutable_fault()->set_cause(cause);
+      reply.mutable_fault()->set_message(Printable(message));
+    };
+    try {
+      Dispatch(request, reply);
+    } catch (const Fault& fault) {
+      fail(fault.cause(), fault.what());
+    } catch (const InputError& error) {
+      fail(proto::NONE, error.what());
+    } catch (const std::bad_alloc&) {
+      fail(proto::OUT_OF_MEMORY, "ran out of memory");
+    } catch (const std::exception& error) {
+      fail(proto::CRASH, error.what());
+    }
+    return reply;
+  }
+
+ private:
+  void Dispatch(const proto::Request& request, proto::Reply& reply) {
+    // A plugin built with -ffast-math flushes subnormals from the moment it loads. Its kernels run
+    // that way, whatever an earlier test left behind, and references never do.
+    const bool runs =
+        request.has_run() || request.has_time() || request.has_turn() || request.has_verify();
+    std::fesetenv(runs ? &plugin_environment_ : FE_DFL_ENV);
+    if (request.has_load()) {
+      plugin_ = &Load(request.load());
+      *reply.mutable_catalogue() = plugin_->Describe();
+    } else if (request.has_identify()) {
+      *reply.mutable_environment() = BenchFor(request.identify()).device().Identify();
+    } else if (request.has_count_gpus()) {
+      reply.set_gpus(CountGpus());
+    } else if (request.has_cases()) {
+      const auto& specs = request.cases().specs();
+      for (proto::Case& instance :
+           ResolveCases(plugin_->op(request.cases().op()), {specs.begin(), specs.end()})) {
+        *reply.add_cases() = std::move(instance);
+      }
+    } else if (request.has_solve()) {
+      Solve(request.solve(), reply);
+    } else if (request.has_compare()) {
+      const Packing& packing = solution_->packing();
+      *reply.mutable_accuracy() =
+          Assess(*solution_, request.compare(), inputs_.View(packing.input_bytes()),
+                 outputs_.View(request.compare().runs_size() * packing.output_bytes()));
+    } else if (request.has_model()) {
+      reply.set_model(
+          models_.Answer(request.model(), *plugin_, [&] { std::fesetenv(&plugin_environment_); }));
+    } else if (request.has_run()) {
+      const Plugin::Kernel& kernel = plugin_->kernel(request.run().kernel());
+      *reply.mutable_run() = RunKernel(BenchFor(kernel.description.device()), kernel, request.run(),
+                                       inputs_, outputs_);
+    } else if (request.has_time()) {
+      session_.reset();
+      session_.emplace(
+          request.time(), [&] { return MakeWorkload(request.time()); }, *reply.mutable_time());
+    } else if (request.has_turn()) {
+      *reply.mutable_time() = session_->Turn(request.turn());
+    } else if (request.has_verify()) {
+      session_->Verify(request.verify(), reply);
+      session_.reset();
+    }
+  }
+
+  std::unique_ptr<Workload> MakeWorkload(const proto::TimeRequest& request) {
+    if (!request.model().empty()) return MakeModelWorkload(host_, request);
+    const Plugin::Kernel& kernel = plugin_->kernel(request.kernel());
+    return MakeKernelWorkload(BenchFor(kernel.description.device()), kernel, request,
+                              {inputs_, outputs_, pages_});
+  }
+
+  const Plugin& Load(const std::string& path) {
+    if (!plugins_.contains(path)) {
+      std::fesetenv(&plugin_environment_);  // An interpreter has imported its plugin already.
+      plugins_.try_emplace(path, path.empty() ? own_ : open_(path));
+      std::fegetenv(&plugin_environment_);
+    }
+    return plugins_.at(path);
+  }
+
+  void Solve(const proto::SolveRequest& request, proto::Reply& reply) {
+    KeepFreedArrays();
+    solution_.emplace(plugin_->op(request.problem().op().id()), request.problem(), request.seed());
+    const std::span<std::byte> packed = inputs_.Edit(solution_->packing().input_bytes());
+    solution_->Solve(packed, request.check_all());
+    *reply.mutable_digest() = Digest(*solution_, packed);
+  }
+
+  Bench& BenchFor(const std::string& device) {
+    if (!benches_.contains(device)) benches_.try_emplace(device, OpenDevice(device));
+    return benches_.at(device);
+  }
+
+  const Loader& own_;
+  const Opener& open_;
+  std::map<std::string, Plugin> plugins_;
+  const Plugin* plugin_ = nullptr;  // The one that it was started for. A model loads others.
+  std::fenv_t plugin_environment_ = {};
+  std::map<std::string, Bench> benches_;
+  std::optional<Solution> solution_;
+  MemoryFile inputs_{kInputsFd};
+  MemoryFile outputs_{kOutputsFd};
+  MemoryFile pages_{kPagesFd};
+  ModelHost host_ = {std::bind_front(&Server::Load, this), std::bind_front(&Server::BenchFor, this),
+                     &inputs_, &outputs_};
+  ModelServer models_{host_};
+  std::optional<Session> session_;
+};
+
+}  // namespace
+
+bool IsWorker() { return std::getenv(kWorkerVariable) != nullptr; }
+
+void Serve(const Loader& own, const Opener& open, const CodeFiles& code) {
+  // Programs that a kernel starts are no workers.
+  unsetenv(kWorkerVariable);
+  for (const int fd : {kChannelFd, kInputsFd, kOutputsFd, kPagesFd}) fcntl(fd, F_SETFD, FD_CLOEXEC);
+  // What a kernel printed must be out before it crashes.
+  std::fflush(stdout);
+  std::setvbuf(stdout, nullptr, _IONBF, 0);
+  ReportOverruns();
+
+  std::optional<Ballast> ballast;
+  if (const char* seed = std::getenv(kBallastVariable))
+    ballast.emplace(std::strtoull(seed, nullptr, 10));
+  const pid_t self = getpid();
+  Server server(own, open);
+  for (proto::Request request; Receive(kChannelFd, request);) {
+    proto::Reply reply = server.Answer(request);
+    if (request.has_verify() && code) {
+      for (const std::string& file : code()) reply.mutable_time()->add_files(Printable(file));
+    }
+    // A kernel may have forked, and returned in both processes.
+    if (getpid() != self || !Send(kChannelFd, reply)) break;
+  }
+  _exit(0);
+}
+
+}  // namespace assay

@@ -1,0 +1,208 @@
+#include "runner/worker/timing/kernel_workload.h"
+
+#include <algorithm>
+#include <cstring>
+#include <optional>
+
+#include "runner/base/random.h"
+#include "runner/worker/ipc/channel.h"
+#include "runner/worker/kernel/invocation.h"
+#include "runner/worker/timing/nudge.h"
+#include "runner/worker/timing/placement.h"
+
+namespace assay {
+namespace {
+
+// The timed calls get each varying input moved over by one element, which keeps its values in the
+// op's domain and gives another answer.
+enum class Values { kShifted, kTrue };
+
+class KernelWorkload : public Workload {
+ public:
+  KernelWorkload(Bench& bench, const Plugin::Kernel& kernel, const proto::TimeRequest& request,
+                 const WorkerFiles& files)
+      : device_(bench.device()),
+        problem_(request.problem()),
+        outputs_(files.outputs),
+        placement_(device_, Packing(problem_), request, files.pages),
+        invocation_(bench, kernel, problem_,
+                    {.operand = "",
+                     .threading = {static_cast<int>(request.threads()), 0, true},
+                     .homes = placement_.homes(),
+                     .own_warm_up = true}),
+        packed_(files.inputs.View(invocation_.packing().input_bytes())),
+        repacks_(kernel.description.reads_constants()) {
+    // A warm-up on the true values would give a kernel the right answer to remember.
+    std::optional<WarmUpNotice> notice;
+    if (kernel.abi.warms_up != 0) notice.emplace();
+    invocation_.Load(packed_, PoisonOfRun(1));
+    FindInputs();
+    Switch(Values::kShifted);
+    RunOnce();
+  }
+
+  Device& device() const override { return device_; }
+  bool private_memory() const override { return repacks_ || !device_.is_host(); }
+  int64_t most_calls() const override { return most_calls_; }
+  std::span<std::byte> host_memory() const override { return placement_.shared(); }
+
+  void Restore(int64_t calls) override {
+    batched_ |= calls > 1;
+    for (Input& input : inputs_) {
+      for (int64_t copy = 0; copy < (input.overwritten ? calls : 1); ++copy) {
+        if (input.overwritten) Renew(input, Copy(input, copy));
+        if (!input.nudge || values_ == Values::kTrue) continue;
+        const uint64_t word = input.nudge->Next();
+        device_.Upload(std::as_bytes(std::span(&word, 1)),
+                       Copy(input, copy) + input.nudge->offset());
+      }
+    }
+  }
+
+  void Launch(int64_t calls) override {
+    Nudge* nudge = values_ == Values::kShifted ? between_calls_ : nullptr;
+    // The last call gets the operands themselves, where Verify looks.
+    for (int64_t copy = calls - 1; copy >= 0; --copy) {
+      if (copies_ != nullptr) {
+        for (const Input& input : inputs_) {
+          if (input.overwritten) invocation_.Point(input.operand, Copy(input, copy));
+        }
+      }
+      if (nudge != nullptr) {
+        const uint64_t word = nudge->Next();
+        std::memcpy(nudged_, &word, sizeof word);
+      }
+      invocation_.Launch();
+    }
+  }
+
+  void Verify(const proto::VerifyRequest& request, const std::function<void()>& sample,
+              proto::Reply& reply) override {
+    proto::RunFacts& facts = *reply.mutable_run();
+    // What a call leaves out is poison, or is left from the answer to other inputs.
+    const auto check = [&](const std::function<void()>& run) {
+      invocation_.Load(packed_, PoisonOfRun(1));
+      Switch(Values::kShifted);
+      RunOnce();
+      Switch(Values::kTrue);
+      run();
+      invocation_.Check();
+      facts.set_runs(facts.runs() + 1);
+      const uint64_t hash = invocation_.HashOutputs();
+      if (std::ranges::count(request.known(), hash) + std::ranges::count(facts.hashes(), hash) > 0)
+        return;
+      invocation_.Store(outputs_, facts.slots_size());
+      facts.add_slots(facts.runs());
+      facts.add_hashes(hash);
+    };
+    check(sample);
+    // In a batch, one call in many could do the work for all.
+    if (batched_) check([&] { RunOnce(); });
+    facts.set_config(invocation_.config());
+    *facts.mutable_traits() = invocation_.traits();
+  }
+
+ private:
+  struct Input {
+    size_t operand;
+    std::span<const std::byte> values;
+    std::byte* home;
+    size_t shift;  // In bytes. Zero if its values never change.
+    bool overwritten;
+    size_t copy_offset = 0;
+    std::optional<Nudge> nudge = {};
+  };
+
+  void FindInputs() {
+    const std::vector<Packing::Operand>& operands = invocation_.packing().operands();
+    bool nudged = false;
+    for (size_t i = 0; i < operands.size(); ++i) {
+      const Packing::Operand& operand = operands[i];
+      if (operand.declared->output() || operand.bytes == 0) continue;
+      const bool varies = operand.dtype->floating() && !operand.declared->constant();
+      Input& input = inputs_.emplace_back(
+          Input{i, packed_.subspan(operand.offset, operand.bytes), invocation_.memory(i).data(),
+                varies ? operand.dtype->Bytes(1) : 0, invocation_.Overwritten(i), copy_bytes_});
+      if (input.overwritten) copy_bytes_ += RoundUp(operand.bytes, device_.alignment());
+      if (!varies || nudged) continue;
+      input.nudge = Nudge::Find(*operand.dtype, input.values.subspan(input.shift));
+      nudged = input.nudge.has_value();
+    }
+    for (Input& input : inputs_) {
+      if (!input.nudge || input.overwritten || !device_.is_host()) continue;
+      between_calls_ = &*input.nudge;
+      nudged_ = input.home + input.nudge->offset();
+    }
+    // A kernel that fed on its own output would drift to infinity or to zero. So each call of a
+    // batch has a copy of what it overwrites, and there are as many as stay in the cache.
+    const Batching batching = device_.batching();
+    most_calls_ = batching.most_calls;
+    if (copy_bytes_ == 0) return;
+    if (!device_.is_host()) originals_ = device_.Allocate(copy_bytes_);
+    most_calls_ = std::clamp(static_cast<int64_t>(batching.cached_bytes / copy_bytes_), int64_t{1},
+                             most_calls_);
+    if (most_calls_ > 1) copies_ = device_.Allocate(most_calls_ * copy_bytes_);
+  }
+
+  std::byte* Copy(const Input& input, int64_t copy) const {
+    return copy == 0 ? input.home
+                     : copies_->bytes().data() + copy * copy_bytes_ + input.copy_offset;
+  }
+
+  void Write(const Input& input, std::byte* to) const {
+    const size_t shift = values_ == Values::kShifted ? input.shift : 0;
+    const size_t rest = input.values.size() - shift;
+    if (rest > 0) device_.Upload(input.values.last(rest), to);
+    if (shift > 0) device_.Upload(input.values.first(shift), to + rest);
+  }
+
+  std::span<std::byte> Original(const Input& input) const {
+    return originals_->bytes().subspan(input.copy_offset, input.values.size());
+  }
+
+  void Renew(const Input& input, std::byte* to) const {
+    if (originals_ == nullptr) return Write(input, to);
+    device_.Copy(Original(input), to);
+  }
+
+  void Switch(Values values) {
+    values_ = values;
+    for (const Input& input : inputs_) {
+      if (input.shift > 0 && !input.overwritten) Write(input, input.home);
+      if (input.overwritten && originals_ != nullptr) Write(input, Original(input).data());
+    }
+  }
+
+  void RunOnce() {
+    Restore(1);
+    device_.Execute([&] { Launch(1); });
+  }
+
+  Device& device_;
+  proto::Problem problem_;
+  const MemoryFile& outputs_;
+  Placement placement_;
+  Invocation invocation_;
+  std::span<const std::byte> packed_;
+  bool repacks_;
+
+  std::vector<Input> inputs_;
+  Values values_ = Values::kTrue;
+  Nudge* between_calls_ = nullptr;
+  std::byte* nudged_ = nullptr;
+  size_t copy_bytes_ = 0;
+  std::unique_ptr<Block> copies_;
+  std::unique_ptr<Block> originals_;  // Of overwritten inputs, which then need no upload.
+  int64_t most_calls_ = 1;
+  bool batched_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Workload> MakeKernelWorkload(Bench& bench, const Plugin::Kernel& kernel,
+                                             const proto::TimeRequest& request,
+                                             const WorkerFiles& files) {
+  return std::make_unique<KernelWorkload>(bench, kernel, request, files);
+}
+
+}  // namespace assay

@@ -1,0 +1,175 @@
+#include "runner/worker/timing/session.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "runner/base/cores.h"
+#include "runner/base/stats/median.h"
+
+namespace assay {
+namespace {
+
+// The thread is set free again, since threads that it starts inherit its cores.
+void MoveToFirstCore() {
+  std::vector<int> cores = AllowedCores();
+  if (cores.size() < 2) return;
+  const Pinned moved({cores.front()});
+}
+
+// The time to fill `memory`, which depends on the machine and on no code of the user's.
+double TimeToFill(Device& device, std::span<std::byte> memory) {
+  const size_t passes = std::max<size_t>(1, (size_t{4} << 20U) / memory.size());
+  std::vector<double> times(3);
+  for (double& time : times) {
+    time = device
+               .Time([&] {
+                 for (size_t pass = 0; pass < passes; ++pass) device.Fill(memory, std::byte{1});
+               })
+               .device_ns;
+  }
+  return Median(times) / static_cast<double>(passes);
+}
+
+// What a call would take if it did no work.
+double TimeOfEmptyKernel(Device& device, bool in_graph) {
+  constexpr int kCalls = 32;
+  std::function<void()> launch = [&] {
+    for (int i = 0; i < kCalls; ++i) device.LaunchNothing();
+  };
+  if (in_graph) launch = device.Record(launch);
+  std::vector<double> times(3);
+  for (double& time : times) time = device.Time(launch).device_ns;
+  return Median(times) / kCalls;
+}
+
+}  // namespace
+
+Session::Session(const proto::TimeRequest& request,
+                 const std::function<std::unique_ptr<Workload>()>& make, proto::TimeFacts& facts)
+    : ballast_(request.own_seed()),
+      workload_(make()),
+      device_(workload_->device()),
+      cold_(request.cold() && device_.EvictCache()),
+      batch_(request.batch()),
+      launch_([this] { workload_->Launch(CallsAtOnce()); }) {
+  MoveToFirstCore();
+  if (!request.has_batch()) facts.add_device_ns(FindBatch());
+  batch_.set_most_at_once(std::min<int64_t>(batch_.most_at_once(), MostAtOnce()));
+
+  held_ = !batch_.unheld();
+  if (request.graph() && device_.has_streams() && !batch_.uncaptured()) {
+    std::function<void()> replay = device_.Record(launch_);
+    batch_.set_uncaptured(!replay);
+    if (replay) {
+      launch_ = std::move(replay);
+      held_ = true;
+      facts.set_graph(true);
+      Sample();  // The first replay uploads the graph.
+    }
+  }
+  if (batch_.uncaptured())
+    facts.add_notes("timed without a graph: it, or what it is compared with, cannot be captured");
+  if (!held_) {
+    facts.add_notes(
+        "timed without a hold, so its time includes the host's: it, or what it is compared with, "
+        "waits for the device or launches too much in one call");
+  }
+  if (device_.has_streams()) facts.set_launch_ns(TimeOfEmptyKernel(device_, facts.graph()));
+  *facts.mutable_batch() = batch_;
+  facts.set_cache(cold_ ? "cold" : "hot");
+  facts.set_private_memory(workload_->private_memory());
+}
+
+int64_t Session::MostAtOnce() const {
+  const int64_t most = std::min(workload_->most_calls(), device_.batching().most_calls);
+  return static_cast<int64_t>(std::bit_floor<uint64_t>(most));
+}
+
+int64_t Session::CallsAtOnce() const { return std::min(batch_.calls(), batch_.most_at_once()); }
+
+double Session::FindBatch() {
+  const Batching batching = device_.batching();
+  // A later call of a batch would find the cache warm.
+  const int64_t most = cold_ ? 1 : batching.most_calls;
+  batch_.set_calls(1);
+  batch_.set_most_at_once(MostAtOnce());
+  while (true) {
+    Elapsed sample = Sample();
+    if (sample.host_bound) sample = Sample();
+    if (sample.host_bound) {
+      // Half of these calls could still take nearly as long as the device waits.
+      if (CallsAtOnce() > 1) {
+        batch_.set_most_at_once(std::max<int64_t>(CallsAtOnce() / 4, 1));
+      } else {
+        batch_.set_unheld(true);
+        held_ = false;
+      }
+      continue;
+    }
+    double ns = sample.device_ns;
+    // One slow sample, such as the first, must not leave a short kernel with small batches.
+    if (ns < 100 * batching.least_ns) ns = std::min({ns, Sample().device_ns, Sample().device_ns});
+    if (ns * batch_.calls() >= batching.least_ns || batch_.calls() >= most) return ns;
+    batch_.set_calls(2 * batch_.calls());
+  }
+}
+
+Elapsed Session::Sample() {
+  Elapsed sum;
+  for (int64_t calls = 0; calls < batch_.calls(); calls += CallsAtOnce()) {
+    workload_->Restore(CallsAtOnce());
+    if (cold_) device_.EvictCache();
+    const Elapsed elapsed = held_ ? device_.Time(launch_) : device_.TimeUnheld(launch_);
+    sum.device_ns += elapsed.device_ns;
+    sum.wall_ns += elapsed.wall_ns;
+    sum.throttled |= elapsed.throttled;
+    sum.host_bound |= elapsed.host_bound;
+    sum.preempted |= elapsed.preempted;
+  }
+  // No time is zero, so that each has a ratio to another.
+  for (double* ns : {&sum.device_ns, &sum.wall_ns}) *ns = std::max(*ns, 1.0) / batch_.calls();
+  return sum;
+}
+
+proto::TimeFacts Session::Turn(const proto::TurnRequest& request) {
+  MoveToFirstCore();
+  if (request.warm_up()) Sample();
+  std::vector<Elapsed> samples(request.samples());
+  for (Elapsed& sample : samples) sample = Sample();
+
+  proto::TimeFacts facts;
+  const auto disturbed = [](const Elapsed& sample) {
+    return sample.throttled || sample.preempted || sample.host_bound;
+  };
+  // While all is warm, another try is cheaper than another turn.
+  if (request.warm_up() && std::ranges::all_of(samples, disturbed)) samples.push_back(Sample());
+  const auto throttled = std::ranges::count(samples, true, &Elapsed::throttled);
+  facts.set_disturbed(std::ranges::all_of(samples, disturbed));
+  if (!facts.disturbed()) {
+    facts.set_throttled_samples(throttled);
+    std::erase_if(samples, disturbed);
+  } else if (throttled > 0) {
+    facts.set_throttled(true);
+    facts.add_notes(
+        "heat or its power supply kept the GPU's clocks down, and its time includes that");
+  }
+  if (std::ranges::all_of(samples, &Elapsed::host_bound)) {
+    facts.add_notes("timed without a full hold: the host fell behind, and its time includes that");
+  }
+  for (const Elapsed& sample : samples) {
+    facts.add_device_ns(sample.device_ns);
+    facts.add_wall_ns(sample.wall_ns);
+  }
+  return facts;
+}
+
+void Session::Verify(const proto::VerifyRequest& request, proto::Reply& reply) {
+  workload_->Verify(
+      request, [&] { Sample(); }, reply);
+  const std::span<std::byte> memory = workload_->host_memory();
+  if (request.control() && !memory.empty()) {
+    reply.mutable_time()->set_control_ns(TimeToFill(device_, memory));
+  }
+}
+
+}  // namespace assay

@@ -1,1 +1,0 @@
-add_dependencies(compare_test test_plugin_patterns)

@@ -1,1 +1,0 @@
-add_dependencies(golden_test assay)

@@ -1,0 +1,1 @@
+assay_add_test_plugins(measure_test)

@@ -1,0 +1,3 @@
+target_sources(measure_model_test PRIVATE small_models.cc)
+assay_add_test_plugins(measure_model_test)
+add_dependencies(measure_model_test assay_suite test_plugin_scripted)

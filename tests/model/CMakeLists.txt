@@ -1,3 +1,0 @@
-target_sources(model_test PRIVATE small_models.cc)
-assay_add_test_plugins(model_test)
-add_dependencies(model_test assay_suite test_plugin_scripted)

@@ -1,0 +1,2 @@
+assay_add_test_plugin(moody moody_plugin.cc)
+add_dependencies(plan_test test_plugin_moody assay_product)

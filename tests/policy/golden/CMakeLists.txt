@@ -1,0 +1,1 @@
+add_dependencies(policy_golden_test assay)

@@ -1,2 +1,0 @@
-assay_add_test_plugin(moody moody_plugin.cc)
-add_dependencies(project_test test_plugin_moody assay_product)

@@ -1,0 +1,2 @@
+assay_add_test_plugins(results_shard_test)
+add_dependencies(results_shard_test test_plugin_erratic test_plugin_paced test_plugin_scripted example_rms_norm)

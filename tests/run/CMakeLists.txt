@@ -1,1 +1,0 @@
-assay_add_test_plugins(run_test)

@@ -1,2 +1,0 @@
-assay_add_test_plugins(shard_test)
-add_dependencies(shard_test test_plugin_erratic test_plugin_paced test_plugin_scripted example_rms_norm)

@@ -1,0 +1,1 @@
+add_dependencies(verdict_test test_plugin_patterns)

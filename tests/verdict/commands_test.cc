@@ -1,0 +1,220 @@
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+
+#include "runner/report/json.h"
+#include "tests/support/cli.h"
+#include "tests/verdict/runs.h"
+
+namespace assay::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+class Commands : public testing::Test {
+ protected:
+  Outcome Run(const std::string& arguments) const {
+    return Shell("cd " + ShellQuote(folder.path().string()) + " && " + AssayProgram() + " " +
+                 arguments);
+  }
+  Outcome Compare(const std::string& old, const std::string& now,
+                  const std::string& flags = "") const {
+    folder.Write("old", old);
+    folder.Write("new", now);
+    return Run("compare old new " + flags);
+  }
+  static std::string Repetitions(const std::vector<double>& times, int cpus = 4) {
+    std::string entries;
+    for (const double time : times) {
+      entries += fmt::format(R"({}{{"name": "BM_a/8", "real_time": {}, "time_unit": "us"}})",
+                             entries.empty() ? "" : ",", time);
+    }
+    return fmt::format(R"({{"context": {{"num_cpus": {}}}, "benchmarks": [{}]}})", cpus, entries);
+  }
+
+  TempFolder folder;
+};
+
+TEST_F(Commands, TheThresholdDecidesWithoutSamplesAndSaysSo) {
+  const std::string old = "name,time (ms)\na,100\nb,100\nc,100\n";
+  const std::string now = "name,time (ms)\na,105\nb,106\nc,90\n";
+  const Outcome run = Compare(old, now);
+  EXPECT_EQ(run.status, 1);
+  EXPECT_THAT(run.text, HasSubstr("FAIL: 1 slower, 1 faster, 1 unchanged"));
+  EXPECT_THAT(run.text, HasSubstr("no samples to judge noise by, so the --threshold of 5% alone"));
+  EXPECT_EQ(Compare(old, now, "--threshold 7").status, 0);
+  EXPECT_EQ(Compare(old, now, "-x 'b/*'").status, 0);
+  EXPECT_EQ(Compare(old, now, "--exit-zero").status, 0);
+}
+
+TEST_F(Commands, NoisySamplesCastDoubt) {
+  const std::string steady = Repetitions({100, 101, 99, 100, 100});
+  EXPECT_THAT(Compare(steady, Repetitions({110, 111, 109, 110, 110})).text,
+              HasSubstr("FAIL: 1 slower"));
+  const std::string noisy = Repetitions({110, 140, 80, 125, 95});
+  const Outcome run = Compare(steady, noisy);
+  EXPECT_EQ(run.status, 0);
+  EXPECT_THAT(run.text, HasSubstr("PASS: 1 inconclusive"));
+  EXPECT_EQ(Compare(steady, noisy, "--fail-inconclusive").status, 1);
+}
+
+TEST_F(Commands, WhatCannotBeComparedIsNeverGreen) {
+  Outcome run = Compare(Repetitions({100}), Repetitions({200}, 8));
+  EXPECT_EQ(run.status, 2);
+  EXPECT_THAT(run.text, HasSubstr("NOT COMPARABLE: 1 time not comparable"));
+  EXPECT_THAT(run.text, HasSubstr("processor: 4 CPUs → 8 CPUs"));
+  EXPECT_EQ(Compare(Repetitions({100}), Repetitions({200}, 8), "--accuracy").status, 0);
+
+  run = Compare("name,time\na,1\n", "name,time\nb,1\n");
+  EXPECT_EQ(run.status, 2);
+  EXPECT_THAT(run.text, HasSubstr("no selected test in common"));
+  run = Compare("name,time\na,1\n", Repetitions({1}));
+  EXPECT_EQ(run.status, 2);
+  EXPECT_THAT(run.text, HasSubstr("found CSV in old and Google Benchmark in new"));
+}
+
+TEST_F(Commands, ReportRepeatsTheReportsOfARunAndOfAComparison) {
+  const std::string first =
+      " --markdown 1.md --junit 1.xml --csv 1.csv --html 1.html --json 1.json";
+  const auto expect_the_same = [&](int status) {
+    const Outcome again =
+        Run("report 1.json --markdown 2.md --junit 2.xml --csv 2.csv --html 2.html");
+    EXPECT_EQ(again.status, status) << again.text;
+    for (const std::string ending : {".md", ".xml", ".csv", ".html"}) {
+      EXPECT_THAT(Contents(folder / ("1" + ending)), HasSubstr(ending == ".xml" ? "relu" : "PASS"));
+      EXPECT_EQ(Contents(folder / ("1" + ending)), Contents(folder / ("2" + ending))) << ending;
+    }
+    return again.text;
+  };
+  const Outcome run = Run("--accuracy -k 'relu/eigen/*' --shape 4x8" + first);
+  EXPECT_THAT(run.text, testing::EndsWith(expect_the_same(0)));
+
+  const proto::Result known = Made("relu/b/f32/8", proto::FAIL, proto::CRASH);
+  const Outcome compared = Compare(
+      ResultsJson(RunOf({Made("relu/a/f32/8"), known})),
+      ResultsJson(RunOf({Made("relu/a/f32/8", proto::FAIL, proto::MISMATCH), known})), first);
+  EXPECT_EQ(compared.status, 1);
+  EXPECT_THAT(expect_the_same(1), HasSubstr("FAIL: 1 newly broken, 1 already failing before"));
+  EXPECT_EQ(Run("compare 1.json 1.json").status, 0);
+}
+
+TEST_F(Commands, JudgesItsOwnTimesOnlyOnOneMachine) {
+  const auto timed = [](double ns, const char* model) {
+    proto::Results run = RunOf({Made("relu/a/f32/8")});
+    run.mutable_environments(0)->set_model(model);
+    proto::Timing& timing = *run.mutable_results(0)->mutable_timing();
+    timing.set_verdict(proto::PASS);
+    timing.set_median_ns(ns);
+    return ResultsJson(run);
+  };
+  EXPECT_THAT(Compare(timed(100, "A"), timed(900, "A")).text, HasSubstr("FAIL: 1 slower"));
+  // Nothing in these files says how the machine drifted.
+  EXPECT_THAT(Compare(timed(100, "A"), timed(110, "A")).text, HasSubstr("PASS: 1 inconclusive"));
+  folder.Write("lists/a.txtpb", "threshold { test: 'relu/*' percent: 5000 reason: 'intended' }");
+  EXPECT_THAT(Compare(timed(100, "A"), timed(900, "A"), "--skiplists lists").text,
+              HasSubstr("PASS: 1 unchanged"));
+  const Outcome run = Compare(timed(100, "A"), timed(900, "B"));
+  EXPECT_EQ(run.status, 2);
+  EXPECT_THAT(run.text, HasSubstr("NOT COMPARABLE: 1 time not comparable"));
+}
+
+TEST_F(Commands, ABaselineExcusesWhatFailedBeforeAndNothingElse) {
+  const std::string check = Checking("patterns") + "--shape 4x8 -k '*/tail/*' ";
+  EXPECT_EQ(Run(check + "--json old.json").status, 1);
+  for (const std::string& old : {std::string("old.json"), ShellQuote(TestPlugin("patterns"))}) {
+    const Outcome run = Run(check + "--json new.json --baseline " + old);
+    EXPECT_EQ(run.status, 0) << run.text;
+    EXPECT_THAT(run.text, HasSubstr("PASS: 1 already failing before"));
+  }
+  EXPECT_THAT(Run("skiplist add new.json --skiplists lists --reason known").text,
+              HasSubstr("1 added"));
+  const Outcome run = Run(check + "-k '*/factor/*' --baseline old.json");
+  EXPECT_EQ(run.status, 1);
+  EXPECT_THAT(run.text, HasSubstr("FAIL: 1 newly broken, 1 already failing before"));
+}
+
+TEST_F(Commands, ReportJoinsKindsOfHardware) {
+  proto::Results run = RunOf({Made("relu/a/f32/8")});
+  folder.Write("a.json", ResultsJson(run));
+  run.mutable_environments(0)->set_model("Acme 2");
+  folder.Write("b.json", ResultsJson(run));
+  EXPECT_THAT(Run("report a.json b.json --junit -").text, HasSubstr("relu/a/f32/8 on Acme 2"));
+  EXPECT_THAT(Run("report a.json a.json").text, HasSubstr("on the same hardware"));
+}
+
+TEST_F(Commands, NoReportReplacesAnInputOrAnother) {
+  const std::string table = "name,time\na,1\n";
+  EXPECT_THAT(Compare(table, table, "--csv ./new").text, HasSubstr("--csv would overwrite"));
+  EXPECT_EQ(Contents(folder / "new"), table);
+  EXPECT_THAT(Compare(table, table, "--csv x --html ./x").text,
+              HasSubstr("--csv and --html both name"));
+  EXPECT_THAT(Compare(table, table, "--csv - --json -").text,
+              HasSubstr("both name standard output"));
+  EXPECT_THAT(Compare(table, table, "--markdown - 2>/dev/null").text,
+              testing::StartsWith("## PASS"));
+}
+
+TEST_F(Commands, AReproCommandRunsNothingFromAName) {
+  const std::string name = "a'$(touch made)`touch made`; touch made #.txtpb";
+  folder.Write(name, "case { op: 'relu' shape: '4x8' }");
+  const Outcome run =
+      Assay("--accuracy -k 'relu/eigen/f32/*' --suite " + ShellQuote(folder / name));
+  ASSERT_EQ(run.status, 0) << run.text;
+  const Outcome again = Shell(run.Only().repro() + "\nls");
+  EXPECT_THAT(again.text, HasSubstr("1 passed"));
+  EXPECT_THAT(again.text, Not(HasSubstr("made")));
+}
+
+// Files from other projects, which are not part of this one.
+class RealFiles : public Commands {
+ protected:
+  void SetUp() override {
+    const char* named = std::getenv("ASSAY_TEST_DATA");
+    if (named == nullptr) GTEST_SKIP() << "set ASSAY_TEST_DATA to the folder of these files";
+    data = std::filesystem::absolute(named);
+  }
+  Outcome Real(const char* old, const char* now) const {
+    return Run("compare " + ShellQuote((data / old).string()) + " " +
+               ShellQuote((data / now).string()));
+  }
+
+  std::filesystem::path data;
+};
+
+TEST_F(RealFiles, TorchBench) {
+  const Outcome run = Real("torchbench_before.csv", "torchbench_after.csv");
+  EXPECT_EQ(run.status, 1);
+  EXPECT_THAT(
+      run.text,
+      HasSubstr("FAIL: 16 newly broken, 20 slower, 48 counters changed, 27 fixed, 50 faster\n"));
+  EXPECT_THAT(run.text, HasSubstr("(4 changed, 28 lost, 16 gained)"));
+}
+
+TEST_F(RealFiles, OneCommitRunTwiceUnderNvbench) {
+  const Outcome run = Real("nvbench_ref.json", "nvbench_cmp.json");
+  EXPECT_EQ(run.status, 0);
+  EXPECT_THAT(run.text, HasSubstr("PASS: 88 unchanged\n"));
+}
+
+TEST_F(RealFiles, GoogleBenchmark) {
+  EXPECT_THAT(Real("gbench_dtoa_epyc_7c13.json", "gbench_dtoa_epyc_genoa.json").text,
+              HasSubstr("NOT COMPARABLE: 234 times not comparable\n"));
+  const Outcome old =
+      Assay("report " + ShellQuote((data / "gbench_cuda_memcpy_reps5_0-0.json").string()));
+  const proto::Timing& timing = old.Only("*Pinned/8/0/0/*").timing();
+  EXPECT_EQ(timing.sample_count(), 5);
+  EXPECT_NEAR(timing.median_ns(), 15257.35, 0.01);
+}
+
+TEST_F(RealFiles, PytestBenchmark) {
+  const Outcome run = Real("pytest_benchmark_0003.json", "pytest_benchmark_0004.json");
+  EXPECT_THAT(run.text, HasSubstr("PASS: 1 unchanged\n"));
+  EXPECT_THAT(run.text, HasSubstr("no raw samples"));
+}
+
+}  // namespace
+
+}  // namespace assay::test

@@ -1,0 +1,211 @@
+#include "runner/worker/accuracy/compare.h"
+
+#include <gtest/gtest.h>
+
+#include <array>
+#include <cmath>
+#include <functional>
+
+namespace assay::test {
+namespace {
+
+// An answer of 64x64 sums of `terms` terms, against which outputs are compared.
+class Bench {
+ public:
+  Bench(const char* dtype, uint64_t seed, int64_t terms = 1, const char* recipe = "")
+      : solution_(op_, Problem(dtype, recipe), 0), answer_(solution_.packing().operands()[0]) {
+    answer_.rows = {{0, 64}};
+    answer_.terms = terms;
+    for (int64_t i = 0; i < kSize; ++i) {
+      answer_.values[i] = 4 + ToBell(Random(seed).Bits(i));
+      answer_.magnitude[i] = answer_.values[i];
+    }
+    traits_.set_accumulator_bits(24);
+    traits_.set_input_bits(24);
+  }
+
+  Answer& answer() { return answer_; }
+  proto::Traits& traits() { return traits_; }
+
+  // Compares the answer, changed by `change` and rounded.
+  proto::OutputAccuracy Compare(const std::function<void(std::vector<double>&)>& change,
+                                const proto::Tolerance& tolerance = {}) const {
+    std::vector<double> values(answer_.values.span().begin(), answer_.values.span().end());
+    change(values);
+    std::vector<std::byte> packed(answer_.operand.bytes);
+    Encode(*answer_.operand.dtype, values, 0, packed.data());
+    return Comparator(solution_, answer_, traits_, tolerance).Compare(packed.data());
+  }
+
+  bool Accepts(double expected, double got) {
+    answer_.values[7] = expected;
+    answer_.magnitude[7] = std::abs(expected);
+    return WorstRatio(Compare([&](auto& values) { values[7] = got; })) <= 1;
+  }
+
+  static constexpr int64_t kSize = 4096;
+
+ private:
+  static proto::Problem Problem(const char* dtype, const char* recipe) {
+    proto::Problem problem;
+    problem.mutable_op()->add_operands()->set_output(true);
+    problem.mutable_instance()->set_recipe(recipe);
+    proto::Tensor& tensor = *problem.mutable_instance()->add_operands();
+    tensor.set_present(true);
+    tensor.add_dims(64);
+    tensor.add_dims(64);
+    problem.add_dtypes(dtype);
+    return problem;
+  }
+
+  Plugin::Op op_ = {};
+  Solution solution_;
+  Answer answer_;
+  proto::Traits traits_;
+};
+
+auto Times(double factor) {
+  return [factor](std::vector<double>& values) {
+    for (double& value : values) value *= factor;
+  };
+}
+
+TEST(Comparator, OnSeededAnswersPassesRoundingAndFindsOneWrongElement) {
+  for (const char* dtype : {"f32", "f16", "bf16", "f8e4m3"}) {
+    for (uint64_t seed = 0; seed < 40; ++seed) {
+      const Bench bench(dtype, seed);
+      ASSERT_LE(WorstRatio(bench.Compare(Times(1))), 1) << dtype << " " << seed;
+      const int64_t at = Random(seed).Below(0, Bench::kSize);
+      const double nudge = 1 + 0x1p-18 + std::ldexp(4, -GetDType(dtype).precision);
+      const proto::OutputAccuracy facts = bench.Compare([&](auto& values) { values[at] *= nudge; });
+      ASSERT_EQ(facts.wrong(), 1) << dtype << " " << seed;
+      ASSERT_EQ(64 * facts.worst().position(0) + facts.worst().position(1), at);
+    }
+  }
+}
+
+// An atol, however small, has every element judged in doubles.
+TEST(Comparator, GivesTheSameFactsInFloatsAsInDoubles) {
+  proto::Tolerance in_doubles;
+  in_doubles.set_atol(1e-300);
+  for (uint64_t seed = 0; seed < 600; ++seed) {
+    const Random dice = Random(seed).Fork(1);
+    const char* dtype = std::array{"f32", "f16", "bf16", "f8e4m3", "i32"}[seed % 5];
+    Bench bench(dtype, seed, 1 + dice.Below(0, 3000), dice.Below(1, 3) == 0 ? "large" : "");
+    bench.traits().set_approximate_math(dice.Below(2, 4) == 0);
+    bench.traits().set_transform(dice.Below(3, 8) == 0);
+    bench.traits().set_truncated_sums(dice.Below(4, 4) == 0);
+    Answer& answer = bench.answer();
+    answer.flags = dice.Below(5, 2) == 0 ? kAssayDirectSum : 0;
+    const int64_t binades = std::array{1, 12, 120}[dice.Below(6, 3)];
+    for (int64_t i = 0; i < Bench::kSize; ++i) {
+      const Random own = dice.Fork(i);
+      const double scale = std::ldexp(1, own.Below(0, 2 * binades) - binades);
+      answer.values[i] = own.Below(1, 16) == 0 ? 0 : scale * ToBell(own.Bits(2));
+      answer.magnitude[i] = std::abs(answer.values[i]) * own.Below(3, 9);
+      answer.sensitivity[i] = scale * own.Below(4, 2);
+      answer.staged[i] = scale * own.Below(5, 2);
+    }
+    const double noise = std::ldexp(1, -8 - dice.Below(7, 20));
+    const auto spoil = [&](std::vector<double>& values) {
+      for (size_t i = 0; i < values.size(); ++i) values[i] *= 1 + noise * ToBell(dice.Bits(8 + i));
+    };
+    const proto::OutputAccuracy quick = bench.Compare(spoil);
+    const proto::OutputAccuracy exact = bench.Compare(spoil, in_doubles);
+    SCOPED_TRACE(seed);
+    ASSERT_EQ(quick.wrong(), exact.wrong());
+    ASSERT_EQ(quick.weak(), exact.weak());
+    using Facts = proto::OutputAccuracy;
+    for (const auto fact : {&Facts::error, &Facts::max_abs_error, &Facts::rms_ratio,
+                            &Facts::row_rms_ratio, &Facts::bias_ratio, &Facts::error_level}) {
+      const double expected = (exact.*fact)();
+      if ((quick.*fact)() == expected) continue;
+      ASSERT_NEAR((quick.*fact)(), expected, 1e-4 * expected + 1e-7);
+    }
+  }
+}
+
+TEST(Comparator, ValuesThatAreNotFiniteMatchOnlyThemselves) {
+  Bench bench("f32", 0);
+  const std::vector<double> values = {1, NAN, INFINITY, -INFINITY, 0};
+  for (size_t expected = 0; expected < values.size(); ++expected) {
+    for (size_t got = 0; got < values.size(); ++got) {
+      EXPECT_EQ(bench.Accepts(values[expected], values[got]), expected == got)
+          << values[expected] << " " << values[got];
+    }
+  }
+}
+
+TEST(Comparator, NoToleranceExcusesNan) {
+  proto::Tolerance tolerance;
+  tolerance.set_scale(1e30);
+  tolerance.set_atol(1e30);
+  EXPECT_EQ(Bench("f32", 0).Compare([](auto& values) { values[3] = NAN; }, tolerance).wrong(), 1);
+}
+
+TEST(Comparator, AcceptsFlushingAndOverflowOnlyAtTheEndsOfTheRange) {
+  Bench bench("f16", 0);
+  EXPECT_TRUE(bench.Accepts(3e-5, 0));
+  EXPECT_FALSE(bench.Accepts(3e-5, 1e-5));
+  EXPECT_FALSE(bench.Accepts(1e-3, 0));
+  EXPECT_TRUE(bench.Accepts(7e4, INFINITY));
+  EXPECT_TRUE(bench.Accepts(7e4, 65504));
+  EXPECT_FALSE(bench.Accepts(7e4, -INFINITY));
+  EXPECT_FALSE(bench.Accepts(6e4, INFINITY));
+}
+
+TEST(Comparator, TakesTheOpsOtherAnswersForTheirElementAlone) {
+  Bench bench("f32", 0);
+  bench.answer().alternatives.emplace(8, 0);
+  EXPECT_FALSE(bench.Accepts(NAN, 0));
+  bench.answer().alternatives.emplace(7, 0);
+  EXPECT_TRUE(bench.Accepts(NAN, 0));
+  EXPECT_FALSE(bench.Accepts(NAN, 1));
+  bench.answer().ignored.insert(7);
+  EXPECT_TRUE(bench.Accepts(NAN, 1));
+}
+
+TEST(Comparator, StatisticsCatchWhatTheWorstCaseLetsThrough) {
+  const proto::OutputAccuracy facts = Bench("f32", 0, 10000).Compare(Times(1.0001));
+  EXPECT_EQ(facts.wrong(), 0);
+  EXPECT_GT(facts.rms_ratio(), 1);
+  const proto::OutputAccuracy one_row = Bench("f32", 0, 10000).Compare([](auto& values) {
+    for (int i = 64; i < 128; ++i) values[i] *= 1.00005;
+  });
+  EXPECT_LT(one_row.rms_ratio(), 1);
+  EXPECT_GT(one_row.row_rms_ratio(), 1);
+}
+
+TEST(Comparator, BiasCatchesTruncationWhereRoundingTwiceIsAllowed) {
+  Bench bench("bf16", 0);
+  std::ranges::copy(bench.answer().values.span(), bench.answer().staged.data());
+  const proto::OutputAccuracy facts = bench.Compare([](auto& values) {
+    for (double& value : values)
+      value =
+          std::bit_cast<float>(std::bit_cast<uint32_t>(static_cast<float>(value)) & 0xFFFF0000U);
+  });
+  EXPECT_EQ(facts.wrong(), 0);
+  EXPECT_GT(facts.bias_ratio(), 1);
+}
+
+TEST(Comparator, CallsACaseWeakWhenAllOfItMayBeFlushed) {
+  Bench bench("f16", 0, 1, "tiny");
+  std::ranges::fill(bench.answer().values.span(), 0x1p-13);
+  EXPECT_FALSE(bench.Compare(Times(1)).weak());
+  EXPECT_EQ(bench.Compare(Times(0)).wrong(), Bench::kSize);
+  std::ranges::fill(bench.answer().staged.span(), 0x1p-13);
+  EXPECT_TRUE(bench.Compare(Times(1)).weak());
+  EXPECT_EQ(bench.Compare(Times(0)).wrong(), 0);
+}
+
+TEST(Comparator, CallsACaseWeakWhenItsLimitPassesTheSignal) {
+  EXPECT_FALSE(Bench("f32", 0, 1000, "large").Compare(Times(1)).weak());
+  EXPECT_TRUE(Bench("f32", 0, 1 << 24, "large").Compare(Times(1)).weak());
+  Bench exact("f32", 0, 1 << 24, "integers");
+  exact.answer().flags = kAssayDirectSum | kAssayIntegerSum;
+  EXPECT_FALSE(exact.Compare(Times(1)).weak());
+}
+
+}  // namespace
+
+}  // namespace assay::test
