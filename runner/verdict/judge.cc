@@ -10,7 +10,7 @@
 namespace assay {
 namespace {
 
-struct Finding {
+struct Outcome {
   proto::Verdict verdict = proto::NOT_JUDGED;
   proto::Cause cause = proto::NONE;
   std::string message;
@@ -18,11 +18,11 @@ struct Finding {
 };
 
 // Anything that fails the run is worse than anything that does not.
-void KeepWorse(Finding& worst, Finding other) {
+void KeepWorse(Outcome& worst, Outcome other) {
   constexpr std::array kBestFirst = {proto::NOT_JUDGED,   proto::SKIP,       proto::PASS,
                                      proto::INCONCLUSIVE, proto::XPASS,      proto::FLAKY,
                                      proto::XFAIL,        proto::REGRESSION, proto::FAIL};
-  const auto rank = [&](const Finding& finding) {
+  const auto rank = [&](const Outcome& finding) {
     return std::pair(finding.fails_run, std::ranges::find(kBestFirst, finding.verdict));
   };
   if (rank(other) > rank(worst)) worst = std::move(other);
@@ -37,7 +37,7 @@ std::string Why(const Entry& entry) {
 }
 
 // Decides whether a measured verdict is excused.
-Finding Weigh(Finding finding, const PolicyOptions& options, const Applied& applied,
+Outcome Weigh(Outcome finding, const PolicyOptions& options, const Applied& applied,
               proto::Result& result) {
   const Entry* xfail = applied[Entry::kXfail];
   const Entry* flaky = applied[Entry::kFlaky];
@@ -60,7 +60,7 @@ Finding Weigh(Finding finding, const PolicyOptions& options, const Applied& appl
   return finding;
 }
 
-Finding DeclaredFlake(const proto::Accuracy& accuracy) {
+Outcome DeclaredFlake(const proto::Accuracy& accuracy) {
   if (accuracy.measured_verdict() != proto::PASS) return {};
   for (const proto::OutputAccuracy& output : accuracy.outputs()) {
     if (!output.may_differ() || output.differing() == 0) continue;
@@ -95,7 +95,7 @@ void JudgeResult(const PolicyOptions& options, const Applied& applied,
   proto::Accuracy& accuracy = *result.mutable_accuracy();
   const proto::Timing& timing = result.timing();
 
-  Finding worst =
+  Outcome worst =
       Weigh({accuracy.measured_verdict(), accuracy.measured_cause(), accuracy.message()}, options,
             applied, result);
   KeepWorse(worst, DeclaredFlake(accuracy));
