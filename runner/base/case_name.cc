@@ -186,7 +186,7 @@ std::string VariantSuffix(const proto::Variant& variant) {
                        Lower(proto::Variant::Layout_Name(variant.layout())));
   }
   if (variant.threads() != 0) return fmt::format("-threads={}", variant.threads());
-  if (variant.has_prelude()) return "-after=" + variant.prelude().name();
+  if (variant.has_previous_case()) return "-after=" + variant.previous_case().name();
   return variant.new_values() ? "-new_values" : "";
 }
 

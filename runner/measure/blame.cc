@@ -37,9 +37,9 @@ const Attempt* FindTrigger(Lane& lane, std::span<const Attempt> earlier, const A
 
 Blame CheckAndBlame(Lane& lane, const Attempt& attempt) {
   const Test& test = *attempt.test;
-  // State left by an earlier test could stand in for the prelude's, and hide the fault. Built-in
-  // kernels keep none, and are too many to give each a new worker.
-  if (test.variant.has_prelude() && !test.kernel->source->built_in) lane.Discard(test);
+  // State left by an earlier test could stand in for the previous case's, and hide the fault.
+  // Built-in kernels keep none, and are too many to give each a new worker.
+  if (test.variant.has_previous_case() && !test.kernel->source->built_in) lane.Discard(test);
   std::vector<Attempt> earlier;
   Blame blame = {lane.Check(attempt, &earlier), {}, nullptr, ""};
   if (!blame.measurement.failed() || earlier.empty()) return blame;

@@ -27,8 +27,9 @@ class Contenders::OfKernel : public Contender {
             attempt_.test->exclusive};
   }
 
-  Patience PatienceFor(double calls) const override {
-    return owner_.lane_.PatienceFor(attempt_.job->instance->flops(), attempt_.job->bytes, calls);
+  ResourceLimits ResourceLimitsFor(double calls) const override {
+    return owner_.lane_.ResourceLimitsFor(attempt_.job->instance->flops(), attempt_.job->bytes,
+                                          calls);
   }
 
   proto::TimeRequest Stage() override {

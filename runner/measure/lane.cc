@@ -39,17 +39,17 @@ Lane::Lane(const Options& options, int peers, std::string gpu)
     : options_(options), gpu_(std::move(gpu)), memory_share_(UsableMemoryBytes() / (2 * peers)) {}
 
 // Long enough for the plainest loop on a busy machine.
-Patience Lane::DefaultPatience(double flops, double bytes, double calls) const {
+ResourceLimits Lane::DefaultResourceLimits(double flops, double bytes, double calls) const {
   return {30 + calls * (flops / 5e7 + bytes / 2e7), std::max(memory_share_, 1e9 + 2 * bytes),
           options_.stop};
 }
 
-Patience Lane::PatienceFor(double flops, double bytes, double calls) const {
-  Patience patience = DefaultPatience(flops, bytes, calls);
+ResourceLimits Lane::ResourceLimitsFor(double flops, double bytes, double calls) const {
+  ResourceLimits limits = DefaultResourceLimits(flops, bytes, calls);
   if (options_.timeout_seconds > 0)
-    patience.seconds = options_.timeout_seconds * std::max(calls / 2, 1.0);
-  if (options_.memory_limit_bytes > 0) patience.bytes = options_.memory_limit_bytes;
-  return patience;
+    limits.seconds = options_.timeout_seconds * std::max(calls / 2, 1.0);
+  if (options_.memory_limit_bytes > 0) limits.bytes = options_.memory_limit_bytes;
+  return limits;
 }
 
 std::unique_ptr<LoadedWorker> Lane::Start(const Source& source, const Exchange& exchange,
@@ -74,7 +74,7 @@ std::unique_ptr<LoadedWorker> Lane::Start(const Source& source, const Exchange& 
 }
 
 proto::Reply Lane::Call(Seat& seat, const Source& source, const proto::Request& request,
-                        const Patience& patience) {
+                        const ResourceLimits& limits) {
   proto::Reply reply;
   try {
     if (seat.worker == nullptr) seat.worker = Start(source, exchange_, seat.on_gpu);
@@ -83,16 +83,16 @@ proto::Reply Lane::Call(Seat& seat, const Source& source, const proto::Request& 
     reply.mutable_fault()->set_message(error.what());
     return reply;
   }
-  reply = seat.worker->Call(request, patience);
+  reply = seat.worker->Call(request, limits);
   if (!seat.worker->alive()) seat.worker.reset();
   return reply;
 }
 
 proto::Reply Lane::CallReference(const proto::Request& request) {
   const Source& source = *solved_->op->source;
-  Patience patience = DefaultPatience(problem_.instance().flops(), solved_->bytes, 20);
-  if (options_.timeout_seconds > 0 && !source.built_in) patience.seconds = options_.timeout_seconds;
-  proto::Reply reply = Call(references_[&source], source, request, patience);
+  ResourceLimits limits = DefaultResourceLimits(problem_.instance().flops(), solved_->bytes, 20);
+  if (options_.timeout_seconds > 0 && !source.built_in) limits.seconds = options_.timeout_seconds;
+  proto::Reply reply = Call(references_[&source], source, request, limits);
   if (!reply.has_fault()) return reply;
   proto::Fault& fault = *reply.mutable_fault();
   if (fault.cause() == proto::NONE) throw InputError(fault.message());
@@ -133,9 +133,9 @@ Measurement Lane::Measure(const Attempt& attempt, const proto::Request& request)
   for (auto& [key, other] : kernels_) {
     if (attempt.test->exclusive && other.on_gpu && &other != &seat) other = {};
   }
-  const proto::Reply ran =
-      Call(seat, source, request,
-           PatienceFor(problem_.instance().flops(), attempt.job->bytes, request.run().runs()));
+  const proto::Reply ran = Call(
+      seat, source, request,
+      ResourceLimitsFor(problem_.instance().flops(), attempt.job->bytes, request.run().runs()));
   if (ran.has_fault()) return Faulted(ran.fault());
   Measurement measurement = Compare(attempt, ran.run());
   if (measurement.accuracy.measured_verdict() != proto::PASS && !solution_.has_fault())

@@ -47,7 +47,7 @@ class Lane {
   void MakeInputs(const Job& job);
   Measurement Compare(const Attempt& attempt, const proto::RunFacts& run);
   // For a request that runs a kernel about `calls` times, on a problem of this size.
-  Patience PatienceFor(double flops, double bytes, double calls) const;
+  ResourceLimits ResourceLimitsFor(double flops, double bytes, double calls) const;
 
   // A worker like the lane's own, for the caller to keep. Throws InputError.
   std::unique_ptr<LoadedWorker> Start(const Source& source, const Exchange& exchange, bool on_gpu);
@@ -71,8 +71,8 @@ class Lane {
   Measurement Measure(const Attempt& attempt, const proto::Request& request);
   proto::Reply CallReference(const proto::Request& request);
   proto::Reply Call(Seat& seat, const Source& source, const proto::Request& request,
-                    const Patience& patience);
-  Patience DefaultPatience(double flops, double bytes, double calls) const;
+                    const ResourceLimits& limits);
+  ResourceLimits DefaultResourceLimits(double flops, double bytes, double calls) const;
 
   const Options& options_;
   std::string gpu_;

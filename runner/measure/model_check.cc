@@ -106,15 +106,15 @@ class Trial {
   }
 
   proto::ModelReply Ask(const proto::ModelRequest& request) {
-    Patience patience = ModelPatience(run_.options, model_, 1);
+    ResourceLimits limits = ModelResourceLimits(run_.options, model_, 1);
     if (current_) {
       const Packing packing(current_->problem());
       const auto bytes = static_cast<double>(packing.input_bytes() + packing.output_bytes());
-      patience.seconds = run_.options.timeout_seconds > 0
-                             ? run_.options.timeout_seconds
-                             : 30 + current_->problem().instance().flops() / 5e7 + bytes / 1e7;
+      limits.seconds = run_.options.timeout_seconds > 0
+                           ? run_.options.timeout_seconds
+                           : 30 + current_->problem().instance().flops() / 5e7 + bytes / 1e7;
     }
-    return AskModel(*worker_, request, patience);
+    return AskModel(*worker_, request, limits);
   }
 
   bool Advance() {

@@ -65,8 +65,8 @@ class ModelContender : public Contender {
   }
 
   Seat seat() const override { return seat_; }
-  Patience PatienceFor(double calls) const override {
-    return ModelPatience(options_, model_, calls);
+  ResourceLimits ResourceLimitsFor(double calls) const override {
+    return ModelResourceLimits(options_, model_, calls);
   }
 
   proto::TimeRequest Stage() override {

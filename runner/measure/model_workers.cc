@@ -25,10 +25,10 @@ std::unique_ptr<LoadedWorker> StartModelWorker(Lane& lane, const Source& source,
 }
 
 proto::ModelReply AskModel(Worker& worker, const proto::ModelRequest& request,
-                           const Patience& patience) {
+                           const ResourceLimits& limits) {
   proto::Request outer;
   outer.set_model(request.SerializeAsString());
-  const proto::Reply answer = worker.Call(outer, patience);
+  const proto::Reply answer = worker.Call(outer, limits);
   if (answer.has_fault()) throw ModelFault{answer.fault()};
   proto::ModelReply reply;
   reply.ParseFromString(answer.model());

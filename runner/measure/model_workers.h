@@ -19,7 +19,7 @@ struct ModelFault {
 std::unique_ptr<LoadedWorker> StartModelWorker(Lane& lane, const Source& source,
                                                const Exchange& exchange, bool on_gpu);
 proto::ModelReply AskModel(Worker& worker, const proto::ModelRequest& request,
-                           const Patience& patience);
+                           const ResourceLimits& limits);
 
 class ModelReference {
  public:

@@ -79,13 +79,13 @@ Source PluginSource(const std::string& path, const PythonOptions& python) {
 
 LoadedWorker::LoadedWorker(const Source& source, const Exchange& exchange, const Options& options)
     : Worker(source, exchange),
-      patience_{options.timeout_seconds > 0 && !source.built_in
-                    ? std::max(options.timeout_seconds, 2.0)
-                    : 60,
-                UsableMemoryBytes() / 2, options.stop} {
+      limits_{options.timeout_seconds > 0 && !source.built_in
+                  ? std::max(options.timeout_seconds, 2.0)
+                  : 60,
+              UsableMemoryBytes() / 2, options.stop} {
   proto::Request request;
   request.set_load(source.plugin);
-  Patience loading = patience_;
+  ResourceLimits loading = limits_;
   // Importing may build an extension.
   if (source.python) loading.seconds = source.WarmUpSeconds();
   proto::Reply reply = Call(request, loading);

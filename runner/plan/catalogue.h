@@ -39,10 +39,10 @@ class LoadedWorker : public Worker {
   const proto::Catalogue& catalogue() const { return catalogue_; }
 
   // For a request that takes no time worth measuring.
-  proto::Reply Ask(const proto::Request& request) { return Call(request, patience_); }
+  proto::Reply Ask(const proto::Request& request) { return Call(request, limits_); }
 
  private:
-  Patience patience_;
+  ResourceLimits limits_;
   proto::Catalogue catalogue_;
 };
 

@@ -70,7 +70,7 @@ StagedModel::StagedModel(const ModelCase& model, const ModelBackend& backend,
   }
 }
 
-Patience ModelPatience(const Options& options, const ModelCase& model, double calls) {
+ResourceLimits ModelResourceLimits(const Options& options, const ModelCase& model, double calls) {
   const double loading = model.weight_bytes / 5e6;
   const double seconds = options.timeout_seconds > 0
                              ? options.timeout_seconds * calls + loading

@@ -22,7 +22,7 @@ struct StagedModel {
 
 // Enough time for the plainest loops on a busy machine, or what --timeout gives, to run a model
 // `calls` times.
-Patience ModelPatience(const Options& options, const ModelCase& model, double calls);
+ResourceLimits ModelResourceLimits(const Options& options, const ModelCase& model, double calls);
 
 }  // namespace assay
 

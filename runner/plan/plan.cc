@@ -17,7 +17,7 @@
 #include "runner/plan/selection.h"
 #include "runner/plan/shard_split.h"
 #include "runner/plan/variants.h"
-#include "runner/worker/accuracy/folded.h"
+#include "runner/worker/accuracy/row_checksums.h"
 #include "runner/worker/accuracy/sampling.h"
 
 namespace assay {
@@ -106,7 +106,7 @@ double MemoryNeeded(const Job& job, bool check_all) {
     (operand.declared->output() ? answers : inputs) +=
         operand.declared->output() ? 4 * share * doubles : doubles;
     if (operand.declared->output() && folded_width > 0)
-      folded = Folded::PeakBytes(operand, folded_width);
+      folded = RowChecksums::PeakBytes(operand, folded_width);
   }
   const auto packed_inputs = static_cast<double>(packing.input_bytes());
   const double running = packed_inputs + 3 * static_cast<double>(packing.output_bytes());

@@ -37,7 +37,7 @@ std::vector<proto::Variant> VariantsOf(const KernelEntry& kernel, const proto::C
   std::vector<proto::Variant> variants;
   variants.emplace_back().set_new_values(true);
   for (const proto::Case* other : probes) {
-    if (other != &probe) *variants.emplace_back().mutable_prelude() = *other;
+    if (other != &probe) *variants.emplace_back().mutable_previous_case() = *other;
   }
   if (kernel.description.device() == "cpu") {
     for (const int threads : {1, 16}) variants.emplace_back().set_threads(threads);

@@ -12,13 +12,13 @@
 #include "runner/base/fault.h"
 #include "runner/base/text.h"
 #include "runner/worker/accuracy/assess.h"
-#include "runner/worker/ipc/ballast.h"
 #include "runner/worker/ipc/channel.h"
 #include "runner/worker/kernel/overrun.h"
 #include "runner/worker/kernel/runs.h"
 #include "runner/worker/model/model_server.h"
 #include "runner/worker/model/model_workload.h"
 #include "runner/worker/op_cases.h"
+#include "runner/worker/timing/heap_offset.h"
 #include "runner/worker/timing/kernel_workload.h"
 #include "runner/worker/timing/session.h"
 
@@ -63,7 +63,7 @@ class Server {
       plugin_ = &Load(request.load());
       *reply.mutable_catalogue() = plugin_->Describe();
     } else if (request.has_identify()) {
-      *reply.mutable_environment() = BenchFor(request.identify()).device().Identify();
+      *reply.mutable_environment() = ResourcesOf(request.identify()).device().Identify();
     } else if (request.has_count_gpus()) {
       reply.set_gpus(CountGpus());
     } else if (request.has_cases()) {
@@ -84,8 +84,8 @@ class Server {
           models_.Answer(request.model(), *plugin_, [&] { std::fesetenv(&plugin_environment_); }));
     } else if (request.has_run()) {
       const Plugin::Kernel& kernel = plugin_->kernel(request.run().kernel());
-      *reply.mutable_run() = RunKernel(BenchFor(kernel.description.device()), kernel, request.run(),
-                                       inputs_, outputs_);
+      *reply.mutable_run() = RunKernel(ResourcesOf(kernel.description.device()), kernel,
+                                       request.run(), inputs_, outputs_);
     } else if (request.has_time()) {
       session_.reset();
       session_.emplace(
@@ -101,7 +101,7 @@ class Server {
   std::unique_ptr<Workload> MakeWorkload(const proto::TimeRequest& request) {
     if (!request.model().empty()) return MakeModelWorkload(host_, request);
     const Plugin::Kernel& kernel = plugin_->kernel(request.kernel());
-    return MakeKernelWorkload(BenchFor(kernel.description.device()), kernel, request,
+    return MakeKernelWorkload(ResourcesOf(kernel.description.device()), kernel, request,
                               {inputs_, outputs_, pages_});
   }
 
@@ -122,9 +122,9 @@ class Server {
     *reply.mutable_digest() = Digest(*solution_, packed);
   }
 
-  Bench& BenchFor(const std::string& device) {
-    if (!benches_.contains(device)) benches_.try_emplace(device, OpenDevice(device));
-    return benches_.at(device);
+  DeviceResources& ResourcesOf(const std::string& device) {
+    if (!resources_.contains(device)) resources_.try_emplace(device, OpenDevice(device));
+    return resources_.at(device);
   }
 
   const Loader& own_;
@@ -132,13 +132,13 @@ class Server {
   std::map<std::string, Plugin> plugins_;
   const Plugin* plugin_ = nullptr;  // The one that it was started for. A model loads others.
   std::fenv_t plugin_environment_ = {};
-  std::map<std::string, Bench> benches_;
+  std::map<std::string, DeviceResources> resources_;
   std::optional<Solution> solution_;
   MemoryFile inputs_{kInputsFd};
   MemoryFile outputs_{kOutputsFd};
   MemoryFile pages_{kPagesFd};
-  ModelHost host_ = {std::bind_front(&Server::Load, this), std::bind_front(&Server::BenchFor, this),
-                     &inputs_, &outputs_};
+  ModelHost host_ = {std::bind_front(&Server::Load, this),
+                     std::bind_front(&Server::ResourcesOf, this), &inputs_, &outputs_};
   ModelServer models_{host_};
   std::optional<Session> session_;
 };
@@ -156,9 +156,9 @@ void Serve(const Loader& own, const Opener& open, const CodeFiles& code) {
   std::setvbuf(stdout, nullptr, _IONBF, 0);
   ReportOverruns();
 
-  std::optional<Ballast> ballast;
-  if (const char* seed = std::getenv(kBallastVariable))
-    ballast.emplace(std::strtoull(seed, nullptr, 10));
+  std::optional<HeapOffset> heap_offset;
+  if (const char* seed = std::getenv(kHeapOffsetVariable))
+    heap_offset.emplace(std::strtoull(seed, nullptr, 10));
   const pid_t self = getpid();
   Server server(own, open);
   for (proto::Request request; Receive(kChannelFd, request);) {

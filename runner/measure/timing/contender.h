@@ -25,7 +25,7 @@ class Contender {
 
   virtual Seat seat() const = 0;
   // For a request that runs the workload `calls` times.
-  virtual Patience PatienceFor(double calls) const = 0;
+  virtual ResourceLimits ResourceLimitsFor(double calls) const = 0;
   // Puts the inputs where its worker will look for them, and says what that is to make ready. The
   // gate adds threads, seeds and calls. Throws Fault.
   virtual proto::TimeRequest Stage() = 0;

@@ -10,7 +10,7 @@
 #include "runner/base/text.h"
 #include "runner/measure/timing/rounds.h"
 #include "runner/verdict/accuracy_verdict.h"
-#include "runner/worker/ipc/ballast.h"
+#include "runner/worker/timing/heap_offset.h"
 
 namespace assay {
 
@@ -151,7 +151,8 @@ proto::Reply Pair::Ask(Corner& corner, const proto::Request& request, double cal
   const Contender& contender = *corner.side->contender;
   if (corner.worker == nullptr) {
     Source source = *contender.seat().source;
-    source.command.environment.push_back(fmt::format("{}={}", kBallastVariable, venue_.chance()));
+    source.command.environment.push_back(
+        fmt::format("{}={}", kHeapOffsetVariable, venue_.chance()));
     venue_.files.CheckUnchanged(source.plugin);
     try {
       const Pinned inherited(cores_);
@@ -161,7 +162,7 @@ proto::Reply Pair::Ask(Corner& corner, const proto::Request& request, double cal
     }
   }
   corner.worker->process().Resume();
-  proto::Reply reply = corner.worker->Call(request, contender.PatienceFor(calls));
+  proto::Reply reply = corner.worker->Call(request, contender.ResourceLimitsFor(calls));
   if (reply.has_fault()) {
     corner.side->output = reply.fault().output();
     Fail(corner, reply.fault().cause(), reply.fault().message());

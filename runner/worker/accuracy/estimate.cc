@@ -6,13 +6,13 @@
 namespace assay {
 namespace {
 
-constexpr double kNudge = 0x1p-30;
-constexpr int kProbes = 4;
+constexpr double kRelativeStep = 0x1p-30;
+constexpr int kTrials = 4;
 constexpr int64_t kLocalTerms = 16;
 
 // Moves one in `every` floating-point elements.
-std::vector<Doubles> Nudged(const Packing& packing, const std::vector<Doubles>& inputs,
-                            const Random& random, uint64_t every) {
+std::vector<Doubles> Perturbed(const Packing& packing, const std::vector<Doubles>& inputs,
+                               const Random& random, uint64_t every) {
   std::vector<Doubles> moved;
   for (size_t k = 0; k < inputs.size(); ++k) {
     const Packing::Operand& operand = packing.operands()[k];
@@ -21,7 +21,7 @@ std::vector<Doubles> Nudged(const Packing& packing, const std::vector<Doubles>& 
     random.Fork(k).Fill(0, bits);
     for (int64_t i = 0; i < operand.elements; ++i) {
       const bool moves = operand.dtype->floating() && Random(bits[i]).Bits(0) % every == 0;
-      to[i] = inputs[k][i] * (moves ? 1 + kNudge * ToBell(bits[i]) : 1);
+      to[i] = inputs[k][i] * (moves ? 1 + kRelativeStep * ToBell(bits[i]) : 1);
     }
   }
   return moved;
@@ -66,7 +66,7 @@ bool IsLocal(const Answer& answer, const Answer& moved) {
 
 double Finite(double value) { return std::isfinite(value) ? std::abs(value) : 0; }
 
-// Takes the movements from `staged`. A few probes may all miss by chance, and cancellation inside
+// Takes the movements from `staged`. A few trials may all miss by chance, and cancellation inside
 // a formula does not show in them, so each element also gets its row's typical size.
 void SetTerms(Answer& answer) {
   const double root = std::sqrt(static_cast<double>(answer.terms));
@@ -102,14 +102,14 @@ void EstimateErrorTerms(const Packing& packing, const std::vector<Doubles>& inpu
   }
   if (lacking.empty()) return;
 
-  for (int probe = 0; probe < kProbes; ++probe) {
-    const std::vector<Answer> moved = evaluate(Nudged(packing, inputs, random.Fork(probe), 1));
+  for (int trial = 0; trial < kTrials; ++trial) {
+    const std::vector<Answer> moved = evaluate(Perturbed(packing, inputs, random.Fork(trial), 1));
     for (const size_t k : lacking) {
       const Answer& answer = answers[k];
       ForEachRow(answer, [&](int64_t begin, int64_t end) {
         for (int64_t i = begin; i < end; ++i) {
           // A jump, as at a tie, is no measure of rounding, and would excuse its whole row.
-          const double moves = Finite(moved[k].values[i] - answer.values[i]) / kNudge;
+          const double moves = Finite(moved[k].values[i] - answer.values[i]) / kRelativeStep;
           const bool jumps =
               moves > 0x1p26 * (Finite(answer.values[i]) + Finite(moved[k].values[i])) &&
               moves > 0x1p20;
@@ -118,7 +118,8 @@ void EstimateErrorTerms(const Packing& packing, const std::vector<Doubles>& inpu
       });
     }
   }
-  const std::vector<Answer> few_moved = evaluate(Nudged(packing, inputs, random.Fork(kProbes), 64));
+  const std::vector<Answer> few_moved =
+      evaluate(Perturbed(packing, inputs, random.Fork(kTrials), 64));
   for (const size_t k : lacking) {
     Answer& answer = answers[k];
     if (answer.terms < 0) {

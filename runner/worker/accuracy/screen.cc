@@ -70,13 +70,13 @@ class Screener {
         request_(request),
         outputs_(DistinctOutputs(answer, runs)) {}
 
-  Screening ByFolding(const Folded& folded) && {
+  Screening ByFolding(const RowChecksums& folded) && {
     for (const std::byte* output : outputs_) {
-      const Folded::Reading reading = folded.Read(output);
-      for (size_t i = 0; i < std::min(reading.outliers.size(), kMostOutliers); ++i)
-        found_.suspects.push_back({reading.outliers[i], reading.outliers[i] + 1});
+      const RowChecksums::Summary summary = folded.Read(output);
+      for (size_t i = 0; i < std::min(summary.outliers.size(), kMostOutliers); ++i)
+        found_.suspects.push_back({summary.outliers[i], summary.outliers[i] + 1});
       if ((folded.edges().flags & kAssayBounded) == 0) continue;
-      proto::OutputAccuracy facts = Compare(folded.edges(), reading.edges.data());
+      proto::OutputAccuracy facts = Compare(folded.edges(), summary.edges.data());
       facts.clear_row_rms_ratio();  // These are not whole rows.
       if (facts.has_worst()) {
         auto& column = *facts.mutable_worst()->mutable_position()->rbegin();

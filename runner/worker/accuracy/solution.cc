@@ -121,8 +121,8 @@ void Solution::SolveSample(const std::vector<Doubles>& inputs, bool check_all) {
     answer.terms = abi.terms;
     answer.flags = abi.flags;
   };
-  folded_ =
-      std::make_unique<Folded>(answers_.front().operand, width, random_.Fork(kFoldStream), fold);
+  folded_ = std::make_unique<RowChecksums>(answers_.front().operand, width,
+                                           random_.Fork(kFoldStream), fold);
 }
 
 Answer Solution::SolvePart(const std::vector<Doubles>& inputs, const Answer& answer,

@@ -11,7 +11,7 @@
 #include "runner/base/problem.h"
 #include "runner/base/random.h"
 #include "runner/worker/accuracy/answer.h"
-#include "runner/worker/accuracy/folded.h"
+#include "runner/worker/accuracy/row_checksums.h"
 #include "runner/worker/kernel/plugin.h"
 
 namespace assay {
@@ -42,7 +42,7 @@ class Solution {
   // One for each output of the op, absent ones too.
   const std::vector<Answer>& answers() const { return answers_; }
   // Null unless the op has one output, which is sampled, and can fold it.
-  const Folded* folded() const { return folded_.get(); }
+  const RowChecksums* folded() const { return folded_.get(); }
   bool benign() const;
 
  private:
@@ -62,7 +62,7 @@ class Solution {
   Random random_;
   int threads_;
   std::vector<Answer> answers_;
-  std::unique_ptr<Folded> folded_;
+  std::unique_ptr<RowChecksums> folded_;
   bool given_inputs_ = false;
 };
 

@@ -39,7 +39,7 @@ Worker::Worker(const Source& source, const Exchange& exchange)
                                         exchange.inputs(), exchange.outputs(), exchange.pages()});
 }
 
-proto::Reply Worker::Call(const proto::Request& request, const Patience& patience) {
+proto::Reply Worker::Call(const proto::Request& request, const ResourceLimits& limits) {
   output_.clear();
   if (!Send(channel_.get(), request)) return Ended();
   auto start = std::chrono::steady_clock::now();
@@ -58,7 +58,7 @@ proto::Reply Worker::Call(const proto::Request& request, const Patience& patienc
       warming_since = reply.warming_up() ? std::optional(now) : std::nullopt;
       continue;
     }
-    if (patience.stop != nullptr && *patience.stop) throw Interrupted();
+    if (limits.stop != nullptr && *limits.stop) throw Interrupted();
     if (poll(waiting.data(), waiting.size(), kWatchInterval.count()) < 0) continue;
     if (waiting[1].revents != 0) DrainOutput();
     if (waiting[1].revents == POLLHUP) waiting[1].fd = -1;
@@ -79,12 +79,12 @@ proto::Reply Worker::Call(const proto::Request& request, const Patience& patienc
           fmt::format("did not finish its warm-up within {:.3g} s; --warmup-timeout sets that",
                       warm_up_seconds_));
     }
-    if (!warming_since && now - start > std::chrono::duration<double>(patience.seconds)) {
-      return Stop(proto::TIMEOUT, fmt::format("did not finish within {:.3g} s", patience.seconds));
+    if (!warming_since && now - start > std::chrono::duration<double>(limits.seconds)) {
+      return Stop(proto::TIMEOUT, fmt::format("did not finish within {:.3g} s", limits.seconds));
     }
-    if (process_->ResidentBytes() > patience.bytes) {
+    if (process_->ResidentBytes() > limits.bytes) {
       return Stop(proto::OUT_OF_MEMORY,
-                  "used more than " + FormatBytes(patience.bytes) + " of memory");
+                  "used more than " + FormatBytes(limits.bytes) + " of memory");
     }
   }
   if (!reply.has_fault()) return reply;

@@ -28,7 +28,7 @@ struct Source {
 // Thrown by a waiting call once its `stop` is set.
 struct Interrupted {};
 
-struct Patience {
+struct ResourceLimits {
   double seconds;
   double bytes;  // Of the worker's private memory.
   const std::atomic<bool>* stop = nullptr;
@@ -40,8 +40,8 @@ class Worker {
 
   // A crash, a hang or exhausted memory ends the worker and comes back as the reply's fault, as
   // does any fault that the worker reports. One with the cause NONE is bad input. A warm-up
-  // has its own time, which does not count against `patience`.
-  proto::Reply Call(const proto::Request& request, const Patience& patience);
+  // has its own time, which does not count against `limits`.
+  proto::Reply Call(const proto::Request& request, const ResourceLimits& limits);
   bool alive() const { return alive_; }
   const Process& process() const { return *process_; }
   // The end of what the worker printed during the last call.

@@ -24,9 +24,9 @@ bool AllAre(std::span<const std::byte> bytes, std::byte value) {
 
 }  // namespace
 
-Buffer::Placement Buffer::Place(const Spec& spec, size_t alignment) {
+Buffer::Geometry Buffer::Place(const Spec& spec, size_t alignment) {
   const size_t rank = spec.dims.size();
-  Placement place = {std::vector<int64_t>(rank), 0, kGuard, 0};
+  Geometry place = {std::vector<int64_t>(rank), 0, kGuard, 0};
   const bool transposed = spec.layout == proto::Variant::TRANSPOSED;
   const int64_t gap = spec.layout == proto::Variant::PADDED ? kGap : (transposed ? 3 : 0);
   int64_t stride = transposed ? 2 : 1;
@@ -45,27 +45,29 @@ Buffer::Placement Buffer::Place(const Spec& spec, size_t alignment) {
   return place;
 }
 
-Buffer::Buffer(Bench& bench, Spec spec)
-    : bench_(bench),
+Buffer::Buffer(DeviceResources& resources, Spec spec)
+    : resources_(resources),
       spec_(std::move(spec)),
-      place_(Place(spec_, bench.device().alignment())),
-      block_(spec_.home.empty() ? bench.Take(place_.front + place_.extent + place_.back) : nullptr),
+      geometry_(Place(spec_, resources.device().alignment())),
+      block_(spec_.home.empty()
+                 ? resources.Take(geometry_.front + geometry_.extent + geometry_.back)
+                 : nullptr),
       watch_(spec_.name, data()) {}
 
 Buffer::~Buffer() {
-  if (block_ != nullptr) bench_.Return(std::move(block_));
+  if (block_ != nullptr) resources_.Return(std::move(block_));
 }
 
 size_t Buffer::Footprint(size_t bytes) { return RoundUp(bytes, 4096) + 2 * kGuard; }
 
 AssayTensor Buffer::tensor() {
   return {data().data(),
-          bench_.device().dlpack_type(),
+          resources_.device().dlpack_type(),
           0,
           static_cast<int32_t>(spec_.dims.size()),
           spec_.dtype->abi,
           spec_.dims.data(),
-          place_.strides.data(),
+          geometry_.strides.data(),
           0};
 }
 
@@ -76,7 +78,7 @@ void Buffer::ForEachElement(const Visit& visit) const {
     int64_t offset = 0;
     int64_t rest = index;
     for (size_t axis = spec_.dims.size(); axis-- > 0;) {
-      offset += rest % spec_.dims[axis] * place_.strides[axis];
+      offset += rest % spec_.dims[axis] * geometry_.strides[axis];
       rest /= spec_.dims[axis];
     }
     visit(spec_.dtype->Bytes(index), spec_.dtype->Bytes(offset));
@@ -85,27 +87,27 @@ void Buffer::ForEachElement(const Visit& visit) const {
 
 void Buffer::PoisonGuards(std::byte poison) {
   poison_ = poison;
-  bench_.device().Fill(whole().first(place_.front), poison);
-  bench_.device().Fill(whole().last(place_.back), poison);
+  resources_.device().Fill(whole().first(geometry_.front), poison);
+  resources_.device().Fill(whole().last(geometry_.back), poison);
 }
 
 void Buffer::Poison(std::byte poison) {
   poison_ = poison;
-  bench_.device().Fill(whole(), poison);
+  resources_.device().Fill(whole(), poison);
 }
 
 void Buffer::Write(std::span<const std::byte> dense, std::byte poison) {
   PoisonGuards(poison);
-  if (!strided()) return bench_.device().Upload(dense, data().data());
-  std::vector<std::byte> image(place_.extent, poison);
+  if (!strided()) return resources_.device().Upload(dense, data().data());
+  std::vector<std::byte> image(geometry_.extent, poison);
   ForEachElement([&](size_t from, size_t to) {
     std::memcpy(&image[to], &dense[from], spec_.dtype->Bytes(1));
   });
-  bench_.device().Upload(image, data().data());
+  resources_.device().Upload(image, data().data());
 }
 
 std::span<const std::byte> Buffer::Read() {
-  const std::span<const std::byte> image = bench_.device().Read(data(), staging_);
+  const std::span<const std::byte> image = resources_.device().Read(data(), staging_);
   if (!strided()) return image;
   gathered_.resize(spec_.dtype->Bytes(Product(spec_.dims)));
   ForEachElement([&](size_t to, size_t from) {
@@ -122,15 +124,16 @@ void Buffer::CheckGuards() {
     throw Fault(proto::OUT_OF_BOUNDS, fmt::format("wrote as far as {} {} of `{}`",
                                                   Count(elements, "element"), where, spec_.name));
   };
-  std::span<const std::byte> guard = bench_.device().Read(whole().last(place_.back), staging_);
+  std::span<const std::byte> guard =
+      resources_.device().Read(whole().last(geometry_.back), staging_);
   if (!AllAre(guard, poison_))
     fail(guard.rend() - std::find_if(guard.rbegin(), guard.rend(), spoiled), "past the end");
-  guard = bench_.device().Read(whole().first(place_.front), staging_);
+  guard = resources_.device().Read(whole().first(geometry_.front), staging_);
   if (!AllAre(guard, poison_))
     fail(guard.end() - std::ranges::find_if(guard, spoiled), "before the start");
   if (!strided()) return;
 
-  const std::span<const std::byte> read = bench_.device().Read(data(), staging_);
+  const std::span<const std::byte> read = resources_.device().Read(data(), staging_);
   std::vector<std::byte> gaps(read.begin(), read.end());
   ForEachElement(
       [&](size_t /*dense*/, size_t at) { std::fill_n(&gaps[at], spec_.dtype->Bytes(1), poison_); });

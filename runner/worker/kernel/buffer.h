@@ -11,7 +11,7 @@
 
 #include "runner/base/dtype.h"
 #include "runner/proto/catalogue.pb.h"
-#include "runner/worker/kernel/bench.h"
+#include "runner/worker/kernel/device_resources.h"
 #include "runner/worker/kernel/overrun.h"
 
 namespace assay {
@@ -32,12 +32,12 @@ class Buffer {
   // The size of a home for a dense buffer of `bytes`. It keeps any device's alignment.
   static size_t Footprint(size_t bytes);
 
-  Buffer(Bench& bench, Spec spec);
+  Buffer(DeviceResources& resources, Spec spec);
   ~Buffer();
 
   // Valid while this buffer lives.
   AssayTensor tensor();
-  std::span<std::byte> data() const { return whole().subspan(place_.front, place_.extent); }
+  std::span<std::byte> data() const { return whole().subspan(geometry_.front, geometry_.extent); }
 
   void PoisonGuards(std::byte poison);
   // Each of these also renews the guards.
@@ -50,13 +50,13 @@ class Buffer {
   void CheckGuards();
 
  private:
-  struct Placement {
+  struct Geometry {
     std::vector<int64_t> strides;
     size_t extent;  // From the first byte of data to the last.
     size_t front;
     size_t back;
   };
-  static Placement Place(const Spec& spec, size_t alignment);
+  static Geometry Place(const Spec& spec, size_t alignment);
 
   // Calls `visit(dense byte offset, strided byte offset)` for each element.
   template <class Visit>
@@ -66,12 +66,12 @@ class Buffer {
   }
   std::span<std::byte> whole() const {
     return (block_ != nullptr ? block_->bytes() : spec_.home)
-        .last(place_.front + place_.extent + place_.back);
+        .last(geometry_.front + geometry_.extent + geometry_.back);
   }
 
-  Bench& bench_;
+  DeviceResources& resources_;
   Spec spec_;
-  Placement place_;
+  Geometry geometry_;
   std::unique_ptr<Block> block_;
   WatchedRange watch_;
   std::byte poison_ = {};

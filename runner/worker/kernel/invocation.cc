@@ -13,19 +13,19 @@
 namespace assay {
 namespace {
 
-Bench& OnStreamOf(const Plugin::Kernel& kernel, Bench& bench) {
-  bench.device().UseDefaultStream(kernel.description.traits().default_stream());
-  return bench;
+DeviceResources& OnStreamOf(const Plugin::Kernel& kernel, DeviceResources& resources) {
+  resources.device().UseDefaultStream(kernel.description.traits().default_stream());
+  return resources;
 }
 
 }  // namespace
 
-Invocation::Invocation(Bench& bench, const Plugin::Kernel& kernel, const proto::Problem& problem,
-                       Options options)
-    : bench_(bench),
+Invocation::Invocation(DeviceResources& resources, const Plugin::Kernel& kernel,
+                       const proto::Problem& problem, Options options)
+    : resources_(resources),
       packing_(problem),
       options_(std::move(options)),
-      call_(OnStreamOf(kernel, bench), kernel, problem, options_.threading) {
+      call_(OnStreamOf(kernel, resources), kernel, problem, options_.threading) {
   for (size_t i = 0; i < packing_.operands().size(); ++i) {
     if (!packing_.operands()[i].tensor->present()) {
       operands_.push_back(nullptr);
@@ -48,7 +48,7 @@ Buffer& Invocation::NewBuffer(size_t index) {
         packing_.operands()[i].tensor->present() && call_.SharedInput(i) == static_cast<int>(index);
     if (i == index || writes_over) spec.home = options_.homes[i];
   }
-  return buffers_.emplace_back(bench_, std::move(spec));
+  return buffers_.emplace_back(resources_, std::move(spec));
 }
 
 void Invocation::Point(size_t operand, std::byte* data) {
@@ -91,23 +91,23 @@ void Invocation::Prepare() {
   call_.Prepare([&](size_t bytes, bool scratch) { return Allocate(bytes, scratch); });
   for (Buffer* buffer : scratch_) buffer->Poison(poison_);
   if (!notice) return;
-  bench_.device().Execute([&] { Launch(); });
+  resources_.device().Execute([&] { Launch(); });
   // Its outputs are not judged, but a stray write is a fault in any call.
   Check();
 }
 
 std::byte* Invocation::Allocate(size_t bytes, bool scratch) {
   Buffer& buffer =
-      buffers_.emplace_back(bench_, Buffer::Spec{scratch ? "scratch" : "persistent memory",
-                                                 &GetDType("u8"),
-                                                 {static_cast<int64_t>(bytes)},
-                                                 proto::Variant::DENSE,
-                                                 options_.at_fence});
+      buffers_.emplace_back(resources_, Buffer::Spec{scratch ? "scratch" : "persistent memory",
+                                                     &GetDType("u8"),
+                                                     {static_cast<int64_t>(bytes)},
+                                                     proto::Variant::DENSE,
+                                                     options_.at_fence});
   buffer.Poison(poison_);
   if (scratch) {
     scratch_.push_back(&buffer);
   } else {
-    bench_.device().Fill(buffer.data(), std::byte{0});
+    resources_.device().Fill(buffer.data(), std::byte{0});
   }
   return buffer.data().data();
 }
@@ -116,11 +116,11 @@ void Invocation::Execute() {
   // A call may be right alone, and race with those queued before it. With three, a kernel that
   // alternates between two buffers is still seen on both. One that works in place would feed on
   // its own output.
-  const bool in_a_row =
-      !bench_.device().is_host() && call_.schedule() % 2 == 1 && call_.traits().in_place().empty();
+  const bool in_a_row = !resources_.device().is_host() && call_.schedule() % 2 == 1 &&
+                        call_.traits().in_place().empty();
   const int calls = in_a_row ? 3 : 1;
   if (options_.idle_device) {
-    for (int i = 0; i < calls; ++i) bench_.device().Execute([&] { Launch(); });
+    for (int i = 0; i < calls; ++i) resources_.device().Execute([&] { Launch(); });
     return Check();
   }
   std::vector<std::span<std::byte>> memory;
@@ -131,7 +131,7 @@ void Invocation::Execute() {
   }
   // Persistent memory is the kernel's alone, so it may fill that from any stream that it waits for.
   for (const Buffer* buffer : scratch_) memory.push_back(buffer->data());
-  bench_.device().ExecuteOrdered(
+  resources_.device().ExecuteOrdered(
       [&] {
         for (int i = 0; i < calls; ++i) Launch();
         call_.Collect(true);
@@ -141,7 +141,7 @@ void Invocation::Execute() {
 }
 
 void Invocation::Check() {
-  if (call_.collects()) bench_.device().Execute([&] { call_.Collect(true); });
+  if (call_.collects()) resources_.device().Execute([&] { call_.Collect(true); });
   for (Buffer& buffer : buffers_) buffer.CheckGuards();
   for (size_t i = 0; i < operands_.size(); ++i) {
     const Packing::Operand& operand = packing_.operands()[i];

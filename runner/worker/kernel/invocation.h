@@ -33,8 +33,8 @@ class Invocation {
   };
 
   // Borrows the first three.
-  Invocation(Bench& bench, const Plugin::Kernel& kernel, const proto::Problem& problem,
-             Options options);
+  Invocation(DeviceResources& resources, const Plugin::Kernel& kernel,
+             const proto::Problem& problem, Options options);
   Invocation(const Invocation&) = delete;
   Invocation& operator=(const Invocation&) = delete;
 
@@ -76,7 +76,7 @@ class Invocation {
   void Prepare();
   std::byte* Allocate(size_t bytes, bool scratch);
 
-  Bench& bench_;
+  DeviceResources& resources_;
   Packing packing_;
   Options options_;
 

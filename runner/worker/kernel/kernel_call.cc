@@ -10,9 +10,9 @@
 
 namespace assay {
 
-KernelCall::KernelCall(Bench& bench, const Plugin::Kernel& kernel, const proto::Problem& problem,
-                       ThreadPool::Options threading)
-    : bench_(bench),
+KernelCall::KernelCall(DeviceResources& resources, const Plugin::Kernel& kernel,
+                       const proto::Problem& problem, ThreadPool::Options threading)
+    : resources_(resources),
       kernel_(kernel),
       problem_(problem),
       threading_(threading),
@@ -35,9 +35,9 @@ KernelCall::KernelCall(Bench& bench, const Plugin::Kernel& kernel, const proto::
   call_.threads = threading.threads;
   call_.parallel_for = [](void* host, int64_t count, AssayChunk body, void* closure) {
     auto& self = *static_cast<KernelCall*>(host);
-    self.bench_.pool().Run(self.threading_, count, body, closure);
+    self.resources_.pool().Run(self.threading_, count, body, closure);
   };
-  call_.stream = bench.device().stream();
+  call_.stream = resources.device().stream();
   call_.schedule = threading.schedule;
 }
 
@@ -94,7 +94,7 @@ void KernelCall::Prepare(const Allocator& allocate) {
   call.refine_traits = [](void* host, const AssayTraits* traits) {
     static_cast<KernelCall*>(host)->Refine(traits);
   };
-  bench_.device().Execute([&] {
+  resources_.device().Execute([&] {
     const int32_t status = kernel_.abi.prepare(kernel_.abi.self, &call, &plan_);
     if (deferred_) std::rethrow_exception(deferred_);
     if (status != kAssayOk) Throw(status);

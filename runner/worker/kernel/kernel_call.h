@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "runner/base/problem.h"
-#include "runner/worker/kernel/bench.h"
+#include "runner/worker/kernel/device_resources.h"
 #include "runner/worker/kernel/plugin.h"
 
 namespace assay {
@@ -22,8 +22,8 @@ class KernelCall {
   using Allocator = std::function<std::byte*(size_t bytes, bool scratch)>;
 
   // Borrows the first three. Declines a problem that the kernel's signature does not fit.
-  KernelCall(Bench& bench, const Plugin::Kernel& kernel, const proto::Problem& problem,
-             ThreadPool::Options threading);
+  KernelCall(DeviceResources& resources, const Plugin::Kernel& kernel,
+             const proto::Problem& problem, ThreadPool::Options threading);
   KernelCall(const KernelCall&) = delete;
   KernelCall& operator=(const KernelCall&) = delete;
   ~KernelCall() { Release(); }
@@ -64,7 +64,7 @@ class KernelCall {
   void Release();
   [[noreturn]] void Throw(int32_t status) const;
 
-  Bench& bench_;
+  DeviceResources& resources_;
   const Plugin::Kernel& kernel_;
   const proto::Problem& problem_;
   ThreadPool::Options threading_;

@@ -12,12 +12,13 @@ namespace {
 constexpr size_t kMostSlotBytes = size_t{128} << 20U;
 
 // Gives state that the kernel keeps from its first call a chance to be the wrong state.
-void RunPrelude(Bench& bench, const Plugin::Kernel& kernel, const proto::RunRequest& request) {
+void RunPreviousCase(DeviceResources& resources, const Plugin::Kernel& kernel,
+                     const proto::RunRequest& request) {
   proto::Problem problem = request.problem();
-  *problem.mutable_instance() = request.variant().prelude();
+  *problem.mutable_instance() = request.variant().previous_case();
   try {
     Invocation invocation(
-        bench, kernel, problem,
+        resources, kernel, problem,
         {.operand = "", .threading = {kAccuracyThreads}, .idle_device = request.idle_device()});
     std::vector<std::byte> inputs(invocation.packing().input_bytes());
     for (const Packing::Operand& operand : invocation.packing().operands()) {
@@ -35,11 +36,11 @@ void RunPrelude(Bench& bench, const Plugin::Kernel& kernel, const proto::RunRequ
 
 }  // namespace
 
-proto::RunFacts RunKernel(Bench& bench, const Plugin::Kernel& kernel,
+proto::RunFacts RunKernel(DeviceResources& resources, const Plugin::Kernel& kernel,
                           const proto::RunRequest& request, MemoryFile& inputs,
                           const MemoryFile& outputs) {
   const proto::Variant& variant = request.variant();
-  if (variant.has_prelude()) RunPrelude(bench, kernel, request);
+  if (variant.has_previous_case()) RunPreviousCase(resources, kernel, request);
 
   proto::RunFacts facts;
   std::optional<Invocation> invocation;
@@ -48,7 +49,7 @@ proto::RunFacts RunKernel(Bench& bench, const Plugin::Kernel& kernel,
     // The first run has room around its buffers, to show how far a stray write goes.
     if (run <= 2) {
       const int threads = variant.threads() > 0 ? variant.threads() : kAccuracyThreads;
-      invocation.emplace(bench, kernel, request.problem(),
+      invocation.emplace(resources, kernel, request.problem(),
                          Invocation::Options{.layout = variant.layout(),
                                              .operand = variant.operand(),
                                              .at_fence = run == 2,

@@ -4,7 +4,7 @@
 
 #include "runner/proto/worker.pb.h"
 #include "runner/worker/ipc/exchange.h"
-#include "runner/worker/kernel/bench.h"
+#include "runner/worker/kernel/device_resources.h"
 #include "runner/worker/kernel/plugin.h"
 
 namespace assay {
@@ -14,7 +14,7 @@ inline constexpr int kAccuracyThreads = 3;
 
 // Makes fewer runs than asked when their differing outputs would fill too much memory. Throws
 // Fault.
-proto::RunFacts RunKernel(Bench& bench, const Plugin::Kernel& kernel,
+proto::RunFacts RunKernel(DeviceResources& resources, const Plugin::Kernel& kernel,
                           const proto::RunRequest& request, MemoryFile& inputs,
                           const MemoryFile& outputs);
 

@@ -10,15 +10,15 @@
 
 namespace assay {
 
-BoundOp::BoundOp(Bench& bench, ValueStore& store, const Graph& graph, const Node& node,
-                 const Plugin::Kernel& kernel, proto::Problem problem,
+BoundOp::BoundOp(DeviceResources& resources, ValueStore& store, const Graph& graph,
+                 const Node& node, const Plugin::Kernel& kernel, proto::Problem problem,
                  ThreadPool::Options threading)
-    : bench_(bench),
+    : resources_(resources),
       store_(store),
       graph_(graph),
       node_(node),
       problem_(std::move(problem)),
-      call_(bench, kernel, problem_, threading) {
+      call_(resources, kernel, problem_, threading) {
   const int shared = call_.SharedInput(node.inputs.size());
   if (shared < 0 || !store.PlaceOutputOver(node.inputs[shared])) {
     store.PlaceOutput();
@@ -48,7 +48,7 @@ void BoundOp::SetOperand(size_t index, ValueId value, Buffer& buffer) {
 }
 
 void BoundOp::CopyIn() {
-  if (copied_ != nullptr) bench_.device().Copy(copied_->data(), output_->data().data());
+  if (copied_ != nullptr) resources_.device().Copy(copied_->data(), output_->data().data());
 }
 
 void BoundOp::Prepare() {
@@ -64,14 +64,15 @@ std::byte* BoundOp::Allocate(size_t index, size_t bytes, bool scratch) {
   if (workspace.buffer == nullptr || workspace.scratch != scratch ||
       workspace.buffer->data().size() != bytes) {
     workspace.scratch = scratch;
-    workspace.buffer = scratch && !prepared_
-                           ? &store_.Scratch(bytes)
-                           : &own_.emplace_back(bench_, scratch ? "scratch" : "persistent memory",
-                                                GetDType("u8"), static_cast<int64_t>(bytes))
-                                  .buffer;
+    workspace.buffer =
+        scratch && !prepared_
+            ? &store_.Scratch(bytes)
+            : &own_.emplace_back(resources_, scratch ? "scratch" : "persistent memory",
+                                 GetDType("u8"), static_cast<int64_t>(bytes))
+                   .buffer;
     workspace.buffer->PoisonGuards(PoisonOfRun(1));
   }
-  if (!scratch) bench_.device().Fill(workspace.buffer->data(), std::byte{0});
+  if (!scratch) resources_.device().Fill(workspace.buffer->data(), std::byte{0});
   return workspace.buffer->data().data();
 }
 
@@ -84,8 +85,8 @@ void BoundOp::MakeReady() {
   // The output may hold an input.
   const std::span<const std::byte> held = Read(*output_);
   const std::vector<std::byte> saved(held.begin(), held.end());
-  bench_.device().Execute([&] { Call(); });
-  bench_.device().Upload(saved, output_->data().data());
+  resources_.device().Execute([&] { Call(); });
+  resources_.device().Upload(saved, output_->data().data());
 }
 
 void BoundOp::Call() {
@@ -96,18 +97,18 @@ void BoundOp::Call() {
 void BoundOp::Run() {
   MakeReady();
   CopyIn();
-  bench_.device().Execute([&] { Call(); });
+  resources_.device().Execute([&] { Call(); });
 }
 
 void BoundOp::Launch() {
   CopyIn();
   // Behind a stream that would stall the host, and the operand is the same in every run.
-  if (prepares_each_run_ && !bench_.device().has_streams()) Prepare();
+  if (prepares_each_run_ && !resources_.device().has_streams()) Prepare();
   Call();
 }
 
 std::span<const std::byte> BoundOp::Read(const Buffer& buffer) {
-  return bench_.device().Read(buffer.data(), staging_);
+  return resources_.device().Read(buffer.data(), staging_);
 }
 
 proto::NodeFacts BoundOp::RunChecked(uint32_t run, const MemoryFile& inputs,
@@ -144,7 +145,7 @@ proto::NodeFacts BoundOp::RunChecked(uint32_t run, const MemoryFile& inputs,
     workspace.buffer->Poison(PoisonOfRun(run));
     memory.push_back(workspace.buffer->data());
   }
-  bench_.device().ExecuteOrdered([&] { Call(); }, memory, call_.schedule());
+  resources_.device().ExecuteOrdered([&] { Call(); }, memory, call_.schedule());
 
   output_->CheckGuards();
   for (const Workspace& workspace : workspaces_) workspace.buffer->CheckGuards();

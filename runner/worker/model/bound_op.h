@@ -15,7 +15,7 @@ namespace assay {
 class BoundOp {
  public:
   // Borrows all but `problem`, which is that of `node`. The store has reached that node.
-  BoundOp(Bench& bench, ValueStore& store, const Graph& graph, const Node& node,
+  BoundOp(DeviceResources& resources, ValueStore& store, const Graph& graph, const Node& node,
           const Plugin::Kernel& kernel, proto::Problem problem, ThreadPool::Options threading);
 
   // Prepares the kernel if need be, runs it and waits.
@@ -44,7 +44,7 @@ class BoundOp {
   std::byte* Allocate(size_t index, size_t bytes, bool scratch);
   std::span<const std::byte> Read(const Buffer& buffer);
 
-  Bench& bench_;
+  DeviceResources& resources_;
   ValueStore& store_;
   const Graph& graph_;
   const Node& node_;

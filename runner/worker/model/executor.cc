@@ -46,9 +46,9 @@ Executor::Executor(const ModelHost& host, proto::BoundModel model, ThreadPool::O
     : host_(host),
       model_(std::move(model)),
       threading_(threading),
-      bench_(host.bench(model_.device())),
+      resources_(host.resources(model_.device())),
       graph_(LoadGraph(model_.spec())),
-      store_(bench_, graph_),
+      store_(resources_, graph_),
       stages_(graph_.nodes.size()) {
   // All nodes share one stream.
   bool default_stream = false;
@@ -139,7 +139,7 @@ std::optional<proto::Fault> Executor::Attempt(const std::function<void(BoundOp&)
   try {
     if (!stage.bound) {
       stage.op =
-          std::make_unique<BoundOp>(bench_, store_, graph_, graph_.nodes[position_],
+          std::make_unique<BoundOp>(resources_, store_, graph_, graph_.nodes[position_],
                                     host_.plugin(candidate.plugin()).kernel(candidate.index()),
                                     CallOf(stage).problem(), threading_);
     }

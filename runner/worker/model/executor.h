@@ -44,7 +44,7 @@ class Executor {
   int64_t CountHostSteps() const;
 
   const Graph& graph() const { return graph_; }
-  Device& device() const { return bench_.device(); }
+  Device& device() const { return resources_.device(); }
 
  private:
   struct Stage {
@@ -65,7 +65,7 @@ class Executor {
   const ModelHost& host_;
   proto::BoundModel model_;
   ThreadPool::Options threading_;
-  Bench& bench_;
+  DeviceResources& resources_;
   Graph graph_;
   ValueStore store_;
   std::vector<Stage> stages_;

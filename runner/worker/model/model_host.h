@@ -6,7 +6,7 @@
 #include <string>
 
 #include "runner/worker/ipc/exchange.h"
-#include "runner/worker/kernel/bench.h"
+#include "runner/worker/kernel/device_resources.h"
 #include "runner/worker/kernel/plugin.h"
 
 namespace assay {
@@ -14,7 +14,7 @@ namespace assay {
 struct ModelHost {
   // Takes a Source::plugin, and loads it beside the others the first time.
   std::function<const Plugin&(const std::string&)> plugin;
-  std::function<Bench&(const std::string& device)> bench;
+  std::function<DeviceResources&(const std::string& device)> resources;
   MemoryFile* inputs;
   MemoryFile* outputs;
 };

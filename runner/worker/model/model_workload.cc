@@ -15,7 +15,7 @@ class ModelWorkload : public Workload {
  public:
   ModelWorkload(const ModelHost& host, const proto::BoundModel& model, int threads)
       : executor_(host, model, {threads, 0, true}), by_op_(model.by_op()) {
-    host.bench(model.device()).pool().ShareThreadsWithOpenMp();
+    host.resources(model.device()).pool().ShareThreadsWithOpenMp();
     executor_.WriteInputs(true);
     executor_.Finish();
   }

@@ -16,12 +16,13 @@ Buffer::Spec SpecOf(const std::string& name, const DType& dtype, int64_t element
 
 }  // namespace
 
-OwnBuffer::OwnBuffer(Bench& bench, const std::string& name, const DType& dtype, int64_t elements)
-    : block(bench.device().Allocate(Buffer::Footprint(dtype.Bytes(elements)))),
-      buffer(bench, SpecOf(name, dtype, elements, *block)) {}
+OwnBuffer::OwnBuffer(DeviceResources& resources, const std::string& name, const DType& dtype,
+                     int64_t elements)
+    : block(resources.device().Allocate(Buffer::Footprint(dtype.Bytes(elements)))),
+      buffer(resources, SpecOf(name, dtype, elements, *block)) {}
 
-ValueStore::ValueStore(Bench& bench, const Graph& graph)
-    : bench_(bench), graph_(graph), places_(graph.values.size()) {
+ValueStore::ValueStore(DeviceResources& resources, const Graph& graph)
+    : resources_(resources), graph_(graph), places_(graph.values.size()) {
   for (ValueId id = 0; id < std::ssize(places_); ++id) {
     places_[id].root = id;
     places_[id].lasts = graph.values[id].kind != Value::Kind::kComputed;
@@ -31,7 +32,7 @@ ValueStore::ValueStore(Bench& bench, const Graph& graph)
     Place& output = places_[node.output];
     if (node.kind == Node::Kind::kView) output.root = Root(node.inputs[0]);
     output.last_read = position;
-    output.lasts = node.kind != Node::Kind::kOp && bench.device().has_streams();
+    output.lasts = node.kind != Node::Kind::kOp && resources.device().has_streams();
     for (const ValueId input : node.inputs) {
       if (input == kAbsent) continue;
       places_[Root(input)].last_read = position;
@@ -52,7 +53,7 @@ void ValueStore::Reach(size_t position) {
 void ValueStore::Own(ValueId value) {
   const Value& described = graph_.values[value];
   places_[value].buffer =
-      &own_.emplace_back(bench_, described.name, *described.dtype, described.elements()).buffer;
+      &own_.emplace_back(resources_, described.name, *described.dtype, described.elements()).buffer;
   bytes_ += described.bytes();
 }
 
@@ -60,12 +61,12 @@ void ValueStore::Write(ValueId input, bool shifted) {
   if (places_[input].buffer == nullptr) Own(input);
   Buffer& buffer = Of(input);
   const Value& value = graph_.values[input];
-  std::vector<std::byte> staging(bench_.device().has_streams() ? value.bytes() : 0);
+  std::vector<std::byte> staging(resources_.device().has_streams() ? value.bytes() : 0);
   const std::span<std::byte> bytes = staging.empty() ? buffer.data() : std::span(staging);
   if (!bytes.empty()) value.read(bytes.data());
   if (shifted && !bytes.empty())
     std::rotate(bytes.data(), bytes.data() + value.dtype->Bytes(1), bytes.data() + bytes.size());
-  if (!staging.empty()) bench_.device().Upload(staging, buffer.data().data());
+  if (!staging.empty()) resources_.device().Upload(staging, buffer.data().data());
   buffer.PoisonGuards(PoisonOfRun(1));
 }
 
@@ -113,8 +114,8 @@ ValueStore::Shared& ValueStore::Lease(size_t bytes, size_t until) {
       best = &shared;
   }
   if (best == nullptr) {
-    best =
-        &shared_.emplace_back(Shared{bench_.device().Allocate(Buffer::Footprint(bytes)), bytes, 0});
+    best = &shared_.emplace_back(
+        Shared{resources_.device().Allocate(Buffer::Footprint(bytes)), bytes, 0});
     bytes_ += bytes;
   }
   best->busy_until = until;
@@ -123,7 +124,7 @@ ValueStore::Shared& ValueStore::Lease(size_t bytes, size_t until) {
 
 Buffer& ValueStore::Lodge(Shared& shared, const std::string& name, const DType& dtype,
                           int64_t elements) {
-  return lodgers_.emplace_back(bench_, SpecOf(name, dtype, elements, *shared.block));
+  return lodgers_.emplace_back(resources_, SpecOf(name, dtype, elements, *shared.block));
 }
 
 }  // namespace assay

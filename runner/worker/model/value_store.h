@@ -16,7 +16,8 @@ namespace assay {
 
 // A guarded buffer with a block to itself.
 struct OwnBuffer {
-  OwnBuffer(Bench& bench, const std::string& name, const DType& dtype, int64_t elements);
+  OwnBuffer(DeviceResources& resources, const std::string& name, const DType& dtype,
+            int64_t elements);
 
   std::unique_ptr<Block> block;
   Buffer buffer;
@@ -25,7 +26,7 @@ struct OwnBuffer {
 class ValueStore {
  public:
   // Borrows both.
-  ValueStore(Bench& bench, const Graph& graph);
+  ValueStore(DeviceResources& resources, const Graph& graph);
 
   // Moves on to a node, and loads the inputs and constants that it is the first to read.
   void Reach(size_t position);
@@ -67,7 +68,7 @@ class ValueStore {
   Shared& Lease(size_t bytes, size_t until);
   Buffer& Lodge(Shared& shared, const std::string& name, const DType& dtype, int64_t elements);
 
-  Bench& bench_;
+  DeviceResources& resources_;
   const Graph& graph_;
   size_t position_ = 0;
   size_t bytes_ = 0;

@@ -7,7 +7,7 @@
 #include "runner/base/random.h"
 #include "runner/worker/ipc/channel.h"
 #include "runner/worker/kernel/invocation.h"
-#include "runner/worker/timing/nudge.h"
+#include "runner/worker/timing/input_perturber.h"
 #include "runner/worker/timing/placement.h"
 
 namespace assay {
@@ -19,13 +19,13 @@ enum class Values { kShifted, kTrue };
 
 class KernelWorkload : public Workload {
  public:
-  KernelWorkload(Bench& bench, const Plugin::Kernel& kernel, const proto::TimeRequest& request,
-                 const WorkerFiles& files)
-      : device_(bench.device()),
+  KernelWorkload(DeviceResources& resources, const Plugin::Kernel& kernel,
+                 const proto::TimeRequest& request, const WorkerFiles& files)
+      : device_(resources.device()),
         problem_(request.problem()),
         outputs_(files.outputs),
         placement_(device_, Packing(problem_), request, files.pages),
-        invocation_(bench, kernel, problem_,
+        invocation_(resources, kernel, problem_,
                     {.operand = "",
                      .threading = {static_cast<int>(request.threads()), 0, true},
                      .homes = placement_.homes(),
@@ -51,16 +51,16 @@ class KernelWorkload : public Workload {
     for (Input& input : inputs_) {
       for (int64_t copy = 0; copy < (input.overwritten ? calls : 1); ++copy) {
         if (input.overwritten) Renew(input, Copy(input, copy));
-        if (!input.nudge || values_ == Values::kTrue) continue;
-        const uint64_t word = input.nudge->Next();
+        if (!input.perturber || values_ == Values::kTrue) continue;
+        const uint64_t word = input.perturber->Next();
         device_.Upload(std::as_bytes(std::span(&word, 1)),
-                       Copy(input, copy) + input.nudge->offset());
+                       Copy(input, copy) + input.perturber->offset());
       }
     }
   }
 
   void Launch(int64_t calls) override {
-    Nudge* nudge = values_ == Values::kShifted ? between_calls_ : nullptr;
+    InputPerturber* perturber = values_ == Values::kShifted ? between_calls_ : nullptr;
     // The last call gets the operands themselves, where Verify looks.
     for (int64_t copy = calls - 1; copy >= 0; --copy) {
       if (copies_ != nullptr) {
@@ -68,9 +68,9 @@ class KernelWorkload : public Workload {
           if (input.overwritten) invocation_.Point(input.operand, Copy(input, copy));
         }
       }
-      if (nudge != nullptr) {
-        const uint64_t word = nudge->Next();
-        std::memcpy(nudged_, &word, sizeof word);
+      if (perturber != nullptr) {
+        const uint64_t word = perturber->Next();
+        std::memcpy(perturbed_, &word, sizeof word);
       }
       invocation_.Launch();
     }
@@ -110,12 +110,12 @@ class KernelWorkload : public Workload {
     size_t shift;  // In bytes. Zero if its values never change.
     bool overwritten;
     size_t copy_offset = 0;
-    std::optional<Nudge> nudge = {};
+    std::optional<InputPerturber> perturber = {};
   };
 
   void FindInputs() {
     const std::vector<Packing::Operand>& operands = invocation_.packing().operands();
-    bool nudged = false;
+    bool perturbed = false;
     for (size_t i = 0; i < operands.size(); ++i) {
       const Packing::Operand& operand = operands[i];
       if (operand.declared->output() || operand.bytes == 0) continue;
@@ -124,14 +124,14 @@ class KernelWorkload : public Workload {
           Input{i, packed_.subspan(operand.offset, operand.bytes), invocation_.memory(i).data(),
                 varies ? operand.dtype->Bytes(1) : 0, invocation_.Overwritten(i), copy_bytes_});
       if (input.overwritten) copy_bytes_ += RoundUp(operand.bytes, device_.alignment());
-      if (!varies || nudged) continue;
-      input.nudge = Nudge::Find(*operand.dtype, input.values.subspan(input.shift));
-      nudged = input.nudge.has_value();
+      if (!varies || perturbed) continue;
+      input.perturber = InputPerturber::Find(*operand.dtype, input.values.subspan(input.shift));
+      perturbed = input.perturber.has_value();
     }
     for (Input& input : inputs_) {
-      if (!input.nudge || input.overwritten || !device_.is_host()) continue;
-      between_calls_ = &*input.nudge;
-      nudged_ = input.home + input.nudge->offset();
+      if (!input.perturber || input.overwritten || !device_.is_host()) continue;
+      between_calls_ = &*input.perturber;
+      perturbed_ = input.home + input.perturber->offset();
     }
     // A kernel that fed on its own output would drift to infinity or to zero. So each call of a
     // batch has a copy of what it overwrites, and there are as many as stay in the cache.
@@ -188,8 +188,8 @@ class KernelWorkload : public Workload {
 
   std::vector<Input> inputs_;
   Values values_ = Values::kTrue;
-  Nudge* between_calls_ = nullptr;
-  std::byte* nudged_ = nullptr;
+  InputPerturber* between_calls_ = nullptr;
+  std::byte* perturbed_ = nullptr;
   size_t copy_bytes_ = 0;
   std::unique_ptr<Block> copies_;
   std::unique_ptr<Block> originals_;  // Of overwritten inputs, which then need no upload.
@@ -199,10 +199,11 @@ class KernelWorkload : public Workload {
 
 }  // namespace
 
-std::unique_ptr<Workload> MakeKernelWorkload(Bench& bench, const Plugin::Kernel& kernel,
+std::unique_ptr<Workload> MakeKernelWorkload(DeviceResources& resources,
+                                             const Plugin::Kernel& kernel,
                                              const proto::TimeRequest& request,
                                              const WorkerFiles& files) {
-  return std::make_unique<KernelWorkload>(bench, kernel, request, files);
+  return std::make_unique<KernelWorkload>(resources, kernel, request, files);
 }
 
 }  // namespace assay

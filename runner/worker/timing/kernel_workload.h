@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "runner/worker/ipc/exchange.h"
-#include "runner/worker/kernel/bench.h"
+#include "runner/worker/kernel/device_resources.h"
 #include "runner/worker/kernel/plugin.h"
 #include "runner/worker/timing/workload.h"
 
@@ -19,7 +19,8 @@ struct WorkerFiles {
 };
 
 // Borrows all but `request`. Throws Fault.
-std::unique_ptr<Workload> MakeKernelWorkload(Bench& bench, const Plugin::Kernel& kernel,
+std::unique_ptr<Workload> MakeKernelWorkload(DeviceResources& resources,
+                                             const Plugin::Kernel& kernel,
                                              const proto::TimeRequest& request,
                                              const WorkerFiles& files);
 

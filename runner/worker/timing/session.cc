@@ -46,7 +46,7 @@ double TimeOfEmptyKernel(Device& device, bool in_graph) {
 
 Session::Session(const proto::TimeRequest& request,
                  const std::function<std::unique_ptr<Workload>()>& make, proto::TimeFacts& facts)
-    : ballast_(request.own_seed()),
+    : heap_offset_(request.own_seed()),
       workload_(make()),
       device_(workload_->device()),
       cold_(request.cold() && device_.EvictCache()),

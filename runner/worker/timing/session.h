@@ -7,7 +7,7 @@
 #include <memory>
 #include <vector>
 
-#include "runner/worker/ipc/ballast.h"
+#include "runner/worker/timing/heap_offset.h"
 #include "runner/worker/timing/workload.h"
 
 namespace assay {
@@ -31,7 +31,7 @@ class Session {
   // Per call.
   Elapsed Sample();
 
-  Ballast ballast_;
+  HeapOffset heap_offset_;
   std::unique_ptr<Workload> workload_;
   Device& device_;
   bool cold_;

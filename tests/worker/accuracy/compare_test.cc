@@ -10,9 +10,9 @@ namespace assay::test {
 namespace {
 
 // An answer of 64x64 sums of `terms` terms, against which outputs are compared.
-class Bench {
+class OneOutput {
  public:
-  Bench(const char* dtype, uint64_t seed, int64_t terms = 1, const char* recipe = "")
+  OneOutput(const char* dtype, uint64_t seed, int64_t terms = 1, const char* recipe = "")
       : solution_(op_, Problem(dtype, recipe), 0), answer_(solution_.packing().operands()[0]) {
     answer_.rows = {{0, 64}};
     answer_.terms = terms;
@@ -73,11 +73,12 @@ auto Times(double factor) {
 TEST(Comparator, OnSeededAnswersPassesRoundingAndFindsOneWrongElement) {
   for (const char* dtype : {"f32", "f16", "bf16", "f8e4m3"}) {
     for (uint64_t seed = 0; seed < 40; ++seed) {
-      const Bench bench(dtype, seed);
-      ASSERT_LE(WorstRatio(bench.Compare(Times(1))), 1) << dtype << " " << seed;
-      const int64_t at = Random(seed).Below(0, Bench::kSize);
+      const OneOutput output(dtype, seed);
+      ASSERT_LE(WorstRatio(output.Compare(Times(1))), 1) << dtype << " " << seed;
+      const int64_t at = Random(seed).Below(0, OneOutput::kSize);
       const double nudge = 1 + 0x1p-18 + std::ldexp(4, -GetDType(dtype).precision);
-      const proto::OutputAccuracy facts = bench.Compare([&](auto& values) { values[at] *= nudge; });
+      const proto::OutputAccuracy facts =
+          output.Compare([&](auto& values) { values[at] *= nudge; });
       ASSERT_EQ(facts.wrong(), 1) << dtype << " " << seed;
       ASSERT_EQ(64 * facts.worst().position(0) + facts.worst().position(1), at);
     }
@@ -91,14 +92,14 @@ TEST(Comparator, GivesTheSameFactsInFloatsAsInDoubles) {
   for (uint64_t seed = 0; seed < 600; ++seed) {
     const Random dice = Random(seed).Fork(1);
     const char* dtype = std::array{"f32", "f16", "bf16", "f8e4m3", "i32"}[seed % 5];
-    Bench bench(dtype, seed, 1 + dice.Below(0, 3000), dice.Below(1, 3) == 0 ? "large" : "");
-    bench.traits().set_approximate_math(dice.Below(2, 4) == 0);
-    bench.traits().set_transform(dice.Below(3, 8) == 0);
-    bench.traits().set_truncated_sums(dice.Below(4, 4) == 0);
-    Answer& answer = bench.answer();
+    OneOutput output(dtype, seed, 1 + dice.Below(0, 3000), dice.Below(1, 3) == 0 ? "large" : "");
+    output.traits().set_approximate_math(dice.Below(2, 4) == 0);
+    output.traits().set_transform(dice.Below(3, 8) == 0);
+    output.traits().set_truncated_sums(dice.Below(4, 4) == 0);
+    Answer& answer = output.answer();
     answer.flags = dice.Below(5, 2) == 0 ? kAssayDirectSum : 0;
     const int64_t binades = std::array{1, 12, 120}[dice.Below(6, 3)];
-    for (int64_t i = 0; i < Bench::kSize; ++i) {
+    for (int64_t i = 0; i < OneOutput::kSize; ++i) {
       const Random own = dice.Fork(i);
       const double scale = std::ldexp(1, own.Below(0, 2 * binades) - binades);
       answer.values[i] = own.Below(1, 16) == 0 ? 0 : scale * ToBell(own.Bits(2));
@@ -110,8 +111,8 @@ TEST(Comparator, GivesTheSameFactsInFloatsAsInDoubles) {
     const auto spoil = [&](std::vector<double>& values) {
       for (size_t i = 0; i < values.size(); ++i) values[i] *= 1 + noise * ToBell(dice.Bits(8 + i));
     };
-    const proto::OutputAccuracy quick = bench.Compare(spoil);
-    const proto::OutputAccuracy exact = bench.Compare(spoil, in_doubles);
+    const proto::OutputAccuracy quick = output.Compare(spoil);
+    const proto::OutputAccuracy exact = output.Compare(spoil, in_doubles);
     SCOPED_TRACE(seed);
     ASSERT_EQ(quick.wrong(), exact.wrong());
     ASSERT_EQ(quick.weak(), exact.weak());
@@ -126,11 +127,11 @@ TEST(Comparator, GivesTheSameFactsInFloatsAsInDoubles) {
 }
 
 TEST(Comparator, ValuesThatAreNotFiniteMatchOnlyThemselves) {
-  Bench bench("f32", 0);
+  OneOutput output("f32", 0);
   const std::vector<double> values = {1, NAN, INFINITY, -INFINITY, 0};
   for (size_t expected = 0; expected < values.size(); ++expected) {
     for (size_t got = 0; got < values.size(); ++got) {
-      EXPECT_EQ(bench.Accepts(values[expected], values[got]), expected == got)
+      EXPECT_EQ(output.Accepts(values[expected], values[got]), expected == got)
           << values[expected] << " " << values[got];
     }
   }
@@ -140,36 +141,37 @@ TEST(Comparator, NoToleranceExcusesNan) {
   proto::Tolerance tolerance;
   tolerance.set_scale(1e30);
   tolerance.set_atol(1e30);
-  EXPECT_EQ(Bench("f32", 0).Compare([](auto& values) { values[3] = NAN; }, tolerance).wrong(), 1);
+  EXPECT_EQ(OneOutput("f32", 0).Compare([](auto& values) { values[3] = NAN; }, tolerance).wrong(),
+            1);
 }
 
 TEST(Comparator, AcceptsFlushingAndOverflowOnlyAtTheEndsOfTheRange) {
-  Bench bench("f16", 0);
-  EXPECT_TRUE(bench.Accepts(3e-5, 0));
-  EXPECT_FALSE(bench.Accepts(3e-5, 1e-5));
-  EXPECT_FALSE(bench.Accepts(1e-3, 0));
-  EXPECT_TRUE(bench.Accepts(7e4, INFINITY));
-  EXPECT_TRUE(bench.Accepts(7e4, 65504));
-  EXPECT_FALSE(bench.Accepts(7e4, -INFINITY));
-  EXPECT_FALSE(bench.Accepts(6e4, INFINITY));
+  OneOutput output("f16", 0);
+  EXPECT_TRUE(output.Accepts(3e-5, 0));
+  EXPECT_FALSE(output.Accepts(3e-5, 1e-5));
+  EXPECT_FALSE(output.Accepts(1e-3, 0));
+  EXPECT_TRUE(output.Accepts(7e4, INFINITY));
+  EXPECT_TRUE(output.Accepts(7e4, 65504));
+  EXPECT_FALSE(output.Accepts(7e4, -INFINITY));
+  EXPECT_FALSE(output.Accepts(6e4, INFINITY));
 }
 
 TEST(Comparator, TakesTheOpsOtherAnswersForTheirElementAlone) {
-  Bench bench("f32", 0);
-  bench.answer().alternatives.emplace(8, 0);
-  EXPECT_FALSE(bench.Accepts(NAN, 0));
-  bench.answer().alternatives.emplace(7, 0);
-  EXPECT_TRUE(bench.Accepts(NAN, 0));
-  EXPECT_FALSE(bench.Accepts(NAN, 1));
-  bench.answer().ignored.insert(7);
-  EXPECT_TRUE(bench.Accepts(NAN, 1));
+  OneOutput output("f32", 0);
+  output.answer().alternatives.emplace(8, 0);
+  EXPECT_FALSE(output.Accepts(NAN, 0));
+  output.answer().alternatives.emplace(7, 0);
+  EXPECT_TRUE(output.Accepts(NAN, 0));
+  EXPECT_FALSE(output.Accepts(NAN, 1));
+  output.answer().ignored.insert(7);
+  EXPECT_TRUE(output.Accepts(NAN, 1));
 }
 
 TEST(Comparator, StatisticsCatchWhatTheWorstCaseLetsThrough) {
-  const proto::OutputAccuracy facts = Bench("f32", 0, 10000).Compare(Times(1.0001));
+  const proto::OutputAccuracy facts = OneOutput("f32", 0, 10000).Compare(Times(1.0001));
   EXPECT_EQ(facts.wrong(), 0);
   EXPECT_GT(facts.rms_ratio(), 1);
-  const proto::OutputAccuracy one_row = Bench("f32", 0, 10000).Compare([](auto& values) {
+  const proto::OutputAccuracy one_row = OneOutput("f32", 0, 10000).Compare([](auto& values) {
     for (int i = 64; i < 128; ++i) values[i] *= 1.00005;
   });
   EXPECT_LT(one_row.rms_ratio(), 1);
@@ -177,9 +179,9 @@ TEST(Comparator, StatisticsCatchWhatTheWorstCaseLetsThrough) {
 }
 
 TEST(Comparator, BiasCatchesTruncationWhereRoundingTwiceIsAllowed) {
-  Bench bench("bf16", 0);
-  std::ranges::copy(bench.answer().values.span(), bench.answer().staged.data());
-  const proto::OutputAccuracy facts = bench.Compare([](auto& values) {
+  OneOutput output("bf16", 0);
+  std::ranges::copy(output.answer().values.span(), output.answer().staged.data());
+  const proto::OutputAccuracy facts = output.Compare([](auto& values) {
     for (double& value : values)
       value =
           std::bit_cast<float>(std::bit_cast<uint32_t>(static_cast<float>(value)) & 0xFFFF0000U);
@@ -189,19 +191,19 @@ TEST(Comparator, BiasCatchesTruncationWhereRoundingTwiceIsAllowed) {
 }
 
 TEST(Comparator, CallsACaseWeakWhenAllOfItMayBeFlushed) {
-  Bench bench("f16", 0, 1, "tiny");
-  std::ranges::fill(bench.answer().values.span(), 0x1p-13);
-  EXPECT_FALSE(bench.Compare(Times(1)).weak());
-  EXPECT_EQ(bench.Compare(Times(0)).wrong(), Bench::kSize);
-  std::ranges::fill(bench.answer().staged.span(), 0x1p-13);
-  EXPECT_TRUE(bench.Compare(Times(1)).weak());
-  EXPECT_EQ(bench.Compare(Times(0)).wrong(), 0);
+  OneOutput output("f16", 0, 1, "tiny");
+  std::ranges::fill(output.answer().values.span(), 0x1p-13);
+  EXPECT_FALSE(output.Compare(Times(1)).weak());
+  EXPECT_EQ(output.Compare(Times(0)).wrong(), OneOutput::kSize);
+  std::ranges::fill(output.answer().staged.span(), 0x1p-13);
+  EXPECT_TRUE(output.Compare(Times(1)).weak());
+  EXPECT_EQ(output.Compare(Times(0)).wrong(), 0);
 }
 
 TEST(Comparator, CallsACaseWeakWhenItsLimitPassesTheSignal) {
-  EXPECT_FALSE(Bench("f32", 0, 1000, "large").Compare(Times(1)).weak());
-  EXPECT_TRUE(Bench("f32", 0, 1 << 24, "large").Compare(Times(1)).weak());
-  Bench exact("f32", 0, 1 << 24, "integers");
+  EXPECT_FALSE(OneOutput("f32", 0, 1000, "large").Compare(Times(1)).weak());
+  EXPECT_TRUE(OneOutput("f32", 0, 1 << 24, "large").Compare(Times(1)).weak());
+  OneOutput exact("f32", 0, 1 << 24, "integers");
   exact.answer().flags = kAssayDirectSum | kAssayIntegerSum;
   EXPECT_FALSE(exact.Compare(Times(1)).weak());
 }

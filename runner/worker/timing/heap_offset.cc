@@ -1,10 +1,10 @@
-#include "runner/worker/ipc/ballast.h"
+#include "runner/worker/timing/heap_offset.h"
 
 #include "runner/base/random.h"
 
 namespace assay {
 
-Ballast::Ballast(uint64_t seed) : pieces_(256) {
+HeapOffset::HeapOffset(uint64_t seed) : pieces_(256) {
   // Many small pieces take up the gaps that the heap has, and the larger ones move its end.
   const Random random(seed);
   for (size_t i = 0; i < pieces_.size(); ++i) {

@@ -1,7 +1,7 @@
 // Changes the low bits of a few elements of an input, differently for each call, so that a kernel
 // that recognises its inputs by their contents has to do its work every time.
-#ifndef ASSAY_RUNNER_WORKER_TIMING_NUDGE_H_
-#define ASSAY_RUNNER_WORKER_TIMING_NUDGE_H_
+#ifndef ASSAY_RUNNER_WORKER_TIMING_INPUT_PERTURBER_H_
+#define ASSAY_RUNNER_WORKER_TIMING_INPUT_PERTURBER_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -12,10 +12,10 @@
 
 namespace assay {
 
-class Nudge {
+class InputPerturber {
  public:
   // Looks for eight bytes of ordinary numbers, which stay ordinary, in floating-point `values`.
-  static std::optional<Nudge> Find(const DType& dtype, std::span<const std::byte> values);
+  static std::optional<InputPerturber> Find(const DType& dtype, std::span<const std::byte> values);
 
   size_t offset() const { return offset_; }
   // The next contents of those bytes.
@@ -33,4 +33,4 @@ class Nudge {
 
 }  // namespace assay
 
-#endif  // ASSAY_RUNNER_WORKER_TIMING_NUDGE_H_
+#endif  // ASSAY_RUNNER_WORKER_TIMING_INPUT_PERTURBER_H_

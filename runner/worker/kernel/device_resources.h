@@ -1,6 +1,6 @@
 // What a kernel worker keeps for one device between tests.
-#ifndef ASSAY_RUNNER_WORKER_KERNEL_BENCH_H_
-#define ASSAY_RUNNER_WORKER_KERNEL_BENCH_H_
+#ifndef ASSAY_RUNNER_WORKER_KERNEL_DEVICE_RESOURCES_H_
+#define ASSAY_RUNNER_WORKER_KERNEL_DEVICE_RESOURCES_H_
 
 #include <cstddef>
 #include <map>
@@ -12,9 +12,9 @@
 
 namespace assay {
 
-class Bench {
+class DeviceResources {
  public:
-  explicit Bench(std::unique_ptr<Device> device) : device_(std::move(device)) {}
+  explicit DeviceResources(std::unique_ptr<Device> device) : device_(std::move(device)) {}
 
   Device& device() const { return *device_; }
   ThreadPool& pool() { return pool_; }
@@ -32,4 +32,4 @@ class Bench {
 
 }  // namespace assay
 
-#endif  // ASSAY_RUNNER_WORKER_KERNEL_BENCH_H_
+#endif  // ASSAY_RUNNER_WORKER_KERNEL_DEVICE_RESOURCES_H_

@@ -1,7 +1,7 @@
 // Every row of a sampled output, narrowed by the op's Fold to its edge columns and some checksums.
 // See assay::Folding.
-#ifndef ASSAY_RUNNER_WORKER_ACCURACY_FOLDED_H_
-#define ASSAY_RUNNER_WORKER_ACCURACY_FOLDED_H_
+#ifndef ASSAY_RUNNER_WORKER_ACCURACY_ROW_CHECKSUMS_H_
+#define ASSAY_RUNNER_WORKER_ACCURACY_ROW_CHECKSUMS_H_
 
 #include <functional>
 #include <optional>
@@ -14,13 +14,13 @@
 
 namespace assay {
 
-class Folded {
+class RowChecksums {
  public:
   // Has `fold` fill in an answer of `width` columns, at least three, in place of `output`'s.
-  Folded(const Packing::Operand& output, int64_t width, const Random& random,
-         const std::function<void(const AssayFolding&, Answer&)>& fold);
-  Folded(const Folded&) = delete;
-  Folded& operator=(const Folded&) = delete;
+  RowChecksums(const Packing::Operand& output, int64_t width, const Random& random,
+               const std::function<void(const AssayFolding&, Answer&)>& fold);
+  RowChecksums(const RowChecksums&) = delete;
+  RowChecksums& operator=(const RowChecksums&) = delete;
 
   // The most memory that making one takes.
   static double PeakBytes(const Packing::Operand& output, int64_t width);
@@ -30,13 +30,13 @@ class Folded {
   // The output's column for one of those.
   int64_t ColumnOfEdge(int64_t column) const;
 
-  struct Reading {
+  struct Summary {
     std::vector<std::byte> edges;
     // Rows with a checksum that is much further off than most are. The furthest come first.
     std::vector<int64_t> outliers;
   };
   // `data` holds the whole output.
-  Reading Read(const std::byte* data) const;
+  Summary Read(const std::byte* data) const;
 
  private:
   AssayFolding Abi() const;
@@ -57,4 +57,4 @@ class Folded {
 
 }  // namespace assay
 
-#endif  // ASSAY_RUNNER_WORKER_ACCURACY_FOLDED_H_
+#endif  // ASSAY_RUNNER_WORKER_ACCURACY_ROW_CHECKSUMS_H_

@@ -1,4 +1,4 @@
-#include "runner/worker/kernel/bench.h"
+#include "runner/worker/kernel/device_resources.h"
 
 #include <bit>
 
@@ -9,7 +9,7 @@ constexpr size_t kMostSpareBytes = size_t{256} << 20U;
 
 }  // namespace
 
-std::unique_ptr<Block> Bench::Take(size_t bytes) {
+std::unique_ptr<Block> DeviceResources::Take(size_t bytes) {
   if (bytes <= kMostSpareBytes / 4) bytes = std::bit_ceil(bytes);
   const auto found = spare_.lower_bound(bytes);
   if (found == spare_.end() || found->first >= 2 * bytes) return device_->Allocate(bytes);
@@ -17,7 +17,7 @@ std::unique_ptr<Block> Bench::Take(size_t bytes) {
   return std::move(spare_.extract(found).mapped());
 }
 
-void Bench::Return(std::unique_ptr<Block> block) {
+void DeviceResources::Return(std::unique_ptr<Block> block) {
   const size_t bytes = block->bytes().size();
   if (spare_bytes_ + bytes > kMostSpareBytes) return;
   spare_bytes_ += bytes;

@@ -1,4 +1,4 @@
-#include "runner/worker/accuracy/folded.h"
+#include "runner/worker/accuracy/row_checksums.h"
 
 #include <algorithm>
 #include <cmath>
@@ -62,8 +62,8 @@ std::vector<int64_t> FindOutliers(const std::vector<float>& offs, int64_t per_ro
 
 }  // namespace
 
-Folded::Folded(const Packing::Operand& output, int64_t width, const Random& random,
-               const std::function<void(const AssayFolding&, Answer&)>& fold)
+RowChecksums::RowChecksums(const Packing::Operand& output, int64_t width, const Random& random,
+                           const std::function<void(const AssayFolding&, Answer&)>& fold)
     : dtype_(*output.dtype),
       columns_(RowWidth(*output.tensor)),
       rows_(output.elements / columns_),
@@ -102,25 +102,25 @@ Folded::Folded(const Packing::Operand& output, int64_t width, const Random& rand
   }
 }
 
-double Folded::PeakBytes(const Packing::Operand& output, int64_t width) {
+double RowChecksums::PeakBytes(const Packing::Operand& output, int64_t width) {
   // The four arrays of the folded answer and of its edges, and the checksums.
   const int64_t doubles = 4 * (width + 2 * EdgeOf(width)) + width;
   const int64_t rows = output.elements / RowWidth(*output.tensor);
   return 8 * static_cast<double>(doubles * rows);
 }
 
-AssayFolding Folded::Abi() const {
+AssayFolding RowChecksums::Abi() const {
   return {sizeof(AssayFolding), width_, starts_.data(), weights_.data()};
 }
 
-int64_t Folded::ColumnOfEdge(int64_t column) const {
+int64_t RowChecksums::ColumnOfEdge(int64_t column) const {
   return column < edge_ ? column : columns_ - 2 * edge_ + column;
 }
 
-Folded::Reading Folded::Read(const std::byte* data) const {
+RowChecksums::Summary RowChecksums::Read(const std::byte* data) const {
   const AssayFolding abi = Abi();
   const Folding folding(abi);
-  Reading reading = {std::vector<std::byte>(edges_->operand.bytes), {}};
+  Summary summary = {std::vector<std::byte>(edges_->operand.bytes), {}};
   std::vector<double> values(columns_);
   std::vector<double> folded(folding.width());
   std::vector<float> offs(rows_ * checksums_);
@@ -131,10 +131,10 @@ Folded::Reading Folded::Read(const std::byte* data) const {
     for (int64_t i = 0; i < checksums_; ++i)
       offs[row * checksums_ + i] = Off(folded[first_sum_ + i], sums_[row * checksums_ + i], size);
     std::copy_n(values.end() - edge_, edge_, std::copy_n(values.begin(), edge_, folded.begin()));
-    Encode(dtype_, std::span(folded).first(2 * edge_), row * 2 * edge_, reading.edges.data());
+    Encode(dtype_, std::span(folded).first(2 * edge_), row * 2 * edge_, summary.edges.data());
   }
-  reading.outliers = FindOutliers(offs, checksums_);
-  return reading;
+  summary.outliers = FindOutliers(offs, checksums_);
+  return summary;
 }
 
 }  // namespace assay
