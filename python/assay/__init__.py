@@ -1,49 +1,23 @@
 """Kernels and ops in Python, for `assay --plugin kernels.py`. See docs/python.md."""
 
-from assay._buffer import Buffer
-from assay._errors import Unavailable, Unsupported
-from assay._kernel import Context, Traits, kernel
-from assay._op import Answer, Case, Input, InputMaker, Op, Output, Shape, op
-from assay.ops import (
-    Add,
-    AddRmsNorm,
-    Attention,
-    AveragePool,
-    BatchNorm,
-    Conv,
-    Div,
-    Embedding,
-    Gelu,
-    Gemm,
-    GlobalAveragePool,
-    GlobalMaxPool,
-    HardSigmoid,
-    HardSwish,
-    LayerNorm,
-    LogSoftmax,
-    MatMul,
-    MaxPool,
-    Mul,
-    ReduceMax,
-    ReduceMean,
-    ReduceMin,
-    ReduceSum,
-    Relu,
-    RmsNorm,
-    Rope,
-    Sigmoid,
-    Silu,
-    Softmax,
-    Sub,
-    SwiGlu,
-    Tanh,
-)
+import typing as _typing
 
-__all__ = [
-    "Add", "AddRmsNorm", "Answer", "Attention", "AveragePool", "BatchNorm", "Buffer", "Case",
-    "Context", "Conv", "Div", "Embedding", "Gelu", "Gemm", "GlobalAveragePool", "GlobalMaxPool",
-    "HardSigmoid", "HardSwish", "Input", "InputMaker", "LayerNorm", "LogSoftmax", "MatMul",
-    "MaxPool", "Mul", "Op", "Output", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceSum", "Relu",
-    "RmsNorm", "Rope", "Shape", "Sigmoid", "Silu", "Softmax", "Sub", "SwiGlu", "Tanh", "Traits",
-    "Unavailable", "Unsupported", "kernel", "op",
-]  # fmt: skip
+from assay._buffer import Buffer as Buffer
+from assay._errors import Unavailable as Unavailable
+from assay._errors import Unsupported as Unsupported
+from assay._kernel import Context as Context
+from assay._kernel import Traits as Traits
+from assay._kernel import kernel as kernel
+from assay._op import Answer as Answer
+from assay._op import Case as Case
+from assay._op import Input as Input
+from assay._op import InputMaker as InputMaker
+from assay._op import Op as Op
+from assay._op import Output as Output
+from assay._op import Shape as Shape
+from assay._op import op as op
+from assay.ops import *  # noqa: F403
+
+# Type checkers cannot follow a computed list. Without one, they export the imports above.
+if not _typing.TYPE_CHECKING:
+    __all__ = [name for name in dir() if not name.startswith("_") and name != "ops"]

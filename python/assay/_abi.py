@@ -24,6 +24,7 @@ BOOL, INTEGER, REAL, INTEGERS, STRING = range(5)
 OUTPUT, OPTIONAL, CONSTANT = 1, 2, 4
 TIMED, PROBE, GPU_ONLY = 1, 2, 16
 BOUNDED = 1
+FILLS = ("signed", "gain", "positive")  # In the order of their values.
 
 S = TypeVar("S", bound=Structure)
 
@@ -162,6 +163,10 @@ class Case(Structure):
     )
 
 
+class Range(Structure):
+    _fields_ = (("begin", c_int64), ("end", c_int64))
+
+
 class Values(Structure):
     _fields_ = (
         ("struct_size", c_size_t),
@@ -173,6 +178,9 @@ class Values(Structure):
         *_all(c_int64, "row_begin row_end"),
         *_all(c_void_p, "host also_accept"),
         ("ignore", CFUNCTYPE(None, c_void_p, c_int64)),
+        ("ranges", POINTER(Range)),
+        ("range_count", c_size_t),
+        ("threads", c_int32),
     )
 
 
@@ -190,6 +198,7 @@ class OpCall(Structure):
         ("host", c_void_p),
         ("random", CFUNCTYPE(c_uint64, c_void_p, c_uint64)),
         ("add_case", CFUNCTYPE(None, c_void_p, POINTER(Case))),
+        ("folding", c_void_p),
     )
 
 
@@ -207,7 +216,7 @@ class Op(Structure):
         ("defaults", Attributes),
         ("row_ranges", c_int32),
         ("self_", c_void_p),
-        *_all(OpFunction, "cases input_shapes output_shapes make_inputs reference"),
+        *_all(OpFunction, "cases input_shapes output_shapes make_inputs reference fold"),
     )
 
 

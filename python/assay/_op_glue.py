@@ -11,8 +11,6 @@ from assay._errors import Misuse, Unsupported, describe, place, report
 from assay._op import Case, Input, Op, Output
 from assay._reference import Reference
 
-_FILLS = ("signed", "gain", "positive")
-
 
 def _operand_to_abi(operand: Input | Output) -> _abi.Operand:
     abi = _abi.Operand(operand.name.encode(), flags=_abi.OPTIONAL * operand.optional)
@@ -21,10 +19,12 @@ def _operand_to_abi(operand: Input | Output) -> _abi.Operand:
     if isinstance(operand, Output):
         abi.flags |= _abi.OUTPUT
         return abi
-    if operand.fill not in _FILLS:
-        raise Misuse(f"expected the fill of `{operand.name}` in {_FILLS}, found {operand.fill!r}")
+    if operand.fill not in _abi.FILLS:
+        raise Misuse(
+            f"expected the fill of `{operand.name}` in {_abi.FILLS}, found {operand.fill!r}"
+        )
     abi.flags |= _abi.CONSTANT * operand.constant
-    abi.fill = _FILLS.index(operand.fill)
+    abi.fill = _abi.FILLS.index(operand.fill)
     return abi
 
 
