@@ -1,4 +1,4 @@
-"""Forks workers from an interpreter that has done its imports. See runner/worker/ipc/fork_server.h.
+"""Forks workers from an interpreter that has done its imports. See runner/worker/ipc/parent/process.h.
 
 Neither CUDA nor OpenMP survives a fork. Both start threads, so a process with one thread has
 started neither, and no other process is forked.
@@ -16,7 +16,7 @@ from collections.abc import Callable
 from typing import Any
 
 _CHANNEL = 3
-PRIVATE_FDS = range(_CHANNEL, 7)  # See runner/worker/ipc/channel.h.
+PRIVATE_FDS = range(_CHANNEL, 7)  # See runner/worker/ipc/protocol.h.
 _START, _HAS_ENDED, _REAP = range(3)
 _PR_SET_PDEATHSIG = 1
 

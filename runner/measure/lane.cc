@@ -12,7 +12,7 @@
 #include "runner/base/text.h"
 #include "runner/plan/gpus.h"
 #include "runner/verdict/accuracy_verdict.h"
-#include "runner/worker/ipc/fork_server.h"
+#include "runner/worker/ipc/parent/process.h"
 
 namespace assay {
 namespace {

@@ -9,7 +9,7 @@
 #include "runner/base/stats/decision.h"
 #include "runner/measure/timing/duel.h"
 #include "runner/plan/plan.h"
-#include "runner/worker/ipc/loaded_files.h"
+#include "runner/worker/ipc/parent/loaded_files.h"
 
 namespace assay {
 

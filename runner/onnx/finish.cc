@@ -1,5 +1,3 @@
-#include "runner/onnx/finish.h"
-
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -8,6 +6,7 @@
 
 #include "runner/base/text.h"
 #include "runner/onnx/graph/steps.h"
+#include "runner/onnx/passes.h"
 
 namespace assay::importer {
 namespace {

@@ -1,19 +1,82 @@
-// From a file's nodes to a draft's.
+// One node of the file, as the function that lowers it sees it.
 #ifndef ASSAY_RUNNER_ONNX_LOWER_H_
 #define ASSAY_RUNNER_ONNX_LOWER_H_
+
+#include <optional>
+#include <set>
+#include <span>
+#include <string_view>
 
 #include "runner/onnx/builder.h"
 #include "runner/onnx/onnx_file.h"
 
 namespace assay::importer {
 
-// `inputs` has a value for each of the file's; one that can be read comes from a data set. Throws
-// InputError, or UnsupportedModel with a list of all that is lacking.
-void LowerFile(const OnnxFile& file, const std::vector<Value>& inputs, uint64_t seed,
-               Builder& builder);
+// It notes what was asked for, so that no attribute or input is passed over in silence.
+class Call {
+ public:
+  Call(Builder& builder, const FileNode& node, std::vector<ValueId> inputs, int64_t opset,
+       uint64_t seed);
 
-// The types of node that are understood, in alphabetical order.
-std::vector<std::string> SupportedTypes();
+  const FileNode& node() const { return node_; }
+  int64_t opset() const { return opset_; }
+  uint64_t seed() const { return seed_; }
+
+  // kAbsent for an input that is left out.
+  ValueId Optional(size_t index);
+  ValueId In(size_t index);
+  // All of them, at least one.
+  std::vector<ValueId> Inputs();
+  // An input with at least `rank` axes.
+  ValueId InOfRank(size_t index, int rank);
+  // The one element of an input that is needed now.
+  double Number(size_t index);
+
+  // Null for an attribute that is left out.
+  const FileAttribute* Find(std::string_view name);
+  int64_t Int(std::string_view name, std::optional<int64_t> usual = {});
+  bool Flag(std::string_view name, bool usual = false) { return Int(name, usual ? 1 : 0) != 0; }
+  double Real(std::string_view name, float usual);
+  std::string Word(std::string_view name, std::string_view usual);
+  // An attribute, or the input that took its place in a later opset.
+  std::optional<Dims> Ints(std::string_view name, std::optional<size_t> input = {});
+  Dims NeededInts(std::string_view name, std::optional<size_t> input = {});
+  // The attribute `axis`, checked against the rank of x.
+  int Axis(ValueId x, int64_t usual);
+  void Ignore(std::initializer_list<std::string_view> attributes);
+  // Throws UnsupportedModel, as "Conv with three spatial axes", unless the condition holds.
+  void Support(bool condition, std::string_view otherwise) const;
+
+  bool Wants(size_t output) const;
+  void Out(size_t output, ValueId value);
+  // One for each of the node's, once all inputs, attributes and outputs have been dealt with.
+  std::vector<ValueId> Finish() const;
+
+  Builder& b;
+
+ private:
+  const FileNode& node_;
+  std::vector<ValueId> inputs_;
+  std::vector<ValueId> outputs_;
+  int64_t opset_;
+  uint64_t seed_;
+  std::set<size_t> seen_inputs_;
+  std::set<std::string, std::less<>> seen_attributes_;
+};
+
+struct Lowering {
+  std::string_view type;
+  ValueId (*lower)(Call&);  // Returns the first output.
+};
+
+std::span<const Lowering> ConstantLowerings();
+std::span<const Lowering> ElementwiseLowerings();
+std::span<const Lowering> ShapeLowerings();
+std::span<const Lowering> IndexLowerings();
+std::span<const Lowering> ReductionLowerings();
+std::span<const Lowering> NormLowerings();
+std::span<const Lowering> ProductLowerings();
+std::span<const Lowering> WindowLowerings();
 
 }  // namespace assay::importer
 

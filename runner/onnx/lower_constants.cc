@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runner/onnx/call.h"
-#include "runner/onnx/seeding.h"
+#include "runner/onnx/lower.h"
+#include "runner/onnx/passes.h"
 
 namespace assay::importer {
 namespace {

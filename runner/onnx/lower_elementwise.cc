@@ -2,7 +2,7 @@
 // folded and fused.
 #include <cmath>
 
-#include "runner/onnx/call.h"
+#include "runner/onnx/lower.h"
 
 namespace assay::importer {
 namespace {

@@ -1,8 +1,8 @@
 // Ops that pick elements by their indices.
 #include <algorithm>
 
-#include "runner/onnx/call.h"
-#include "runner/onnx/seeding.h"
+#include "runner/onnx/lower.h"
+#include "runner/onnx/passes.h"
 
 namespace assay::importer {
 namespace {

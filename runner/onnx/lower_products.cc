@@ -1,7 +1,7 @@
 // Matrix products, and the attention and rotation that the file has as single nodes.
 #include <cmath>
 
-#include "runner/onnx/call.h"
+#include "runner/onnx/lower.h"
 
 namespace assay::importer {
 namespace {

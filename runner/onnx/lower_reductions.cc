@@ -3,7 +3,7 @@
 #include <cmath>
 #include <utility>
 
-#include "runner/onnx/call.h"
+#include "runner/onnx/lower.h"
 
 namespace assay::importer {
 namespace {

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "runner/onnx/call.h"
 #include "runner/onnx/graph/steps.h"
+#include "runner/onnx/lower.h"
 
 namespace assay::importer {
 namespace {

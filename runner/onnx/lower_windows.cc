@@ -1,7 +1,7 @@
 // Convolutions and pools. One spatial axis becomes two, of which the first has size 1.
 #include <algorithm>
 
-#include "runner/onnx/call.h"
+#include "runner/onnx/lower.h"
 
 namespace assay::importer {
 namespace {

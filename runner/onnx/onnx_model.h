@@ -62,6 +62,15 @@ class OnnxModel {
   std::shared_ptr<const importer::OnnxFile> file_;
 };
 
+struct TestFolder {
+  std::filesystem::path folder;
+  std::filesystem::path model;  // model.onnx, or else the folder's only .onnx file.
+  std::vector<std::filesystem::path> data_sets;
+};
+
+// `root` itself, or those at any depth below it, in order. Throws InputError if there are none.
+std::vector<TestFolder> FindTestFolders(const std::filesystem::path& root);
+
 }  // namespace assay
 
 #endif  // ASSAY_RUNNER_ONNX_ONNX_MODEL_H_

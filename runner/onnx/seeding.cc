@@ -1,11 +1,10 @@
-#include "runner/onnx/seeding.h"
-
 #include <algorithm>
 #include <map>
 
 #include "runner/base/hash.h"
 #include "runner/base/random.h"
 #include "runner/base/text.h"
+#include "runner/onnx/passes.h"
 
 namespace assay::importer {
 namespace {

@@ -11,7 +11,7 @@
 
 #include "runner/policy/policy.h"
 #include "runner/proto/catalogue.pb.h"
-#include "runner/worker/ipc/worker.h"
+#include "runner/worker/ipc/parent/worker.h"
 
 namespace assay {
 

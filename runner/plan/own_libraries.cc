@@ -11,7 +11,7 @@
 #include "runner/base/hash.h"
 #include "runner/base/text.h"
 #include "runner/plan/catalogue.h"
-#include "runner/worker/ipc/loaded_files.h"
+#include "runner/worker/ipc/parent/loaded_files.h"
 
 namespace assay {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "runner/base/files/text_file.h"
 #include "runner/base/text.h"
-#include "runner/onnx/test_folders.h"
+#include "runner/onnx/onnx_model.h"
 #include "runner/plan/model_plan.h"
 
 namespace assay {

@@ -11,7 +11,7 @@
 #include "runner/base/problem.h"
 #include "runner/base/text.h"
 #include "runner/worker/accuracy/recipes.h"
-#include "runner/worker/kernel/abi_messages.h"
+#include "runner/worker/kernel/plugin.h"
 
 namespace assay {
 namespace {

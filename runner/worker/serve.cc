@@ -12,15 +12,14 @@
 #include "runner/base/fault.h"
 #include "runner/base/text.h"
 #include "runner/worker/accuracy/assess.h"
-#include "runner/worker/ipc/channel.h"
+#include "runner/worker/ipc/protocol.h"
 #include "runner/worker/kernel/overrun.h"
 #include "runner/worker/kernel/runs.h"
-#include "runner/worker/model/model_server.h"
-#include "runner/worker/model/model_workload.h"
+#include "runner/worker/model/executor.h"
+#include "runner/worker/model/model_answer.h"
 #include "runner/worker/op_cases.h"
-#include "runner/worker/timing/heap_offset.h"
-#include "runner/worker/timing/kernel_workload.h"
 #include "runner/worker/timing/session.h"
+#include "runner/worker/timing/workload.h"
 
 namespace assay {
 namespace {
@@ -77,17 +76,17 @@ class Server {
     } else if (request.has_compare()) {
       const Packing& packing = solution_->packing();
       *reply.mutable_accuracy() =
-          Assess(*solution_, request.compare(), inputs_.View(packing.input_bytes()),
-                 outputs_.View(request.compare().runs_size() * packing.output_bytes()));
+          Assess(*solution_, request.compare(), files_.inputs.View(packing.input_bytes()),
+                 files_.outputs.View(request.compare().runs_size() * packing.output_bytes()));
     } else if (request.has_model()) {
-      reply.set_model(
-          models_.Answer(request.model(), *plugin_, [&] { std::fesetenv(&plugin_environment_); }));
+      proto::ModelRequest inner;
+      inner.ParseFromString(request.model());
+      reply.set_model(AnswerForModel(inner).SerializeAsString());
     } else if (request.has_run()) {
       const Plugin::Kernel& kernel = plugin_->kernel(request.run().kernel());
-      *reply.mutable_run() = RunKernel(ResourcesOf(kernel.description.device()), kernel,
-                                       request.run(), inputs_, outputs_);
+      *reply.mutable_run() =
+          RunKernel(ResourcesOf(kernel.description.device()), kernel, request.run(), files_);
     } else if (request.has_time()) {
-      session_.reset();
       session_.emplace(
           request.time(), [&] { return MakeWorkload(request.time()); }, *reply.mutable_time());
     } else if (request.has_turn()) {
@@ -98,11 +97,37 @@ class Server {
     }
   }
 
+  proto::ModelReply AnswerForModel(const proto::ModelRequest& request) {
+    proto::ModelReply reply;
+    if (request.has_solve()) {
+      KeepFreedArrays();
+      *reply.mutable_digest() = model_answer_.emplace(*plugin_, request.solve()).digest();
+      return reply;
+    }
+    if (request.has_check_node()) return CheckNode(*plugin_, request.check_node(), files_);
+    if (request.has_check_outputs())
+      return model_answer_->Check(request.check_outputs(), files_.outputs);
+
+    // The other requests run kernels.
+    std::fesetenv(&plugin_environment_);
+    if (request.has_open()) {
+      executor_.emplace(host_, request.open(), ThreadPool::Options{kAccuracyThreads});
+    } else if (request.has_advance()) {
+      if (auto next = executor_->Next()) *reply.mutable_next() = std::move(*next);
+    } else if (request.has_step()) {
+      *reply.mutable_node() = executor_->Step();
+    } else {
+      executor_->Store();
+      *reply.mutable_facts() = executor_->Describe();
+      executor_->Rewind();
+    }
+    return reply;
+  }
+
   std::unique_ptr<Workload> MakeWorkload(const proto::TimeRequest& request) {
     if (!request.model().empty()) return MakeModelWorkload(host_, request);
     const Plugin::Kernel& kernel = plugin_->kernel(request.kernel());
-    return MakeKernelWorkload(ResourcesOf(kernel.description.device()), kernel, request,
-                              {inputs_, outputs_, pages_});
+    return MakeKernelWorkload(ResourcesOf(kernel.description.device()), kernel, request, files_);
   }
 
   const Plugin& Load(const std::string& path) {
@@ -117,7 +142,7 @@ class Server {
   void Solve(const proto::SolveRequest& request, proto::Reply& reply) {
     KeepFreedArrays();
     solution_.emplace(plugin_->op(request.problem().op().id()), request.problem(), request.seed());
-    const std::span<std::byte> packed = inputs_.Edit(solution_->packing().input_bytes());
+    const std::span<std::byte> packed = files_.inputs.Edit(solution_->packing().input_bytes());
     solution_->Solve(packed, request.check_all());
     *reply.mutable_digest() = Digest(*solution_, packed);
   }
@@ -134,12 +159,11 @@ class Server {
   std::fenv_t plugin_environment_ = {};
   std::map<std::string, DeviceResources> resources_;
   std::optional<Solution> solution_;
-  MemoryFile inputs_{kInputsFd};
-  MemoryFile outputs_{kOutputsFd};
-  MemoryFile pages_{kPagesFd};
+  WorkerFiles files_;
   ModelHost host_ = {std::bind_front(&Server::Load, this),
-                     std::bind_front(&Server::ResourcesOf, this), &inputs_, &outputs_};
-  ModelServer models_{host_};
+                     std::bind_front(&Server::ResourcesOf, this), files_};
+  std::optional<Executor> executor_;
+  std::optional<ModelAnswer> model_answer_;
   std::optional<Session> session_;
 };
 

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "runner/base/text.h"
-#include "runner/onnx/lower.h"
+#include "runner/onnx/passes.h"
 #include "tests/onnx/promises.h"
 #include "tests/onnx/text_model.h"
 #include "tests/support/refusal.h"

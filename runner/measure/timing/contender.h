@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "runner/worker/ipc/worker.h"
+#include "runner/worker/ipc/parent/worker.h"
 
 namespace assay {
 

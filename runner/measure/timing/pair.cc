@@ -10,7 +10,6 @@
 #include "runner/base/text.h"
 #include "runner/measure/timing/rounds.h"
 #include "runner/verdict/accuracy_verdict.h"
-#include "runner/worker/timing/heap_offset.h"
 
 namespace assay {
 

@@ -13,7 +13,7 @@
 
 #include "runner/measure/timing/duel.h"
 #include "runner/plan/catalogue.h"
-#include "runner/worker/ipc/loaded_files.h"
+#include "runner/worker/ipc/parent/loaded_files.h"
 
 namespace assay {
 

@@ -9,7 +9,7 @@
 #include <csignal>
 #include <future>
 
-#include "runner/worker/ipc/worker.h"
+#include "runner/worker/ipc/parent/worker.h"
 
 namespace assay {
 namespace {

@@ -9,11 +9,9 @@
 
 #include "runner/base/files/npy.h"
 #include "runner/base/hash.h"
-#include "runner/worker/accuracy/error_map.h"
-#include "runner/worker/accuracy/pattern.h"
+#include "runner/worker/accuracy/explain.h"
 #include "runner/worker/accuracy/sampling.h"
 #include "runner/worker/accuracy/screen.h"
-#include "runner/worker/accuracy/suspects.h"
 
 namespace assay {
 namespace {
@@ -65,10 +63,7 @@ proto::OutputAccuracy AssessOutput(const Solution& solution, const Answer& answe
   facts.set_may_differ(request.traits().nondeterministic() ||
                        std::count(exempt.begin(), exempt.end(), facts.name()) > 0);
   if (facts.may_differ()) facts.clear_error_level();
-  if (WorstRatio(facts) > 1) {
-    facts.set_pattern(FindPattern(answer, comparator, request.traits(), runs, worst));
-    *facts.mutable_error_map() = MapErrors(answer, comparator, runs[worst].data);
-  }
+  if (WorstRatio(facts) > 1) Explain(answer, comparator, request.traits(), runs, worst, facts);
   return facts;
 }
 
@@ -86,11 +81,7 @@ std::vector<RunOutput> RunsOf(const Solution& solution, const Answer& answer,
 void DumpReference(const Answer& answer, const std::filesystem::path& file) {
   const Doubles values(answer.operand.elements);
   std::ranges::fill(values.span(), NAN);
-  for (const RowRange range : answer.rows) {
-    const int64_t first = range.begin * answer.width;
-    std::copy(answer.values.data() + first, answer.values.data() + range.end * answer.width,
-              values.data() + first);
-  }
+  answer.ForEachElement([&](int64_t i) { values[i] = answer.values[i]; });
   WriteNpy(file, DimsOf(*answer.operand.tensor), values.span());
 }
 
@@ -121,12 +112,10 @@ void Dump(const Solution& solution, const proto::CompareRequest& request,
 // Two elements and a sum. The limits leave room for another CPU's last bits, and for storage. Of a
 // `large` output, only rows that every sample has are used, so that --check-all changes nothing.
 void AddSamples(const Answer& answer, int64_t width, bool large, proto::ReferenceDigest& digest) {
-  const auto value = [&](int64_t i) {
-    return std::isfinite(answer.values[i]) ? answer.values[i] : 0;
-  };
+  const auto value = [&](int64_t i) { return FiniteOrZero(answer.values[i]); };
   const auto room = [&](int64_t i) {
     const double parts = answer.magnitude[i] + answer.sensitivity[i];
-    return 1e-5 * std::abs(value(i)) + (std::isfinite(parts) ? 1e-10 * parts : 0) + 1e-37;
+    return 1e-5 * std::abs(value(i)) + 1e-10 * FiniteOrZero(parts) + 1e-37;
   };
   const int64_t elements = answer.operand.elements;
   const int64_t count = large ? std::min(elements, kSampledBlock * width) : elements;

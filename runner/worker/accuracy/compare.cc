@@ -1,23 +1,23 @@
 #include "runner/worker/accuracy/compare.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <utility>
 
 #include "runner/base/fault.h"
+#include "runner/worker/accuracy/plain.h"
 
 namespace assay {
 namespace {
 
-// Statistics need this many elements, and may be this many times their allowed deviation.
-constexpr double kLeastElements = 16;
-constexpr double kRmsLimit = 2;
-constexpr double kRowRmsLimit = 3;
-constexpr int64_t kLeastRow = 32;
-// Leaves room for the rounding of floats.
-constexpr double kClearly = 1 - 0x1p-16;
-
 double Square(double value) { return value * value; }
+
+double ScaleOf(const proto::Tolerance& tolerance) {
+  return tolerance.scale() > 0 ? tolerance.scale() : 1;
+}
 
 double Rounded(const DType& dtype, double value) {
   alignas(8) std::array<std::byte, 8> packed = {};
@@ -26,202 +26,403 @@ double Rounded(const DType& dtype, double value) {
   return value;
 }
 
+// One comparison in progress. It reads the output, counts the wrong elements, keeps the worst one
+// and writes the facts. Each kind of limits has a subclass that says how far off the elements are.
+class Tally {
+ public:
+  struct Task {
+    const Expected& expected;
+    const proto::Tolerance& tolerance;
+    MissHandler on_miss;
+    double least;
+  };
+
+ protected:
+  explicit Tally(const Task& task)
+      : expected_(task.expected),
+        tolerance_(task.tolerance),
+        on_miss_(task.on_miss),
+        least_(task.least) {}
+
+  // Decodes elements [begin, end) into `chunk_.got`, and calls `add(first, count)` for each chunk.
+  template <class Add>
+  void ReadChunks(const std::byte* data, int64_t begin, int64_t end, const Add& add) {
+    for (int64_t first = begin; first < end; first += PlainChunk::kSize) {
+      const int64_t count = std::min(PlainChunk::kSize, end - first);
+      Decode(*expected_.dtype, data, first, std::span(chunk_.got).first(count));
+      checked_ += static_cast<double>(count);
+      add(first, count);
+    }
+  }
+
+  // Calls `add(index, got)` for every element.
+  template <class Add>
+  void ReadAll(const std::byte* data, const Add& add) {
+    ReadChunks(data, 0, std::ssize(expected_.values), [&](int64_t first, int64_t count) {
+      for (int64_t i = 0; i < count; ++i) add(first + i, chunk_.got[i]);
+    });
+  }
+
+  void Report(const Miss& element) {
+    if (element.ratio > 1) ++wrong_;
+    if (element.ratio > least_ && on_miss_) on_miss_(element);
+  }
+
+  // The worst element is the first with the highest rank.
+  void KeepWorst(const Miss& element, double rank) {
+    if (!(rank > worst_rank_)) return;
+    worst_ = element;
+    worst_rank_ = rank;
+  }
+
+  proto::OutputAccuracy Facts(double max_abs_error) const {
+    proto::OutputAccuracy facts;
+    facts.set_name(expected_.name);
+    facts.set_dtype(expected_.dtype->name);
+    facts.set_elements(static_cast<double>(expected_.values.size()));
+    facts.set_checked(checked_);
+    facts.set_wrong(wrong_);
+    facts.set_error(worst_.ratio);
+    facts.set_max_abs_error(max_abs_error);
+    if (worst_.index < 0) return facts;
+    proto::Element& worst = *facts.mutable_worst();
+    worst.mutable_position()->Resize(static_cast<int>(expected_.dims.size()), 0);
+    int64_t rest = worst_.index;
+    for (int axis = worst.position_size(); axis-- > 0; rest /= expected_.dims[axis])
+      worst.set_position(axis, rest % expected_.dims[axis]);
+    worst.set_got(worst_.got);
+    worst.set_expected(worst_.expected);
+    worst.set_limit(worst_.limit);
+    return facts;
+  }
+
+  // A relative RMS error in units of the dtype's roundoff.
+  double ErrorLevel(double relative) const {
+    return std::ldexp(relative, expected_.dtype->precision);
+  }
+
+  const Expected& expected_;
+  const proto::Tolerance& tolerance_;
+  MissHandler on_miss_;
+  double least_;
+  PlainChunk chunk_;
+  Miss worst_ = {-1, 0, 0, 0, 0};
+
+ private:
+  double worst_rank_ = -1;
+  double checked_ = 0;
+  double wrong_ = 0;
+};
+
+// Holds each element to its derived limit and, for benign inputs, the errors' statistics to theirs.
+// docs/accuracy.md derives both.
+class DerivedTally : public Tally {
+ public:
+  DerivedTally(const Task& task, const DerivedLimits& limits)
+      : Tally(task), limits_(limits), answer_(limits.answer()), scale_(ScaleOf(tolerance_)) {}
+
+  proto::OutputAccuracy Compare(const std::byte* data) {
+    const bool any_plain =
+        answer_.ignored.empty() && tolerance_.atol() == 0 && tolerance_.rtol() == 0;
+    const PlainRules rules = {limits_.InFloats(), limits_.benign(),
+                              any_plain ? static_cast<float>(std::min(least_, 1.0) * kClearly) : -1,
+                              static_cast<float>(std::min(scale_, 1e30))};
+    for (const RowRange range : answer_.rows) {
+      ReadChunks(data, range.begin * answer_.width, range.end * answer_.width,
+                 [&](int64_t first, int64_t count) {
+                   chunk_.Find(rules, answer_, first, count);
+                   AddChunk(first, count);
+                 });
+    }
+    return Summarise();
+  }
+
+ private:
+  // Statistics are judged from this many elements of an output, or of a row.
+  static constexpr double kLeastElements = 16;
+  static constexpr int64_t kLeastRow = 32;
+  // The RMS error of an output, and of a row, may be this many allowed deviations.
+  static constexpr double kRmsLimit = 2;
+  static constexpr double kRowRmsLimit = 3;
+  // The mean error may exceed the allowed bias by this many standard errors.
+  static constexpr double kBiasStandardErrors = 6;
+  // An error level is steady enough to compare between builds from this many elements.
+  static constexpr double kSteadyElements = 1024;
+  // The fast path passes errors up to this share of their limit, since its floats round.
+  static constexpr double kClearly = 1 - 0x1p-16;
+
+  void AddChunk(int64_t first, int64_t count) {
+    KeepWorstPlain(first);
+    sums_.Add(chunk_.sums);
+    // Rows that are too short for statistics of their own need not be told apart.
+    const bool by_row = limits_.benign() && answer_.width >= kLeastRow;
+    for (int64_t at = 0; at < count;) {
+      const int64_t left = by_row ? answer_.width - (first + at) % answer_.width : count;
+      const int64_t end = std::min(at + left, count);
+      int64_t plain = end - at;
+      for (int64_t i = at; !chunk_.all_plain && i < end; ++i) {
+        if (chunk_.ratio[i] >= 0) continue;
+        --plain;
+        AddDoubtful(first + i, chunk_.got[i]);
+      }
+      if (limits_.benign()) AddSquares(plain, Sum(std::span(chunk_.squares).subspan(at, end - at)));
+      if (end == at + left) EndRow(by_row);
+      at = end;
+    }
+  }
+
+  // The figures of the worst element that the fast path passed are worked out again in doubles.
+  void KeepWorstPlain(int64_t first) {
+    if (chunk_.largest_ratio <= worst_plain_) return;
+    worst_plain_ = chunk_.largest_ratio;
+    const int64_t i = std::ranges::find(chunk_.ratio, chunk_.largest_ratio) - chunk_.ratio.begin();
+    const double expected = answer_.values[first + i];
+    const double limit = limits_.At(first + i).limit;
+    const double ratio = std::min(std::abs(chunk_.got[i] - expected) / limit, 1.0);
+    derived_ratio_ = std::max(derived_ratio_, ratio);
+    KeepWorst({first + i, chunk_.got[i], expected, scale_ * limit, ratio / scale_}, ratio / scale_);
+  }
+
+  // Judges, in doubles, an element that the fast path did not pass.
+  void AddDoubtful(int64_t index, double got) {
+    const Allowance<double> allowed = limits_.At(index);
+    const double expected = answer_.values[index];
+    const double error = std::abs(got - expected);
+    const bool bounded = std::isfinite(allowed.limit);
+    if (!bounded && std::isfinite(expected) && error != 0 && !answer_.ignored.contains(index)) {
+      throw Fault(proto::REFERENCE_ERROR,
+                  "gave an error term that is not finite for element " + std::to_string(index));
+    }
+    const bool comparable = bounded && std::isfinite(error);
+    const double size = std::abs(expected);
+    const double derived = comparable ? allowed.limit : 0;
+    const double limit = comparable ? Widen(derived, size, tolerance_) : 0;
+    const double derived_ratio = comparable ? error / derived : HUGE_VAL;
+    const bool doubtful = derived_ratio > 1 || got == 0 || !answer_.ignored.empty();
+    if (doubtful && error != 0 && limits_.Excuses(index, got)) return;
+    if (error == 0 && !comparable) return;
+
+    derived_ratio_ = std::max(derived_ratio_, derived_ratio);
+    const Miss element = {index, got, expected,
+                          std::isfinite(expected) && !comparable ? scale_ * allowed.limit : limit,
+                          limit == derived ? derived_ratio : error / limit};
+    Report(element);
+    KeepWorst(element, element.ratio);
+    if (!comparable) return;
+    ErrorSums own = {error, size,
+                     std::min(kPerturbation * size - limit, size - limits_.Flushable(index))};
+    if (limits_.benign()) {
+      widened_ = widened_ || Widen(0, size, tolerance_) > allowed.deviation;
+      AddSquares(1, Square(error / allowed.deviation));
+      const double rounded = Rounded(*expected_.dtype, expected);
+      own.error_energy = Square(error);
+      own.signal_energy = Square(size);
+      own.scaled_signal_energy = Square(size / allowed.deviation);
+      if (std::isfinite(rounded))
+        own.bias = (got - rounded) / std::copysign(allowed.deviation, expected);
+      own.allowed_bias = allowed.bias / allowed.deviation;
+    }
+    sums_.Add(own);
+  }
+
+  void AddSquares(double elements, double sum) {
+    row_count_ += elements;
+    row_squares_ += sum;
+  }
+
+  void EndRow(bool judged) {
+    if (judged && row_count_ >= kLeastRow)
+      worst_row_ = std::max(worst_row_, row_squares_ / row_count_);
+    count_ += std::exchange(row_count_, 0);
+    squares_ += std::exchange(row_squares_, 0);
+  }
+
+  proto::OutputAccuracy Summarise() {
+    proto::OutputAccuracy facts = Facts(sums_.max_abs_error);
+    bool rejects_perturbed = sums_.margin > 0;
+    if (count_ >= kLeastElements) {
+      const double rms = std::sqrt(squares_ / count_) / kRmsLimit;
+      const double row_rms = std::sqrt(worst_row_) / kRowRmsLimit;
+      const double bias =
+          std::abs(sums_.bias) / (sums_.allowed_bias + kBiasStandardErrors * std::sqrt(count_));
+      derived_ratio_ = std::max({derived_ratio_, rms, row_rms, bias});
+      if (!widened_) {
+        facts.set_rms_ratio(rms / scale_);
+        facts.set_row_rms_ratio(row_rms / scale_);
+        facts.set_bias_ratio(bias / scale_);
+        rejects_perturbed = rejects_perturbed || sums_.scaled_signal_energy / count_ >
+                                                     Square(kRmsLimit * scale_ / kPerturbation);
+      }
+    }
+    facts.set_derived_ratio(derived_ratio_);
+    facts.set_weak(sums_.max_size > 0 && !rejects_perturbed);
+    // The errors of one row may all come from one rounded sum, so a steady level needs many rows.
+    const bool steady =
+        count_ >= kSteadyElements && count_ >= kLeastElements * static_cast<double>(answer_.width);
+    if (steady && sums_.signal_energy > 0)
+      facts.set_error_level(ErrorLevel(std::sqrt(sums_.error_energy / sums_.signal_energy)));
+    return facts;
+  }
+
+  const DerivedLimits& limits_;
+  const Answer& answer_;
+  double scale_;
+  ErrorSums sums_ = {};
+  double worst_plain_ = -1;
+  double derived_ratio_ = 0;  // The largest ratio, had no tolerance entry applied.
+  bool widened_ = false;      // An atol or rtol applies, and those say nothing about statistics.
+  // Sums of squared errors, each in units of its element's allowed deviation, and their counts.
+  double squares_ = 0;
+  double count_ = 0;
+  double row_squares_ = 0;
+  double row_count_ = 0;
+  double worst_row_ = 0;
+};
+
+class StoredTally : public Tally {
+ public:
+  StoredTally(const Task& task, StoredLimits limits) : Tally(task), stored_(limits.bytes) {
+    for (const double value : expected_.values)
+      largest_ = std::max(largest_, std::abs(FiniteOrZero(value)));
+  }
+
+  proto::OutputAccuracy Compare(const std::byte* data) {
+    const DType& dtype = *expected_.dtype;
+    double max_abs_error = 0;
+    ReadAll(data, [&](int64_t index, double got) {
+      const double expected = expected_.values[index];
+      const size_t at = dtype.Bytes(index);
+      if (std::memcmp(stored_ + at, data + at, dtype.Bytes(1)) == 0) return;
+      if (std::isnan(got) && std::isnan(expected)) return;
+      const double size = std::abs(FiniteOrZero(expected));
+      const double limit = dtype.floating() ? Widen(LimitAt(size), size, tolerance_) : 0;
+      const double error = std::abs(got - expected);
+      const Miss element = {index, got, expected, limit,
+                            std::isnan(error / limit) ? HUGE_VAL : error / limit};
+      max_abs_error = std::max(max_abs_error, FiniteOrZero(error));
+      Report(element);
+      if (element.ratio > 0) KeepWorst(element, element.ratio);
+    });
+    proto::OutputAccuracy facts = Facts(max_abs_error);
+    const double widening = worst_.limit / LimitAt(std::abs(FiniteOrZero(worst_.expected)));
+    facts.set_derived_ratio(worst_.ratio * std::max(widening, 1.0));
+    return facts;
+  }
+
+ private:
+  static constexpr double kOnnxAtol = 1e-7;
+  static constexpr double kOnnxRtol = 1e-3;
+  static constexpr double kRoundingsOfLargest = 4;
+
+  double LimitAt(double size) const {
+    return kOnnxAtol + kOnnxRtol * size +
+           std::ldexp(kRoundingsOfLargest * largest_, -expected_.dtype->precision);
+  }
+
+  const std::byte* stored_;
+  double largest_ = 0;
+};
+
+// No element has a limit of its own, so one counts as wrong only if it is not finite, and the worst
+// is the one that is furthest off.
+class RmsTally : public Tally {
+ public:
+  RmsTally(const Task& task, RmsLimit limit)
+      : Tally(task), given_(limit), limit_(Widen(limit.error, limit.signal, tolerance_)) {}
+
+  proto::OutputAccuracy Compare(const std::byte* data) {
+    ReadAll(data, [&](int64_t index, double got) { Add(index, got); });
+    proto::OutputAccuracy facts = Facts(max_abs_error_);
+    const double rms = InfiniteIfNan(Rms());
+    const double ratio = rms == 0 ? 0 : rms / limit_;
+    facts.set_rms_ratio(ratio);
+    facts.set_error(ratio);
+    facts.set_derived_ratio(given_.error > 0 ? ratio * limit_ / given_.error : ratio);
+    if (count_ >= kSteadyElements && given_.signal > 0)
+      facts.set_error_level(ErrorLevel(rms / given_.signal));
+    return facts;
+  }
+
+  void Add(int64_t index, double got) {
+    const double expected = expected_.values[index];
+    if (!std::isfinite(expected)) return;
+    squares_ += Square(got - expected);
+    ++count_;
+    const double error = InfiniteIfNan(std::abs(got - expected));
+    const Miss element = {index, got, expected, limit_, std::isinf(error) ? HUGE_VAL : 0};
+    max_abs_error_ = std::max(max_abs_error_, error);
+    Report(element);
+    KeepWorst(element, error);
+  }
+
+  // NaN if an element was.
+  double Rms() const { return std::sqrt(squares_ / std::max(count_, 1.0)); }
+
+ private:
+  // An error level is steady enough to compare between builds from this many elements.
+  static constexpr double kSteadyElements = 512;
+
+  static double InfiniteIfNan(double error) { return std::isnan(error) ? HUGE_VAL : error; }
+
+  RmsLimit given_;
+  double limit_;
+  double squares_ = 0;
+  double count_ = 0;
+  double max_abs_error_ = 0;
+};
+
 }  // namespace
 
-// Errors in `squares` are in units of each element's allowed deviation.
-struct Comparator::Tally {
-  void AddMiss(const Miss& miss) {
-    if (miss.ratio > 1) ++wrong;
-    if (*on_miss) (*on_miss)(miss);
-  }
-  void KeepWorst(const Miss& element) {
-    if (element.ratio > worst_ratio) worst = element;
-    worst_ratio = std::max(worst_ratio, element.ratio);
-  }
-  void AddSquares(double elements, double sum) {
-    row_count += elements;
-    row_squares += sum;
-  }
-  void EndRow(bool judged) {
-    if (judged && row_count >= kLeastRow) worst_row = std::max(worst_row, row_squares / row_count);
-    count += std::exchange(row_count, 0);
-    squares += std::exchange(row_squares, 0);
-  }
+Comparator::Comparator(Expected expected, const Limits& limits, proto::Tolerance tolerance)
+    : expected_(std::move(expected)), limits_(limits), tolerance_(std::move(tolerance)) {}
 
-  const std::function<void(const Miss&)>* on_miss;
-  double least;
-  Miss worst = {-1, 0, 0, 0, 0};
-  double worst_ratio = -1;
-  double worst_plain = -1;
-  double derived_ratio = 0;
-  double checked = 0;
-  double wrong = 0;
-  double count = 0;
-  double squares = 0;
-  double row_count = 0;
-  double row_squares = 0;
-  double worst_row = 0;
-  ErrorSums sums = {};
-  bool widened = false;  // By atol or rtol, which say nothing about statistics.
-};
+Comparator::Comparator(const Solution& solution, const Answer& answer, const proto::Traits& traits,
+                       const proto::Tolerance& tolerance)
+    : Comparator({answer.operand.declared->name(), answer.operand.dtype,
+                  DimsOf(*answer.operand.tensor), answer.values.span()},
+                 DerivedLimits(solution, answer, traits), tolerance) {}
+
+proto::OutputAccuracy Comparator::Compare(const std::byte* data, const MissHandler& on_miss,
+                                          double least) const {
+  const Tally::Task task = {expected_, tolerance_, on_miss, least};
+  if (const auto* derived = std::get_if<DerivedLimits>(&limits_))
+    return DerivedTally(task, *derived).Compare(data);
+  if (const auto* stored = std::get_if<StoredLimits>(&limits_))
+    return StoredTally(task, *stored).Compare(data);
+  return RmsTally(task, std::get<RmsLimit>(limits_)).Compare(data);
+}
 
 double WorstRatio(const proto::OutputAccuracy& facts) {
   return std::max({facts.error(), facts.rms_ratio(), facts.row_rms_ratio(), facts.bias_ratio()});
 }
 
-Comparator::Comparator(const Solution& solution, const Answer& answer, const proto::Traits& traits,
-                       const proto::Tolerance& tolerance)
-    : answer_(answer),
-      limits_(solution, answer, traits),
-      benign_(solution.benign() && answer.operand.dtype->floating()),
-      scale_(tolerance.scale() > 0 ? tolerance.scale() : 1),
-      atol_(tolerance.atol()),
-      rtol_(tolerance.rtol()) {}
-
-void Comparator::AddDoubtful(int64_t index, double got, Tally& tally) const {
-  const Allowance<double> allowed = limits_.At(index);
-  const double expected = answer_.values[index];
-  const double error = std::abs(got - expected);
-  const bool bounded = std::isfinite(allowed.limit);
-  if (!bounded && std::isfinite(expected) && error != 0 && !answer_.ignored.contains(index)) {
-    throw Fault(proto::REFERENCE_ERROR,
-                "gave an error term that is not finite for element " + std::to_string(index));
-  }
-  const bool comparable = bounded && std::isfinite(error);
-  const double derived = comparable ? allowed.limit : 0;
-  const double given = comparable ? atol_ + rtol_ * std::abs(expected) : 0;
-  const double limit = std::max(scale_ * derived, given);
-  const double derived_ratio = comparable ? error / derived : HUGE_VAL;
-  const bool doubtful = derived_ratio > 1 || got == 0 || !answer_.ignored.empty();
-  if (doubtful && error != 0 && limits_.Excuses(index, got)) return;
-  if (error == 0 && !comparable) return;
-
-  const double ratio = limit == derived ? derived_ratio : error / limit;
-  tally.derived_ratio = std::max(tally.derived_ratio, derived_ratio);
-  const Miss element = {index, got, expected,
-                        std::isfinite(expected) && !comparable ? scale_ * allowed.limit : limit,
-                        ratio};
-  if (ratio > tally.least) tally.AddMiss(element);
-  tally.KeepWorst(element);
-  if (!comparable) return;
-  const double size = std::abs(expected);
-  ErrorSums own = {error, size,
-                   std::min(kPerturbation * size - limit, size - limits_.Flushable(index))};
-  if (benign_) {
-    tally.widened = tally.widened || given > allowed.deviation;
-    tally.AddSquares(1, Square(error / allowed.deviation));
-    const double rounded = Rounded(*answer_.operand.dtype, expected);
-    own.error_energy = Square(error);
-    own.signal_energy = Square(size);
-    own.scaled_signal_energy = Square(size / allowed.deviation);
-    if (std::isfinite(rounded))
-      own.bias = (got - rounded) / std::copysign(allowed.deviation, expected);
-    own.allowed_bias = allowed.bias / allowed.deviation;
-  }
-  tally.sums.Add(own);
+double Widen(double limit, double size, const proto::Tolerance& tolerance) {
+  return std::max(limit * ScaleOf(tolerance), tolerance.atol() + tolerance.rtol() * size);
 }
 
-// Its figures are worked out again in doubles.
-void Comparator::KeepWorstPlain(const PlainChunk& chunk, int64_t first, Tally& tally) const {
-  if (chunk.largest_ratio <= tally.worst_plain) return;
-  tally.worst_plain = chunk.largest_ratio;
-  const int64_t i = std::ranges::find(chunk.ratio, chunk.largest_ratio) - chunk.ratio.begin();
-  const double expected = answer_.values[first + i];
-  const double limit = limits_.At(first + i).limit;
-  const double ratio = std::min(std::abs(chunk.got[i] - expected) / limit, 1.0);
-  tally.derived_ratio = std::max(tally.derived_ratio, ratio);
-  tally.KeepWorst({first + i, chunk.got[i], expected, scale_ * limit, ratio / scale_});
-}
+std::string CompareTimedSamples(const proto::ModelFacts& checked, const proto::ModelFacts& got,
+                                double share) {
+  for (int i = 0; i < checked.samples_size(); ++i) {
+    const proto::OutputSample& sample = checked.samples(i);
+    // An element that was not finite counts as a zero on both sides.
+    std::vector<double> values;
+    double signals = 0;
+    for (const double value : sample.values())
+      signals += Square(values.emplace_back(FiniteOrZero(value)));
+    const double signal = std::sqrt(signals / std::max(sample.values_size(), 1));
+    // Each of the two runs may be off by the checked run's limit.
+    const double limit = std::max(2 * sample.limit(), share * signal);
 
-void Comparator::AddChunk(const PlainChunk& chunk, int64_t first, int64_t count,
-                          Tally& tally) const {
-  KeepWorstPlain(chunk, first, tally);
-  tally.checked += static_cast<double>(count);
-  tally.sums.Add(chunk.sums);
-  // Rows that are too short for statistics of their own need not be told apart.
-  const bool by_row = benign_ && answer_.width >= kLeastRow;
-  for (int64_t at = 0; at < count;) {
-    const int64_t left = by_row ? answer_.width - (first + at) % answer_.width : count;
-    const int64_t end = std::min(at + left, count);
-    int64_t plain = end - at;
-    for (int64_t i = at; !chunk.all_plain && i < end; ++i) {
-      if (chunk.ratio[i] >= 0) continue;
-      --plain;
-      AddDoubtful(first + i, chunk.got[i], tally);
-    }
-    if (benign_) tally.AddSquares(plain, Sum(std::span(chunk.squares).subspan(at, end - at)));
-    if (end == at + left) tally.EndRow(by_row);
-    at = end;
+    const Expected expected = {sample.name(), &GetDType("f32"), {}, values};
+    RmsTally tally({expected, proto::Tolerance::default_instance(), {}, 1}, {limit, signal});
+    for (int k = 0; k < sample.values_size(); ++k)
+      tally.Add(k, std::isfinite(sample.values(k)) ? got.samples(i).values(k) : 0);
+    if (tally.Rms() <= limit) continue;
+    return fmt::format(
+        "{} differs from the output that was checked by an RMS of {:.3g}, and the limit is {:.3g}",
+        sample.name(), tally.Rms(), limit);
   }
-}
-
-proto::OutputAccuracy Comparator::Compare(const std::byte* data,
-                                          const std::function<void(const Miss&)>& on_miss,
-                                          double least) const {
-  const bool any_plain = answer_.ignored.empty() && atol_ == 0 && rtol_ == 0;
-  const PlainRules rules = {limits_.InFloats(), benign_,
-                            any_plain ? static_cast<float>(std::min(least, 1.0) * kClearly) : -1,
-                            static_cast<float>(std::min(scale_, 1e30))};
-  Tally tally = {&on_miss, least};
-  PlainChunk chunk;
-  for (const RowRange range : answer_.rows) {
-    const int64_t end = range.end * answer_.width;
-    for (int64_t first = range.begin * answer_.width; first < end; first += PlainChunk::kSize) {
-      const int64_t count = std::min(PlainChunk::kSize, end - first);
-      Decode(*answer_.operand.dtype, data, first, std::span(chunk.got).first(count));
-      chunk.Find(rules, answer_, first, count);
-      AddChunk(chunk, first, count, tally);
-    }
-  }
-  return Summarise(tally);
-}
-
-proto::OutputAccuracy Comparator::Summarise(Tally& tally) const {
-  const ErrorSums& sums = tally.sums;
-  bool rejects_perturbed = sums.margin > 0;
-  const Packing::Operand& operand = answer_.operand;
-  proto::OutputAccuracy facts;
-  facts.set_name(operand.declared->name());
-  facts.set_dtype(operand.dtype->name);
-  facts.set_elements(static_cast<double>(operand.elements));
-  facts.set_checked(tally.checked);
-  facts.set_wrong(tally.wrong);
-  facts.set_error(std::max(tally.worst_ratio, 0.0));
-  facts.set_max_abs_error(sums.max_abs_error);
-  if (tally.worst.index >= 0) {
-    proto::Element& worst = *facts.mutable_worst();
-    while (worst.position_size() < operand.tensor->dims_size()) worst.add_position(0);
-    for (int64_t axis = worst.position_size() - 1, rest = tally.worst.index; axis >= 0; --axis) {
-      worst.set_position(axis, rest % operand.tensor->dims(axis));
-      rest /= operand.tensor->dims(axis);
-    }
-    worst.set_got(tally.worst.got);
-    worst.set_expected(tally.worst.expected);
-    worst.set_limit(tally.worst.limit);
-  }
-  if (tally.count >= kLeastElements) {
-    const double rms = std::sqrt(tally.squares / tally.count) / kRmsLimit;
-    const double row_rms = std::sqrt(tally.worst_row) / kRowRmsLimit;
-    const double bias = std::abs(sums.bias) / (sums.allowed_bias + 6 * std::sqrt(tally.count));
-    tally.derived_ratio = std::max({tally.derived_ratio, rms, row_rms, bias});
-    if (!tally.widened) {
-      facts.set_rms_ratio(rms / scale_);
-      facts.set_row_rms_ratio(row_rms / scale_);
-      facts.set_bias_ratio(bias / scale_);
-      rejects_perturbed = rejects_perturbed || sums.scaled_signal_energy / tally.count >
-                                                   Square(kRmsLimit * scale_ / kPerturbation);
-    }
-  }
-  facts.set_derived_ratio(tally.derived_ratio);
-  facts.set_weak(sums.max_size > 0 && !rejects_perturbed);
-  // The errors of one row may all come from one rounded sum, so a steady level needs many rows.
-  const bool steady =
-      tally.count >= 1024 && tally.count >= kLeastElements * static_cast<double>(answer_.width);
-  if (steady && sums.signal_energy > 0) {
-    facts.set_error_level(
-        std::ldexp(std::sqrt(sums.error_energy / sums.signal_energy), operand.dtype->precision));
-  }
-  return facts;
+  return "";
 }
 
 }  // namespace assay

@@ -1,4 +1,9 @@
-// Holds one output of one run against the reference. This is the only comparator.
+// Compares an output with the values that are expected of it. Every check of values goes through
+// here: a kernel's output, a model's output, a data set's stored output and a timed model's
+// samples. They differ only in their limits, so a new rule is a new kind of Limits.
+//
+// The result states facts and no verdict. Each ratio in it is an error divided by its limit, so 0.5
+// means that half of the allowed error was used, and anything above 1 is wrong.
 #ifndef ASSAY_RUNNER_WORKER_ACCURACY_COMPARE_H_
 #define ASSAY_RUNNER_WORKER_ACCURACY_COMPARE_H_
 
@@ -6,17 +11,41 @@
 #include <cstdint>
 #include <functional>
 #include <span>
+#include <string>
+#include <variant>
 
+#include "runner/proto/model.pb.h"
 #include "runner/proto/worker.pb.h"
 #include "runner/worker/accuracy/limits.h"
-#include "runner/worker/accuracy/plain.h"
 
 namespace assay {
 
-// The largest of an output's four ratios. It passes when this is at most 1.
-double WorstRatio(const proto::OutputAccuracy& facts);
+// What an output should hold. The spans are borrowed.
+struct Expected {
+  std::string name;
+  const DType* dtype;
+  std::span<const int64_t> dims;
+  std::span<const double> values;
+};
 
-// An element that is beyond its limit.
+// The limits for an output that an ONNX data set has stored. Each element may be off by what ONNX
+// allows in its own tests, plus a few roundings of the largest value, which sums that cancel need.
+// Integers must be equal.
+struct StoredLimits {
+  const std::byte* bytes;  // The stored output itself, since doubles cannot hold every i64.
+};
+
+// One limit on the RMS error of a whole output. Elements whose expected value is not finite are
+// left out.
+struct RmsLimit {
+  double error;
+  double signal;  // The RMS of the expected values, to which a tolerance's `rtol` refers.
+};
+
+// With DerivedLimits, only the rows that the reference computed are compared.
+using Limits = std::variant<DerivedLimits, StoredLimits, RmsLimit>;
+
+// One element, and how far off it is.
 struct Miss {
   int64_t index;
   double got;
@@ -24,33 +53,37 @@ struct Miss {
   double limit;
   double ratio;
 };
+using MissHandler = std::function<void(const Miss&)>;
 
 class Comparator {
  public:
-  // Borrows `answer`.
+  Comparator(Expected expected, const Limits& limits, proto::Tolerance tolerance);
+  // Compares with the reference's `answer`, which is borrowed, within its DerivedLimits.
   Comparator(const Solution& solution, const Answer& answer, const proto::Traits& traits,
              const proto::Tolerance& tolerance);
 
-  // `data` holds the whole output, densely. Misses are reported in order, and so are
-  // elements whose ratio is above `least`.
-  proto::OutputAccuracy Compare(const std::byte* data,
-                                const std::function<void(const Miss&)>& on_miss = {},
+  // `data` holds the whole output, densely and in the expected dtype. `on_miss` is called, in
+  // order, for each element whose ratio is above `least`, which is at most 1.
+  proto::OutputAccuracy Compare(const std::byte* data, const MissHandler& on_miss = {},
                                 double least = 1) const;
 
  private:
-  struct Tally;
-  void AddDoubtful(int64_t index, double got, Tally& tally) const;
-  void KeepWorstPlain(const PlainChunk& chunk, int64_t first, Tally& tally) const;
-  void AddChunk(const PlainChunk& chunk, int64_t first, int64_t count, Tally& tally) const;
-  proto::OutputAccuracy Summarise(Tally& tally) const;
-
-  const Answer& answer_;
+  Expected expected_;
   Limits limits_;
-  bool benign_;
-  double scale_;
-  double atol_;
-  double rtol_;
+  proto::Tolerance tolerance_;
 };
+
+// The largest of an output's four ratios. The output passes when this is at most 1.
+double WorstRatio(const proto::OutputAccuracy& facts);
+
+// What a user's tolerance entry makes of `limit`, for an expected value of `size`.
+double Widen(double limit, double size, const proto::Tolerance& tolerance);
+
+// Compares the samples of a timed model's outputs with those of the run that was `checked`, and
+// returns what is wrong, or an empty string. An RMS error of `share` of the signal is always
+// allowed. This calls no plugin, so the parent may use it.
+std::string CompareTimedSamples(const proto::ModelFacts& checked, const proto::ModelFacts& got,
+                                double share);
 
 }  // namespace assay
 

@@ -41,49 +41,41 @@ int64_t TermsFromShapes(const Packing& packing, const Answer& answer) {
   return terms;
 }
 
-template <class Visit>
-void ForEachRow(const Answer& answer, const Visit& visit) {
-  if (answer.operand.elements == 0) return;
-  for (const RowRange range : answer.rows) {
-    for (int64_t row = range.begin; row < range.end; ++row)
-      visit(row * answer.width, (row + 1) * answer.width);
-  }
-}
-
 // Whether most outputs that moved with all inputs stay put when one input in 64 moves.
 bool IsLocal(const Answer& answer, const Answer& moved) {
   int64_t movable = 0;
   int64_t changed = 0;
-  ForEachRow(answer, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      if (answer.staged[i] == 0) continue;
-      ++movable;
-      changed += moved.values[i] != answer.values[i] ? 1 : 0;
-    }
+  answer.ForEachElement([&](int64_t i) {
+    if (answer.staged[i] == 0) return;
+    ++movable;
+    changed += moved.values[i] != answer.values[i] ? 1 : 0;
   });
   return movable >= 256 && 8 * changed < movable;
 }
 
-double Finite(double value) { return std::isfinite(value) ? std::abs(value) : 0; }
+double FiniteSize(double value) { return std::abs(FiniteOrZero(value)); }
 
 // Takes the movements from `staged`. A few trials may all miss by chance, and cancellation inside
 // a formula does not show in them, so each element also gets its row's typical size.
 void SetTerms(Answer& answer) {
   const double root = std::sqrt(static_cast<double>(answer.terms));
-  ForEachRow(answer, [&](int64_t begin, int64_t end) {
-    double size = 0;
-    double movement = 0;
-    for (int64_t i = begin; i < end; ++i) {
-      size += Finite(answer.values[i]) / static_cast<double>(answer.width);
-      movement += answer.staged[i] / static_cast<double>(answer.width);
+  for (const RowRange range : answer.rows) {
+    for (int64_t row = range.begin; row < range.end; ++row) {
+      const int64_t begin = row * answer.width;
+      double size = 0;
+      double movement = 0;
+      for (int64_t i = begin; i < begin + answer.width; ++i) {
+        size += FiniteSize(answer.values[i]) / static_cast<double>(answer.width);
+        movement += answer.staged[i] / static_cast<double>(answer.width);
+      }
+      for (int64_t i = begin; i < begin + answer.width; ++i) {
+        const double moves = std::max(answer.staged[i], movement);
+        answer.magnitude[i] = FiniteSize(answer.values[i]) + root * moves;
+        answer.sensitivity[i] = size + moves;
+        answer.staged[i] = FiniteSize(answer.values[i]) + moves;
+      }
     }
-    for (int64_t i = begin; i < end; ++i) {
-      const double moves = std::max(answer.staged[i], movement);
-      answer.magnitude[i] = Finite(answer.values[i]) + root * moves;
-      answer.sensitivity[i] = size + moves;
-      answer.staged[i] = Finite(answer.values[i]) + moves;
-    }
-  });
+  }
 }
 
 }  // namespace
@@ -106,15 +98,13 @@ void EstimateErrorTerms(const Packing& packing, const std::vector<Doubles>& inpu
     const std::vector<Answer> moved = evaluate(Perturbed(packing, inputs, random.Fork(trial), 1));
     for (const size_t k : lacking) {
       const Answer& answer = answers[k];
-      ForEachRow(answer, [&](int64_t begin, int64_t end) {
-        for (int64_t i = begin; i < end; ++i) {
-          // A jump, as at a tie, is no measure of rounding, and would excuse its whole row.
-          const double moves = Finite(moved[k].values[i] - answer.values[i]) / kRelativeStep;
-          const bool jumps =
-              moves > 0x1p26 * (Finite(answer.values[i]) + Finite(moved[k].values[i])) &&
-              moves > 0x1p20;
-          if (!jumps) answer.staged[i] = std::max(answer.staged[i], moves);
-        }
+      answer.ForEachElement([&](int64_t i) {
+        // A jump, as at a tie, is no measure of rounding, and would excuse its whole row.
+        const double moves = FiniteSize(moved[k].values[i] - answer.values[i]) / kRelativeStep;
+        const bool jumps =
+            moves > 0x1p26 * (FiniteSize(answer.values[i]) + FiniteSize(moved[k].values[i])) &&
+            moves > 0x1p20;
+        if (!jumps) answer.staged[i] = std::max(answer.staged[i], moves);
       });
     }
   }

@@ -30,8 +30,9 @@ bool NarrowsInputs(const Packing& packing, int bits) {
 
 }  // namespace
 
-Limits::Limits(const Solution& solution, const Answer& answer, const proto::Traits& traits)
-    : answer_(answer) {
+DerivedLimits::DerivedLimits(const Solution& solution, const Answer& answer,
+                             const proto::Traits& traits)
+    : answer_(answer), benign_(solution.benign() && answer.operand.dtype->floating()) {
   const DType& output = *answer.operand.dtype;
   const DType& staging = StagingType(solution.packing());
   if (output.floating()) {
@@ -88,22 +89,20 @@ Limits::Limits(const Solution& solution, const Answer& answer, const proto::Trai
   }
 }
 
-void Limits::Survey(bool transform) {
+void DerivedLimits::Survey(bool transform) {
   double squares = 0;
   double count = 0;
-  for (const RowRange range : answer_.rows) {
-    for (int64_t i = range.begin * answer_.width; i < range.end * answer_.width; ++i) {
-      spreads_nan_ = spreads_nan_ || (transform && std::isnan(answer_.values[i]));
-      if (!std::isfinite(answer_.values[i])) continue;
-      if (transform) formula_.spread = std::max(formula_.spread, answer_.magnitude[i]);
-      squares += answer_.values[i] * answer_.values[i];
-      ++count;
-    }
-  }
+  answer_.ForEachElement([&](int64_t i) {
+    spreads_nan_ = spreads_nan_ || (transform && std::isnan(answer_.values[i]));
+    if (!std::isfinite(answer_.values[i])) return;
+    if (transform) formula_.spread = std::max(formula_.spread, answer_.magnitude[i]);
+    squares += answer_.values[i] * answer_.values[i];
+    ++count;
+  });
   if (count >= 1024) formula_.signal = std::sqrt(squares / count);
 }
 
-LimitFormula<float> Limits::InFloats() const {
+LimitFormula<float> DerivedLimits::InFloats() const {
   // Subnormal numbers are slow on some CPUs, and are nothing beside the floor.
   const auto narrow = [](double value) {
     return std::abs(value) < 0x1p-126 ? 0 : static_cast<float>(value);
@@ -127,7 +126,7 @@ LimitFormula<float> Limits::InFloats() const {
           .signal = narrow(f.signal)};
 }
 
-bool Limits::Excuses(int64_t index, double got) const {
+bool DerivedLimits::Excuses(int64_t index, double got) const {
   const double expected = answer_.values[index];
   const DType& dtype = *answer_.operand.dtype;
   const auto same = [&](double value) {

@@ -101,10 +101,10 @@ struct LimitFormula {
   Number signal = HUGE_VAL;  // The RMS of the values, where there are enough for it to be steady.
 };
 
-class Limits {
+class DerivedLimits {
  public:
   // Borrows `answer`.
-  Limits(const Solution& solution, const Answer& answer, const proto::Traits& traits);
+  DerivedLimits(const Solution& solution, const Answer& answer, const proto::Traits& traits);
 
   // For a finite reference value.
   Allowance<double> At(int64_t index) const {
@@ -121,10 +121,15 @@ class Limits {
 
   LimitFormula<float> InFloats() const;
 
+  const Answer& answer() const { return answer_; }
+  // Whether the rounding errors are independent, so that their statistics can be judged too.
+  bool benign() const { return benign_; }
+
  private:
   void Survey(bool transform);
 
   const Answer& answer_;
+  bool benign_;
   LimitFormula<double> formula_;
   bool spreads_nan_ = false;
   double overflows_from_ = HUGE_VAL;  // The magnitude at which partial sums may overflow.

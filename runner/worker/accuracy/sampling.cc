@@ -85,7 +85,7 @@ int64_t SampledWidth(const proto::Problem& problem, const proto::Tensor& output)
   const proto::Tensor* first = FirstOutput(problem);
   const bool by_element = SampledShare(problem) < 1 && &output != first &&
                           Elements(output) == Product(LeadingDims(*first));
-  return by_element || output.dims().empty() ? 1 : *output.dims().rbegin();
+  return by_element ? 1 : RowWidth(output);
 }
 
 Sample SampleRows(const proto::Problem& problem, const Random& random) {
@@ -95,8 +95,7 @@ Sample SampleRows(const proto::Problem& problem, const Random& random) {
   for (int i = 0; i < problem.op().operands_size(); ++i) {
     if (!problem.op().operands(i).output()) continue;
     const proto::Tensor& tensor = problem.instance().operands(i);
-    const bool by_element =
-        !tensor.dims().empty() && SampledWidth(problem, tensor) != *tensor.dims().rbegin();
+    const bool by_element = SampledWidth(problem, tensor) != RowWidth(tensor);
     sample.push_back(
         Elements(tensor) == 0
             ? std::vector<RowRange>{{0, 0}}

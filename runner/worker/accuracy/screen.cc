@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "runner/worker/accuracy/compare.h"
 #include "runner/worker/accuracy/sampling.h"
 
 namespace assay {
@@ -70,20 +71,20 @@ class Screener {
         request_(request),
         outputs_(DistinctOutputs(answer, runs)) {}
 
-  Screening ByFolding(const RowChecksums& folded) && {
+  Screening ByChecksums(const RowChecksums& checksums) && {
     for (const std::byte* output : outputs_) {
-      const RowChecksums::Summary summary = folded.Read(output);
+      const RowChecksums::Summary summary = checksums.Read(output);
       for (size_t i = 0; i < std::min(summary.outliers.size(), kMostOutliers); ++i)
         found_.suspects.push_back({summary.outliers[i], summary.outliers[i] + 1});
-      if ((folded.edges().flags & kAssayBounded) == 0) continue;
-      proto::OutputAccuracy facts = Compare(folded.edges(), summary.edges.data());
+      if ((checksums.edges().flags & kAssayBounded) == 0) continue;
+      proto::OutputAccuracy facts = Compare(checksums.edges(), summary.edges.data());
       facts.clear_row_rms_ratio();  // These are not whole rows.
       if (facts.has_worst()) {
         auto& column = *facts.mutable_worst()->mutable_position()->rbegin();
-        column = folded.ColumnOfEdge(column);
+        column = checksums.ColumnOfEdge(column);
       }
       KeepWorse(facts, found_.worst);
-      found_.columns = folded.edges().width;
+      found_.columns = checksums.edges().width;
     }
     return std::move(found_);
   }
@@ -137,7 +138,8 @@ Screening Screen(const Solution& solution, const Answer& answer,
                  std::span<const RunOutput> runs) {
   if (answer.rows.size() < 2) return {};
   Screener screener(solution, answer, request, runs);
-  if (solution.folded() != nullptr) return std::move(screener).ByFolding(*solution.folded());
+  if (solution.checksums() != nullptr)
+    return std::move(screener).ByChecksums(*solution.checksums());
   // Estimating error terms moves all of the inputs, which is too slow to do for each block.
   const bool stated = std::ranges::all_of(solution.answers(), [](const Answer& any) {
     return (any.flags & kAssayBounded) != 0 || any.operand.elements == 0;

@@ -7,9 +7,12 @@
 #include <vector>
 
 #include "runner/worker/accuracy/compare.h"
-#include "runner/worker/accuracy/pattern.h"
+#include "runner/worker/accuracy/solution.h"
 
 namespace assay {
+
+// Rows outside answer.rows that the reference should compute too.
+std::vector<RowRange> FindSuspects(const Answer& answer, std::span<const RunOutput> runs);
 
 struct Screening {
   std::vector<RowRange> suspects;

@@ -10,7 +10,7 @@
 #include "runner/worker/accuracy/estimate.h"
 #include "runner/worker/accuracy/recipes.h"
 #include "runner/worker/accuracy/sampling.h"
-#include "runner/worker/kernel/abi_messages.h"
+#include "runner/worker/kernel/plugin.h"
 
 namespace assay {
 namespace {
@@ -111,7 +111,7 @@ void Solution::SolveFor(const std::vector<Doubles>& inputs, bool check_all) {
 void Solution::SolveSample(const std::vector<Doubles>& inputs, bool check_all) {
   answers_ =
       SolveRows(inputs, check_all ? Sample() : SampleRows(problem_, random_.Fork(kRowStream)));
-  folded_ = nullptr;
+  checksums_ = nullptr;
   const int64_t width = FoldedWidth(problem_);
   if (answers_.front().rows.size() < 2 || width == 0) return;
   const auto fold = [&](const AssayFolding& folding, Answer& answer) {
@@ -121,8 +121,8 @@ void Solution::SolveSample(const std::vector<Doubles>& inputs, bool check_all) {
     answer.terms = abi.terms;
     answer.flags = abi.flags;
   };
-  folded_ = std::make_unique<RowChecksums>(answers_.front().operand, width,
-                                           random_.Fork(kFoldStream), fold);
+  checksums_ = std::make_unique<RowChecksums>(answers_.front().operand, width,
+                                              random_.Fork(kFoldStream), fold);
 }
 
 Answer Solution::SolvePart(const std::vector<Doubles>& inputs, const Answer& answer,
@@ -178,13 +178,10 @@ void Solution::AcceptFlushedInputs(const std::vector<Doubles>& inputs, const Sam
   }
   const std::vector<Answer> flushed = Evaluate(zeroed, rows);
   for (size_t k = 0; k < answers.size(); ++k) {
-    Answer& answer = answers[k];
-    for (const RowRange range : answer.rows) {
-      for (int64_t i = range.begin * answer.width; i < range.end * answer.width; ++i) {
-        if (flushed[k].values[i] != answer.values[i])
-          answer.alternatives.emplace(i, flushed[k].values[i]);
-      }
-    }
+    answers[k].ForEachElement([&](int64_t i) {
+      if (flushed[k].values[i] != answers[k].values[i])
+        answers[k].alternatives.emplace(i, flushed[k].values[i]);
+    });
   }
 }
 

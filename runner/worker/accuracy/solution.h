@@ -42,7 +42,7 @@ class Solution {
   // One for each output of the op, absent ones too.
   const std::vector<Answer>& answers() const { return answers_; }
   // Null unless the op has one output, which is sampled, and can fold it.
-  const RowChecksums* folded() const { return folded_.get(); }
+  const RowChecksums* checksums() const { return checksums_.get(); }
   bool benign() const;
 
  private:
@@ -62,7 +62,7 @@ class Solution {
   Random random_;
   int threads_;
   std::vector<Answer> answers_;
-  std::unique_ptr<RowChecksums> folded_;
+  std::unique_ptr<RowChecksums> checksums_;
   bool given_inputs_ = false;
 };
 

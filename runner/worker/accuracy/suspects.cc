@@ -1,5 +1,3 @@
-#include "runner/worker/accuracy/suspects.h"
-
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -7,7 +5,8 @@
 #include <map>
 
 #include "runner/base/hash.h"
-#include "runner/worker/ipc/exchange.h"
+#include "runner/worker/accuracy/screen.h"
+#include "runner/worker/ipc/protocol.h"
 
 namespace assay {
 namespace {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "runner/base/fault.h"
@@ -12,6 +13,8 @@
 
 namespace assay {
 namespace {
+
+constexpr size_t kMostSpareBytes = size_t{256} << 20U;
 
 constexpr size_t kGuard = 16384;
 // In elements. Rows that were aligned stay so.
@@ -23,6 +26,21 @@ bool AllAre(std::span<const std::byte> bytes, std::byte value) {
 }
 
 }  // namespace
+
+std::unique_ptr<Block> DeviceResources::Take(size_t bytes) {
+  if (bytes <= kMostSpareBytes / 4) bytes = std::bit_ceil(bytes);
+  const auto found = spare_.lower_bound(bytes);
+  if (found == spare_.end() || found->first >= 2 * bytes) return device_->Allocate(bytes);
+  spare_bytes_ -= found->first;
+  return std::move(spare_.extract(found).mapped());
+}
+
+void DeviceResources::Return(std::unique_ptr<Block> block) {
+  const size_t bytes = block->bytes().size();
+  if (spare_bytes_ + bytes > kMostSpareBytes) return;
+  spare_bytes_ += bytes;
+  spare_.emplace(bytes, std::move(block));
+}
 
 Buffer::Geometry Buffer::Place(const Spec& spec, size_t alignment) {
   const size_t rank = spec.dims.size();

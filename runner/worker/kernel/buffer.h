@@ -4,17 +4,38 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "runner/base/dtype.h"
+#include "runner/device/device.h"
 #include "runner/proto/catalogue.pb.h"
-#include "runner/worker/kernel/device_resources.h"
 #include "runner/worker/kernel/overrun.h"
+#include "runner/worker/kernel/thread_pool.h"
 
 namespace assay {
+
+class DeviceResources {
+ public:
+  explicit DeviceResources(std::unique_ptr<Device> device) : device_(std::move(device)) {}
+
+  Device& device() const { return *device_; }
+  ThreadPool& pool() { return pool_; }
+
+  // Blocks are kept for reuse, because fresh pages cost more than most tests.
+  std::unique_ptr<Block> Take(size_t bytes);
+  void Return(std::unique_ptr<Block> block);
+
+ private:
+  std::unique_ptr<Device> device_;
+  ThreadPool pool_;
+  std::multimap<size_t, std::unique_ptr<Block>> spare_;
+  size_t spare_bytes_ = 0;
+};
 
 class Buffer {
  public:

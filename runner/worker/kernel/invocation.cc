@@ -8,7 +8,7 @@
 
 #include "runner/base/fault.h"
 #include "runner/base/hash.h"
-#include "runner/worker/ipc/channel.h"
+#include "runner/worker/ipc/protocol.h"
 
 namespace assay {
 namespace {

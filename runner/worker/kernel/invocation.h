@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "runner/base/problem.h"
-#include "runner/worker/ipc/exchange.h"
+#include "runner/worker/ipc/worker_end.h"
 #include "runner/worker/kernel/buffer.h"
 #include "runner/worker/kernel/kernel_call.h"
 

@@ -6,7 +6,7 @@
 
 #include "runner/base/error.h"
 #include "runner/base/fault.h"
-#include "runner/worker/kernel/abi_messages.h"
+#include "runner/worker/kernel/plugin.h"
 
 namespace assay {
 

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "runner/base/problem.h"
-#include "runner/worker/kernel/device_resources.h"
+#include "runner/worker/kernel/buffer.h"
 #include "runner/worker/kernel/plugin.h"
 
 namespace assay {

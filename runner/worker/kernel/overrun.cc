@@ -7,7 +7,7 @@
 #include <csignal>
 #include <cstdint>
 
-#include "runner/worker/ipc/channel.h"
+#include "runner/worker/ipc/protocol.h"
 
 namespace assay {
 namespace {

@@ -37,8 +37,7 @@ void RunPreviousCase(DeviceResources& resources, const Plugin::Kernel& kernel,
 }  // namespace
 
 proto::RunFacts RunKernel(DeviceResources& resources, const Plugin::Kernel& kernel,
-                          const proto::RunRequest& request, MemoryFile& inputs,
-                          const MemoryFile& outputs) {
+                          const proto::RunRequest& request, WorkerFiles& files) {
   const proto::Variant& variant = request.variant();
   if (variant.has_previous_case()) RunPreviousCase(resources, kernel, request);
 
@@ -57,7 +56,7 @@ proto::RunFacts RunKernel(DeviceResources& resources, const Plugin::Kernel& kern
                                              .idle_device = request.idle_device()});
     }
     const Packing& packing = invocation->packing();
-    const std::span<const std::byte> packed = inputs.View(packing.input_bytes());
+    const std::span<const std::byte> packed = files.inputs.View(packing.input_bytes());
     invocation->set_schedule(run - 1);
     try {
       if (variant.new_values()) {
@@ -76,7 +75,7 @@ proto::RunFacts RunKernel(DeviceResources& resources, const Plugin::Kernel& kern
     facts.set_runs(run);
     const bool is_new = request.runs() > 2 && seen.insert(invocation->HashOutputs()).second;
     if (run > 2 && !is_new) continue;
-    invocation->Store(outputs, facts.slots_size());
+    invocation->Store(files.outputs, facts.slots_size());
     facts.add_slots(run);
     if (run >= 2 && facts.slots_size() * packing.output_bytes() > kMostSlotBytes) break;
   }

@@ -3,8 +3,8 @@
 #define ASSAY_RUNNER_WORKER_KERNEL_RUNS_H_
 
 #include "runner/proto/worker.pb.h"
-#include "runner/worker/ipc/exchange.h"
-#include "runner/worker/kernel/device_resources.h"
+#include "runner/worker/ipc/worker_end.h"
+#include "runner/worker/kernel/buffer.h"
 #include "runner/worker/kernel/plugin.h"
 
 namespace assay {
@@ -15,8 +15,7 @@ inline constexpr int kAccuracyThreads = 3;
 // Makes fewer runs than asked when their differing outputs would fill too much memory. Throws
 // Fault.
 proto::RunFacts RunKernel(DeviceResources& resources, const Plugin::Kernel& kernel,
-                          const proto::RunRequest& request, MemoryFile& inputs,
-                          const MemoryFile& outputs);
+                          const proto::RunRequest& request, WorkerFiles& files);
 
 }  // namespace assay
 

@@ -75,7 +75,7 @@ std::optional<proto::NodeCall> Executor::Next() {
 
 void Executor::RunStepNode(Stage& stage) {
   const Node& node = graph_.nodes[position_];
-  if (run_ == 1) stage.step = std::make_unique<PlacedStep>(device(), store_, graph_, node);
+  if (run_ == 1) stage.step = std::make_unique<BoundStep>(device(), store_, graph_, node);
   if (node.kind == Node::Kind::kView) return;
   store_.Of(node.output).PoisonGuards(PoisonOfRun(run_));
   device().Execute([&] { stage.step->Launch(); });
@@ -163,8 +163,8 @@ std::optional<proto::Fault> Executor::Attempt(const std::function<void(BoundOp&)
 
 proto::NodeFacts Executor::Step() {
   proto::NodeFacts facts;
-  const auto refusal =
-      Attempt([&](BoundOp& op) { facts = op.RunChecked(run_, *host_.inputs, *host_.outputs); });
+  const auto refusal = Attempt(
+      [&](BoundOp& op) { facts = op.RunChecked(run_, host_.files.inputs, host_.files.outputs); });
   if (refusal) *facts.mutable_declined() = *refusal;
   return facts;
 }
@@ -184,7 +184,8 @@ void Executor::Store() {
   const std::vector<size_t> offsets = OutputOffsets(graph_);
   std::vector<std::byte> staging;
   for (size_t i = 0; i < graph_.outputs.size(); ++i)
-    host_.outputs->Write(offsets[i], device().Read(store_.Of(graph_.outputs[i]).data(), staging));
+    host_.files.outputs.Write(offsets[i],
+                              device().Read(store_.Of(graph_.outputs[i]).data(), staging));
 }
 
 proto::ModelFacts Executor::Describe() {

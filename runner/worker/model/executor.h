@@ -3,15 +3,25 @@
 #ifndef ASSAY_RUNNER_WORKER_MODEL_EXECUTOR_H_
 #define ASSAY_RUNNER_WORKER_MODEL_EXECUTOR_H_
 
+#include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
-#include "runner/worker/model/bound_op.h"
-#include "runner/worker/model/model_host.h"
-#include "runner/worker/model/placed_step.h"
+#include "runner/worker/ipc/worker_end.h"
+#include "runner/worker/kernel/buffer.h"
+#include "runner/worker/kernel/plugin.h"
+#include "runner/worker/model/bound_node.h"
 
 namespace assay {
+
+struct ModelHost {
+  // Takes a Source::plugin, and loads it beside the others the first time.
+  std::function<const Plugin&(const std::string&)> plugin;
+  std::function<DeviceResources&(const std::string& device)> resources;
+  WorkerFiles& files;
+};
 
 class Executor {
  public:
@@ -48,7 +58,7 @@ class Executor {
 
  private:
   struct Stage {
-    std::unique_ptr<PlacedStep> step;
+    std::unique_ptr<BoundStep> step;
     std::unique_ptr<BoundOp> op;
     int candidate = -1;
     bool bound = false;  // Its kernel has run it.

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runner/proto/model.pb.h"
+#include "runner/worker/ipc/worker_end.h"
 #include "runner/worker/model/reference_run.h"
 
 namespace assay {
@@ -17,12 +18,10 @@ class ModelAnswer {
 
   // What goldens keep. It lacks the case's name.
   const proto::ReferenceDigest& digest() const { return digest_; }
-  // The size of the outputs file.
-  size_t bytes() const { return offsets_.back(); }
-  // Sets the reply's accuracy and limits. The reference passes over outputs that are not floating:
-  // rounding may rightly change a comparison's result.
-  void Compare(const proto::ModelRequest::CheckOutputs& request, const std::byte* outputs,
-               proto::ModelReply& reply) const;
+  // Compares the outputs in `file`, and returns their accuracy and limits. Unless a data set has
+  // stored them, outputs that are not floating are left out, because rounding may rightly change
+  // the result of a comparison or an ArgMax.
+  proto::ModelReply Check(const proto::ModelRequest::CheckOutputs& request, MemoryFile& file) const;
 
  private:
   Graph graph_;
@@ -30,6 +29,11 @@ class ModelAnswer {
   std::vector<ReferenceOutput> outputs_;  // Empty unless the whole graph was run.
   proto::ReferenceDigest digest_;
 };
+
+// Checks one node as a kernel test would, on the inputs that it really got. They and its output are
+// in `files`. Throws Fault.
+proto::ModelReply CheckNode(const Plugin& reference, const proto::ModelRequest::CheckNode& request,
+                            WorkerFiles& files);
 
 }  // namespace assay
 

@@ -10,7 +10,8 @@
 #include "runner/onnx/graph/node_problem.h"
 #include "runner/onnx/graph/steps.h"
 #include "runner/worker/accuracy/limits.h"
-#include "runner/worker/kernel/abi_messages.h"
+#include "runner/worker/accuracy/recipes.h"
+#include "runner/worker/kernel/plugin.h"
 
 namespace assay {
 namespace {
@@ -26,7 +27,7 @@ proto::Traits OrdinaryTraits() {
 
 void AddErrors(const Solution& solution, const Random& random) {
   const Answer& answer = solution.answers().front();
-  const Limits limits(solution, answer, OrdinaryTraits());
+  const DerivedLimits limits(solution, answer, OrdinaryTraits());
   uint64_t signs = 0;
   for (int64_t i = 0; i < answer.operand.elements; ++i, signs >>= 1U) {
     if (i % 64 == 0) signs = random.Bits(i / 64);
@@ -38,13 +39,12 @@ void AddErrors(const Solution& solution, const Random& random) {
 void Round(const Value& value, std::span<double> values) {
   if (!value.dtype->floating()) return;
   std::vector<std::byte> bytes(value.bytes());
-  Encode(*value.dtype, values, 0, bytes.data());
-  Decode(*value.dtype, bytes.data(), 0, values);
+  RoundInput(*value.dtype, values, bytes.data());
 }
 
-class TwinRun {
+class ExactAndRoughRun {
  public:
-  TwinRun(const Plugin& reference, const Graph& graph)
+  ExactAndRoughRun(const Plugin& reference, const Graph& graph)
       : reference_(reference),
         graph_(graph),
         exact_(graph.values.size()),
@@ -158,14 +158,14 @@ class TwinRun {
 }  // namespace
 
 std::vector<ReferenceOutput> RunReference(const Plugin& reference, const Graph& graph) {
-  return TwinRun(reference, graph).Run();
+  return ExactAndRoughRun(reference, graph).Run();
 }
 
 NodeSurvey SurveyNode(const Solution& solution, const proto::Traits& traits,
                       const std::byte* output) {
   const Answer& answer = solution.answers().front();
-  const Limits declared(solution, answer, traits);
-  const Limits ordinary(solution, answer, OrdinaryTraits());
+  const DerivedLimits declared(solution, answer, traits);
+  const DerivedLimits ordinary(solution, answer, OrdinaryTraits());
   double allowed = 0;
   double usual = 0;
   double errors = 0;

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "runner/base/text.h"
-#include "runner/worker/ipc/exchange.h"
+#include "runner/worker/ipc/worker_end.h"
 
 namespace assay {
 namespace {

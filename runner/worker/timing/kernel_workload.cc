@@ -1,17 +1,112 @@
-#include "runner/worker/timing/kernel_workload.h"
-
 #include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
 #include <cstring>
+#include <memory>
 #include <optional>
+#include <span>
+#include <vector>
 
+#include "runner/base/dtype.h"
+#include "runner/base/problem.h"
 #include "runner/base/random.h"
-#include "runner/worker/ipc/channel.h"
+#include "runner/device/device.h"
+#include "runner/worker/ipc/protocol.h"
+#include "runner/worker/ipc/worker_end.h"
+#include "runner/worker/kernel/buffer.h"
 #include "runner/worker/kernel/invocation.h"
-#include "runner/worker/timing/input_perturber.h"
-#include "runner/worker/timing/placement.h"
+#include "runner/worker/timing/workload.h"
 
 namespace assay {
 namespace {
+
+class InputPerturber {
+ public:
+  // Looks for eight bytes of ordinary numbers, which stay ordinary, in floating-point `values`.
+  static std::optional<InputPerturber> Find(const DType& dtype, std::span<const std::byte> values);
+
+  size_t offset() const { return offset_; }
+  // The next contents of those bytes.
+  uint64_t Next() {
+    flipped_ = (flipped_ - mask_) & mask_;
+    return word_ ^ flipped_;
+  }
+
+ private:
+  size_t offset_ = 0;
+  uint64_t word_ = 0;
+  uint64_t mask_ = 0;
+  uint64_t flipped_ = 0;
+};
+
+std::optional<InputPerturber> InputPerturber::Find(const DType& dtype,
+                                                   std::span<const std::byte> values) {
+  constexpr size_t kWord = sizeof(uint64_t);
+  constexpr size_t kMostTries = 4096;
+  InputPerturber perturber;
+  const auto low_bits = static_cast<unsigned>(std::clamp(dtype.precision - 4, 1, 12));
+  for (unsigned shift = 0; shift < 64; shift += dtype.abi.bits) {
+    perturber.mask_ |= ((uint64_t{1} << low_bits) - 1) << shift;
+  }
+  const auto ordinary = [&](double value) {
+    return std::abs(value) >= std::ldexp(1, dtype.min_exponent) &&
+           std::abs(value) < dtype.highest / 2;
+  };
+  std::vector<double> elements(64 / dtype.abi.bits);
+  const size_t words = values.size() / kWord;
+  // From the middle, so that the store is long done when the kernel reads it.
+  for (size_t step = 0; step < std::min(words, kMostTries); ++step) {
+    perturber.offset_ = (words / 2 + step) % words * kWord;
+    std::memcpy(&perturber.word_, &values[perturber.offset_], kWord);
+    Decode(dtype, reinterpret_cast<const std::byte*>(&perturber.word_), 0, elements);
+    if (std::ranges::all_of(elements, ordinary)) return perturber;
+  }
+  return {};
+}
+
+class OperandMemory {
+ public:
+  // `pages` must not be mapped again while this lives.
+  OperandMemory(Device& device, const Packing& packing, const proto::TimeRequest& request,
+                MemoryFile& pages);
+
+  // One for each of the op's operands.
+  const std::vector<std::span<std::byte>>& homes() const { return homes_; }
+  // All of them together, or nothing if they are not shared.
+  std::span<std::byte> shared() const { return shared_; }
+
+ private:
+  std::unique_ptr<Block> own_;
+  std::span<std::byte> shared_;
+  std::vector<std::span<std::byte>> homes_;
+};
+
+OperandMemory::OperandMemory(Device& device, const Packing& packing,
+                             const proto::TimeRequest& request, MemoryFile& pages) {
+  constexpr size_t kPage = 4096;
+  constexpr int64_t kMostSkippedPages = 512;
+  std::vector<size_t> sizes;
+  size_t total = 0;
+  for (const Packing::Operand& operand : packing.operands()) {
+    total += sizes.emplace_back(RoundUp(Buffer::Footprint(operand.bytes), kPage));
+  }
+  const Random random(device.is_host() ? request.shared_seed() : request.own_seed());
+  const size_t offset = kPage * random.Below(0, kMostSkippedPages);
+  if (device.is_host()) {
+    shared_ = pages.Edit(offset + total).subspan(offset);
+    // One call is far cheaper than a fault for each page. Linux before 5.14 refuses it.
+    constexpr int kPopulateWrite = 23;
+    madvise(shared_.data(), shared_.size(), kPopulateWrite);
+  } else {
+    own_ = device.Allocate(offset + total);
+  }
+  std::span<std::byte> rest = own_ == nullptr ? shared_ : own_->bytes().subspan(offset);
+  for (const size_t size : sizes) {
+    homes_.push_back(rest.first(size));
+    rest = rest.subspan(size);
+  }
+}
 
 // The timed calls get each varying input moved over by one element, which keeps its values in the
 // op's domain and gives another answer.
@@ -20,15 +115,15 @@ enum class Values { kShifted, kTrue };
 class KernelWorkload : public Workload {
  public:
   KernelWorkload(DeviceResources& resources, const Plugin::Kernel& kernel,
-                 const proto::TimeRequest& request, const WorkerFiles& files)
+                 const proto::TimeRequest& request, WorkerFiles& files)
       : device_(resources.device()),
         problem_(request.problem()),
         outputs_(files.outputs),
-        placement_(device_, Packing(problem_), request, files.pages),
+        memory_(device_, Packing(problem_), request, files.pages),
         invocation_(resources, kernel, problem_,
                     {.operand = "",
                      .threading = {static_cast<int>(request.threads()), 0, true},
-                     .homes = placement_.homes(),
+                     .homes = memory_.homes(),
                      .own_warm_up = true}),
         packed_(files.inputs.View(invocation_.packing().input_bytes())),
         repacks_(kernel.description.reads_constants()) {
@@ -44,7 +139,7 @@ class KernelWorkload : public Workload {
   Device& device() const override { return device_; }
   bool private_memory() const override { return repacks_ || !device_.is_host(); }
   int64_t most_calls() const override { return most_calls_; }
-  std::span<std::byte> host_memory() const override { return placement_.shared(); }
+  std::span<std::byte> host_memory() const override { return memory_.shared(); }
 
   void Restore(int64_t calls) override {
     batched_ |= calls > 1;
@@ -181,7 +276,7 @@ class KernelWorkload : public Workload {
   Device& device_;
   proto::Problem problem_;
   const MemoryFile& outputs_;
-  Placement placement_;
+  OperandMemory memory_;
   Invocation invocation_;
   std::span<const std::byte> packed_;
   bool repacks_;
@@ -202,7 +297,7 @@ class KernelWorkload : public Workload {
 std::unique_ptr<Workload> MakeKernelWorkload(DeviceResources& resources,
                                              const Plugin::Kernel& kernel,
                                              const proto::TimeRequest& request,
-                                             const WorkerFiles& files) {
+                                             WorkerFiles& files) {
   return std::make_unique<KernelWorkload>(resources, kernel, request, files);
 }
 

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "runner/base/cores.h"
+#include "runner/base/random.h"
 #include "runner/base/stats/median.h"
 
 namespace assay {
@@ -43,6 +44,18 @@ double TimeOfEmptyKernel(Device& device, bool in_graph) {
 }
 
 }  // namespace
+
+HeapOffset::HeapOffset(uint64_t seed) : pieces_(256) {
+  // Many small pieces take up the gaps that the heap has, and the larger ones move its end.
+  const Random random(seed);
+  for (size_t i = 0; i < pieces_.size(); ++i) {
+    pieces_[i].resize(1 + random.Below(i, int64_t{64} << (i % 8)));
+  }
+  // The gaps that it leaves are of its own making.
+  for (size_t i = 0; i < pieces_.size(); ++i) {
+    if (random.Below(pieces_.size() + i, 2) == 0) pieces_[i] = std::vector<char>();
+  }
+}
 
 Session::Session(const proto::TimeRequest& request,
                  const std::function<std::unique_ptr<Workload>()>& make, proto::TimeFacts& facts)

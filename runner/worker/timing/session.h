@@ -3,14 +3,22 @@
 #ifndef ASSAY_RUNNER_WORKER_TIMING_SESSION_H_
 #define ASSAY_RUNNER_WORKER_TIMING_SESSION_H_
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <vector>
 
-#include "runner/worker/timing/heap_offset.h"
 #include "runner/worker/timing/workload.h"
 
 namespace assay {
+
+class HeapOffset {
+ public:
+  explicit HeapOffset(uint64_t seed);
+
+ private:
+  std::vector<std::vector<char>> pieces_;
+};
 
 class Session {
  public:

@@ -5,12 +5,18 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <span>
 
 #include "runner/device/device.h"
 #include "runner/proto/worker.pb.h"
+#include "runner/worker/ipc/worker_end.h"
+#include "runner/worker/kernel/buffer.h"
+#include "runner/worker/kernel/plugin.h"
 
 namespace assay {
+
+struct ModelHost;
 
 // It is ready and has run once when it is made. Until Verify, it should work on other inputs than
 // those that are checked, so that a kernel that remembers an answer remembers a wrong one.
@@ -36,6 +42,15 @@ class Workload {
   // The memory that it worked on, if that is the host's and may be overwritten after Verify.
   virtual std::span<std::byte> host_memory() const { return {}; }
 };
+
+// Borrows all but `request`. Throws Fault.
+std::unique_ptr<Workload> MakeKernelWorkload(DeviceResources& resources,
+                                             const Plugin::Kernel& kernel,
+                                             const proto::TimeRequest& request, WorkerFiles& files);
+
+// Borrows `host`. Its reply to a VerifyRequest is a ModelReply with facts, times by op among them.
+std::unique_ptr<Workload> MakeModelWorkload(const ModelHost& host,
+                                            const proto::TimeRequest& request);
 
 }  // namespace assay
 

@@ -208,6 +208,68 @@ TEST(Comparator, CallsACaseWeakWhenItsLimitPassesTheSignal) {
   EXPECT_FALSE(exact.Compare(Times(1)).weak());
 }
 
+// Compares one row of `dtype` within limits other than the derived ones.
+template <class T>
+proto::OutputAccuracy CompareRow(const char* dtype, const std::vector<T>& expected,
+                                 const std::vector<T>& got, const Limits& limits,
+                                 const proto::Tolerance& tolerance = {}) {
+  const std::array<int64_t, 2> dims = {1, std::ssize(expected)};
+  const std::vector<double> values(expected.begin(), expected.end());
+  return Comparator({"y", &GetDType(dtype), dims, values}, limits, tolerance)
+      .Compare(std::as_bytes(std::span(got)).data());
+}
+
+template <class T>
+proto::OutputAccuracy CompareWithStored(const char* dtype, const std::vector<T>& stored,
+                                        const std::vector<T>& got) {
+  return CompareRow(dtype, stored, got, StoredLimits{std::as_bytes(std::span(stored)).data()});
+}
+
+TEST(Comparator, HoldsStoredFloatsToOnnxsLimitAndStoredIntegersToTheirBits) {
+  const proto::OutputAccuracy facts =
+      CompareWithStored<float>("f32", {1, 1, NAN, 0}, {1.0009F, 1.002F, -NAN, -0.0F});
+  EXPECT_EQ(facts.wrong(), 1);
+  EXPECT_EQ(facts.worst().position(1), 1);
+  EXPECT_NEAR(facts.error(), 2, 0.01);
+  // These two are the same double.
+  constexpr int64_t kHuge = int64_t{1} << 60;
+  EXPECT_EQ(CompareWithStored<int64_t>("i64", {kHuge, 3}, {kHuge + 1, 3}).wrong(), 1);
+}
+
+TEST(Comparator, AnRmsLimitLeavesOutWhatIsNotExpectedToBeFinite) {
+  const std::vector<float> expected = {1, INFINITY, 1, 1, 1};
+  const RmsLimit limit = {.error = 0.25, .signal = 1};
+  const proto::OutputAccuracy facts = CompareRow<float>("f32", expected, {1, 0, 1, 2, 1}, limit);
+  EXPECT_EQ(WorstRatio(facts), 2);
+  EXPECT_EQ(facts.wrong(), 0);
+  EXPECT_EQ(facts.worst().position(1), 3);
+
+  proto::Tolerance tolerance;
+  tolerance.set_rtol(1);
+  const proto::OutputAccuracy widened =
+      CompareRow<float>("f32", expected, {1, 0, 1, 2, 1}, limit, tolerance);
+  EXPECT_EQ(WorstRatio(widened), 0.5);
+  EXPECT_EQ(widened.derived_ratio(), 2);
+  EXPECT_EQ(WorstRatio(CompareRow<float>("f32", expected, {NAN, 0, 1, 1, 1}, limit, tolerance)),
+            HUGE_VAL);
+}
+
+TEST(Comparator, TimedSamplesMayDifferByTwiceTheLimitOrByAShareOfTheSignal) {
+  const auto sampled = [](double first) {
+    proto::ModelFacts facts;
+    proto::OutputSample& sample = *facts.add_samples();
+    sample.set_name("logits");
+    sample.set_limit(0.25);
+    for (const double value : {first, 0.0, 0.0, -HUGE_VAL}) sample.add_values(value);
+    return facts;
+  };
+  EXPECT_EQ(CompareTimedSamples(sampled(20), sampled(21), 0), "");
+  EXPECT_EQ(CompareTimedSamples(sampled(20), sampled(22), 0),
+            "logits differs from the output that was checked by an RMS of 1, and the limit is 0.5");
+  EXPECT_EQ(CompareTimedSamples(sampled(20), sampled(22), 0.125), "");
+  EXPECT_NE(CompareTimedSamples(sampled(20), sampled(NAN), 0.125), "");
+}
+
 }  // namespace
 
 }  // namespace assay::test

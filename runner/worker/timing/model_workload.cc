@@ -1,5 +1,3 @@
-#include "runner/worker/model/model_workload.h"
-
 #include <fmt/core.h>
 
 #include <map>
@@ -7,6 +5,7 @@
 #include "runner/base/text.h"
 #include "runner/onnx/graph/steps.h"
 #include "runner/worker/model/executor.h"
+#include "runner/worker/timing/workload.h"
 
 namespace assay {
 namespace {

@@ -1,14 +1,15 @@
 // The runner's side of one worker process.
-#ifndef ASSAY_RUNNER_WORKER_IPC_WORKER_H_
-#define ASSAY_RUNNER_WORKER_IPC_WORKER_H_
+#ifndef ASSAY_RUNNER_WORKER_IPC_PARENT_WORKER_H_
+#define ASSAY_RUNNER_WORKER_IPC_PARENT_WORKER_H_
 
 #include <atomic>
 #include <optional>
 #include <string>
 
+#include "runner/base/handles.h"
 #include "runner/proto/worker.pb.h"
-#include "runner/worker/ipc/exchange.h"
-#include "runner/worker/ipc/process.h"
+#include "runner/worker/ipc/parent/process.h"
+#include "runner/worker/ipc/protocol.h"
 
 namespace assay {
 
@@ -23,6 +24,24 @@ struct Source {
   bool rival_only = false;     // It has no tests of its own, and the run can do without it.
   bool python = false;         // The command is an interpreter, which is slow to start.
   double warm_up_seconds = 0;  // For each warm-up, and for loading Python. Zero for the default.
+};
+
+// The runner's end. Workers inherit the descriptors.
+class Exchange {
+ public:
+  Exchange();
+
+  int inputs() const { return inputs_.get(); }
+  int outputs() const { return outputs_.get(); }
+  // Holds the operands of what is timed, so that both sides of a pair use the same pages.
+  int pages() const { return pages_.get(); }
+  // Gives the memory back. No worker may be using it.
+  void Release() const;
+
+ private:
+  Fd inputs_;
+  Fd outputs_;
+  Fd pages_;
 };
 
 // Thrown by a waiting call once its `stop` is set.
@@ -62,4 +81,4 @@ class Worker {
 
 }  // namespace assay
 
-#endif  // ASSAY_RUNNER_WORKER_IPC_WORKER_H_
+#endif  // ASSAY_RUNNER_WORKER_IPC_PARENT_WORKER_H_

@@ -1,12 +1,13 @@
-#include "runner/worker/ipc/channel.h"
+#include "runner/worker/ipc/protocol.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdint>
 #include <cstring>
-
-#include "runner/proto/worker.pb.h"
 
 namespace assay {
 namespace {
@@ -62,15 +63,31 @@ bool TakeMessage(std::string& bytes, google::protobuf::MessageLite& message) {
   return parsed;
 }
 
-WarmUpNotice::~WarmUpNotice() {
-  // A kernel may have forked, and returned in both processes.
-  if (getpid() == worker_) Announce(false);
+std::span<std::byte> MemoryFile::Edit(size_t size) {
+  struct stat file = {};
+  CheckSystem(fstat(fd_, &file), "fstat");
+  if (static_cast<size_t>(file.st_size) < size) {
+    CheckSystem(ftruncate(fd_, static_cast<off_t>(size)), "ftruncate");
+  }
+  return Map(size, PROT_READ | PROT_WRITE);
 }
 
-void WarmUpNotice::Announce(bool warming_up) {
-  proto::Reply notice;
-  notice.set_warming_up(warming_up);
-  Send(kChannelFd, notice);
+void MemoryFile::Write(size_t offset, std::span<const std::byte> bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t written = pwrite(fd_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (written < 0 && errno == EINTR) continue;
+    if (written < 0 && (errno == ENOMEM || errno == ENOSPC)) throw std::bad_alloc();
+    offset += CheckSystem(written, "pwrite");
+    bytes = bytes.subspan(written);
+  }
+}
+
+std::span<std::byte> MemoryFile::Map(size_t size, int protection) {
+  if (size > mapping_.size() || (protection & ~protection_) != 0) {
+    mapping_ = Mapping(std::max(size, size_t{64} << 20U), protection, fd_);
+    protection_ = protection;
+  }
+  return {mapping_.data(), size};
 }
 
 }  // namespace assay

@@ -1,4 +1,4 @@
-#include "runner/worker/accuracy/doubles.h"
+#include "runner/worker/accuracy/answer.h"
 
 #include <malloc.h>
 

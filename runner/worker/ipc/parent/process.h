@@ -1,10 +1,13 @@
 // A child process that cannot outlive its owner.
-#ifndef ASSAY_RUNNER_WORKER_IPC_PROCESS_H_
-#define ASSAY_RUNNER_WORKER_IPC_PROCESS_H_
+#ifndef ASSAY_RUNNER_WORKER_IPC_PARENT_PROCESS_H_
+#define ASSAY_RUNNER_WORKER_IPC_PARENT_PROCESS_H_
 
 #include <sys/types.h>
 
+#include <atomic>
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -48,6 +51,28 @@ class Process {
   std::shared_ptr<ForkServer> server_;  // Its parent, unless this process is.
 };
 
+class ForkServer {
+ public:
+  // Starts `worker`'s command as a server, and waits up to `seconds` for it.
+  ForkServer(Command worker, double seconds, const std::atomic<bool>* stop);
+
+  // As Process does. Returns -1 if there is no server, and then the worker has to be exec'd.
+  pid_t Start(const std::vector<int>& fds);
+  bool HasEnded(pid_t pid);
+  // Waits for it, and returns the status as waitpid gives it.
+  int Reap(pid_t pid);
+
+ private:
+  enum class Verb : uint8_t { kStart, kHasEnded, kReap };
+
+  // Nothing once the server has gone, which takes its workers with it.
+  std::optional<int32_t> Ask(Verb verb, pid_t pid, const std::vector<int>& fds = {});
+  std::optional<int32_t> Await(double seconds, const std::atomic<bool>* stop);
+
+  Fd channel_;
+  std::optional<Process> process_;
+};
+
 }  // namespace assay
 
-#endif  // ASSAY_RUNNER_WORKER_IPC_PROCESS_H_
+#endif  // ASSAY_RUNNER_WORKER_IPC_PARENT_PROCESS_H_

@@ -1,6 +1,6 @@
 // Which files a worker's code came from, and what was in them.
-#ifndef ASSAY_RUNNER_WORKER_IPC_LOADED_FILES_H_
-#define ASSAY_RUNNER_WORKER_IPC_LOADED_FILES_H_
+#ifndef ASSAY_RUNNER_WORKER_IPC_PARENT_LOADED_FILES_H_
+#define ASSAY_RUNNER_WORKER_IPC_PARENT_LOADED_FILES_H_
 
 #include <sys/types.h>
 
@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "runner/worker/ipc/worker.h"
+#include "runner/worker/ipc/parent/worker.h"
 
 namespace assay {
 
@@ -39,4 +39,4 @@ class LoadedFiles {
 
 }  // namespace assay
 
-#endif  // ASSAY_RUNNER_WORKER_IPC_LOADED_FILES_H_
+#endif  // ASSAY_RUNNER_WORKER_IPC_PARENT_LOADED_FILES_H_

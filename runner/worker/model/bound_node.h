@@ -1,12 +1,13 @@
 // An op's node with its kernel and buffers. Every function may throw Fault.
-#ifndef ASSAY_RUNNER_WORKER_MODEL_BOUND_OP_H_
-#define ASSAY_RUNNER_WORKER_MODEL_BOUND_OP_H_
+#ifndef ASSAY_RUNNER_WORKER_MODEL_BOUND_NODE_H_
+#define ASSAY_RUNNER_WORKER_MODEL_BOUND_NODE_H_
 
 #include <deque>
+#include <optional>
 #include <vector>
 
 #include "runner/proto/model.pb.h"
-#include "runner/worker/ipc/exchange.h"
+#include "runner/worker/ipc/worker_end.h"
 #include "runner/worker/kernel/kernel_call.h"
 #include "runner/worker/model/value_store.h"
 
@@ -62,6 +63,32 @@ class BoundOp {
   KernelCall call_;
 };
 
+class BoundStep {
+ public:
+  // Borrows all. The store has reached `node`.
+  BoundStep(Device& device, ValueStore& store, const Graph& graph, const Node& node);
+
+  void Launch();
+  // Whether later runs can leave it out.
+  bool idle() const { return node_.kind == Node::Kind::kView || store_.Lasts(node_.output); }
+  bool waits_for_host() const { return device_.has_streams() && !idle() && !copies_; }
+
+ private:
+  struct Copy {
+    std::span<const std::byte> from;
+    size_t to;
+  };
+  std::optional<std::vector<Copy>> PlanStridedCopy() const;
+  std::optional<std::vector<Copy>> PlanConcat() const;
+  void RunOnHost();
+
+  Device& device_;
+  ValueStore& store_;
+  const Graph& graph_;
+  const Node& node_;
+  std::optional<std::vector<Copy>> copies_;
+};
+
 }  // namespace assay
 
-#endif  // ASSAY_RUNNER_WORKER_MODEL_BOUND_OP_H_
+#endif  // ASSAY_RUNNER_WORKER_MODEL_BOUND_NODE_H_

@@ -1,4 +1,4 @@
-#include "runner/worker/ipc/loaded_files.h"
+#include "runner/worker/ipc/parent/loaded_files.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>

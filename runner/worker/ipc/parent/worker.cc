@@ -1,8 +1,9 @@
-#include "runner/worker/ipc/worker.h"
+#include "runner/worker/ipc/parent/worker.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -12,7 +13,6 @@
 #include <thread>
 
 #include "runner/base/text.h"
-#include "runner/worker/ipc/channel.h"
 
 namespace assay {
 namespace {
@@ -21,6 +21,15 @@ constexpr size_t kKeptOutput = 4000;
 constexpr std::chrono::milliseconds kWatchInterval(25);
 
 }  // namespace
+
+Exchange::Exchange()
+    : inputs_(CheckSystem(memfd_create("assay-inputs", MFD_CLOEXEC), "memfd_create")),
+      outputs_(CheckSystem(memfd_create("assay-outputs", MFD_CLOEXEC), "memfd_create")),
+      pages_(CheckSystem(memfd_create("assay-pages", MFD_CLOEXEC), "memfd_create")) {}
+
+void Exchange::Release() const {
+  for (const int fd : {inputs(), outputs(), pages()}) CheckSystem(ftruncate(fd, 0), "ftruncate");
+}
 
 Worker::Worker(const Source& source, const Exchange& exchange)
     : warm_up_seconds_(source.WarmUpSeconds()) {

@@ -1,0 +1,20 @@
+// Says what the wrong elements of an output have in common, as a hint at the fault.
+#ifndef ASSAY_RUNNER_WORKER_ACCURACY_EXPLAIN_H_
+#define ASSAY_RUNNER_WORKER_ACCURACY_EXPLAIN_H_
+
+#include <cstddef>
+#include <span>
+#include <string>
+
+#include "runner/worker/accuracy/compare.h"
+
+namespace assay {
+
+// Sets the `pattern` and `error_map` of `facts` for `runs[failed]`. The pattern stays empty when
+// the errors have nothing in common.
+void Explain(const Answer& answer, const Comparator& comparator, const proto::Traits& traits,
+             std::span<const RunOutput> runs, size_t failed, proto::OutputAccuracy& facts);
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_WORKER_ACCURACY_EXPLAIN_H_
