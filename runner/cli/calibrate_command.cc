@@ -8,7 +8,7 @@
 
 #include "runner/base/error.h"
 #include "runner/base/text.h"
-#include "runner/device/hardware_text.h"
+#include "runner/device/hardware.h"
 #include "runner/report/calibration_text.h"
 #include "runner/report/progress_bar.h"
 

@@ -9,7 +9,7 @@
 #include "runner/cli/arguments.h"
 #include "runner/cli/golden_commands.h"
 #include "runner/cli/shard_commands.h"
-#include "runner/device/hardware_text.h"
+#include "runner/device/hardware.h"
 #include "runner/measure/run.h"
 #include "runner/report/escape.h"
 #include "runner/report/listing.h"

@@ -8,7 +8,7 @@
 #include "runner/base/error.h"
 #include "runner/base/text.h"
 #include "runner/cli/project_flags.h"
-#include "runner/device/hardware_text.h"
+#include "runner/device/hardware.h"
 #include "runner/plan/catalogue.h"
 #include "runner/plan/cuda_rules.h"
 

@@ -5,7 +5,7 @@
 
 #include "runner/base/files/atomic_file.h"
 #include "runner/cli/upkeep.h"
-#include "runner/policy/golden/golden_file.h"
+#include "runner/policy/golden/golden_store.h"
 #include "runner/policy/golden/golden_update.h"
 
 namespace assay {

@@ -4,9 +4,10 @@
 
 #include <algorithm>
 
+#include "runner/base/fault.h"
 #include "runner/base/problem.h"
 #include "runner/device/cpu/cpu_device.h"
-#include "runner/device/cuda/cuda_kinds.h"
+#include "runner/device/cuda/cuda_device.h"
 #include "runner/device/hardware.h"
 
 namespace assay {
@@ -52,6 +53,12 @@ const DeviceKind& KindOf(std::string_view device) {
   static const DeviceKind unknown;
   const auto found = std::ranges::find(DeviceKinds(), device, &DeviceKind::name);
   return found != DeviceKinds().end() ? *found : unknown;
+}
+
+std::unique_ptr<Device> OpenDevice(std::string_view device) {
+  const DeviceKind& kind = KindOf(device);
+  if (kind.open == nullptr) throw Fault(proto::UNAVAILABLE, "this build has no support for it");
+  return kind.open();
 }
 
 const DeviceKind& GpuKindFor(std::string_view device) {

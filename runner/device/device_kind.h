@@ -10,13 +10,12 @@
 #include <string_view>
 #include <vector>
 
+#include "runner/device/device.h"
 #include "runner/proto/catalogue.pb.h"
 #include "runner/proto/result.pb.h"
 #include "runner/proto/worker.pb.h"
 
 namespace assay {
-
-class Device;
 
 struct DeviceKind {
   // The environment setting, as NAME=VALUE, under which a process sees only the GPU `gpu`.
@@ -61,6 +60,10 @@ const std::vector<DeviceKind>& DeviceKinds();
 
 // Plugins and result files can name any device. An unknown one gets a kind with no member set.
 const DeviceKind& KindOf(std::string_view device);
+
+// Only workers call this. Throws Fault, with the cause UNAVAILABLE if this machine or this build
+// has no such device.
+std::unique_ptr<Device> OpenDevice(std::string_view device);
 
 // The kind of GPU that a run with `--device device` shares among its workers and sanitizes. That is
 // the named kind if it is a GPU, and otherwise the first kind of GPU.

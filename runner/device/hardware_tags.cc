@@ -8,6 +8,7 @@
 
 #include "runner/base/error.h"
 #include "runner/base/text.h"
+#include "runner/device/device_kind.h"
 
 namespace assay {
 namespace {
@@ -50,6 +51,7 @@ constexpr auto kKnownTags = std::to_array<KnownTag>({
     {"sve2", Kind::kExtension, "aarch64"},
 });
 
+// The form in which tags are compared: lower case, without punctuation.
 std::string Squeeze(std::string_view word) {
   std::string squeezed = Lower(word);
   std::erase_if(squeezed, [](char c) { return c == '_' || c == '-' || c == '.'; });
@@ -60,7 +62,7 @@ bool AllDigits(std::string_view text) {
   return !text.empty() && text.find_first_not_of(kDigits) == std::string_view::npos;
 }
 
-// h100, a10g, l40s, gh200, rtx4090, rtxa6000.
+// Accepts words such as h100, a10g, l40s, gh200, rtx4090 and rtxa6000.
 bool IsGpuModel(std::string_view word) {
   const size_t digit = word.find_first_of(kDigits);
   if (digit == std::string_view::npos) return false;
@@ -73,7 +75,7 @@ bool IsGpuModel(std::string_view word) {
 
 // The tags that up to three words in a row of a GPU's name make: "RTX A6000" has two.
 std::vector<std::string> ModelTags(const proto::Environment& environment) {
-  std::string model = environment.device() == "cuda" ? environment.model() : "";
+  std::string model = KindOf(environment.device()).is_gpu ? environment.model() : "";
   std::ranges::replace(model, '-', ' ');
   const std::vector<std::string> words = Split(model, ' ');
   std::vector<std::string> tags;
@@ -130,7 +132,7 @@ bool HasTag(const proto::Environment& environment, const HardwareTag& tag) {
   const std::string name = Squeeze(tag.name);
   // A simulator may carry the tag of what it simulates, but a device is named by itself alone.
   if (tag.kind == Kind::kDevice) return Squeeze(environment.device()) == name;
-  if (tag.kind == Kind::kGpu && environment.device() == "cuda") return true;
+  if (tag.kind == Kind::kGpu && KindOf(environment.device()).is_gpu) return true;
   if (tag.kind == Kind::kGpuModel && std::ranges::count(ModelTags(environment), name) > 0) {
     return true;
   }
@@ -151,6 +153,10 @@ std::vector<HardwareTag> ExtensionsOf(std::string_view machine) {
     extensions.push_back({known.name, known.kind, known.machine});
   }
   return extensions;
+}
+
+bool HasArchitectureTag(const proto::Environment& environment) {
+  return KindOf(environment.device()).is_gpu && environment.architecture().starts_with("sm_");
 }
 
 std::string GpuModelTag(const proto::Environment& environment) {

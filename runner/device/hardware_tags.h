@@ -1,5 +1,6 @@
-// The words that describe hardware. They are the same on every machine, so that a misspelt one is
-// an error even where it would not have matched.
+// The vocabulary of hardware conditions: tags such as `avx2`, `sm_90` and `h100`, and versions such
+// as `cuda>=12.4`. It is the same on every machine, so a misspelt tag is an error even where it
+// would not have matched.
 #ifndef ASSAY_RUNNER_DEVICE_HARDWARE_TAGS_H_
 #define ASSAY_RUNNER_DEVICE_HARDWARE_TAGS_H_
 
@@ -19,7 +20,7 @@ struct HardwareTag {
   std::string machine;  // The CPU architecture that it implies, if any.
 };
 
-// Takes any case, with or without `_` and `-`. Throws InputError.
+// Accepts upper or lower case, with or without `_` and `-`. Throws InputError.
 HardwareTag ParseHardwareTag(std::string_view word);
 bool HasTag(const proto::Environment& environment, const HardwareTag& tag);
 // Whether no device has both.
@@ -27,12 +28,16 @@ bool Exclusive(const HardwareTag& a, const HardwareTag& b);
 
 // The vector extensions of a CPU architecture, the oldest first.
 std::vector<HardwareTag> ExtensionsOf(std::string_view machine);
-// "h100", or nothing for a model that has no tag.
+// Whether the name of the architecture is itself a tag, as a GPU's `sm_90` is.
+bool HasArchitectureTag(const proto::Environment& environment);
+
+// Returns a tag such as "h100", or an empty string for a model that has none.
 std::string GpuModelTag(const proto::Environment& environment);
 
-// The parts of `version`, as given for `key`: sm, cuda, cudnn and so on. Throws InputError.
+// Splits a version that a user wrote for `key`, such as sm or cudnn, into its numbers. Throws
+// InputError.
 std::vector<int> ParseHardwareVersion(std::string_view key, std::string_view version);
-// Empty when the environment has no such version.
+// The numbers of the environment's own version for `key`. It is empty if there is none.
 std::vector<int> HardwareVersion(const proto::Environment& environment, const std::string& key);
 
 }  // namespace assay

@@ -9,6 +9,7 @@
 #include "runner/base/error.h"
 #include "runner/base/install.h"
 #include "runner/cli/arguments.h"
+#include "runner/device/device_kind.h"
 #include "runner/measure/run.h"
 #include "runner/report/findings.h"
 #include "runner/report/summary.h"
@@ -93,7 +94,7 @@ class Batch : public internal::TestBatch {
 
  private:
   static std::string Key(const std::string& id, const std::string& device) {
-    return device == "cpu" ? id : id + "/" + device;
+    return KindOf(device).is_cpu ? id : id + "/" + device;
   }
 
   void RunSelected(const std::function<bool(size_t)>& selected) {

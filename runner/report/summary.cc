@@ -8,7 +8,7 @@
 #include <set>
 
 #include "runner/base/text.h"
-#include "runner/device/hardware_text.h"
+#include "runner/device/hardware.h"
 #include "runner/report/changes.h"
 #include "runner/report/escape.h"
 #include "runner/report/findings.h"

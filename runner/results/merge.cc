@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <google/protobuf/text_format.h>
 
 #include <algorithm>
 #include <map>
@@ -10,6 +9,7 @@
 
 #include "runner/base/error.h"
 #include "runner/base/text.h"
+#include "runner/device/machine_key.h"
 
 namespace assay {
 namespace {
@@ -104,17 +104,9 @@ void CheckEachOnce(const std::vector<ShardFile>& files) {
                      one ? "its file" : "their files"));
 }
 
-// Equal for the same device of the same machine. Room for jobs changes with the free memory.
-std::string KeyOf(proto::Environment environment) {
-  environment.clear_most_jobs();
-  std::string text;
-  google::protobuf::TextFormat::PrintToString(environment, &text);
-  return text;
-}
-
 // Lists each device that has results once, and points the parts' results at the new list.
 void MergeEnvironments(const std::vector<proto::Results*>& parts, proto::Results& merged) {
-  std::map<std::string, std::pair<const proto::Environment*, std::vector<proto::Result*>>> devices;
+  std::map<MachineKey, std::pair<const proto::Environment*, std::vector<proto::Result*>>> devices;
   for (proto::Results* part : parts) {
     std::map<uint32_t, std::vector<proto::Result*>> users;
     for (proto::Result& result : *part->mutable_results())
@@ -123,7 +115,7 @@ void MergeEnvironments(const std::vector<proto::Results*>& parts, proto::Results
       if (index >= static_cast<uint32_t>(part->environments_size()))
         Refuse(fmt::format("a file is damaged: {} has no environment", results[0]->id()));
       const proto::Environment& environment = part->environments(static_cast<int>(index));
-      auto& [example, all] = devices[KeyOf(environment)];
+      auto& [example, all] = devices[MachineKey(environment, MachineKey::kEverything)];
       if (example == nullptr) example = &environment;
       all.insert(all.end(), results.begin(), results.end());
     }

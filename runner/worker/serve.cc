@@ -11,6 +11,7 @@
 #include "runner/base/error.h"
 #include "runner/base/fault.h"
 #include "runner/base/text.h"
+#include "runner/device/device_kind.h"
 #include "runner/worker/accuracy/assess.h"
 #include "runner/worker/ipc/protocol.h"
 #include "runner/worker/kernel/overrun.h"
@@ -64,7 +65,7 @@ class Server {
     } else if (request.has_identify()) {
       *reply.mutable_environment() = ResourcesOf(request.identify()).device().Identify();
     } else if (request.has_count_gpus()) {
-      reply.set_gpus(CountGpus());
+      reply.set_gpus(GpuKindFor("").count());
     } else if (request.has_cases()) {
       const auto& specs = request.cases().specs();
       for (proto::Case& instance :

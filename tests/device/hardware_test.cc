@@ -5,7 +5,6 @@
 #include <random>
 
 #include "runner/device/cpu/cpu_identity.h"
-#include "runner/device/hardware_text.h"
 #include "tests/support/facts.h"
 #include "tests/support/refusal.h"
 

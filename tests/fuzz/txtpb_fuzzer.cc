@@ -8,7 +8,7 @@
 #include "runner/base/text.h"
 #include "runner/plan/project.h"
 #include "runner/plan/suite.h"
-#include "runner/policy/golden/golden_file.h"
+#include "runner/policy/golden/golden_store.h"
 #include "runner/policy/skiplist/edit.h"
 
 namespace assay {

@@ -1,8 +1,7 @@
-// The host's own processor and memory.
+// Runs and times kernels on the host's own processor, in memory that is fenced against overruns.
 #ifndef ASSAY_RUNNER_DEVICE_CPU_CPU_DEVICE_H_
 #define ASSAY_RUNNER_DEVICE_CPU_CPU_DEVICE_H_
 
-#include "runner/device/cpu/cpu_clock.h"
 #include "runner/device/device.h"
 
 namespace assay {
@@ -22,10 +21,12 @@ class CpuDevice : public Device {
                                   std::vector<std::byte>& staging) override;
 
   void Execute(const std::function<void()>& launch) override { launch(); }
-  Elapsed Time(const std::function<void()>& launch) override { return clock_.Time(launch); }
+  // The device's time is the wall time less the cost of reading the clock. If one thread did all
+  // the work and never slept, it also leaves out that thread's waits for a core.
+  Elapsed Time(const std::function<void()>& launch) override;
 
  private:
-  CpuClock clock_;
+  double clock_ns_ = -1;  // The cost of reading the clock. It is measured on first use.
 };
 
 }  // namespace assay

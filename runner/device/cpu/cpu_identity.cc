@@ -9,11 +9,18 @@
 
 #include "runner/base/machine.h"
 #include "runner/base/text.h"
+#include "runner/device/hardware_tags.h"
 
 namespace assay {
 namespace {
 
-// The first processor's fields.
+// What /proc/cpuinfo calls a vector extension.
+std::string LinuxName(const std::string& tag) {
+  if (tag == "amx") return "amx_tile";
+  return tag == "neon" ? "asimd" : tag;
+}
+
+// Returns the fields of the first processor.
 std::map<std::string, std::string> ReadCpuInfo() {
   std::map<std::string, std::string> fields;
   std::ifstream file("/proc/cpuinfo");
@@ -44,24 +51,12 @@ proto::Environment IdentifyCpu() {
   if (fields["vendor_id"] == "GenuineIntel") cpu.add_tags("intel");
   if (fields["vendor_id"] == "AuthenticAMD") cpu.add_tags("amd");
 
-  // Each as the kernel names it and as a tag. The last one present names the architecture.
-  using Extension = std::pair<const char*, const char*>;
+  // The newest extension that the processor has names its architecture.
   const std::vector<std::string> flags = Split(fields["flags"] + " " + fields["Features"], ' ');
-  for (const auto& [flag, tag] : {Extension{"sse4_2", "sse4_2"},
-                                  {"avx", "avx"},
-                                  {"f16c", "f16c"},
-                                  {"fma", "fma"},
-                                  {"avx2", "avx2"},
-                                  {"avx512f", "avx512f"},
-                                  {"avx512_bf16", "avx512_bf16"},
-                                  {"avx512_fp16", "avx512_fp16"},
-                                  {"amx_tile", "amx"},
-                                  {"asimd", "neon"},
-                                  {"sve", "sve"},
-                                  {"sve2", "sve2"}}) {
-    if (std::ranges::find(flags, flag) == flags.end()) continue;
-    cpu.add_tags(tag);
-    cpu.set_architecture(machine + "-" + tag);
+  for (const HardwareTag& extension : ExtensionsOf(machine)) {
+    if (std::ranges::count(flags, LinuxName(extension.name)) == 0) continue;
+    cpu.add_tags(extension.name);
+    cpu.set_architecture(machine + "-" + extension.name);
   }
   return cpu;
 }

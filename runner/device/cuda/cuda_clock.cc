@@ -14,9 +14,9 @@ constexpr std::chrono::milliseconds kLongestHold(50);
 
 }  // namespace
 
-Clock::Clock(const Context& context, Gate& gate)
+Clock::Clock(const Context& context, BlockingKernel& blocker)
     : context_(context),
-      gate_(gate),
+      blocker_(blocker),
       nvml_(context.BusId()),
       start_(NewEvent()),
       stop_(NewEvent()),
@@ -28,13 +28,13 @@ Owned Clock::NewEvent() const {
   return {event, context_.driver().cuEventDestroy_v2};
 }
 
-// What is left of a batch's time when its line is followed down to no kernels.
+// Returns the cost of the two events. It times one empty kernel and many, and extrapolates to none.
 double Clock::MeasureEvents() {
   constexpr int kMany = 17;
   const auto typical_ns = [&](int kernels) {
     std::vector<double> times(9);
     const auto launch = [&] {
-      for (int i = 0; i < kernels; ++i) gate_.LaunchNothing();
+      for (int i = 0; i < kernels; ++i) blocker_.LaunchNothing();
     };
     for (double& ns : times) ns = TimeWithEvents(launch, true).device_ns;
     return Median(times);
@@ -54,8 +54,8 @@ Elapsed Clock::TimeWithEvents(const std::function<void()>& launch, bool hold) {
   using std::chrono::steady_clock;
   const Driver& driver = context_.driver();
   context_.WaitForDevice("setting up the operands");
-  std::optional<Gate::Hold> held;
-  if (hold) held.emplace(gate_, context_.stream(), kLongestHold);
+  std::optional<BlockingKernel::Hold> held;
+  if (hold) held.emplace(blocker_, context_.stream(), kLongestHold);
   driver.Check(driver.cuEventRecord(start_.get(), context_.stream()), "recording an event");
   const steady_clock::time_point began = steady_clock::now();
   launch();
@@ -70,7 +70,7 @@ Elapsed Clock::TimeWithEvents(const std::function<void()>& launch, bool hold) {
   const double device_ns = 1e6 * milliseconds;
   return {.device_ns = device_ns,
           .wall_ns = std::max(wall.count(), device_ns),
-          .host_bound = hold && gate_.gave_up()};
+          .host_bound = hold && blocker_.gave_up()};
 }
 
 }  // namespace assay::cuda

@@ -1,15 +1,14 @@
-// Times work on a GPU's stream, between two events.
+// Measures how long a GPU takes to run a batch of calls, between two CUDA events.
 //
-// The stream is held until the whole batch is queued, so the device's time has no launch latency in
-// it. The events themselves take microseconds, as long as a small kernel does. That is measured
-// once, on empty kernels, and subtracted, so that the size of a batch does not change a call's
-// time.
+// The stream is blocked until the whole batch is queued, so the time holds no launch latency. The
+// events themselves take microseconds, as long as a small kernel does. Their cost is measured once
+// on empty kernels and subtracted, so the time of a call does not depend on the size of its batch.
 #ifndef ASSAY_RUNNER_DEVICE_CUDA_CUDA_CLOCK_H_
 #define ASSAY_RUNNER_DEVICE_CUDA_CUDA_CLOCK_H_
 
 #include <functional>
 
-#include "runner/device/cuda/cuda_gate.h"
+#include "runner/device/cuda/blocking_kernel.h"
 #include "runner/device/cuda/nvml.h"
 
 namespace assay::cuda {
@@ -17,10 +16,10 @@ namespace assay::cuda {
 // Every function may throw Fault.
 class Clock {
  public:
-  Clock(const Context& context, Gate& gate);
+  Clock(const Context& context, BlockingKernel& blocker);
 
-  // As Device::Time, or without `hold` as Device::TimeUnheld. The wall time is the host's time to
-  // queue the batch plus the time to run it.
+  // Implements Device::Time, or Device::TimeUnheld if `hold` is false. The wall time is the host's
+  // time to queue the batch plus the time to run it.
   Elapsed Time(const std::function<void()>& launch, bool hold);
 
  private:
@@ -29,7 +28,7 @@ class Clock {
   double MeasureEvents();
 
   const Context& context_;
-  Gate& gate_;
+  BlockingKernel& blocker_;
   Nvml nvml_;
   Owned start_;
   Owned stop_;

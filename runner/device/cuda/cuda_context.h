@@ -1,4 +1,5 @@
-// The first visible GPU, with a stream and memory on it. Every function may throw Fault.
+// Opens the first visible NVIDIA GPU, and provides a stream, memory and copies on it. Every
+// function may throw Fault.
 #ifndef ASSAY_RUNNER_DEVICE_CUDA_CUDA_CONTEXT_H_
 #define ASSAY_RUNNER_DEVICE_CUDA_CUDA_CONTEXT_H_
 
@@ -12,8 +13,8 @@
 
 namespace assay::cuda {
 
-// It is the device's primary context, which the plugins' CUDA runtimes use too. Whatever is made
-// from it must not outlive it.
+// This is the GPU's primary context, which the CUDA runtimes of plugins use too. Memory and handles
+// that are made from it must not outlive it.
 class Context {
  public:
   // The Fault has the cause UNAVAILABLE when there is no driver or no GPU.
@@ -22,7 +23,7 @@ class Context {
   Context& operator=(const Context&) = delete;
 
   const Driver& driver() const { return driver_; }
-  // Its own stream does not wait for the default stream, nor that for it.
+  // The context's own stream is non-blocking: it and the default stream never wait for each other.
   Handle stream() const { return default_stream_ ? nullptr : stream_.get(); }
   void UseDefaultStream(bool use);
 
@@ -35,7 +36,7 @@ class Context {
   // These two only queue the work.
   void Fill(std::span<std::byte> memory, std::byte value) const;
   void Copy(std::span<const std::byte> from, std::byte* to) const;
-  // These wait for the stream.
+  // These wait for the work. `doing` completes "while ..." in the message of a Fault.
   void Upload(std::span<const std::byte> from, std::byte* to) const;
   void Download(std::span<const std::byte> from, std::vector<std::byte>& to) const;
   void WaitForStream(const char* doing) const;

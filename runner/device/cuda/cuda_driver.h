@@ -1,6 +1,6 @@
-// The part of CUDA's driver API that the runner uses, loaded when a worker opens the device. It is
-// declared here so that the runner builds the same with and without a toolkit;
-// tests/nvidia/ holds it against NVIDIA's header.
+// Declares the part of CUDA's driver API that the runner uses, and loads it when a worker opens a
+// GPU. The runner therefore builds the same with and without a CUDA toolkit. The tests in
+// tests/nvidia/ compare these declarations with NVIDIA's header.
 #ifndef ASSAY_RUNNER_DEVICE_CUDA_CUDA_DRIVER_H_
 #define ASSAY_RUNNER_DEVICE_CUDA_CUDA_DRIVER_H_
 

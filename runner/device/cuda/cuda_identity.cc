@@ -45,7 +45,8 @@ void AddPeaks(const Context& context, int sm, proto::Environment& gpu) {
   }
 }
 
-// Of the first of `files` that is installed, or nothing. `getter` takes a libraryPropertyType.
+// Returns the version of the first of `files` that is installed, or an empty string. The function
+// named `getter` takes a libraryPropertyType.
 std::string LibraryVersion(std::initializer_list<const char*> files, const char* getter) {
   for (const char* file : files) {
     std::string error;

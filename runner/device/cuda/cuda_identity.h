@@ -1,4 +1,5 @@
-// What a GPU is, and what it can do at most.
+// Describes an NVIDIA GPU for result files and hardware conditions: its model, the versions of its
+// libraries, its peak rates, and how many tests it has room for.
 #ifndef ASSAY_RUNNER_DEVICE_CUDA_CUDA_IDENTITY_H_
 #define ASSAY_RUNNER_DEVICE_CUDA_CUDA_IDENTITY_H_
 

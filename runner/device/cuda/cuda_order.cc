@@ -14,10 +14,10 @@ namespace {
 using std::chrono::microseconds;
 using std::chrono::milliseconds;
 
-constexpr milliseconds kPatience(20);
+constexpr milliseconds kHoldTimeout(20);
 constexpr microseconds kHeadStart(100);
 
-// The host compares a part at a time.
+// The host downloads and compares this much at a time.
 constexpr size_t kPartBytes = size_t{16} << 20U;
 // Copies of up to this size are always made, and their memory is kept for the next test.
 constexpr size_t kKeptBytes = size_t{96} << 20U;
@@ -50,11 +50,11 @@ void OrderCheck::Execute(const std::function<void()>& launch, Operands operands,
     context_.Fill(operand.memory, operand.marker);
   }
   context_.WaitForStream("setting the operands aside");
-  std::optional<Gate::Hold> default_held;
+  std::optional<BlockingKernel::Hold> default_held;
   if (default_last && context_.stream() != nullptr)
-    default_held.emplace(default_gate_, nullptr, kPatience);
+    default_held.emplace(default_blocker_, nullptr, kHoldTimeout);
   {
-    const Gate::Hold hold(gate_, context_.stream(), kPatience);
+    const BlockingKernel::Hold hold(blocker_, context_.stream(), kHoldTimeout);
     for (const Watched& operand : watched) context_.Copy(operand.memory, operand.before.data());
     for (const Watched& operand : watched) context_.Copy(operand.contents, operand.memory.data());
     launch();
@@ -68,7 +68,7 @@ void OrderCheck::Execute(const std::function<void()>& launch, Operands operands,
   context_.WaitForDevice("running the kernel");
   const std::unique_ptr<Block> freed =
       copies_->bytes().size() > kKeptBytes ? std::move(copies_) : nullptr;
-  Judge(watched);
+  ThrowIfUnordered(watched);
 }
 
 std::vector<OrderCheck::Watched> OrderCheck::Watch(Operands operands) {
@@ -97,16 +97,17 @@ std::vector<OrderCheck::Watched> OrderCheck::Watch(Operands operands) {
   return watched;
 }
 
-// It may rightly be waiting for a stream that is held, so the wait is short.
+// Gives `stream` time to finish. It may rightly be waiting for a blocked stream, so the wait is
+// short.
 void OrderCheck::LetRun(Handle stream) const {
-  const auto deadline = std::chrono::steady_clock::now() + kPatience / 4;
+  const auto deadline = std::chrono::steady_clock::now() + kHoldTimeout / 4;
   while (context_.driver().cuStreamQuery(stream) == kNotReady &&
          std::chrono::steady_clock::now() < deadline) {
     std::this_thread::yield();
   }
 }
 
-void OrderCheck::Judge(const std::vector<Watched>& watched) {
+void OrderCheck::ThrowIfUnordered(const std::vector<Watched>& watched) {
   for (const Watched& operand : watched) {
     context_.Download(operand.before, then_);
     now_.assign(then_.size(), operand.marker);

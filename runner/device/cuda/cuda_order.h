@@ -1,16 +1,19 @@
-// Finds work that the runner's stream does not order.
+// Catches a kernel that does some of its work on another stream than the one it was given. Such a
+// kernel is right on an idle GPU, and races with its neighbours in a real model.
 //
-// The operands hold markers when the kernel is called, and the stream is held. Their real contents
-// arrive on the stream, just ahead of the kernel's work. Copies on the stream show the operands
-// before and after that work, so a marker that has changed was written too early, and an operand
-// that differs from its later copy too late. Work that only reads too early computes on markers,
-// and fails against the reference. None of this can blame a kernel that keeps to its stream.
+// When the kernel is called, its stream is blocked and its operands hold only marker bytes. Their
+// real contents are queued on the stream, just ahead of the kernel's work. Two snapshots are queued
+// too, one before and one after that work. A changed marker in the first was written too early, and
+// an operand that differs from the second was written too late. Work that only reads too early
+// computes on markers, and so fails against the reference. A kernel that keeps to its stream can
+// never be blamed.
 //
-// Work on the default stream can also be right by coming early, as when it clears a counter of the
-// kernel's own. So in every other run that stream is held too, until the runner's has finished.
+// Work on the default stream can also be right only because it comes early, as when it clears a
+// counter of the kernel's own. So every second run blocks the default stream too, until the
+// kernel's stream has finished.
 //
-// The copies take three times the memory that is watched. Where the GPU has no room for that, it is
-// only some stretches of each large operand, with both of its ends.
+// The copies take three times the memory that is watched. If the GPU has no room for that, only
+// some stretches of each large operand are watched, which include both of its ends.
 #ifndef ASSAY_RUNNER_DEVICE_CUDA_CUDA_ORDER_H_
 #define ASSAY_RUNNER_DEVICE_CUDA_CUDA_ORDER_H_
 
@@ -19,7 +22,7 @@
 #include <span>
 #include <vector>
 
-#include "runner/device/cuda/cuda_gate.h"
+#include "runner/device/cuda/blocking_kernel.h"
 
 namespace assay::cuda {
 
@@ -27,13 +30,14 @@ class OrderCheck {
  public:
   using Operands = std::span<const std::span<std::byte>>;
 
-  OrderCheck(const Context& context, Gate& gate)
-      : context_(context), gate_(gate), default_gate_(context) {}
+  OrderCheck(const Context& context, BlockingKernel& blocker)
+      : context_(context), blocker_(blocker), default_blocker_(context) {}
 
-  // As Device::ExecuteOrdered.
+  // Implements Device::ExecuteOrdered.
   void Execute(const std::function<void()>& launch, Operands operands, bool default_last);
 
  private:
+  // One stretch of an operand, with its real contents and its two snapshots.
   struct Watched {
     std::span<std::byte> memory;
     std::byte marker;
@@ -44,11 +48,11 @@ class OrderCheck {
 
   std::vector<Watched> Watch(Operands operands);
   void LetRun(Handle stream) const;
-  void Judge(const std::vector<Watched>& watched);
+  void ThrowIfUnordered(const std::vector<Watched>& watched);
 
   const Context& context_;
-  Gate& gate_;
-  Gate default_gate_;
+  BlockingKernel& blocker_;
+  BlockingKernel default_blocker_;
   std::unique_ptr<Block> copies_;
   std::vector<std::byte> then_;
   std::vector<std::byte> now_;

@@ -9,9 +9,9 @@
 namespace assay::cuda {
 namespace {
 
-// Of nvmlClocksEventReasons: a hardware slowdown, the two thermal slowdowns and the power brake.
-// The software power cap is the normal state of a loaded card. The others are settings, or mean
-// that the GPU is idle.
+// These bits of nvmlClocksEventReasons are a hardware slowdown, the two thermal slowdowns and the
+// power brake. The software power cap is the normal state of a loaded card. The others are
+// settings, or mean that the GPU is idle.
 constexpr uint64_t kThrottling = 0x8 | 0x20 | 0x40 | 0x80;
 
 template <class... Parameters>

@@ -98,7 +98,7 @@ std::vector<GoldenDifference> CompareGoldens(const GoldenStore& store,
 
   const proto::CaseGolden* reference = store.FindCase(result);
   if (reference != nullptr) {
-    // The kernel's golden then describes another question.
+    // If the case has changed, the kernel's golden is about other numbers, and is not compared.
     const GoldenDifference changed = CompareCase(*reference, digest);
     if (changed.cause != proto::NONE) return {changed};
   }

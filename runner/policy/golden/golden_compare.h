@@ -1,4 +1,5 @@
-// Says which part of a result differs from its goldens.
+// Compares one result with its goldens, and says what has changed: the inputs, the reference, the
+// kernel's error or its bits. Which of those changes fail a run is decided in verdict/.
 #ifndef ASSAY_RUNNER_POLICY_GOLDEN_GOLDEN_COMPARE_H_
 #define ASSAY_RUNNER_POLICY_GOLDEN_GOLDEN_COMPARE_H_
 
@@ -13,7 +14,8 @@ namespace assay {
 // Goldens describe the inputs of this seed only.
 inline constexpr uint32_t kGoldenSeed = 0;
 
-// Error levels move this much with the compiler, the library and the number of threads.
+// Whether an error level has really grown. Smaller changes come from the compiler, the library or
+// the number of threads.
 constexpr bool ClearlyLarger(double level, double than) { return level > 2 * than + 0.5; }
 
 struct GoldenDifference {
@@ -23,14 +25,18 @@ struct GoldenDifference {
   bool excused = false;  // It fails no run, whatever the flags.
 };
 
-// Whether the kernel ran to its end, within the limits.
+// Whether the kernel ran to its end, and its outputs were within the limits.
 bool PassedReference(const proto::Accuracy& accuracy);
+// Whether the kernel said that it does not support the case.
 bool Declined(const proto::Accuracy& accuracy);
+// Whether a `flaky` entry of a skip list applies to the test.
 bool ListedFlaky(const proto::Result& result);
 
+// The cause is NONE if the inputs and the reference are still those of the golden.
 GoldenDifference CompareCase(const proto::CaseGolden& golden, const proto::ReferenceDigest& digest);
 
-// Empty when nothing differs. Bits are compared only with `same_bits_expected`.
+// Returns every difference, so it is empty if nothing has changed. Bits are compared only with
+// `same_bits_expected`.
 std::vector<GoldenDifference> CompareGoldens(const GoldenStore& store,
                                              const proto::Environment& environment,
                                              const proto::Result& result, bool same_bits_expected);

@@ -1,18 +1,157 @@
 #include "runner/policy/golden/golden_store.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
+#include <cmath>
 #include <span>
 
 #include "runner/base/files/text_file.h"
+#include "runner/base/files/text_proto.h"
+#include "runner/base/hash.h"
+#include "runner/base/text.h"
+#include "runner/device/machine_key.h"
 
 namespace assay {
 namespace {
 
+// Escapes a name from a plugin or a result file, so that it is one harmless part of a path.
+std::string FileName(std::string_view name) {
+  constexpr std::string_view kPlain =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.";
+  std::string escaped;
+  for (const char c : name) {
+    const bool plain = kPlain.find(c) != std::string_view::npos && (c != '.' || !escaped.empty());
+    escaped += plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<uint8_t>(c));
+  }
+  // A model's backend with many bindings can outgrow what file systems allow.
+  if (escaped.size() > 200) escaped = escaped.substr(0, 180) + "~" + HashText(Hash(name));
+  return escaped.empty() ? "%" : escaped;
+}
+
+// Removes the first part of an id, and returns it as a file name.
+std::string TakePart(std::string_view& id) {
+  const std::string_view part = id.substr(0, id.find('/'));
+  id.remove_prefix(std::min(part.size() + 1, id.size()));
+  return FileName(part);
+}
+
+template <class Record>
+std::string RecordStart(const char* kind, const Record& record) {
+  std::string text = fmt::format("{} {{ id: {}", kind, QuoteTextProto(record.id()));
+  if (record.op_version() != 1) text += fmt::format(" op_version: {}", record.op_version());
+  return text;
+}
+
+std::string Format(const proto::CaseGolden& record) {
+  std::string text = RecordStart("reference", record);
+  text += " inputs: " + QuoteTextProto(record.inputs());
+  if (!record.values().empty()) {
+    text += fmt::format(" values: [{:.7g}]", fmt::join(record.values(), ", "));
+  }
+  return text + " }\n";
+}
+
+std::string Format(const proto::KernelGolden& record) {
+  std::string text = RecordStart("test", record);
+  if (record.error_size() == 1) text += fmt::format(" error: {:.3g}", record.error(0));
+  if (record.error_size() > 1) {
+    text += fmt::format(" error: [{:.3g}]", fmt::join(record.error(), ", "));
+  }
+  if (!record.bits().empty()) text += " bits: " + QuoteTextProto(record.bits());
+  if (record.declined()) text += " declined: true";
+  return text + " }\n";
+}
+
+// Larger numbers could round to infinity when they are written.
+bool Storable(double value) { return std::abs(value) <= 1.7e308; }
+
+bool Valid(const proto::CaseGolden& record) {
+  return !record.inputs().empty() && std::ranges::all_of(record.values(), Storable);
+}
+
+bool Valid(const proto::KernelGolden& record) {
+  return std::ranges::all_of(record.error(), [](double level) {
+    return level == kNoErrorLevel || (level >= 0 && Storable(level));
+  });
+}
+
+template <class Record>
+void Index(google::protobuf::RepeatedPtrField<Record>& records, const std::vector<Place>& places,
+           std::map<std::string, Record>& by_id) {
+  for (int i = 0; i < records.size(); ++i) {
+    Record& record = records[i];
+    if (record.id().empty() || !Valid(record)) {
+      places[i].Refuse(
+          "this record lacks a field or has an impossible number; restore the file, or delete the "
+          "line and run --update-goldens");
+    }
+    if (!record.has_op_version()) record.set_op_version(1);
+    const auto [held, added] = by_id.try_emplace(record.id(), record);
+    // A merge in version control may keep the same line twice.
+    if (added || Format(held->second) == Format(record)) continue;
+    int first = 0;
+    while (records[first].id() != record.id()) ++first;
+    places[i].Refuse(fmt::format("`{}` has another record on line {}; delete the wrong one",
+                                 record.id(), places[first].line));
+  }
+}
+
+// Leaves out the built-in layer, which is the last, if `users_only`.
 std::span<const GoldenFile> Usable(std::span<const GoldenFile> layers, bool users_only) {
   return users_only && !layers.empty() ? layers.first(layers.size() - 1) : layers;
 }
 
 }  // namespace
+
+GoldenFile ParseGoldens(const std::string& text, const std::string& name) {
+  proto::GoldenFile message;
+  Places places = ParseTextProto(text, name, kGoldenVersion, message);
+  GoldenFile goldens;
+  goldens.libraries = message.libraries();
+  goldens.case_set = std::max(message.case_set(), 1U);
+  Index(*message.mutable_reference(), places["reference"], goldens.references);
+  Index(*message.mutable_test(), places["test"], goldens.tests);
+  return goldens;
+}
+
+GoldenFile ReadGoldens(const std::filesystem::path& file) {
+  std::error_code error;
+  if (!std::filesystem::exists(file, error) && !error) return {};
+  return ParseGoldens(ReadText(file).utf8, Shown(file));
+}
+
+std::string FormatGoldens(const GoldenFile& goldens) {
+  std::string text =
+      fmt::format("# Written by assay --update-goldens.\nversion: {}\n", kGoldenVersion);
+  if (!goldens.libraries.empty()) text += "libraries: " + QuoteTextProto(goldens.libraries) + "\n";
+  if (goldens.case_set > 1) text += fmt::format("case_set: {}\n", goldens.case_set);
+  for (const auto& [id, record] : goldens.references) text += Format(record);
+  for (const auto& [id, record] : goldens.tests) text += Format(record);
+  return text;
+}
+
+GoldenKey CaseKey(const std::string& test_id, const proto::ReferenceDigest& digest) {
+  std::string_view rest = test_id;
+  return {"cases/" + TakePart(rest) + ".txtpb", digest.dtypes() + "/" + digest.case_name()};
+}
+
+GoldenKey KernelKey(const std::string& test_id, const proto::Environment& environment) {
+  std::string_view rest = test_id;
+  const std::string op = TakePart(rest);
+  const std::string kernel = TakePart(rest);
+  return {fmt::format("{}/{}/{}/{}.txtpb", FileName(environment.device()),
+                      FileName(environment.architecture()), kernel, op),
+          std::string(rest)};
+}
+
+std::string LibraryVersions(const proto::Environment& environment) {
+  std::vector<std::string> versions;
+  for (const auto& [name, version] : SoftwareVersions(environment))
+    versions.push_back(name + " " + version);
+  return Printable(fmt::format("{}", fmt::join(versions, ", ")));
+}
 
 GoldenStore::GoldenStore(const std::vector<std::filesystem::path>& folders)
     : folders_(DistinctFolders(folders)) {}

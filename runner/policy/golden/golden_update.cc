@@ -12,6 +12,7 @@
 #include "runner/base/files/folder_lock.h"
 #include "runner/base/files/text_file.h"
 #include "runner/base/text.h"
+#include "runner/device/device_kind.h"
 #include "runner/policy/golden/golden_compare.h"
 
 namespace assay {
@@ -31,8 +32,8 @@ double LevelOf(const proto::KernelGolden& record, int output) {
 }
 
 // Says how `record` differs from `old`. Levels that have only drifted are put back to the old ones,
-// so that neither noise in diffs nor a slow creep gets in.
-std::string Settle(const proto::KernelGolden& old, proto::KernelGolden& record) {
+// so that diffs stay quiet and an error cannot creep up over many updates.
+std::string Reconcile(const proto::KernelGolden& old, proto::KernelGolden& record) {
   if (old.op_version() != record.op_version()) {
     return fmt::format("op version {} -> {}", old.op_version(), record.op_version());
   }
@@ -105,7 +106,7 @@ class Update {
     return found != files_.end() ? found->second : files_[file] = ReadGoldens(file);
   }
 
-  // Without `what`, the record is new.
+  // Counts a change to a record. An empty `what` means that the record is new.
   void Note(const GoldenKey& key, const std::string& what) {
     GoldenChanges::File& file = changes_.files[folder_ / key.file];
     if (what.empty()) {
@@ -146,13 +147,13 @@ class Update {
     record.set_op_version(accuracy.reference().op_version());
     for (const proto::OutputAccuracy& output : accuracy.outputs()) {
       const bool steady = output.has_error_level() && std::isfinite(output.error_level());
-      // To a hundredth of a unit, where half a unit is the least that counts.
+      // Two decimals are enough, because a change of less than half a unit never counts.
       record.add_error(steady ? std::round(output.error_level() * 100) / 100 : kNoErrorLevel);
     }
     while (!record.error().empty() && *record.error().rbegin() == kNoErrorLevel) {
       record.mutable_error()->RemoveLast();
     }
-    if ((cpu_output_hashes_ || environment.device() == "cuda") && !ListedFlaky(result)) {
+    if ((cpu_output_hashes_ || KindOf(environment.device()).is_gpu) && !ListedFlaky(result)) {
       record.set_bits(accuracy.output_hash());
     }
 
@@ -162,7 +163,7 @@ class Update {
         held != file.tests.end() ? &held->second : below_.FindKernel(environment, result).record;
     std::string what;
     if (old != nullptr) {
-      what = old->declined() ? "no longer declined" : Settle(*old, record);
+      what = old->declined() ? "no longer declined" : Reconcile(*old, record);
       if (what.empty()) return;
     }
     Note(key, what);
@@ -171,6 +172,8 @@ class Update {
     file.libraries = LibraryVersions(environment);
   }
 
+  // Removes the golden of a test that the kernel now declines. One in a lower folder cannot be
+  // removed, so it is covered with a `declined` record.
   void Forget(const proto::Environment& environment, const proto::Result& result) {
     const GoldenKey key = KernelKey(result.id(), environment);
     auto& records = Open(key).tests;

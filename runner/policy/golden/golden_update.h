@@ -1,4 +1,5 @@
-// --update-goldens
+// Does the work of --update-goldens: it records the tests that passed in the user's folder of
+// goldens, and says what that changed.
 #ifndef ASSAY_RUNNER_POLICY_GOLDEN_GOLDEN_UPDATE_H_
 #define ASSAY_RUNNER_POLICY_GOLDEN_GOLDEN_UPDATE_H_
 
@@ -13,9 +14,10 @@
 namespace assay {
 
 struct GoldenTarget {
-  // The last is written, and gets only what those below it do not already say.
+  // Only the last folder is written. It gets just the records that the folders below it lack or
+  // have otherwise.
   std::vector<std::filesystem::path> folders;
-  bool cpu_output_hashes = true;
+  bool cpu_output_hashes = true;  // The hashes of outputs on a GPU are always recorded.
 };
 
 struct GoldenChanges {
@@ -33,7 +35,7 @@ struct GoldenChanges {
 // InputError.
 GoldenChanges UpdateGoldens(const GoldenTarget& target, std::span<const proto::Results> runs);
 
-// Lines for the terminal.
+// Returns lines for the terminal.
 std::string DescribeChanges(const GoldenChanges& changes);
 
 }  // namespace assay

@@ -6,6 +6,8 @@
 
 #include "runner/base/error.h"
 #include "runner/base/text.h"
+#include "runner/device/device_kind.h"
+#include "runner/device/hardware_tags.h"
 #include "runner/policy/skiplist/edit.h"
 
 namespace assay {
@@ -23,8 +25,8 @@ std::string Restrict(std::string text, std::string_view plain, char other) {
 // As narrow as the key of the goldens: an AVX-512 machine is `avx2` too, and runs other code.
 std::string Condition(const proto::Environment& environment) {
   const std::string& architecture = environment.architecture();
-  if (environment.device() == "cuda-sim") return environment.device();
-  if (environment.device() == "cuda" && architecture.starts_with("sm_")) return architecture;
+  if (KindOf(environment.device()).is_simulated) return environment.device();
+  if (HasArchitectureTag(environment)) return architecture;
   return "arch=" + Restrict(architecture, "_-.", '?');
 }
 

@@ -9,7 +9,7 @@
 #include <numeric>
 
 #include "runner/base/text.h"
-#include "runner/device/cuda/cuda_gate.h"
+#include "runner/device/cuda/blocking_kernel.h"
 #include "tests/device/scripted/gpu.h"
 
 namespace assay::scripted {
@@ -135,12 +135,12 @@ Result cuMemFree_v2(Address address) {
   return error;
 }
 Result cuMemHostAlloc(void** memory, size_t, unsigned) {
-  return Give(memory, new cuda::Gate::Flags());
+  return Give(memory, new cuda::BlockingKernel::Flags());
 }
 Result cuMemHostGetDevicePointer_v2(Address* address, void* memory, unsigned) {
   return Give(address, cuda::AddressOf(memory) ^ kDeviceBit);
 }
-Result cuMemFreeHost(void* memory) { return Delete<cuda::Gate::Flags>(memory); }
+Result cuMemFreeHost(void* memory) { return Delete<cuda::BlockingKernel::Flags>(memory); }
 Result cuMemsetD8Async(Address to, unsigned char value, size_t bytes, Handle stream) {
   return Gpu::Get().Queue(stream, {[=] {
                             std::memset(At(to), value, bytes);
@@ -177,7 +177,7 @@ Result cuEventElapsedTime(float* milliseconds, Handle start, Handle stop) {
   return Give(milliseconds, (*static_cast<double*>(stop) - *static_cast<double*>(start)) / 1e6);
 }
 
-// The runner loads its gate, and a kernel that has no arguments and does nothing.
+// The runner loads its blocking kernel, and a kernel that has no arguments and does nothing.
 Result cuModuleLoadData(Handle* module, const void*) { return Give(module, &Gpu::Get()); }
 Result cuModuleUnload(Handle) { return 0; }
 Result cuModuleGetFunction(Handle* kernel, Handle module, const char*) {
@@ -188,7 +188,7 @@ Result cuLaunchKernel(Handle, unsigned, unsigned, unsigned, unsigned, unsigned, 
   if (arguments == nullptr) return Gpu::Get().Launch(stream, 0, [] {});
   static size_t holds = 0;
   Gpu::Get().throttled = ++holds % Setting("SCRIPTED_GPU_THROTTLE", SIZE_MAX) == 0;
-  auto* flags = static_cast<cuda::Gate::Flags*>(At(*static_cast<Address*>(arguments[0])));
+  auto* flags = static_cast<cuda::BlockingKernel::Flags*>(At(*static_cast<Address*>(arguments[0])));
   const double end_ns =
       Gpu::Get().host_ns + static_cast<double>(*static_cast<uint64_t*>(arguments[1]));
   return Gpu::Get().Queue(

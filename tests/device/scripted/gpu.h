@@ -7,7 +7,7 @@
 //   SCRIPTED_GPU_LOG=FILE    gets the GPU's number for each allocation
 //   SCRIPTED_GPU_BYTES=N     its memory
 //   SCRIPTED_GPU_LOCK=FILE   it takes one process at a time
-//   SCRIPTED_GPU_THROTTLE=N  heat halves its speed during every Nth hold of the gate
+//   SCRIPTED_GPU_THROTTLE=N  heat halves its speed during every Nth hold of a stream
 //   SCRIPTED_GPU_CAPPED=1    it is always at its power cap
 //   SCRIPTED_GPU_SM=N        its architecture, in place of 90
 //   SCRIPTED_GPU_COSTS=FILE  gets a line `start 1` for each context, and `upload BYTES` for each

@@ -7,7 +7,7 @@
 #include <type_traits>
 
 #include "runner/base/text.h"
-#include "runner/device/cuda/cuda_gate.h"
+#include "runner/device/cuda/blocking_kernel.h"
 #include "tests/support/paths.h"
 
 namespace assay::cuda {
@@ -61,11 +61,11 @@ TEST(DriverApi, HasTheToolkitsConstants) {
   }
 }
 
-TEST(DriverApi, TheGateAssembles) {
+TEST(DriverApi, TheBlockingKernelAssembles) {
   const test::TempFolder folder;
   const std::string command = ShellQuote(ASSAY_TOOLKIT_BIN "/ptxas") + " -arch=sm_75 " +
-                              ShellQuote(folder.Write("gate.ptx", Gate::Ptx())) + " -o " +
-                              ShellQuote(folder / "gate.cubin");
+                              ShellQuote(folder.Write("blocking.ptx", BlockingKernel::Ptx())) +
+                              " -o " + ShellQuote(folder / "blocking.cubin");
   // NOLINTNEXTLINE(bugprone-command-processor): every word is quoted.
   EXPECT_EQ(std::system(command.c_str()), 0);
 }

@@ -1,4 +1,4 @@
-#include "runner/device/cuda/cuda_gate.h"
+#include "runner/device/cuda/blocking_kernel.h"
 
 #include <array>
 #include <atomic>
@@ -6,19 +6,19 @@
 namespace assay::cuda {
 
 // The driver compiles this for whatever GPU it has.
-const char* Gate::Ptx() {
+const char* BlockingKernel::Ptx() {
   return R"(
 .version 6.0
 .target sm_70
 .address_size 64
 
-.visible .entry gate(.param .u64 flags_argument, .param .u64 patience_argument) {
+.visible .entry block(.param .u64 flags_argument, .param .u64 timeout_argument) {
   .reg .pred %done;
   .reg .u32 %open;
-  .reg .u64 %flags, %patience, %start, %waited;
+  .reg .u64 %flags, %timeout, %start, %waited;
 
   ld.param.u64 %flags, [flags_argument];
-  ld.param.u64 %patience, [patience_argument];
+  ld.param.u64 %timeout, [timeout_argument];
   mov.u64 %start, %globaltimer;
 SPIN:
   ld.volatile.u32 %open, [%flags];
@@ -26,7 +26,7 @@ SPIN:
   @%done ret;
   mov.u64 %waited, %globaltimer;
   sub.u64 %waited, %waited, %start;
-  setp.ge.u64 %done, %waited, %patience;
+  setp.ge.u64 %done, %waited, %timeout;
   @!%done bra SPIN;
   st.volatile.u32 [%flags+4], 1;
   ret;
@@ -38,7 +38,7 @@ SPIN:
 )";
 }
 
-Gate::Gate(const Context& context) : context_(context) {
+BlockingKernel::BlockingKernel(const Context& context) : context_(context) {
   const Driver& driver = context.driver();
   const char* doing = "setting up the stream's gate";
   Handle handle = nullptr;
@@ -47,23 +47,24 @@ Gate::Gate(const Context& context) : context_(context) {
   driver.Check(driver.cuMemHostGetDevicePointer_v2(&flags_on_device_, handle, 0), doing);
   driver.Check(driver.cuModuleLoadData(&handle, Ptx()), doing);
   module_ = {handle, driver.cuModuleUnload};
-  driver.Check(driver.cuModuleGetFunction(&kernel_, handle, "gate"), doing);
+  driver.Check(driver.cuModuleGetFunction(&kernel_, handle, "block"), doing);
   driver.Check(driver.cuModuleGetFunction(&nothing_, handle, "nothing"), doing);
 }
 
-void Gate::Launch(Handle kernel, Handle stream, void** arguments) const {
+void BlockingKernel::Launch(Handle kernel, Handle stream, void** arguments) const {
   const Driver& driver = context_.driver();
   driver.Check(driver.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, arguments, nullptr),
                "launching a kernel of the runner's");
 }
 
-Gate::Hold::Hold(Gate& gate, Handle stream, std::chrono::nanoseconds patience) : gate_(gate) {
-  gate.flags().open = 0;
-  gate.flags().gave_up = 0;
+BlockingKernel::Hold::Hold(BlockingKernel& blocker, Handle stream, std::chrono::nanoseconds timeout)
+    : blocker_(blocker) {
+  blocker.flags().open = 0;
+  blocker.flags().gave_up = 0;
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  uint64_t patience_ns = patience.count();
-  std::array<void*, 2> arguments = {&gate.flags_on_device_, &patience_ns};
-  gate.Launch(gate.kernel_, stream, arguments.data());
+  uint64_t timeout_ns = timeout.count();
+  std::array<void*, 2> arguments = {&blocker.flags_on_device_, &timeout_ns};
+  blocker.Launch(blocker.kernel_, stream, arguments.data());
 }
 
 }  // namespace assay::cuda

@@ -1,0 +1,63 @@
+// A kernel that blocks a CUDA stream while the host queues work behind it. The clock uses it to
+// keep launch latency out of a time, and the order check to expose work on other streams.
+//
+// One GPU thread spins until the host sets a word of shared memory. It gives up after a timeout,
+// because the host may in turn be waiting for the GPU. That happens when a first launch loads code,
+// and when the kernel under test allocates or synchronises.
+#ifndef ASSAY_RUNNER_DEVICE_CUDA_BLOCKING_KERNEL_H_
+#define ASSAY_RUNNER_DEVICE_CUDA_BLOCKING_KERNEL_H_
+
+#include <chrono>
+#include <cstdint>
+
+#include "runner/device/cuda/cuda_context.h"
+
+namespace assay::cuda {
+
+class BlockingKernel {
+ public:
+  // These lie in memory that the host and the GPU share.
+  struct Flags {
+    uint32_t open;
+    uint32_t gave_up;
+  };
+
+  // Blocks `stream` until this object is destroyed, or until `timeout` has passed.
+  class Hold {
+   public:
+    // The GPU must have got past the previous hold of `blocker`, because both use the same flags.
+    Hold(BlockingKernel& blocker, Handle stream, std::chrono::nanoseconds timeout);
+    Hold(const Hold&) = delete;
+    Hold& operator=(const Hold&) = delete;
+    ~Hold() { blocker_.flags().open = 1; }
+
+   private:
+    BlockingKernel& blocker_;
+  };
+
+  explicit BlockingKernel(const Context& context);
+
+  // Whether the last hold timed out. Ask only once the stream is idle.
+  bool gave_up() const { return flags().gave_up != 0; }
+
+  // Queues a kernel that does nothing, which shows what a launch costs.
+  void LaunchNothing() const { Launch(nothing_, context_.stream(), nullptr); }
+
+  // The source of the kernels `block(Flags*, uint64_t timeout_ns)` and `nothing()`.
+  static const char* Ptx();
+
+ private:
+  void Launch(Handle kernel, Handle stream, void** arguments) const;
+  volatile Flags& flags() const { return *static_cast<Flags*>(flags_.get()); }
+
+  const Context& context_;
+  Owned flags_;
+  Address flags_on_device_ = 0;
+  Owned module_;
+  Handle kernel_ = nullptr;
+  Handle nothing_ = nullptr;
+};
+
+}  // namespace assay::cuda
+
+#endif  // ASSAY_RUNNER_DEVICE_CUDA_BLOCKING_KERNEL_H_
