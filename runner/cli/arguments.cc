@@ -8,16 +8,15 @@
 #include "runner/base/error.h"
 #include "runner/base/install.h"
 #include "runner/base/text.h"
-#include "runner/cli/calibrate_command.h"
+#include "runner/cli/commands.h"
 #include "runner/cli/flags.h"
-#include "runner/cli/init_command.h"
-#include "runner/cli/report_commands.h"
-#include "runner/cli/shard_commands.h"
-#include "runner/cli/skiplist_commands.h"
-#include "runner/cli/time_command.h"
 
 namespace assay {
 namespace {
+
+CLI::Option* AddTarget(CLI::App& app, const char* name, FlagSet::Target target, const char* help) {
+  return std::visit([&](auto* value) { return app.add_option(name, *value, help); }, target);
+}
 
 constexpr const char* kExamples = R"(Examples:
   assay --accuracy --plugin acme.so                    check your kernels
@@ -33,51 +32,106 @@ constexpr const char* kExamples = R"(Examples:
 A test's id is op/kernel/dtype/case, or model/backend/dtype/shape.
 Exit status: 0 clean, 1 a failing verdict, 2 bad usage or input, or no test ran.)";
 
-void AddSelection(CLI::App& app, Options& options, Flags& flags) {
-  const auto repeatable = [&](const char* name, std::vector<std::string>& values, const char* type,
-                              const char* help) {
-    app.add_option(name, values, help)->type_name(type)->allow_extra_args(false);
-  };
-  app.option_defaults()->group("Which tests");
-  repeatable("--plugin", flags.plugins, "FILE",
+void AddSelection(FlagSet set, Options& options, Flags& flags) {
+  set.Group("Which tests");
+  set.Option("--plugin", &flags.plugins, "FILE",
              "Load a plugin, and select only its kernels unless -k is given");
-  repeatable("-k", options.keep, "GLOB",
+  set.Option("-k", &options.keep, "GLOB",
              "Select the tests whose whole id matches; * also matches /");
-  repeatable("-x", options.drop, "GLOB", "Leave out the tests whose id matches");
-  app.add_option("--device", options.device,
-                 "Only this device, which must be there: cpu, cuda or cuda-sim")
-      ->type_name("NAME");
-  app.add_option("--dtype", options.dtype, "Only this dtype, such as bf16")->type_name("DTYPE");
-  repeatable("--shape", flags.shapes, "DIMS",
+  set.Option("-x", &options.drop, "GLOB", "Leave out the tests whose id matches");
+  set.Option("--device", &options.device, "NAME",
+             "Only this device, which must be there: cpu, cuda or cuda-sim");
+  set.Option("--dtype", &options.dtype, "DTYPE", "Only this dtype, such as bf16");
+  set.Option("--shape", &flags.shapes, "DIMS",
              "Run this case instead of the standard ones, such as 33x768 or 33x768-epsilon=1e-6");
-  repeatable("--suite", flags.suites, "FILE", "Run this file's cases instead of the standard ones");
-  app.add_option("--case-set", flags.case_set, "Leave out the built-in cases of later sets")
-      ->type_name("N");
-  app.add_option("--hardware", flags.hardware,
-                 "List another machine's tests and run nothing, such as 'h100 cuda=12.4'")
-      ->type_name("TAGS");
-  app.add_flag("--huge", options.huge, "Add the cases of over 2^31 elements, which need gigabytes");
-  app.add_flag("--cudnn", options.cudnn, "Check cuDNN's kernels too");
+  set.Option("--suite", &flags.suites, "FILE",
+             "Run this file's cases instead of the standard ones");
+  set.Option("--case-set", &flags.case_set, "N", "Leave out the built-in cases of later sets");
+  set.Option("--hardware", &flags.hardware, "TAGS",
+             "List another machine's tests and run nothing, such as 'h100 cuda=12.4'");
+  set.Switch("--huge", options.huge, "Add the cases of over 2^31 elements, which need gigabytes");
+  set.Switch("--cudnn", options.cudnn, "Check cuDNN's kernels too");
+  set.Option("--shard", &flags.shard, "I/N",
+             "Only part I of N, from 0; auto asks Slurm, Open MPI or GoogleTest's variables. "
+             "{shard} in an output file's name becomes I");
 }
 
-void AddChecks(CLI::App& app, Options& options, Flags& flags) {
-  app.option_defaults()->group("How they are checked");
-  app.add_option("--seed", options.seed, "Use other inputs")->type_name("N");
-  app.add_option("--repeat", options.repeat,
-                 "Run each test this many times; at least and by default 2")
-      ->type_name("N");
-  app.add_flag("--check-all", options.check_all,
-               "Compute the reference for every row of a very large case");
-  app.add_option("--goldens", flags.goldens, "Your goldens, on top of the built-in ones")
-      ->type_name("DIR");
-  app.add_option("--skiplists", flags.skiplists, "Your skip lists, on top of the built-in ones")
-      ->type_name("DIR");
+void AddModels(FlagSet set, Options& options, Flags& flags) {
+  set.Group("Whole models");
+  set.Option("--model", &options.models.names, "NAME",
+             "An ONNX file, t5_small, bert_base, resnet50, mobilenet_v3_large or all. It takes "
+             "--shape BATCHxSEQUENCE or --suite full");
+  set.Option("--use", &flags.uses, "OP=KERNEL",
+             "Give this op's nodes to that kernel, and time the model against itself without it");
+  set.Option("--backend", &options.models.backends, "NAME",
+             "Run the nodes on this backend, or on the first of several: fused+onednn");
+  set.Option("--onnx-tests", &options.models.onnx_tests, "DIR",
+             "Run ONNX's standard test folders in DIR against their stored outputs");
+}
+
+void AddChecks(FlagSet set, Options& options, Flags& flags) {
+  set.Group("How they are checked");
+  set.Option("--seed", &options.seed, "N", "Use other inputs");
+  set.Option("--repeat", &options.repeat, "N",
+             "Run each test this many times; at least and by default 2");
+  set.Switch("--check-all", options.check_all,
+             "Compute the reference for every row of a very large case");
+  set.Option("--goldens", &flags.goldens, "DIR", "Your goldens, on top of the built-in ones");
+  set.Option("--skiplists", &flags.skiplists, "DIR",
+             "Your skip lists, on top of the built-in ones");
   PolicyOptions& policy = options.policy;
-  app.add_flag("--update-goldens", policy.update_goldens,
-               "Record what passed, in this run or in the result files that follow");
-  app.add_flag("--require-goldens", policy.require_goldens, "Fail a test that has no golden");
-  app.add_flag("--bitwise", policy.bitwise, "Other bits than the golden's are a regression");
-  app.add_flag("--no-skip", policy.no_skip, "Run the tests that skip lists skip");
+  set.Switch("--update-goldens", policy.update_goldens,
+             "Record what passed, in this run or in the result files that follow");
+  set.Switch("--require-goldens", policy.require_goldens, "Fail a test that has no golden");
+  set.Switch("--bitwise", policy.bitwise, "Other bits than the golden's are a regression");
+  set.Switch("--no-skip", policy.no_skip, "Run the tests that skip lists skip");
+}
+
+void AddSpeedRules(FlagSet set, Options& options, Flags& flags) {
+  set.Group("What times are held against");
+  set.Option("--baseline", &options.speed.baselines, "OLD",
+             "An older plugin or build folder, to run side by side; or an older result file");
+  set.Option("--threshold", &flags.threshold, "PERCENT",
+             "The slowdown that must be caught; by default 5");
+  set.Option("--relative-to", &options.speed.relative_to, "KERNEL",
+             "Time each test side by side with this kernel");
+  set.Option("--min-speedup", &flags.min_speedup, "TIMES", "Require this speedup over that kernel");
+  set.Option("--time-budget", &flags.budget, "SECONDS",
+             "For all timing; it goes to the tests that are still undecided");
+  set.Switch("--fail-inconclusive", options.policy.fail_inconclusive,
+             "Fail the run when a verdict is INCONCLUSIVE");
+  set.Switch("--fail-on-counters", options.speed.fail_on_counters,
+             "Fail the run when a counter is not the baseline's");
+}
+
+void AddPython(FlagSet set, Flags& flags) {
+  set.Group("Python plugins");
+  set.Option("--python", &flags.interpreter, "PATH",
+             "The interpreter or virtual environment; by default python3");
+  set.Option("--baseline-python", &flags.baseline_interpreter, "PATH",
+             "Another one for --baseline");
+  set.Option("--warmup-timeout", &flags.warm_up_seconds, "SECONDS",
+             "For importing, and for each test's first call; by default 300 s");
+}
+
+void AddGpu(FlagSet set, Options& options, Flags& flags) {
+  set.Group("On a GPU");
+  set.Option("--cache", &flags.cache, "MODE",
+             "hot, the default, or cold: flush L2 before each timed call");
+  set.Switch("--graph", options.graph, "Time replays of a CUDA graph");
+  set.Switch("--sanitize", flags.sanitize, "Check under compute-sanitizer");
+}
+
+void AddResources(FlagSet set, Options& options, Flags& flags) {
+  set.Group("Resources");
+  set.Option("-j,--jobs", &flags.jobs, "N",
+             "Tests checked at once; by default one for each core, up to 16");
+  set.Option("--threads", &flags.threads, "N",
+             "Threads for a timed CPU kernel; by default one for each core");
+  set.Option("--timeout", &flags.timeout, "SECONDS",
+             "For one test; by default 30 s, and more for large cases");
+  set.Option("--memory-limit", &options.memory_limit_bytes, "GIB",
+             "For one worker; by default a share of what is free");
 }
 
 // Without a run, the words that --update-goldens leaves over are result files.
@@ -103,31 +157,6 @@ Arguments Print(std::string text) {
   return arguments;
 }
 
-void AddGpu(CLI::App& app, Options& options, Flags& flags) {
-  app.option_defaults()->group("On a GPU");
-  app.add_option("--cache", flags.cache,
-                 "hot, the default, or cold: flush L2 before each timed call")
-      ->type_name("MODE");
-  app.add_flag("--graph", options.graph, "Time replays of a CUDA graph");
-  app.add_flag("--sanitize", flags.sanitize, "Check under compute-sanitizer");
-}
-
-void AddResources(CLI::App& app, Options& options, Flags& flags) {
-  app.option_defaults()->group("Resources");
-  app.add_option("-j,--jobs", flags.jobs,
-                 "Tests checked at once; by default one for each core, up to 16")
-      ->type_name("N");
-  app.add_option("--threads", flags.threads,
-                 "Threads for a timed CPU kernel; by default one for each core")
-      ->type_name("N");
-  app.add_option("--timeout", flags.timeout,
-                 "For one test; by default 30 s, and more for large cases")
-      ->type_name("SECONDS");
-  app.add_option("--memory-limit", options.memory_limit_bytes,
-                 "For one worker; by default a share of what is free")
-      ->type_name("GIB");
-}
-
 void RefuseExtras(const CLI::App& app) {
   std::vector<std::string> extras = app.remaining(true);
   std::erase(extras, "--");
@@ -145,6 +174,28 @@ void RefuseExtras(const CLI::App& app) {
 
 }  // namespace
 
+void FlagSet::Group(const char* title) const { app_->option_defaults()->group(title); }
+
+void FlagSet::Option(const char* name, Target value, const char* type, const char* help,
+                     bool required) const {
+  AddTarget(*app_, name, value, help)->type_name(type)->allow_extra_args(false)->required(required);
+}
+
+void FlagSet::Switch(const char* name, bool& value, const char* help) const {
+  app_->add_flag(name, value, help);
+}
+
+void FlagSet::Positional(const char* name, Target value, const char* help, bool required) const {
+  AddTarget(*app_, name, value, help)->type_name("")->required(required);
+}
+
+FlagSet FlagSet::Subcommand(const char* name, const char* help,
+                            std::function<void()> chosen) const {
+  return FlagSet(*app_->add_subcommand(name, help)->callback(std::move(chosen)));
+}
+
+void FlagSet::Footer(const char* text) const { app_->footer(text); }
+
 Arguments ParseArguments(const std::vector<std::string>& words, const std::string& program,
                          bool own_kernels) {
   Arguments arguments;
@@ -158,31 +209,29 @@ Arguments ParseArguments(const std::vector<std::string>& words, const std::strin
   app.add_flag("--accuracy", options.accuracy, "Check every selected test");
   app.add_flag("--performance", options.performance,
                "Check the real layer shapes, and then time them");
-  AddSelection(app, options, flags);
-  ShardFlags shard;
-  shard.Declare(FlagSet(app));
-  flags.models.Declare(FlagSet(app), options);
-  AddChecks(app, options, flags);
-  flags.speed.Declare(FlagSet(app), options);
-  flags.python.Declare(FlagSet(app));
-  AddGpu(app, options, flags);
-  AddResources(app, options, flags);
-  app.option_defaults()->group("Output");
-  DeclareReportFlags(FlagSet(app), arguments);
-  app.add_option("--dump", options.dump_folder,
-                 "Write tensors as .npy for each mismatch, and for an id given to -k in full")
-      ->type_name("DIR");
+  const FlagSet set(app);
+  AddSelection(set, options, flags);
+  AddModels(set, options, flags);
+  AddChecks(set, options, flags);
+  AddSpeedRules(set, options, flags);
+  AddPython(set, flags);
+  AddGpu(set, options, flags);
+  AddResources(set, options, flags);
+  set.Group("Output");
+  DeclareReportFlags(set, arguments);
+  set.Option("--dump", &options.dump_folder, "DIR",
+             "Write tensors as .npy for each mismatch, and for an id given to -k in full");
 
-  app.option_defaults()->group("Options");
+  set.Group("Options");
   CLI::App* list = app.add_subcommand("list", "Print the selected tests, and run nothing");
   list->footer("It takes the flags that select tests; see assay --help.");
   list->add_flag("--ops", arguments.list_ops, "Print ops and their kernels instead");
-  DeclareMerge(FlagSet(app), arguments);
-  DeclareReportCommands(FlagSet(app), arguments);
-  DeclareSkipListCommands(FlagSet(app), arguments);
-  DeclareInit(FlagSet(app), arguments);
-  DeclareCalibrate(FlagSet(app), arguments);
-  DeclareTime(FlagSet(app), arguments);
+  DeclareMerge(set, arguments);
+  DeclareReportCommands(set, arguments);
+  DeclareSkipListCommands(set, arguments);
+  DeclareInit(set, arguments);
+  DeclareCalibrate(set, arguments);
+  DeclareTime(set, arguments);
 
   try {
     app.parse(std::vector(words.rbegin(), words.rend()));
@@ -209,13 +258,9 @@ Arguments ParseArguments(const std::vector<std::string>& words, const std::strin
         "this command runs no test and writes no report; leave out --json and the like");
   }
   flags.own_kernels = own_kernels;
-  flags.adds_entries = arguments.adds_entries;
-  flags.reads_results_only =
-      !arguments.loads_plugins || arguments.command == Arguments::Command::kUpdateGoldens;
+
   options.listing = arguments.command == Arguments::Command::kList;
-  shard.Apply(arguments);
-  flags.models.Apply(flags.shapes, flags.suites, options);
-  ApplyFlags(flags, program, options);
+  ApplyFlags(std::move(flags), arguments);
   return arguments;
 }
 

@@ -1,5 +1,3 @@
-#include "runner/cli/calibrate_command.h"
-
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -8,6 +6,7 @@
 
 #include "runner/base/error.h"
 #include "runner/base/text.h"
+#include "runner/cli/commands.h"
 #include "runner/device/hardware.h"
 #include "runner/report/calibration_text.h"
 #include "runner/report/progress_bar.h"

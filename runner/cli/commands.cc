@@ -1,16 +1,17 @@
 #include "runner/cli/commands.h"
 
+#include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <iostream>
 
 #include "runner/base/error.h"
 #include "runner/base/files/atomic_file.h"
 #include "runner/base/text.h"
 #include "runner/cli/arguments.h"
-#include "runner/cli/golden_commands.h"
-#include "runner/cli/shard_commands.h"
 #include "runner/device/hardware.h"
 #include "runner/measure/run.h"
+#include "runner/plan/devices.h"
 #include "runner/report/escape.h"
 #include "runner/report/listing.h"
 #include "runner/report/progress_bar.h"
@@ -32,7 +33,8 @@ int ListCommand(Arguments& arguments) {
   return 0;
 }
 
-// A gate with nothing to gate must not look like one that passed.
+// Notes each flag that had nothing to act on, so that a check which never ran does not look like
+// one that passed.
 void NoteIdleFlags(const Options& options, std::vector<std::string>& notes) {
   const SpeedOptions& speed = options.speed;
   const bool compares =
@@ -46,6 +48,16 @@ void NoteIdleFlags(const Options& options, std::vector<std::string>& notes) {
     notes.emplace_back("--fail-on-counters gates nothing without --baseline");
   if (!options.python.baseline_interpreter.empty() && speed.baselines.empty())
     notes.emplace_back("--baseline-python runs nothing without --baseline");
+}
+
+// Does what a sharded process owes its launcher. It must come before planning, and before any
+// thread starts.
+void EnterShard(const Options& options) {
+  // Bazel fails a sharded test that does not touch this file to say that it took only its part.
+  const char* status_file = std::getenv("GTEST_SHARD_STATUS_FILE");
+  if (status_file != nullptr && options.shard.origin.starts_with("GTEST"))
+    std::ofstream(status_file, std::ios::app).flush();
+  TakeRanksGpu(options);
 }
 
 int RunCommand(const Arguments& arguments) {

@@ -1,4 +1,6 @@
-// The command-line front.
+// The commands of the `assay` program. A run and `assay list` are in commands.cc. Every other
+// subcommand has its flags and its work in a file of its own, and one Declare function here, which
+// ParseArguments calls.
 #ifndef ASSAY_RUNNER_CLI_COMMANDS_H_
 #define ASSAY_RUNNER_CLI_COMMANDS_H_
 
@@ -6,11 +8,37 @@
 #include <string>
 #include <vector>
 
+#include "runner/cli/arguments.h"
+#include "runner/plan/plan.h"
+
 namespace assay {
 
-// Returns the exit status. Setting `stop` ends a run early.
+// Does what a command line asks, prints any error, and returns the exit status. Setting `stop` ends
+// a run early.
 int RunCommandLine(const std::vector<std::string>& words, const std::string& program,
                    const std::atomic<bool>& stop);
+
+// Each adds its subcommands to the program's flags. The one that is chosen calls
+// `arguments.Choose`.
+void DeclareCalibrate(FlagSet root, Arguments& arguments);
+void DeclareInit(const FlagSet& flags, Arguments& arguments);
+void DeclareMerge(const FlagSet& flags, Arguments& arguments);
+void DeclareReportCommands(FlagSet set, Arguments& arguments);
+void DeclareSkipListCommands(const FlagSet& flags, Arguments& arguments);
+void DeclareTime(FlagSet root, Arguments& arguments);
+
+// Adds --json and the other flags that ask for reports.
+void DeclareReportFlags(FlagSet set, Arguments& arguments);
+
+// Throws InputError for a flag that would change verdicts, in a command that only passes them on.
+void RefuseJudgingFlags(const Options& options, const char* command);
+
+// These three do the work of --update-goldens, and throw InputError. The first finds out before a
+// run whether its goldens could be written. The second records them after it, and returns lines
+// that say what changed. The third records those of result files, and returns the exit status.
+void CheckGoldensWritable(const Options& options, const Plan& plan);
+std::string RecordGoldens(const Options& options, const proto::Results& results);
+int UpdateGoldensCommand(const Arguments& arguments);
 
 }  // namespace assay
 

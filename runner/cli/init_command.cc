@@ -1,5 +1,4 @@
-#include "runner/cli/init_command.h"
-
+// `assay init DIR`, which copies the starter project into a folder.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -16,6 +15,7 @@
 #include "runner/base/install.h"
 #include "runner/base/programs.h"
 #include "runner/base/text.h"
+#include "runner/cli/commands.h"
 
 namespace assay {
 namespace {

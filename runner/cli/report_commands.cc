@@ -1,5 +1,3 @@
-#include "runner/cli/report_commands.h"
-
 #include <fmt/core.h>
 
 #include <memory>
@@ -8,6 +6,7 @@
 #include "runner/base/error.h"
 #include "runner/base/files/text_file.h"
 #include "runner/base/text.h"
+#include "runner/cli/commands.h"
 #include "runner/measure/baseline.h"
 #include "runner/measure/run.h"
 #include "runner/measure/timing/stored.h"

@@ -1,5 +1,3 @@
-#include "runner/cli/time_command.h"
-
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -7,6 +5,7 @@
 
 #include "runner/base/error.h"
 #include "runner/base/text.h"
+#include "runner/cli/commands.h"
 #include "runner/measure/run.h"
 #include "runner/measure/timing/command_duel.h"
 #include "runner/plan/speed_words.h"

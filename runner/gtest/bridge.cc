@@ -11,7 +11,7 @@
 #include "runner/cli/arguments.h"
 #include "runner/device/device_kind.h"
 #include "runner/measure/run.h"
-#include "runner/report/findings.h"
+#include "runner/report/failures.h"
 #include "runner/report/summary.h"
 #include "runner/worker/serve.h"
 

@@ -17,6 +17,7 @@
 namespace assay {
 namespace {
 
+// Asks for cases, and keeps one worker for each plugin that defines ops.
 class CaseAsker {
  public:
   explicit CaseAsker(const Options& options) : options_(options) {}
@@ -47,7 +48,7 @@ class CaseAsker {
       throw InputError(fmt::format("{}: {}: {}", user.origin, op.id(), error.what()));
     }
     spec.mutable_inputs()->Add(user.inputs.begin(), user.inputs.end());
-    // The first one can name the case.
+    // The case may be named after its first input, so they go in the op's order.
     std::stable_sort(spec.mutable_inputs()->begin(), spec.mutable_inputs()->end(),
                      [&](const proto::Tensor& a, const proto::Tensor& b) {
                        return IndexOf(op.operands(), a.name()) < IndexOf(op.operands(), b.name());
@@ -70,7 +71,7 @@ void CheckOpExists(const Catalogue& catalogue, const UserCase& user) {
                                DidYouMean(user.op, ids)));
 }
 
-// A standard case of the same name stands for it, unless that is only for some devices.
+// If a standard case has the same name it is kept instead, unless it runs only on GPUs.
 void AddUserCase(proto::Case instance, std::set<std::string>& names,
                  std::vector<proto::Case>& cases) {
   if (names.insert(instance.name()).second) return cases.push_back(std::move(instance));

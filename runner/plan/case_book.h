@@ -1,4 +1,5 @@
-// Gets each op's cases from a worker: the standard ones, or the user's in their place.
+// Collects the cases of each selected op. An op's definition lives in a plugin, so a worker is
+// asked for its standard cases, and to work out the shapes of those from --shape and suite files.
 #ifndef ASSAY_RUNNER_PLAN_CASE_BOOK_H_
 #define ASSAY_RUNNER_PLAN_CASE_BOOK_H_
 
@@ -11,12 +12,13 @@
 
 namespace assay {
 
+// The cases of each op, by the op's id.
 using CaseBook = std::map<std::string, std::vector<proto::Case>>;
-
-// Calls `use` on each op in turn, with its cases in the book. That may be on another thread, while
-// later ones are read. Adds to `notes` the ops that a user's case does not fit, and throws
-// InputError when it fits none.
 using CaseUser = std::function<void(const OpEntry&, const std::vector<proto::Case>&)>;
+
+// Calls `use` for each op in turn, with its cases as they lie in the book. It may do so on another
+// thread, while the cases of later ops are being read. If a user's case does not fit some of the
+// ops it adds a note, and if it fits none it throws InputError.
 CaseBook ReadCaseBook(const Catalogue& catalogue, const std::vector<const OpEntry*>& ops,
                       const Options& options, std::vector<std::string>& notes, const CaseUser& use);
 

@@ -28,7 +28,8 @@ Source BuiltInSource(const fs::path& path) {
 
 std::deque<Source> FindSources(const Options& options) {
   std::deque<Source> sources = {BuiltInSource(PrivateFolder() / "reference.so")};
-  // Timing needs the built-in kernels as baselines, and a model needs them for its other nodes.
+  // Timing reports a speed-up over the built-in kernels, and a model needs them for its other
+  // nodes.
   if (options.plugins.empty() || options.models.any() || !options.keep.empty() ||
       options.performance) {
     const fs::path folder = options.backend_folder.empty() ? PrivateFolder() / "plugins"
@@ -40,7 +41,7 @@ std::deque<Source> FindSources(const Options& options) {
   }
   if (std::optional<Source> torch = TorchBackend(options)) sources.push_back(std::move(*torch));
   for (const Source& given : options.plugins) {
-    // Another build's backend stands in for this one's.
+    // A backend from another build of assay replaces this build's backend of that name.
     const auto same = std::ranges::find_if(sources, [&](const Source& source) {
       return source.plugin == given.plugin ||
              (source.built_in &&

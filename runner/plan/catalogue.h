@@ -1,4 +1,5 @@
-// Every op and kernel that a run can see. It comes from workers: the runner loads no plugin.
+// Finds the plugins of a run, and lists every op and kernel that they register. The runner never
+// loads a plugin itself, since that could crash it: a worker loads each one and describes it.
 #ifndef ASSAY_RUNNER_PLAN_CATALOGUE_H_
 #define ASSAY_RUNNER_PLAN_CATALOGUE_H_
 
@@ -17,19 +18,20 @@ struct OpEntry {
 };
 
 struct KernelEntry {
-  // "op/kernel/dtype/"
+  // The start of the ids of its tests: "op/kernel/dtype/".
   std::string IdPrefix() const {
     return description.op() + "/" + description.name() + "/" + dtype + "/";
   }
 
   proto::Kernel description;
   const Source* source;
-  uint32_t index;  // In its source.
+  uint32_t index;  // Among the kernels of its source.
   std::string dtype;
   std::vector<std::string> dtypes;  // One for each of the op's operands.
 };
 
-// Throws InputError when there is no such file.
+// Describes how to start a worker for a shared library or a Python file. Throws InputError if there
+// is no such file.
 Source PluginSource(const std::string& path, const PythonOptions& python = {});
 
 // Starts a worker and has it load `source`. Throws InputError with whatever stopped it.
@@ -38,7 +40,7 @@ class LoadedWorker : public Worker {
   LoadedWorker(const Source& source, const Exchange& exchange, const Options& options);
   const proto::Catalogue& catalogue() const { return catalogue_; }
 
-  // For a request that takes no time worth measuring.
+  // Sends a quick request, such as one for cases, under a fixed time limit.
   proto::Reply Ask(const proto::Request& request) { return Call(request, limits_); }
 
  private:
@@ -54,7 +56,7 @@ class Catalogue {
   Catalogue& operator=(const Catalogue&) = delete;
 
   const std::map<std::string, OpEntry>& ops() const { return ops_; }
-  // By op, dtype, device and name.
+  // They are sorted by op, dtype, device and name.
   const std::vector<KernelEntry>& kernels() const { return kernels_; }
 
  private:

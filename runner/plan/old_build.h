@@ -1,4 +1,5 @@
-// Finds the plugins of an older build, from what --baseline names.
+// Turns what --baseline names into the plugins of the old build, so that a run can check and time
+// them side by side with the new ones. It may name plugins, a build folder or a result file.
 #ifndef ASSAY_RUNNER_PLAN_OLD_BUILD_H_
 #define ASSAY_RUNNER_PLAN_OLD_BUILD_H_
 
@@ -9,7 +10,7 @@
 
 namespace assay {
 
-// Whether `path` is a file, and no plugin.
+// Whether `path` is a file that is neither a shared library nor a Python plugin.
 bool IsResultFile(const std::string& path);
 
 // Options that select the old build's tests as `now` selects the new build's, on all shards. Adds

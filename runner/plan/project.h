@@ -1,4 +1,5 @@
-// The project file, assay.txtpb, which says where a repository keeps its plugins and data.
+// Reads the project file, assay.txtpb. It says where a repository keeps its plugins, suites,
+// goldens and skip lists, so that they need no flags.
 #ifndef ASSAY_RUNNER_PLAN_PROJECT_H_
 #define ASSAY_RUNNER_PLAN_PROJECT_H_
 
@@ -13,7 +14,7 @@ namespace assay {
 
 inline constexpr const char* kProjectFileName = "assay.txtpb";
 
-// A path that a file names, made absolute.
+// A path that a project or suite file names, made absolute, with the place to blame if it is wrong.
 struct NamedPath {
   // `written` is relative to `file`, with either kind of slash. Throws InputError if it is empty.
   NamedPath(std::string written, const std::filesystem::path& file, Place where);
@@ -38,7 +39,7 @@ struct Project {
   bool cpu_output_hashes = true;
 };
 
-// `text` is decoded. Throws InputError.
+// `text` is UTF-8. Throws InputError.
 Project ParseProject(const std::string& text, const std::filesystem::path& file);
 
 // Reads the nearest project file in or above `folder`, which is absolute. Without one, `folder` is

@@ -1,4 +1,5 @@
-// Python files as plugins. Their worker is the user's interpreter, which loads this library.
+// Turns a Python file into a plugin. Its worker is the user's own interpreter, which loads libassay
+// and then serves requests like any other worker.
 #ifndef ASSAY_RUNNER_PLAN_PYTHON_SOURCE_H_
 #define ASSAY_RUNNER_PLAN_PYTHON_SOURCE_H_
 
@@ -13,16 +14,19 @@ namespace assay {
 
 inline bool IsPythonFile(std::string_view path) { return path.ends_with(".py"); }
 
-// `name` is a program on PATH, a path, or a virtual environment's folder. Links are kept, since
-// they are what makes an environment. Throws InputError, which starts with `origin`.
+// `name` is a program on PATH, a path, or a virtual environment's folder. Symbolic links are not
+// resolved, because Python finds its environment from the path of the link. Throws InputError,
+// whose message starts with `origin`.
 std::string FindInterpreter(const std::string& name, std::string_view origin);
 
 // `file` is absolute. Throws InputError when there is no interpreter.
 Source PythonSource(const std::string& label, const std::filesystem::path& file,
                     const PythonOptions& python);
 
-// The torch backend, if a flag names it or a speedup entry is over it. It takes seconds to load,
-// and needs PyTorch. An entry may be meant for another machine, so it gives only a rival.
+// Returns the built-in torch backend only if the run needs it, because it takes seconds to load and
+// needs PyTorch. It is needed if a flag names it, or if a skip list requires a speed-up over it.
+// Such an entry may be meant for another machine, so the backend then serves only for comparison
+// and may fail to load.
 std::optional<Source> TorchBackend(const Options& options);
 
 }  // namespace assay

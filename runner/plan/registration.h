@@ -1,4 +1,5 @@
-// Checks what a plugin registers, and names its dtypes.
+// Checks that the ops and kernels which a plugin registers are well formed, and derives the dtypes
+// and traits that ids and reports show for a kernel.
 #ifndef ASSAY_RUNNER_PLAN_REGISTRATION_H_
 #define ASSAY_RUNNER_PLAN_REGISTRATION_H_
 
@@ -13,9 +14,12 @@ namespace assay {
 void CheckOp(const proto::Op& op);
 void CheckKernel(const proto::Op& op, const proto::Kernel& kernel);
 
-// As in ids: the kernel's distinct dtypes in order, but for operands that have their usual one.
+// The dtype in the ids of a kernel's tests, such as "bf16" or "f16+f32". It lists the distinct
+// dtypes of the operands in order, and leaves out an operand that has the dtype which the op gives
+// it.
 std::string TestDType(const proto::Op& op, const proto::Kernel& kernel);
-// One for each of the op's operands, those that the kernel leaves out too.
+// Returns a dtype for each of the op's operands, even for optional ones that the kernel does not
+// take.
 std::vector<std::string> OperandDTypes(const proto::Op& op, const proto::Kernel& kernel);
 
 // The traits that widen limits or excuse differing bits, as they are printed.

@@ -76,7 +76,7 @@ class Launchers {
                                  Has(name) ? "`" + Printable(variables_(name)) + "`" : "nothing"));
   }
 
-  // The script of a batch job or the shell of salloc: a job with nodes, and no step.
+  // Whether this is the script of a batch job or the shell of salloc, which have nodes but no step.
   bool InScript() const { return Has("SLURM_JOB_NODELIST"); }
 
   void SplitTasks(uint32_t tasks) {

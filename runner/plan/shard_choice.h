@@ -1,4 +1,5 @@
-// Reads --shard, and for `auto` the variables that schedulers set.
+// Works out which part of a run this process makes. --shard I/N says so directly, and --shard auto
+// reads the variables that GoogleTest, Slurm and Open MPI set.
 #ifndef ASSAY_RUNNER_PLAN_SHARD_CHOICE_H_
 #define ASSAY_RUNNER_PLAN_SHARD_CHOICE_H_
 
@@ -9,7 +10,7 @@
 
 namespace assay {
 
-// A variable's value, or null.
+// Looks up an environment variable, and returns null if it is not set.
 using Variables = std::function<const char*(const char*)>;
 
 // `text` is "I/N" or "auto". Throws InputError.

@@ -25,7 +25,7 @@ constexpr double kReferenceTests = 2;
 constexpr double kTimingTests = 6;
 constexpr double kSamplingWork = 2e6;
 
-// An integer, so that sums and comparisons agree on every machine.
+// The cost is an integer, so that sums and comparisons agree on every machine.
 uint64_t CostOf(const Job& job) {
   const auto timed = static_cast<double>(std::ranges::count(job.tests, true, &Test::timed));
   const double tests =
@@ -33,7 +33,8 @@ uint64_t CostOf(const Job& job) {
   return static_cast<uint64_t>(std::min(WorkOf(job) * tests + kSamplingWork * timed, 1e15));
 }
 
-// The shard of each job. The dearest case goes first, and each to the shard that has least.
+// Returns the shard of each job. Cases are dealt out from the most expensive down, each to the
+// shard that has the least work so far.
 std::vector<uint32_t> Assign(const std::vector<Job>& jobs, uint32_t count) {
   struct Group {
     uint64_t cost = 0;
@@ -60,7 +61,7 @@ std::vector<uint32_t> Assign(const std::vector<Job>& jobs, uint32_t count) {
   return shards;
 }
 
-// By content alone, since each machine may keep them in another place.
+// Hashes only the entries, since each machine may keep the files in another place.
 std::string HashSkipLists(const PolicyOptions& policy) {
   const SkipLists lists(policy.skiplist_folders, DaysFromToday(0));
   uint64_t sum = 0;
@@ -69,7 +70,8 @@ std::string HashSkipLists(const PolicyOptions& policy) {
   return HashText(sum);
 }
 
-// Whatever changes verdicts without changing the list of tests.
+// Records whatever changes verdicts without changing the list of tests, so that `assay merge` can
+// refuse shards of different runs.
 void RecordSettings(const Options& options, proto::Shard& shard) {
   const auto set = [&](const char* name, const auto& value) {
     (*shard.mutable_settings())[name] = fmt::format("{}", value);

@@ -1,4 +1,5 @@
-// Divides a plan among shards. Each shard plans the whole run and comes to the same division.
+// Divides the tests of a run among its shards, so that each gets about the same work. Shards never
+// talk to each other: each plans the whole run, and comes to the same division.
 #ifndef ASSAY_RUNNER_PLAN_SHARD_SPLIT_H_
 #define ASSAY_RUNNER_PLAN_SHARD_SPLIT_H_
 

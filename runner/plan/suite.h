@@ -1,4 +1,5 @@
-// Suite files: a user's own cases, with inputs captured from production if they like.
+// Reads suite files, which list a user's own cases. A case gives an op with a shape, or with .npy
+// files of inputs that were captured from a real model.
 #ifndef ASSAY_RUNNER_PLAN_SUITE_H_
 #define ASSAY_RUNNER_PLAN_SUITE_H_
 
@@ -18,13 +19,15 @@ struct SuiteCase {
   Place place;
 };
 
-// Checks all that needs no op. `text` is decoded. Throws InputError.
+// Parses UTF-8 text, and checks all that can be checked without knowing the ops. Throws InputError.
 std::vector<SuiteCase> ParseSuite(const std::string& text, const std::filesystem::path& file);
 
-// Reads the headers of its files. Throws InputError.
+// Puts a case into the form that --shape gives. It reads the headers of the case's .npy files for
+// their shapes. Throws InputError.
 UserCase ToUserCase(const SuiteCase& item);
 
-// Throws InputError when the input's file cannot be what its operand was given.
+// Throws InputError if a captured file holds 16-bit integers where the op expects floats. That is
+// what saving the bits of a bf16 tensor gives.
 void CheckCapture(const proto::Op& op, const proto::Tensor& input);
 
 }  // namespace assay

@@ -4,10 +4,12 @@
 
 #include "assay/traits.h"
 #include "runner/base/problem.h"
+#include "runner/device/device_kind.h"
 
 namespace assay {
 namespace {
 
+// Adds a variant for each layout of this operand that the kernel says it can handle.
 void AddLayouts(const proto::Traits& traits, const proto::Operand& operand,
                 const proto::Tensor& tensor, std::vector<proto::Variant>& variants) {
   const auto& aliases = traits.in_place();
@@ -39,7 +41,7 @@ std::vector<proto::Variant> VariantsOf(const KernelEntry& kernel, const proto::C
   for (const proto::Case* other : probes) {
     if (other != &probe) *variants.emplace_back().mutable_previous_case() = *other;
   }
-  if (kernel.description.device() == "cpu") {
+  if (KindOf(kernel.description.device()).is_cpu) {
     for (const int threads : {1, 16}) variants.emplace_back().set_threads(threads);
   }
   for (const proto::Operand& operand : kernel.description.operands()) {

@@ -1,4 +1,6 @@
-// The other ways in which a probe case is put to a kernel.
+// Makes the extra tests that are derived from a probe, which is a small case that its op marks with
+// kAssayProbe. Each variant runs the probe with one thing changed: new values in the same buffers,
+// another case just before it, the number of threads, or the layout of one operand.
 #ifndef ASSAY_RUNNER_PLAN_VARIANTS_H_
 #define ASSAY_RUNNER_PLAN_VARIANTS_H_
 
@@ -8,7 +10,8 @@
 
 namespace assay {
 
-// `probes` are all of the op's. BROADCAST variants need the operand's values repeated.
+// `probes` are all the probes of the op. For a BROADCAST variant, the caller must also make the
+// operand's values repeat.
 std::vector<proto::Variant> VariantsOf(const KernelEntry& kernel, const proto::Case& probe,
                                        const std::vector<const proto::Case*>& probes);
 

@@ -14,7 +14,8 @@ namespace {
 
 std::string Percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
 
-// What a fixed percentage would do with times from two separate processes, well apart.
+// Counts the false alarms of the naive rule, which compares the times of two separate processes
+// with a fixed percentage.
 Replayed ReplayFixedRule(const std::vector<double>& times, double percent) {
   Replayed replayed;
   for (size_t i = 0; i < times.size() && times.size() > 1; ++i) {
@@ -63,10 +64,8 @@ std::string DescribeCalibration(const std::vector<SelfDuel>& duels, double thres
     Add(ReplayFixedRule(duel.process_ns, threshold_percent), fixed);
   }
 
-  std::string text;
-  for (const std::string& line : AlignColumns(rows, "lrrrrr")) text += line + "\n";
-  text +=
-      notes +
+  std::string text =
+      TableText(rows, "lrrrrr") + notes +
       fmt::format(
           "\nNoise in a ratio of identical code: {} from separate processes, {} side by side.\n",
           Percent(Median(apart)), Percent(Median(paired)));

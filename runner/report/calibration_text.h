@@ -1,4 +1,5 @@
-// What `assay calibrate` prints.
+// Makes the text of `assay calibrate`: how noisy this machine is, how often identical code would be
+// called slower, and the smallest slowdown that would be caught.
 #ifndef ASSAY_RUNNER_REPORT_CALIBRATION_TEXT_H_
 #define ASSAY_RUNNER_REPORT_CALIBRATION_TEXT_H_
 

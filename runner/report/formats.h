@@ -1,4 +1,5 @@
-// The report files. Each is a function of the results alone.
+// The report formats other than JSON, each in a file of its own. A report depends only on the
+// results, so `assay report` can make the same one later from a result file.
 #ifndef ASSAY_RUNNER_REPORT_FORMATS_H_
 #define ASSAY_RUNNER_REPORT_FORMATS_H_
 
@@ -13,12 +14,13 @@ namespace assay {
 inline constexpr size_t kMaxMarkdownBytes = 60000;
 
 std::string MarkdownReport(const Comparison& comparison);
-// Valid under both Ant's schema and Jenkins's.
+// The XML is valid under both Ant's schema and Jenkins's.
 std::string JunitReport(const Comparison& comparison);
-// A row for each test.
+// The table has a row for each test.
 std::string CsvReport(const Comparison& comparison);
+// The page holds its own data, style and script, so it works offline.
 std::string HtmlReport(const Comparison& comparison);
-// Workflow commands, which GitHub Actions shows on the pull request.
+// Returns workflow commands, which GitHub Actions shows on the pull request.
 std::string Annotations(const Comparison& comparison);
 
 }  // namespace assay

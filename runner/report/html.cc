@@ -8,8 +8,8 @@
 
 #include "runner/report/escape.h"
 #include "runner/report/formats.h"
-#include "runner/report/model_table.h"
 #include "runner/report/page.inc"
+#include "runner/report/tables.h"
 #include "runner/report/wording.h"
 
 namespace assay {

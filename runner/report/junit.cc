@@ -4,7 +4,7 @@
 #include <map>
 
 #include "runner/report/escape.h"
-#include "runner/report/findings.h"
+#include "runner/report/failures.h"
 #include "runner/report/formats.h"
 #include "runner/report/wording.h"
 

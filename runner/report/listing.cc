@@ -8,6 +8,7 @@
 
 #include "runner/base/case_name.h"
 #include "runner/base/text.h"
+#include "runner/device/device_kind.h"
 #include "runner/device/hardware.h"
 
 namespace assay {
@@ -44,7 +45,7 @@ std::string ListTests(const Plan& plan, const Policy& policy) {
     for (const Test& test : job.tests) {
       const proto::Environment& environment = plan.environments[test.environment];
       text += test.id;
-      if (environment.device() != "cpu") text += "  on " + environment.device();
+      if (!KindOf(environment.device()).is_cpu) text += "  on " + environment.device();
       const std::string& needs = test.kernel->description.traits().hardware();
       if (!HardwareMatches(needs, environment)) text += "  needs " + Printable(needs);
       for (const std::string& entry : policy.Find(test.id, environment).entries)

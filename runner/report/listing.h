@@ -1,4 +1,4 @@
-// What `assay list` prints.
+// Makes the text of `assay list`, which shows what a run would test without running anything.
 #ifndef ASSAY_RUNNER_REPORT_LISTING_H_
 #define ASSAY_RUNNER_REPORT_LISTING_H_
 
@@ -8,10 +8,11 @@
 
 namespace assay {
 
-// One id a line, with its device unless that is the CPU, and the skip-list entries that apply.
+// Lists one id a line, with its device unless that is the CPU, and the skip-list entries that
+// apply.
 std::string ListTests(const Plan& plan, const Policy& policy);
 
-// Each selected op's operands, attributes, shape and kernels.
+// Lists each selected op's operands, attributes, shape and kernels.
 std::string ListOps(const Plan& plan);
 
 }  // namespace assay

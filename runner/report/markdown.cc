@@ -6,9 +6,9 @@
 
 #include "runner/base/text.h"
 #include "runner/report/escape.h"
-#include "runner/report/findings.h"
+#include "runner/report/failures.h"
 #include "runner/report/formats.h"
-#include "runner/report/model_table.h"
+#include "runner/report/tables.h"
 #include "runner/report/wording.h"
 
 namespace assay {
@@ -126,11 +126,11 @@ Part Details(const proto::Results& results) {
   part.title = "Details, and commands that repeat each failure";
   part.folded = true;
   if (!results.tool().empty()) return part;
-  const std::vector<std::string> findings = DescribeFindings(results, Style());
-  for (auto finding = findings.rbegin(); finding != findings.rend(); ++finding) {
-    // Whole lines, so that no command is cut in the middle of a quoted word.
+  const std::vector<std::string> failures = DescribeFailures(results, Style());
+  for (auto failure = failures.rbegin(); failure != failures.rend(); ++failure) {
+    // Only whole lines are kept, so that no command is cut in the middle of a quoted word.
     std::string text;
-    for (const std::string& line : Split(Trim(*finding), '\n')) {
+    for (const std::string& line : Split(Trim(*failure), '\n')) {
       const bool command = line.starts_with("  $ ");
       if (command ? line.size() < 2000 : text.size() < 3000) {
         text += (command ? line : Lines(line, 400)) + "\n";
@@ -166,7 +166,7 @@ Part Times(const Comparison& comparison, const HardwareNames& places) {
   return part;
 }
 
-// With a baseline, only those that changed.
+// Describes each model test, or with a baseline only those that changed.
 Part Models(const Comparison& comparison, const HardwareNames& places) {
   std::set<const proto::Result*> changed;
   for (const Finding& finding : comparison.findings) changed.insert(finding.pair.now);

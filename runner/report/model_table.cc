@@ -1,5 +1,3 @@
-#include "runner/report/model_table.h"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -7,6 +5,8 @@
 #include <map>
 
 #include "runner/base/text.h"
+#include "runner/report/tables.h"
+#include "runner/report/wording.h"
 
 namespace assay {
 namespace {
@@ -62,9 +62,7 @@ std::string TimeByOp(const proto::Result& result) {
       row.insert(row.end(), {FormatNanoseconds(time.old_ns()),
                              fmt::format("{:.2f}×", time.old_ns() / time.ns())});
   }
-  std::string text;
-  for (const std::string& line : AlignColumns(rows, "llrrrrr")) text += line + "\n";
-  return text;
+  return TableText(rows, "llrrrrr");
 }
 
 }  // namespace
@@ -86,10 +84,9 @@ std::string ModelTable(const proto::Results& results, const Style& style) {
     if (run.taken().empty() || result.verdict() == proto::SKIP ||
         result.accuracy().reference().input_hash().empty())
       continue;
-    rows.push_back(
-        {Printable(result.id() + (result.device() == "cpu" ? "" : " on " + result.device())),
-         ErrorText(result), fmt::format("{:.0f}", Counter(result, "fused_nodes")),
-         FormatBytes(Counter(result, "peak_bytes")), Bindings(run)});
+    rows.push_back({Printable(result.id() + OnDevice(result.device())), ErrorText(result),
+                    fmt::format("{:.0f}", Counter(result, "fused_nodes")),
+                    FormatBytes(Counter(result, "peak_bytes")), Bindings(run)});
     for (const proto::ModelRun::Nodes& nodes : run.declined())
       rows.push_back({style.Dim("  " + Refusal(nodes))});
     if (!result.fails_run()) {
@@ -100,10 +97,9 @@ std::string ModelTable(const proto::Results& results, const Style& style) {
       times += style.Bold(Printable(result.id())) + "\n" + TimeByOp(result) + "\n";
   }
   if (rows.size() == 1) return "";
-  std::string text;
-  for (const std::string& line : AlignColumns(rows, "lrrrl")) text += line + "\n";
-  return text + style.Dim("The error is the outputs' RMS error, as a share of its limit.") +
-         "\n\n" + times;
+  return TableText(rows, "lrrrl") +
+         style.Dim("The error is the outputs' RMS error, as a share of its limit.") + "\n\n" +
+         times;
 }
 
 }  // namespace assay

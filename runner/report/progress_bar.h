@@ -1,4 +1,5 @@
-// Progress on standard error: a bar with the time left on a terminal, and plain lines elsewhere.
+// Shows the progress of a run on standard error. A terminal gets a bar with the time that is left,
+// and a log gets a plain line every ten seconds.
 #ifndef ASSAY_RUNNER_REPORT_PROGRESS_BAR_H_
 #define ASSAY_RUNNER_REPORT_PROGRESS_BAR_H_
 

@@ -9,7 +9,6 @@
 #include "runner/base/error.h"
 #include "runner/base/files/atomic_file.h"
 #include "runner/base/files/text_file.h"
-#include "runner/report/changes.h"
 #include "runner/report/escape.h"
 #include "runner/report/formats.h"
 #include "runner/report/json.h"

@@ -1,4 +1,5 @@
-// Writes the reports that a command was asked for, and prints its summary.
+// The last step of every command that has results: it writes the report files that were asked for,
+// and prints the summary.
 #ifndef ASSAY_RUNNER_REPORT_PUBLISH_H_
 #define ASSAY_RUNNER_REPORT_PUBLISH_H_
 
@@ -15,7 +16,7 @@ namespace assay {
 // A file's name is empty when it is not wanted, and - for standard output.
 struct ReportOptions {
   bool any() const { return !(json + markdown + junit + csv + html).empty() || annotations; }
-  // Each name with its flag.
+  // Pairs each flag with the member that holds its file's name.
   std::vector<std::pair<const char*, std::string*>> Files();
 
   std::string json;

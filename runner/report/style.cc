@@ -56,4 +56,11 @@ std::vector<std::string> AlignColumns(const std::vector<std::vector<std::string>
   return lines;
 }
 
+std::string TableText(const std::vector<std::vector<std::string>>& rows,
+                      std::string_view alignment) {
+  std::string text;
+  for (const std::string& line : AlignColumns(rows, alignment)) text += line + "\n";
+  return text;
+}
+
 }  // namespace assay

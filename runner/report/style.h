@@ -1,4 +1,4 @@
-// Colour and aligned columns for a terminal.
+// Formats text for a terminal, with colour where that is wanted and with aligned columns.
 #ifndef ASSAY_RUNNER_REPORT_STYLE_H_
 #define ASSAY_RUNNER_REPORT_STYLE_H_
 
@@ -13,7 +13,7 @@ namespace assay {
 class Style {
  public:
   explicit Style(bool colour = false) : colour_(colour) {}
-  // Colour on a terminal, unless NO_COLOR is set.
+  // Uses colour if `fd` is a terminal, unless NO_COLOR is set.
   static Style For(int fd);
 
   std::string Bold(std::string_view text) const { return Paint("1", text); }
@@ -33,6 +33,10 @@ bool IsTerminal(int fd);
 // heading, and is left as it is.
 std::vector<std::string> AlignColumns(const std::vector<std::vector<std::string>>& rows,
                                       std::string_view alignment);
+
+// The lines of AlignColumns as one text.
+std::string TableText(const std::vector<std::vector<std::string>>& rows,
+                      std::string_view alignment);
 
 }  // namespace assay
 

@@ -1,5 +1,3 @@
-#include "runner/report/timing_table.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,8 +5,11 @@
 #include <set>
 
 #include "runner/base/text.h"
+#include "runner/device/device_kind.h"
 #include "runner/measure/timing/peaks.h"
 #include "runner/measure/timing/verdicts.h"
+#include "runner/report/tables.h"
+#include "runner/report/wording.h"
 #include "runner/verdict/standing.h"
 
 namespace assay {
@@ -39,7 +40,8 @@ std::string Speedup(const proto::Timing& timing) {
                      timing.speedup_high());
 }
 
-// What holds the time up: the launch, or else the peak that it is nearer to.
+// Says what limits the kernel: its launch, or else the device's arithmetic or memory, whichever it
+// uses more of.
 std::string Bound(const proto::Timing& timing) {
   if (MostlyLaunch(timing)) return "launch";
   if (timing.percent_of_peak_flops() > timing.percent_of_peak())
@@ -48,7 +50,8 @@ std::string Bound(const proto::Timing& timing) {
                                       : "-";
 }
 
-// The columns depend on whether the run has a baseline.
+// Collects the rows of the table. Its columns depend on what the run measured, and on whether it
+// has a baseline.
 class TimesTable {
  public:
   TimesTable(const proto::Results& results, const Style& style) : style_(style) {
@@ -68,12 +71,12 @@ class TimesTable {
 
   void Add(const proto::Result& result) {
     const proto::Timing& timing = result.timing();
-    const bool cpu = result.device() == "cpu";
+    const bool cpu = KindOf(result.device()).is_cpu;
     const std::string group =
         Printable(fmt::format("{} {} {}", result.op(), result.dtype(), result.case_name()));
     if (std::exchange(heading_, group) != group && !result.kernel().empty())
       rows_.push_back({style_.Bold(group)});
-    Cells row = {"  " + Printable(result.kernel() + (cpu ? "" : " on " + result.device()))};
+    Cells row = {"  " + Printable(result.kernel() + OnDevice(result.device()))};
     if (changes_) {
       AddChange(timing, row);
     } else {
@@ -129,7 +132,7 @@ class TimesTable {
     const auto add = [&](bool applies, const std::string& method) {
       if (applies) methods_.insert(result.device() + ": " + method + ".");
     };
-    const bool cpu = result.device() == "cpu";
+    const bool cpu = KindOf(result.device()).is_cpu;
     add(!timing.cache().empty(),
         fmt::format("{}, {} cache", cpu ? Count(timing.threads(), "thread") : "device time",
                     timing.cache()));
@@ -162,7 +165,7 @@ class TimesTable {
   std::set<std::string> methods_;
 };
 
-// What was left open, or left out, without failing the run.
+// Lists the times that were inconclusive or not taken, where that does not fail the run.
 std::string Remarks(const proto::Results& results, const Style& style) {
   std::map<std::string, std::vector<std::string>> ids;
   for (const proto::Result& result : results.results()) {

@@ -9,6 +9,8 @@
 #include <unordered_map>
 
 #include "runner/base/text.h"
+#include "runner/device/device_kind.h"
+#include "runner/device/machine_key.h"
 
 namespace assay {
 namespace {
@@ -65,7 +67,7 @@ std::string RowRemarks(const Comparison& comparison, const Row& row) {
     parts.push_back(timing.message());
   }
   for (const std::string& note : test.notes()) {
-    // It is then not that of the two times beside it.
+    // Such a note explains why the ratio is not the quotient of the two times beside it.
     if (!row.ratio.empty() && note.starts_with("the ratio")) parts.push_back(note);
   }
   if (finding.change == Change::kLessAccurate && timing.against().faster()) {
@@ -85,16 +87,17 @@ std::string RowRemarks(const Comparison& comparison, const Row& row) {
   return Join(parts, "; ");
 }
 
+// Returns, for each environment of the run, the shortest suffix that tells it from the others.
 std::vector<std::string> PlaceNames(const proto::Results& run) {
   std::map<std::string, std::set<std::string>> models;
-  std::map<std::string, std::set<std::string>> setups;
+  std::map<std::string, std::set<MachineKey>> setups;
   for (const proto::Environment& environment : run.environments()) {
     models[environment.device()].insert(environment.model());
-    setups[environment.model()].insert(HardwareKey(environment));
+    setups[environment.model()].emplace(environment, MachineKey::kSoftware);
   }
   std::vector<std::string> names;
   for (const proto::Environment& environment : run.environments()) {
-    std::string name = environment.device() == "cpu" ? "" : environment.device();
+    std::string name = KindOf(environment.device()).is_cpu ? "" : environment.device();
     if (!environment.model().empty()) {
       if (models[environment.device()].size() > 1) name = environment.model();
       if (setups[environment.model()].size() > 1) name = HardwareText(environment);
@@ -149,9 +152,9 @@ Headline HeadlineOf(const Comparison& comparison) {
   }
   Headline headline = {"PASS",
                        results.has_baseline() ? Counts(comparison) : tally.Describe(Style())};
-  const bool strangers = !results.baseline().results().empty() && comparison.in_common == 0 &&
-                         results.shard().count() <= 1;
-  if ((results.has_baseline() && comparison.Incomparable()) || strangers)
+  const bool disjoint = !results.baseline().results().empty() && comparison.in_common == 0 &&
+                        results.shard().count() <= 1;
+  if ((results.has_baseline() && comparison.Incomparable()) || disjoint)
     headline.verdict = "NOT COMPARABLE";
   if (!ran) headline.verdict = "NOTHING RAN";
   if (fails) headline.verdict = "FAIL";
@@ -196,6 +199,10 @@ std::string HardwareNames::Name(const TestPair& pair) const {
   return (pair.now != nullptr ? pair.now : pair.old)->id() + On(pair);
 }
 
+std::string OnDevice(const std::string& device) {
+  return KindOf(device).is_cpu ? "" : " on " + device;
+}
+
 std::string ShapeName(const proto::Result& result) {
   std::vector<std::string> parts = {result.op(), result.dtype(), result.case_name()};
   std::erase(parts, "");
@@ -205,11 +212,8 @@ std::string ShapeName(const proto::Result& result) {
 std::string HardwareText(const proto::Environment& environment) {
   std::string text = environment.model().empty() ? environment.device() : environment.model();
   if (!environment.architecture().empty()) text += " (" + environment.architecture() + ")";
-  const std::map<std::string, std::string> versions(environment.versions().begin(),
-                                                    environment.versions().end());
-  for (const auto& [name, version] : versions) {
-    if (name != "sm") text += ", " + name + " " + version;
-  }
+  for (const auto& [name, version] : SoftwareVersions(environment))
+    text += ", " + name + " " + version;
   return text;
 }
 

@@ -1,4 +1,5 @@
-// The words and rows that all reports share. Nothing here is escaped.
+// The headline, the names and the table rows that every report format shares, so that all of them
+// say the same thing. Nothing here is escaped: each format does that itself.
 #ifndef ASSAY_RUNNER_REPORT_WORDING_H_
 #define ASSAY_RUNNER_REPORT_WORDING_H_
 
@@ -12,10 +13,11 @@
 
 namespace assay {
 
+// Counts results by their verdict.
 class Tally {
  public:
   void Add(const proto::Result& result);
-  // "78 passed, 8 failed, 44 declined"
+  // Returns text such as "78 passed, 8 failed, 44 declined".
   std::string Describe(const Style& style) const;
 
  private:
@@ -24,19 +26,20 @@ class Tally {
   int64_t failed_before_ = 0;
 };
 
+// The outcome of a whole run in one line.
 struct Headline {
   std::string Text() const { return verdict + ": " + counts; }
 
   // PASS, FAIL, INTERRUPTED, NOT COMPARABLE or NOTHING RAN.
   std::string verdict;
-  std::string counts;  // Holds no text from the results.
+  std::string counts;  // It holds no text from the results, so it needs no escaping.
 };
 
 Headline HeadlineOf(const Comparison& comparison);
 
-// "newly broken", or without a baseline "failing".
+// Names a kind of change, such as "newly broken". Without a baseline, that one is "failing".
 std::string ChangeName(Change change, bool against_baseline = true);
-// "Counter changed: 48 (4 changed, 28 lost, 16 gained)"
+// Returns a title such as "Counter changed: 48 (4 changed, 28 lost, 16 gained)".
 std::string SectionTitle(const Comparison& comparison, Change change);
 
 // Names hardware only where the results need that to tell their tests apart.
@@ -44,8 +47,9 @@ class HardwareNames {
  public:
   explicit HardwareNames(const Comparison& comparison);
 
-  // Empty, " on cuda" or " on NVIDIA H100".
+  // Returns nothing, " on DEVICE" or " on MODEL".
   const std::string& On(const TestPair& pair) const;
+  // The test's id, followed by On().
   std::string Name(const TestPair& pair) const;
 
  private:
@@ -53,9 +57,11 @@ class HardwareNames {
   std::vector<std::string> old_;
 };
 
-// "rms_norm f32 33x768"
+// Returns " on DEVICE" to follow a name, or nothing for the CPU.
+std::string OnDevice(const std::string& device);
+// Returns the op, dtype and case, such as "rms_norm f32 33x768".
 std::string ShapeName(const proto::Result& result);
-// "NVIDIA H100 (sm_90), cuda 13.0"
+// Returns "MODEL (ARCHITECTURE)", followed by the versions of the driver and the libraries.
 std::string HardwareText(const proto::Environment& environment);
 
 // One finding, which may stand for the same change in other cases of its kernel.

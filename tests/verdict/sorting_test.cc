@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "runner/report/changes.h"
+#include "runner/report/summary.h"
 #include "runner/report/wording.h"
 #include "runner/verdict/standing.h"
 #include "tests/verdict/runs.h"

@@ -1,19 +1,14 @@
-#include "runner/cli/shard_commands.h"
+// `assay merge`, which joins the result files of a run's shards.
 
 #include <fmt/core.h>
 
-#include <cstdlib>
-#include <fstream>
-#include <iostream>
 #include <memory>
 
 #include "runner/base/error.h"
 #include "runner/base/files/text_file.h"
 #include "runner/base/text.h"
-#include "runner/cli/report_commands.h"
+#include "runner/cli/commands.h"
 #include "runner/measure/run.h"
-#include "runner/plan/gpus.h"
-#include "runner/plan/shard_choice.h"
 #include "runner/results/merge.h"
 #include "runner/results/result_reader.h"
 
@@ -45,33 +40,6 @@ int Merge(const MergeFlags& flags, const Arguments& arguments) {
 }
 
 }  // namespace
-
-void ShardFlags::Declare(const FlagSet& flags) {
-  flags.Option("--shard", &shard_, "I/N",
-               "Only part I of N, from 0; auto asks Slurm, Open MPI or GoogleTest's variables. "
-               "{shard} in an output file's name becomes I");
-}
-
-void ShardFlags::Apply(Arguments& arguments) const {
-  if (!shard_) return;
-  if (arguments.command != Arguments::Command::kRun &&
-      arguments.command != Arguments::Command::kList)
-    throw InputError("--shard splits a run or a listing, and this command is neither");
-  const ShardChoice& shard = arguments.options.shard =
-      ChooseShard(*shard_, [](const char* name) { return std::getenv(name); });
-  for (const auto& [flag, name] : arguments.reports.Files()) NameForShard(shard, flag, *name);
-  if (shard.origin.empty() && Lower(*shard_) == "auto")
-    std::cerr
-        << "note: --shard auto found no scheduler's variables, so this process has all tests\n";
-}
-
-void EnterShard(const Options& options) {
-  // Bazel fails a sharded test that does not touch this file to say that it took only its part.
-  const char* status_file = std::getenv("GTEST_SHARD_STATUS_FILE");
-  if (status_file != nullptr && options.shard.origin.starts_with("GTEST"))
-    std::ofstream(status_file, std::ios::app).flush();
-  TakeRanksGpu(options);
-}
 
 void DeclareMerge(const FlagSet& flags, Arguments& arguments) {
   const auto own = std::make_shared<MergeFlags>();

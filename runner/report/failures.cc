@@ -1,4 +1,4 @@
-#include "runner/report/findings.h"
+#include "runner/report/failures.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -10,6 +10,7 @@
 
 #include "runner/base/text.h"
 #include "runner/report/escape.h"
+#include "runner/report/wording.h"
 
 namespace assay {
 namespace {
@@ -26,8 +27,7 @@ int Gravity(proto::Verdict verdict) {
 std::string Body(const proto::Result& result, const Style& style) {
   std::string text =
       fmt::format("{} {}{}", style.Of(result.verdict(), proto::Verdict_Name(result.verdict())),
-                  style.Bold(Printable(result.id())),
-                  result.device() == "cpu" ? "" : " on " + Printable(result.device()));
+                  style.Bold(Printable(result.id())), Printable(OnDevice(result.device())));
   if (result.cause() != proto::NONE) text += "  " + proto::Cause_Name(result.cause());
   if (!result.loose_traits().empty())
     text += OneLine(fmt::format("  (declares {})", fmt::join(result.loose_traits(), ", ")));
@@ -53,7 +53,8 @@ std::string ReproLine(const proto::Result& result) {
              : "  $ " + OneLine(result.repro(), result.repro().size() * 4) + "\n";
 }
 
-// What the other cases add to the first: the kinds of input, and the commonest pattern.
+// Says what the other failing cases add to the first: their names, the kinds of input, and the
+// commonest pattern.
 std::string DescribeOthers(const Group& group, int64_t ran) {
   std::set<std::string> recipes;
   std::map<std::string, size_t> patterns;
@@ -93,7 +94,7 @@ std::string DescribeResult(const proto::Result& result, const Style& style) {
   return Body(result, style) + ReproLine(result);
 }
 
-std::vector<std::string> DescribeFindings(const proto::Results& results, const Style& style) {
+std::vector<std::string> DescribeFailures(const proto::Results& results, const Style& style) {
   using Kernel = std::tuple<std::string, std::string, std::string>;
   std::map<std::tuple<int, Kernel, proto::Verdict, proto::Cause>, Group> groups;
   std::map<Kernel, int64_t> ran;
@@ -104,13 +105,13 @@ std::vector<std::string> DescribeFindings(const proto::Results& results, const S
       groups[{Gravity(result.verdict()), kernel, result.verdict(), result.cause()}].push_back(
           &result);
   }
-  std::vector<std::string> findings;
+  std::vector<std::string> paragraphs;
   for (auto& [key, group] : groups) {
     std::ranges::stable_sort(group, {}, &proto::Result::elements);
-    findings.push_back(Body(*group[0], style) + DescribeOthers(group, ran[std::get<Kernel>(key)]) +
-                       ReproLine(*group[0]));
+    paragraphs.push_back(Body(*group[0], style) +
+                         DescribeOthers(group, ran[std::get<Kernel>(key)]) + ReproLine(*group[0]));
   }
-  return findings;
+  return paragraphs;
 }
 
 }  // namespace assay

@@ -1,26 +1,102 @@
-#include "runner/cli/skiplist_commands.h"
-
+// The commands that change a user's goldens and skip lists: --update-goldens and `assay skiplist`.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <deque>
 #include <iostream>
 #include <memory>
+#include <set>
 
+#include "assay/abi.h"
 #include "runner/base/error.h"
 #include "runner/base/files/atomic_file.h"
 #include "runner/base/files/folder_lock.h"
 #include "runner/base/files/text_file.h"
 #include "runner/base/text.h"
-#include "runner/cli/upkeep.h"
-#include "runner/plan/known_tests.h"
+#include "runner/cli/commands.h"
+#include "runner/device/device_kind.h"
+#include "runner/plan/model_plan.h"
+#include "runner/plan/plan.h"
+#include "runner/plan/selection.h"
+#include "runner/policy/golden/golden_store.h"
+#include "runner/policy/golden/golden_update.h"
 #include "runner/policy/skiplist/add.h"
 #include "runner/policy/skiplist/check.h"
+#include "runner/results/result_reader.h"
+#include "runner/verdict/standing.h"
 
 namespace assay {
 namespace {
 
 namespace fs = std::filesystem;
+
+// Refuses to write about a user's test into assay's own folder. `folders` are the built-in one and
+// the user's, which are the same only inside assay's repository.
+void KeepOutOfBuiltIn(const std::vector<std::filesystem::path>& folders, const std::string& id,
+                      const char* flag) {
+  if (DistinctFolders(folders).size() > 1) return;
+  throw InputError(
+      fmt::format("{} is not a built-in test, and {} is assay's built-in folder; name your own "
+                  "with {} DIR, or work in a project of your own",
+                  Printable(id), Shown(folders.back()), flag));
+}
+
+// Reads each file, and keeps the results that the flags select.
+std::vector<proto::Results> ReadRuns(const std::vector<std::string>& files,
+                                     const Options& options) {
+  std::vector<proto::Results> runs;
+  int selected = 0;
+  for (const std::string& file : files) {
+    proto::Results& run = runs.emplace_back(ReadResults(file));
+    ForgetBaseline(run);
+    SelectResults(options, run);
+    selected += run.results_size();
+  }
+  if (!runs.empty() && selected == 0) {
+    throw InputError("expected results of the selected tests in the files, found none");
+  }
+  return runs;
+}
+
+// Lists every test that exists, whatever the flags select, so that an entry that matches none can
+// be found.
+KnownTests FindKnownTests(const Options& options) {
+  Options all;
+  all.accuracy = all.listing = all.huge = all.every_device = all.standard_cases = true;
+  all.keep = {"*"};
+  all.plugins = options.plugins;
+  all.user_cases = options.user_cases;
+  all.stop = options.stop;
+  const Plan plan(all);
+
+  KnownTests known;
+  known.plugins_loaded = !options.plugins.empty();
+  for (const Job& job : plan.jobs) {
+    const bool usual = (job.instance->flags() & kAssayOnRequest) == 0 &&
+                       (!job.op->source->built_in || job.instance->since() <= options.case_set);
+    for (const Test& test : job.tests) {
+      const std::string& device = test.kernel->description.device();
+      const bool selected = !known.plugins_loaded || !test.kernel->source->built_in;
+      known.tests.push_back({test.id, device, usual && selected && !KindOf(device).is_simulated});
+    }
+  }
+  known.models = BuiltInModels();
+  for (const std::string& file : options.models.names)
+    known.models.push_back(ModelName(file, plan.catalogue));
+  // These backends exist only where their libraries are installed.
+  std::vector<std::string> optional;
+  for (const DeviceKind& kind : DeviceKinds())
+    optional.insert(optional.end(), kind.optional_backends.begin(), kind.optional_backends.end());
+  optional.emplace_back("torch");
+  for (const std::string& backend : optional) {
+    if (std::ranges::none_of(plan.catalogue.kernels(), [&](const KernelEntry& kernel) {
+          return kernel.description.name().starts_with(backend);
+        })) {
+      known.absent_backends.emplace_back(backend);
+    }
+  }
+  return known;
+}
 
 struct SkipListFlags {
   std::vector<std::string> files;
@@ -151,6 +227,37 @@ void DeclareSkipListCommands(const FlagSet& flags, Arguments& arguments) {
   add.Positional("RESULTS", &own->files, "Result files");
   add.Option("--reason", &own->reason, "TEXT", "Why they are listed", /*required=*/true);
   add.Option("--expires", &own->expires, "YYYY-MM-DD", "Their last day");
+}
+
+void CheckGoldensWritable(const Options& options, const Plan& plan) {
+  const std::vector<std::filesystem::path>& folders = options.policy.golden_folders;
+  std::set<std::filesystem::path> files;
+  for (const Job& job : plan.jobs) {
+    for (const Test& test : job.tests) {
+      if (job.FromUser(test)) KeepOutOfBuiltIn(folders, test.id, "--goldens");
+      files.insert(KernelKey(test.id, plan.environments[test.environment]).file);
+    }
+  }
+  for (const std::filesystem::path& file : files) CheckWritable(folders.back() / file);
+}
+
+std::string RecordGoldens(const Options& options, const proto::Results& results) {
+  if (results.incomplete()) return "Goldens: not updated, since the run was interrupted.\n";
+  return DescribeChanges(
+      UpdateGoldens({options.policy.golden_folders, options.cpu_output_hashes}, {&results, 1}));
+}
+
+int UpdateGoldensCommand(const Arguments& arguments) {
+  const std::vector<std::filesystem::path>& folders = arguments.options.policy.golden_folders;
+  const std::vector<proto::Results> runs = ReadRuns(arguments.result_files, arguments.options);
+  for (const proto::Results& run : runs) {
+    for (const proto::Result& result : run.results()) {
+      if (result.from_user()) KeepOutOfBuiltIn(folders, result.id(), "--goldens");
+    }
+  }
+  std::cout << DescribeChanges(UpdateGoldens({folders, arguments.options.cpu_output_hashes}, runs))
+            << std::flush;
+  return 0;
 }
 
 }  // namespace assay
