@@ -1,4 +1,5 @@
-// What all parts of the importer share: refusals, dimensions and ONNX's element types.
+// Small helpers that all parts of the ONNX importer share: checks that refuse a malformed or
+// unsupported file with a clear message, arithmetic on dimensions, and ONNX's element types.
 #ifndef ASSAY_RUNNER_ONNX_BASICS_H_
 #define ASSAY_RUNNER_ONNX_BASICS_H_
 
@@ -29,7 +30,8 @@ void Require(bool condition, fmt::format_string<const Args&...> format, const Ar
 #endif
 }
 
-// Throws UnsupportedModel unless the condition holds. `what` is an item for a list.
+// Throws UnsupportedModel unless the condition holds. `what` names the missing feature, such as
+// "sparse tensors", for a list in the message.
 void RequireSupport(bool condition, std::string_view what);
 
 // Refuses dimensions that no value may have. Any product of those that pass is at most 2^36.
@@ -42,15 +44,15 @@ inline int64_t Product(const Dims& dims, size_t first, size_t last) {
 std::string Text(const Dims& dims);
 // Counts a negative axis from the end, and refuses one outside [-rank, rank).
 int CheckedAxis(int64_t axis, size_t rank);
-// As NumPy broadcasts.
+// The shape to which NumPy would broadcast both.
 Dims Broadcast(const Dims& a, const Dims& b);
-// With ones in front, up to `rank`.
+// Puts ones in front of `dims` until it has `rank` axes.
 Dims Padded(Dims dims, size_t rank);
 
-// Stored as u8, which takes its place in a finished graph.
+// The type of truth values. They are stored as u8, which replaces this type in a finished graph.
 const DType& Bool();
 const DType& Int64();
-// From a TensorProto.DataType. Throws UnsupportedModel.
+// The type with this TensorProto.DataType number. Throws UnsupportedModel.
 const DType& TypeOfCode(int64_t code);
 
 }  // namespace assay::importer

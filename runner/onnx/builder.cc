@@ -10,7 +10,8 @@
 namespace assay::importer {
 
 void Draft::Evaluate(ValueId id, std::byte* to, size_t limit) const {
-  // A value is younger than all that it is made of, so this map is in an order that can be run.
+  // A value has a higher id than all that it is made of, so this map is in an order that can be
+  // run.
   std::map<ValueId, std::vector<std::byte>> held;
   size_t total = 0;
   for (std::vector<ValueId> open = {id}; !open.empty();) {

@@ -1,4 +1,5 @@
-// Makes a graph a node at a time, checking shapes and types as it goes. Throws InputError.
+// The importer makes its graph through a Builder, one node at a time. The builder works out the
+// shape and type of each result, and throws InputError where the operands do not fit.
 #ifndef ASSAY_RUNNER_ONNX_BUILDER_H_
 #define ASSAY_RUNNER_ONNX_BUILDER_H_
 
@@ -19,13 +20,13 @@ struct Draft : Graph {
     kInRun,
   };
 
-  // The bytes of a value that steps make of what can be read. Refuses one that needs an op, or
-  // more than `limit` bytes on the way.
+  // Computes a value now, by running the built-in steps that lead to it from constants and inputs.
+  // Throws InputError if that needs an op, or more than `limit` bytes in all.
   void Evaluate(ValueId id, std::byte* to, size_t limit) const;
 
-  // By value.
+  // These two are indexed by ValueId.
   std::vector<Known> known;
-  std::vector<int> makers;  // Into `nodes`, or -1.
+  std::vector<int> makers;  // The index in `nodes` of the node that makes the value, or -1.
 };
 
 class Builder {
@@ -34,18 +35,18 @@ class Builder {
   // The nodes and values made from now on get this name.
   void Describe(std::string name, std::string origin);
 
-  // By value, since any new node moves the values.
+  // This returns a copy, because adding a node may move the values.
   Dims dims(ValueId x) const { return draft_.values[x].dims; }
   int rank(ValueId x) const { return static_cast<int>(draft_.values[x].dims.size()); }
   int64_t elements(ValueId x) const { return draft_.values[x].elements(); }
   const DType& dtype(ValueId x) const { return *draft_.values[x].dtype; }
   Draft::Known known(ValueId x) const { return draft_.known[x]; }
   bool IsConstant(ValueId x) const { return known(x) == Draft::Known::kFromFile; }
-  // Null for an input or a constant of the file.
+  // The node that makes x, or null for an input or a constant of the file.
   const Node* Maker(ValueId x) const;
-  // The elements of a value that is needed now, such as a shape.
+  // The elements of a value that must be known while loading, such as a shape.
   std::vector<double> Numbers(ValueId x) const;
-  // Once the inputs are seeded, those of any value that needs no op.
+  // The elements of any value that depends on no op. The inputs must have been seeded.
   std::vector<double> SeededNumbers(ValueId x) const;
 
   ValueId AddValue(Value value, Draft::Known known);
@@ -55,8 +56,8 @@ class Builder {
   ValueId Constant(const DType& dtype, const Dims& dims, std::vector<double> numbers);
   ValueId Scalar(ValueId like, double number) { return Fill(dtype(like), {}, number); }
 
-  // Each of these gives its input back where there is nothing to do, and a constant where the
-  // result is empty.
+  // These add built-in steps. Each returns its input if there is nothing to do, and a constant if
+  // the result is empty.
   ValueId View(ValueId x, const Dims& to);
   ValueId Copy(ValueId x, const Dims& to, const Dims& strides, int64_t offset = 0);
   ValueId Transpose(ValueId x, const Dims& order);
@@ -68,7 +69,8 @@ class Builder {
   ValueId Cast(ValueId x, const DType& to);
   ValueId Map(Function function, const std::vector<ValueId>& inputs);
   ValueId ZeroForNaN(ValueId x);
-  // The caller has checked the shapes. The output has the first input's type.
+  // Adds an op, which a kernel will compute. The caller must have checked the shapes. The output
+  // has the type of the first input.
   ValueId Op(std::string_view id, std::vector<ValueId> inputs, const Dims& result,
              std::vector<NodeAttribute> attributes = {});
 
@@ -82,7 +84,8 @@ class Builder {
   std::string origin_;
 };
 
-// Makes a value's bytes a chunk at a time: make(first, numbers) gives the elements from `first` on.
+// Returns a Value::read function that works a chunk at a time: make(first, numbers) gives the
+// elements from `first` on.
 std::function<void(std::byte*)> Chunked(const DType& dtype, int64_t elements,
                                         std::function<void(int64_t, std::span<double>)> make);
 // The same for a value whose element i is at(i).

@@ -1,3 +1,4 @@
+// The last step of the importer, which turns a draft into a graph with all that graph.h promises.
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -27,7 +28,7 @@ void PromoteArithmetic(Builder& b) {
   }
 }
 
-// What must be there before a node runs, fused or unfused.
+// The values that a node reads, whether it runs fused or as its unfused parts.
 std::vector<ValueId> Sources(const Node& node) {
   std::vector<ValueId> sources = node.inputs;
   for (const Node& part : node.unfused)
@@ -67,7 +68,8 @@ std::vector<int> NeededNodes(const Draft& draft) {
   return order;
 }
 
-// Finite numbers stay finite, or a mask of f32's lowest would become -inf, and 0 times it NaN.
+// Gives a value another type. Finite numbers saturate, because otherwise a mask that holds f32's
+// lowest number would become -inf, and zero times it NaN.
 void Convert(Value& value, const DType& to) {
   const DType& from = *std::exchange(value.dtype, &to);
   if (!value.read || &from == &to) return;
@@ -144,7 +146,7 @@ class Collector {
     graph_.outputs.push_back(id);
   }
 
-  // That of most elements among weights and inputs.
+  // The floating type that most elements of the weights and inputs have.
   const DType& MainType() const {
     std::map<std::string_view, double> elements = {{"f32", 0.5}};
     for (const Value& value : graph_.values) {

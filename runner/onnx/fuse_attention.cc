@@ -46,9 +46,10 @@ struct TracedOperand {
   double factor;  // The operand is this times the value's elements.
 };
 
-// Element [i, j, …] of the operand, which has `dims`, is x's element i · strides[0] + j ·
-// strides[1] + …. Finds the earliest value in which the strides are `wanted` instead. Goes past a
-// factor only if `scalable`.
+// Follows an operand of attention back through the transposes and factors in front of it. Element
+// [i, j, …] of the operand, which has `dims`, is element i · strides[0] + j · strides[1] + … of x.
+// Returns the earliest value in which the strides are `wanted` instead. It goes past a factor only
+// if `scalable` is set.
 std::optional<TracedOperand> TraceOperand(const Matcher& m, ValueId x, const Dims& dims,
                                           Dims strides, const Dims& wanted, bool scalable) {
   std::optional<TracedOperand> earliest;
@@ -74,9 +75,10 @@ std::optional<TracedOperand> TraceOperand(const Matcher& m, ValueId x, const Dim
 // Something added to the scores, or put in the place of some.
 struct Bias {
   ValueId value;
-  Dims scores;                   // Their dimensions at that point.
-  double factor;                 // What they are multiplied by afterwards.
-  std::optional<double> filler;  // If so, `value` holds truth values.
+  Dims scores;    // Their dimensions at that point.
+  double factor;  // What they are multiplied by afterwards.
+  // If this is set, `value` holds truth values that say where it goes.
+  std::optional<double> filler;
   bool keeps_where_true = false;
 };
 

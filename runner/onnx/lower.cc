@@ -25,7 +25,8 @@ Lowerings AllLowerings() {
   return all;
 }
 
-// Goes on past what is unsupported, in order to name all of it.
+// Lowers the nodes of a file in order. It goes on past unsupported ones, so that the error can name
+// all of them.
 class Walk {
  public:
   Walk(const OnnxFile& file, uint64_t seed, Builder& builder)

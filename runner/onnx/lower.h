@@ -1,4 +1,7 @@
-// One node of the file, as the function that lowers it sees it.
+// Lowering translates one node of an ONNX file into ops and built-in steps. Each type of node has a
+// function for that, in one of the lower_*.cc files, which reads the node through a Call and adds
+// to the graph through its Builder. To support another type, add such a function and a line in that
+// file's table.
 #ifndef ASSAY_RUNNER_ONNX_LOWER_H_
 #define ASSAY_RUNNER_ONNX_LOWER_H_
 
@@ -12,7 +15,9 @@
 
 namespace assay::importer {
 
-// It notes what was asked for, so that no attribute or input is passed over in silence.
+// One node of the file, as its lowering function sees it. It records which inputs and attributes
+// the function asked for, and Finish refuses the node if any was left over, so that none is ignored
+// by accident.
 class Call {
  public:
   Call(Builder& builder, const FileNode& node, std::vector<ValueId> inputs, int64_t opset,
@@ -22,14 +27,14 @@ class Call {
   int64_t opset() const { return opset_; }
   uint64_t seed() const { return seed_; }
 
-  // kAbsent for an input that is left out.
+  // For an input that is left out, Optional returns kAbsent and In throws InputError.
   ValueId Optional(size_t index);
   ValueId In(size_t index);
-  // All of them, at least one.
+  // Returns all inputs, of which there must be at least one.
   std::vector<ValueId> Inputs();
   // An input with at least `rank` axes.
   ValueId InOfRank(size_t index, int rank);
-  // The one element of an input that is needed now.
+  // Returns the only element of an input whose value must be known while loading.
   double Number(size_t index);
 
   // Null for an attribute that is left out.
@@ -38,7 +43,7 @@ class Call {
   bool Flag(std::string_view name, bool usual = false) { return Int(name, usual ? 1 : 0) != 0; }
   double Real(std::string_view name, float usual);
   std::string Word(std::string_view name, std::string_view usual);
-  // An attribute, or the input that took its place in a later opset.
+  // Reads a list from an attribute, or from the `input` that took its place in a later opset.
   std::optional<Dims> Ints(std::string_view name, std::optional<size_t> input = {});
   Dims NeededInts(std::string_view name, std::optional<size_t> input = {});
   // The attribute `axis`, checked against the rank of x.
@@ -49,7 +54,8 @@ class Call {
 
   bool Wants(size_t output) const;
   void Out(size_t output, ValueId value);
-  // One for each of the node's, once all inputs, attributes and outputs have been dealt with.
+  // Returns a value for each of the node's outputs. Throws UnsupportedModel unless every input,
+  // attribute and output has been dealt with.
   std::vector<ValueId> Finish() const;
 
   Builder& b;

@@ -1,4 +1,8 @@
-// What the fusions share: reading a draft backwards from one node, the root, and replacing it.
+// Exporters spell a norm, a GELU or an attention as many small nodes. A fusion finds such a pattern
+// and replaces it by one op, so that a kernel for that op can be tested in the model.
+//
+// The Matcher holds what the fusions share. It visits each node of a draft as the possible last
+// node of a pattern, called the root, and lets a fusion look backwards from there.
 #ifndef ASSAY_RUNNER_ONNX_MATCHER_H_
 #define ASSAY_RUNNER_ONNX_MATCHER_H_
 
@@ -18,7 +22,7 @@ struct Factors {
 
 class Matcher {
  public:
-  // `run_type` may be null.
+  // `run_type` is the dtype that the model will be converted to, or null if it keeps its own.
   Matcher(Builder& builder, const DType* run_type);
 
   // Moves to the next root, from the last node to the first, so that larger patterns win.
@@ -30,28 +34,31 @@ class Matcher {
   // The node that makes x, looking through casts between floating types. Null for a constant. It
   // lasts until the builder makes another.
   const Node* Maker(ValueId x) const;
-  // Null unless it is of this kind.
+  // These return that node only if it computes `function` or `op`, and otherwise null.
   const Node* Maker(ValueId x, Function function) const;
   const Node* Maker(ValueId x, std::string_view op) const;
-  // x as it was before it was cast from type(), if it was.
+  // If x is a cast of a value of type(), returns that value, and otherwise x.
   ValueId Uncast(ValueId x) const;
-  // Whether only one node reads x, and what x was cast from.
+  // Whether x has only one reader, and so has each value that it was cast from.
   bool IsPrivate(ValueId x) const;
   // The number in a constant of one element.
   std::optional<double> Scalar(ValueId x) const;
-  // The other operand of the `function` that makes x from it and one number, or kAbsent.
+  // If x is `function` of a value and a constant number, sets `number` and returns that value.
+  // Otherwise returns kAbsent.
   ValueId Beside(ValueId x, Function function, double& number) const;
-  // The y of x = y · c or y / c, which changes `factor` likewise, or kAbsent.
+  // If x is y · c or y / c for a constant c, multiplies or divides `factor` by c and returns y.
+  // Otherwise returns kAbsent.
   ValueId Unscaled(ValueId x, double& factor) const;
-  // Takes x apart, as far as nothing else reads the parts.
+  // Splits x into factors and divisors, as far as nothing else reads the partial products.
   Factors Factorise(ValueId x) const;
   // Whether a constant of the file is `exact` but for rounding.
   bool Near(double given, double exact) const;
 
-  // The nodes from `leaves` and constants to the root, in order. Empty if they cannot go: something
-  // else reads them, or they round to a narrower type.
+  // Returns the nodes that lead from `leaves` and constants to the root, in order. It is empty if
+  // they cannot be replaced, because something else reads them or they round to a narrower type.
   std::vector<int> Region(const std::vector<ValueId>& leaves) const;
-  // `fused` is a new op that computes the root's elements, and `result` is it or is made from it.
+  // Replaces the nodes of `region`. `fused` is a new op that computes the root's elements, and
+  // `result`, which takes the root's place, is that op's output or is made from it.
   void Replace(const std::vector<int>& region, ValueId fused, ValueId result);
 
   Builder& b;

@@ -54,6 +54,9 @@ fs::path Confined(const fs::path& folder, const std::string& location) {
   return file;
 }
 
+// For a tensor that the model keeps in another file, checks the place that its external_data
+// `entries` give, and returns a function that reads its `bytes` from there later. The place must be
+// a regular file inside `folder`, even after symbolic links are followed.
 std::function<void(std::byte*)> ExternalData(const fs::path& folder,
                                              const std::map<std::string, std::string>& entries,
                                              size_t bytes) {

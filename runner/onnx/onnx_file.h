@@ -1,4 +1,5 @@
-// An ONNX file as plain structs. Only its reader sees the Protobuf schema.
+// Reads an ONNX file into plain structs, so that the rest of the importer does not depend on ONNX's
+// Protobuf schema. Tensors that the model keeps in other files are read only when they are needed.
 #ifndef ASSAY_RUNNER_ONNX_ONNX_FILE_H_
 #define ASSAY_RUNNER_ONNX_ONNX_FILE_H_
 
@@ -40,7 +41,8 @@ struct FileInput {
   Dims dims;  // -1 - i stands for dynamic dimension i.
 };
 
-// A null dtype, here and in an attribute, stands for one that OnnxFile::unsupported names.
+// A tensor or input whose type assay lacks has a null dtype, here and in an attribute, and
+// OnnxFile::unsupported names the type.
 struct FileGraph {
   std::vector<FileInput> inputs;  // Without those that have an initializer.
   std::vector<Value> initializers;

@@ -1,5 +1,6 @@
-// From an ONNX file to a graph. Loading needs no plugin, and touches no weight that is not needed
-// for a shape.
+// The importer's interface: it turns an ONNX file into a Graph for one shape and dtype, and finds
+// ONNX's standard test folders. Loading needs no plugin, and reads no weight unless a shape depends
+// on it. passes.h lists the steps.
 #ifndef ASSAY_RUNNER_ONNX_ONNX_MODEL_H_
 #define ASSAY_RUNNER_ONNX_ONNX_MODEL_H_
 
@@ -32,7 +33,7 @@ struct LoadOptions {
   // Every floating value that is left after folding gets this type, unless it is the file's main
   // type already. Finite constants saturate. Null keeps the file's types.
   const DType* dtype = nullptr;
-  uint64_t seed = 0;  // For inputs, and for weights that the file leaves to chance.
+  uint64_t seed = 0;  // Seeds the inputs, and the weights that the file draws from a Random op.
   bool fuse = true;
   // A standard test's test_data_set_N folder. Its inputs take the place of generated ones and of
   // `shape`, and its outputs become Graph::stored.
@@ -55,20 +56,22 @@ class OnnxModel {
   // Reads a --shape: `1x128`, or `batch=1,sequence=128`.
   std::vector<int64_t> ParseShape(std::string_view text) const;
 
-  // Throws UnsupportedModel too.
+  // Throws UnsupportedModel if the file uses ops or types that assay lacks.
   Graph Load(const LoadOptions& options) const;
 
  private:
   std::shared_ptr<const importer::OnnxFile> file_;
 };
 
+// One of ONNX's standard tests: a model beside test_data_set_N folders of inputs and outputs.
 struct TestFolder {
   std::filesystem::path folder;
   std::filesystem::path model;  // model.onnx, or else the folder's only .onnx file.
   std::vector<std::filesystem::path> data_sets;
 };
 
-// `root` itself, or those at any depth below it, in order. Throws InputError if there are none.
+// Returns `root` if it is a test folder, or else those at any depth below it, in order. Throws
+// InputError if there are none.
 std::vector<TestFolder> FindTestFolders(const std::filesystem::path& root);
 
 }  // namespace assay

@@ -1,4 +1,9 @@
-// Values that follow from the seed. Goldens depend on them, so a recipe never changes.
+// The steps that turn a parsed file into a Graph, in the order in which OnnxModel runs them.
+// LowerFile translates the file's nodes into a Draft, SeedInputs generates the inputs, the fusions
+// of matcher.h replace patterns by single ops, and Finish keeps only what the outputs need.
+//
+// Goldens depend on the generated values, so the way in which they follow from the seed never
+// changes.
 #ifndef ASSAY_RUNNER_ONNX_PASSES_H_
 #define ASSAY_RUNNER_ONNX_PASSES_H_
 
@@ -9,8 +14,9 @@
 
 namespace assay::importer {
 
-// `inputs` has a value for each of the file's; one that can be read comes from a data set. Throws
-// InputError, or UnsupportedModel with a list of all that is lacking.
+// Translates each of the file's nodes into ops and built-in steps. `inputs` has a value for each
+// input of the file, which has a `read` function only if it comes from a data set. Throws
+// InputError, or UnsupportedModel with a list of everything that assay lacks.
 void LowerFile(const OnnxFile& file, const std::vector<Value>& inputs, uint64_t seed,
                Builder& builder);
 
@@ -22,18 +28,21 @@ enum class Distribution {
   kUniform,  // In (0, 1).
 };
 
-// A constant of offset + scale · r. It depends on the seed and on its name alone.
+// Returns a constant whose elements are offset + scale · r, with r drawn from `distribution`. They
+// depend only on the seed and on the name.
 Value RandomConstant(std::string_view name, const DType& dtype, const Dims& dims, uint64_t seed,
                      Distribution distribution, double offset, double scale);
 
-// The generated input that x only casts, rearranges or selects from, or kAbsent.
+// If x is only a cast, a rearrangement or a selection of a generated input, returns that input, and
+// otherwise kAbsent.
 ValueId UnderlyingInput(const Draft& draft, ValueId x);
 
-// Gives each input without contents some that suit its use, as docs/onnx.md describes.
+// Generates contents for each input that has none. They suit the input's use, such as indices
+// within their table's range, as docs/onnx.md describes.
 void SeedInputs(Draft& draft, uint64_t seed);
 
-// Makes ops of the floating arithmetic that is left, folds constants, drops what is dead and
-// applies LoadOptions::dtype. Throws UnsupportedModel.
+// Turns the remaining floating-point arithmetic into ops, folds constants, drops the nodes that no
+// output needs and applies LoadOptions::dtype. Throws UnsupportedModel.
 Graph Finish(Builder builder, const std::vector<std::string>& output_names, const DType* dtype);
 
 }  // namespace assay::importer

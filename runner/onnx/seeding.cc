@@ -1,3 +1,4 @@
+// Generates a model's inputs, and the weights that its file leaves to chance, from the seed.
 #include <algorithm>
 #include <map>
 

@@ -1,4 +1,4 @@
-// What python/assay calls in this library, through ctypes.
+// The C functions that the Python package calls in this library, through ctypes.
 #include <string>
 
 #include "assay/fault_cases.h"

@@ -1,4 +1,4 @@
-// The worker program, which the runner starts.
+// The program that the parent starts as a worker for plugins that are shared libraries.
 #include <cstdio>
 
 #include "runner/worker/serve.h"

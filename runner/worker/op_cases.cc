@@ -16,7 +16,7 @@
 namespace assay {
 namespace {
 
-// The op's own mistake, as against a shape that it rejects.
+// The op itself is faulty, which is different from a shape that it rightly rejects.
 class BrokenOp : public InputError {
  public:
   using InputError::InputError;

@@ -1,4 +1,5 @@
-// Asks an op for its cases and works out their shapes.
+// Turns descriptions of cases, such as a --shape or an op's own list, into cases with a name, all
+// attributes and the shape of every operand. That takes the op's code, so it happens in a worker.
 #ifndef ASSAY_RUNNER_WORKER_OP_CASES_H_
 #define ASSAY_RUNNER_WORKER_OP_CASES_H_
 
@@ -9,8 +10,8 @@
 
 namespace assay {
 
-// The cases of `specs`, or the op's standard ones when there are none. Equal cases count once.
-// Throws InputError.
+// Returns the cases of `specs`, or the op's standard ones when `specs` is empty. Equal cases are
+// returned once. Throws InputError for a case that the op rejects.
 std::vector<proto::Case> ResolveCases(const Plugin::Op& op, std::vector<proto::CaseSpec> specs);
 
 }  // namespace assay

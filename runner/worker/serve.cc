@@ -25,6 +25,7 @@
 namespace assay {
 namespace {
 
+// Holds what a worker keeps between requests, and passes each request to the code that answers it.
 class Server {
  public:
   Server(const Loader& own, const Opener& open) : own_(own), open_(open) {
@@ -54,8 +55,9 @@ class Server {
 
  private:
   void Dispatch(const proto::Request& request, proto::Reply& reply) {
-    // A plugin built with -ffast-math flushes subnormals from the moment it loads. Its kernels run
-    // that way, whatever an earlier test left behind, and references never do.
+    // A plugin built with -ffast-math flushes subnormals to zero from the moment it loads. Its
+    // kernels always run with the floating-point settings that loading left, and references always
+    // run with the default ones.
     const bool runs =
         request.has_run() || request.has_time() || request.has_turn() || request.has_verify();
     std::fesetenv(runs ? &plugin_environment_ : FE_DFL_ENV);
@@ -156,7 +158,8 @@ class Server {
   const Loader& own_;
   const Opener& open_;
   std::map<std::string, Plugin> plugins_;
-  const Plugin* plugin_ = nullptr;  // The one that it was started for. A model loads others.
+  // The plugin that this worker was started for. A model may load others beside it.
+  const Plugin* plugin_ = nullptr;
   std::fenv_t plugin_environment_ = {};
   std::map<std::string, DeviceResources> resources_;
   std::optional<Solution> solution_;
@@ -173,10 +176,10 @@ class Server {
 bool IsWorker() { return std::getenv(kWorkerVariable) != nullptr; }
 
 void Serve(const Loader& own, const Opener& open, const CodeFiles& code) {
-  // Programs that a kernel starts are no workers.
+  // A program that a kernel starts must not take itself for a worker.
   unsetenv(kWorkerVariable);
   for (const int fd : {kChannelFd, kInputsFd, kOutputsFd, kPagesFd}) fcntl(fd, F_SETFD, FD_CLOEXEC);
-  // What a kernel printed must be out before it crashes.
+  // Output is unbuffered, so that what a kernel printed survives its crash.
   std::fflush(stdout);
   std::setvbuf(stdout, nullptr, _IONBF, 0);
   ReportOverruns();

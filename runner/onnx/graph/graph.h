@@ -1,5 +1,6 @@
-// A model that is ready to run: every shape is known, constants are folded, and each node is either
-// an op of the catalogue or one of five built-in steps.
+// A Graph is a model that is ready to run: every shape is known and constants are folded. Each node
+// is either an op, such as `matmul`, which a kernel computes, or one of five built-in steps, such
+// as a copy, which the runner computes itself. The importer makes graphs, and workers run them.
 #ifndef ASSAY_RUNNER_ONNX_GRAPH_GRAPH_H_
 #define ASSAY_RUNNER_ONNX_GRAPH_GRAPH_H_
 
@@ -78,7 +79,7 @@ struct Node {
   std::string origin;  // That node's type, such as "LayerNormalization".
   // An op's inputs are all that it declares, in order, with kAbsent for optional ones left out.
   std::vector<ValueId> inputs;
-  ValueId output = kAbsent;  // An op's first. Optional outputs are never asked for.
+  ValueId output = kAbsent;  // An op's first output. Its optional outputs are never asked for.
 
   std::string op;                         // An id of the catalogue.
   std::vector<NodeAttribute> attributes;  // Those not listed have their defaults.
@@ -87,10 +88,10 @@ struct Node {
   int axis = 0;
   Function function = Function::kCast;
 
-  // For a fused op, the nodes that it replaced, in order. None of them is fused, and the last makes
-  // `output`. They read each other, constants, inputs and the outputs of earlier nodes, which need
-  // not be among `inputs`. Nothing else reads what the others make. Their constants of one element
-  // keep the file's type, so that an epsilon survives a run in f16.
+  // For a fused op, these are the nodes that it replaced, in order, which the reference runs in its
+  // place. None of them is fused, and only the last one's result, `output`, is read outside them.
+  // They may read values that are not among `inputs`. Their constants of one element keep the
+  // file's type, so that an epsilon survives a run in f16.
   std::vector<Node> unfused;
 };
 

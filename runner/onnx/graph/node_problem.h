@@ -1,4 +1,5 @@
-// A graph's nodes in the terms of kernel tests.
+// Describes a graph's nodes in the terms of kernel tests, so that the code that calls and checks a
+// kernel on a case also serves for a node of a model. Both the parent and the workers use it.
 #ifndef ASSAY_RUNNER_ONNX_GRAPH_NODE_PROBLEM_H_
 #define ASSAY_RUNNER_ONNX_GRAPH_NODE_PROBLEM_H_
 
@@ -10,10 +11,10 @@
 
 namespace assay {
 
-// Throws InputError.
+// Loads the graph that the parent has named to a worker. Throws InputError.
 Graph LoadGraph(const proto::ModelSpec& spec);
 
-// `node` is an instance of `op`. The case has no name.
+// Returns `node`, which is an instance of `op`, as a case without a name.
 proto::Problem ProblemOf(const proto::Op& op, const Graph& graph, const Node& node);
 
 // Whether a kernel with these `dtypes`, one for each operand of the op, takes the node's.
@@ -27,10 +28,11 @@ bool TakesDTypes(const Names& dtypes, const Graph& graph, const Node& node) {
   return *dtype == graph.values[node.output].dtype->name;
 }
 
-// Of the products. Any other op counts one for each element of its output.
+// The floating-point operations of a matrix product, a convolution or an attention. Any other op
+// counts one for each element of its output, and a built-in step counts none.
 double FlopsOf(const Graph& graph, const Node& node);
 
-// "node 12 `/encoder/Mul`"
+// Names a node for messages, as in "node 12 `/encoder/Mul`".
 std::string NodeText(const proto::ModelRun::Node& node);
 
 // Where each of the graph's outputs lies in the outputs file, and last where they end.

@@ -78,6 +78,8 @@ std::string_view FunctionName(Function function) {
   return kNames[static_cast<size_t>(function)];
 }
 
+// Replaces each element of `a` by the function's result, which is made a whole number in range if
+// `result` is an integer type. `b` and `c` are as long as `a`.
 void ApplyFunction(Function function, const DType& result, std::span<double> a, const double* b,
                    const double* c) {
   Apply(function, a, b, c);

@@ -1,4 +1,6 @@
-// The built-in steps of a graph, which are all nodes but ops, computed in host memory.
+// Computes the built-in steps of a graph in host memory. Those are all the nodes that need no
+// kernel: views, copies, concatenations, gathers and elementwise maps. The same code folds
+// constants, runs a model and serves the reference.
 #ifndef ASSAY_RUNNER_ONNX_GRAPH_STEPS_H_
 #define ASSAY_RUNNER_ONNX_GRAPH_STEPS_H_
 
@@ -9,7 +11,8 @@
 
 namespace assay {
 
-// "view", "copy", "concat", "gather", a function such as "sqrt", or the id of an op.
+// Names a node for reports: "view", "copy", "concat", "gather", a function such as "sqrt", or the
+// id of an op.
 std::string_view NodeLabel(const Node& node);
 
 // `inputs` are the node's, each stored in its value's dtype, and none overlaps `output`. A map is
@@ -22,10 +25,11 @@ void RunStep(const std::vector<Value>& values, const Node& node,
 void RunStepInDoubles(const std::vector<Value>& values, const Node& node,
                       std::span<const double* const> inputs, double* output);
 
-// Doubles. Constants may have this type while they are folded, but no value of a finished graph.
+// The type of doubles. Constants may have it while they are folded, but no value of a finished
+// graph does.
 const DType& Float64();
 
-// Decode and Encode, for Float64() too.
+// These work as Decode and Encode do, and also take Float64().
 void LoadDoubles(const DType& dtype, const std::byte* data, int64_t first,
                  std::span<double> values);
 void StoreDoubles(const DType& dtype, std::span<const double> values, int64_t first,

@@ -1,4 +1,6 @@
-// What the reference says of one output. See assay::RefOut.
+// An Answer is what the reference says about one output of an op: the right value of each element,
+// and the sizes from which its error limit follows. The reference fills it in through
+// assay::RefOut, and docs/accuracy.md defines the sizes.
 #ifndef ASSAY_RUNNER_WORKER_ACCURACY_ANSWER_H_
 #define ASSAY_RUNNER_WORKER_ACCURACY_ANSWER_H_
 
@@ -16,15 +18,16 @@
 
 namespace assay {
 
-// Zeros, of which a large array's untouched pages cost nothing. They are aligned to a cache line,
-// because the order in which a vectorised reference sums depends on that.
+// An array of doubles that starts as zeros. The untouched pages of a large one cost nothing. It is
+// aligned to a cache line, because the order in which a vectorised reference sums depends on that.
 class Doubles {
  public:
   Doubles() = default;  // Its data is null.
-  // A large array gets huge pages, which are several times cheaper to touch, unless it is `sparse`.
+  // A large array gets huge pages, which are several times cheaper to touch. Pass `sparse` if only
+  // a few rows will be used.
   explicit Doubles(int64_t count, bool sparse = false);
 
-  // The same values, for as long as this array lives.
+  // Returns an array that shares this one's values, and must not outlive it.
   Doubles Borrow() const;
 
   std::span<double> span() const { return values_; }
@@ -39,25 +42,26 @@ class Doubles {
   std::span<double> values_;
 };
 
-// Makes this process keep the arrays that it frees, for the next case.
+// Makes malloc keep freed arrays for the next case, where it would give them back to the system.
 void KeepFreedArrays();
 
 // `value`, or zero in place of a NaN or an infinity.
 inline double FiniteOrZero(double value) { return std::isfinite(value) ? value : 0; }
 
+// The rows [begin, end) of a tensor. A row runs along the last axis.
 struct RowRange {
   int64_t begin;
   int64_t end;
 };
 
-// The rows to compute, for each output of an op. None means all.
+// The rows that the reference computes, for each output of an op. An empty Sample means all rows.
 using Sample = std::vector<std::vector<RowRange>>;
 
 inline int64_t RowWidth(const proto::Tensor& tensor) {
   return tensor.dims().empty() ? 1 : *tensor.dims().rbegin();
 }
 
-// One run's copy of one output.
+// What the kernel wrote to one output in one run. Runs count from 1.
 struct RunOutput {
   const std::byte* data;
   uint32_t run;
@@ -85,14 +89,19 @@ struct Answer {
   }
 
   Packing::Operand operand;
-  int64_t width;               // Of a row. See SampledWidth.
-  std::vector<RowRange> rows;  // Those computed, in order.
+  int64_t width;               // The elements in a row. See SampledWidth.
+  std::vector<RowRange> rows;  // The rows that were computed, in order. The others hold zeros.
   Doubles values;
+  // These three are M, S and G of docs/accuracy.md: how far each element moves if its summed terms,
+  // its other steps or its stored intermediates are off by their own size.
   Doubles magnitude;
   Doubles sensitivity;
   Doubles staged;
+  // How many terms an element sums, or -1 if the reference did not say.
   int64_t terms = -1;
+  // What the reference says of its sums, such as kAssayBounded or kAssayIntegerSum.
   uint32_t flags = 0;
+  // Other values that the op accepts, and elements that may hold anything, both by index.
   std::multimap<int64_t, double> alternatives;
   std::set<int64_t> ignored;
 };

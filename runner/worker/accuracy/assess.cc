@@ -17,8 +17,10 @@ namespace assay {
 namespace {
 
 constexpr int64_t kChunk = 1024;
+// The digest of a larger output sums only its first rows.
+constexpr int64_t kMostDigestedElements = 1 << 18;
 
-// Counts the elements that differ. One NaN is as good as another.
+// Counts the elements that differ between two runs. Two NaNs count as equal, whatever their bits.
 void AddDifferences(const Packing::Operand& operand, const std::byte* first_run,
                     const std::byte* other_run, proto::OutputAccuracy& facts) {
   double differing = 0;
@@ -40,6 +42,7 @@ void AddDifferences(const Packing::Operand& operand, const std::byte* first_run,
   facts.set_differing(std::max(facts.differing(), differing));
 }
 
+// Returns the facts of the worst run, together with how much the runs differ.
 proto::OutputAccuracy AssessOutput(const Solution& solution, const Answer& answer,
                                    const proto::CompareRequest& request,
                                    std::span<const RunOutput> runs) {
@@ -77,7 +80,7 @@ std::vector<RunOutput> RunsOf(const Solution& solution, const Answer& answer,
   return runs;
 }
 
-// NaN stands in the rows that a sample leaves out, where zeros would pass for an answer.
+// The rows that a sample leaves out are saved as NaN, since zeros would look like an answer.
 void DumpReference(const Answer& answer, const std::filesystem::path& file) {
   const Doubles values(answer.operand.elements);
   std::ranges::fill(values.span(), NAN);
@@ -109,8 +112,9 @@ void Dump(const Solution& solution, const proto::CompareRequest& request,
   }
 }
 
-// Two elements and a sum. The limits leave room for another CPU's last bits, and for storage. Of a
-// `large` output, only rows that every sample has are used, so that --check-all changes nothing.
+// Adds two elements and a sum to the digest. Their limits leave room for another CPU's last bits,
+// and for the digits that a golden file drops. Of a `large` output, only rows that every sample has
+// are used, so that --check-all gives the same digest.
 void AddSamples(const Answer& answer, int64_t width, bool large, proto::ReferenceDigest& digest) {
   const auto value = [&](int64_t i) { return FiniteOrZero(answer.values[i]); };
   const auto room = [&](int64_t i) {
@@ -123,7 +127,8 @@ void AddSamples(const Answer& answer, int64_t width, bool large, proto::Referenc
     digest.add_values(value(index));
     digest.add_limits(room(index));
   }
-  // Squashed, so that every element counts, and weighted, so that their order does.
+  // Each element is squashed into (-1, 1) so that small ones count too, and weighted by its place
+  // so that their order counts.
   std::array<double, 4> sums = {};
   for (int64_t i = 0; i < count; ++i) sums[i % 4] += value(i) / (1 + std::abs(value(i)));
   const double sum = sums[0] + 2 * sums[1] + 3 * sums[2] + 4 * sums[3];
@@ -144,7 +149,8 @@ proto::Accuracy Assess(const Solution& solved, const proto::CompareRequest& requ
     std::ranges::copy(screening.suspects,
                       std::back_inserter(suspects.emplace_back(FindSuspects(answer, runs))));
   }
-  // Other kernels' results must not depend on this one's, so the given solution stays as it is.
+  // The suspect rows go into a new solution. Later kernels are compared with the given one, and
+  // their results must not depend on this kernel's.
   const bool any = !std::ranges::all_of(suspects, &std::vector<RowRange>::empty);
   const std::unique_ptr<Solution> wider = any ? solved.Widened(inputs, suspects) : nullptr;
   const Solution& solution = wider != nullptr ? *wider : solved;
@@ -189,7 +195,7 @@ proto::ReferenceDigest Digest(const Solution& solution, std::span<const std::byt
                                             : fmt::format("{}", fmt::join(dtypes, ",")));
   digest.set_input_hash(HashText(hash));
   for (const Answer& answer : solution.answers()) {
-    const bool large = answer.operand.elements > (1 << 18) || SampledShare(problem) < 1;
+    const bool large = answer.operand.elements > kMostDigestedElements || SampledShare(problem) < 1;
     if (answer.operand.elements > 0)
       AddSamples(answer, SampledWidth(problem, *answer.operand.tensor), large, digest);
   }

@@ -114,8 +114,8 @@ class Tally {
   double wrong_ = 0;
 };
 
-// Holds each element to its derived limit and, for benign inputs, the errors' statistics to theirs.
-// docs/accuracy.md derives both.
+// Checks each element against its derived limit. For benign inputs it also checks the RMS error of
+// the output and of each row, and the mean error. docs/accuracy.md derives these limits.
 class DerivedTally : public Tally {
  public:
   DerivedTally(const Task& task, const DerivedLimits& limits)

@@ -6,11 +6,17 @@
 namespace assay {
 namespace {
 
+// Inputs move by about this fraction of themselves, in each of this many trials.
 constexpr double kRelativeStep = 0x1p-30;
 constexpr int kTrials = 4;
+// The terms that are assumed for an output that depends on few inputs.
 constexpr int64_t kLocalTerms = 16;
+// To find that out, one input in this many is moved, and at least this many outputs must be able
+// to move.
+constexpr uint64_t kFewInputs = 64;
+constexpr int64_t kLeastMovable = 256;
 
-// Moves one in `every` floating-point elements.
+// Returns the inputs with about one in `every` of their floating-point elements moved.
 std::vector<Doubles> Perturbed(const Packing& packing, const std::vector<Doubles>& inputs,
                                const Random& random, uint64_t every) {
   std::vector<Doubles> moved;
@@ -41,7 +47,7 @@ int64_t TermsFromShapes(const Packing& packing, const Answer& answer) {
   return terms;
 }
 
-// Whether most outputs that moved with all inputs stay put when one input in 64 moves.
+// Whether most outputs that moved with all inputs stay put when only a few inputs move.
 bool IsLocal(const Answer& answer, const Answer& moved) {
   int64_t movable = 0;
   int64_t changed = 0;
@@ -50,13 +56,14 @@ bool IsLocal(const Answer& answer, const Answer& moved) {
     ++movable;
     changed += moved.values[i] != answer.values[i] ? 1 : 0;
   });
-  return movable >= 256 && 8 * changed < movable;
+  return movable >= kLeastMovable && 8 * changed < movable;
 }
 
 double FiniteSize(double value) { return std::abs(FiniteOrZero(value)); }
 
-// Takes the movements from `staged`. A few trials may all miss by chance, and cancellation inside
-// a formula does not show in them, so each element also gets its row's typical size.
+// Turns the measured movements, which `staged` holds until now, into the three sizes. A few trials
+// may all miss by chance, and cancellation inside a formula does not show in them, so each element
+// also gets the typical size of its row.
 void SetTerms(Answer& answer) {
   const double root = std::sqrt(static_cast<double>(answer.terms));
   for (const RowRange range : answer.rows) {
@@ -99,7 +106,8 @@ void EstimateErrorTerms(const Packing& packing, const std::vector<Doubles>& inpu
     for (const size_t k : lacking) {
       const Answer& answer = answers[k];
       answer.ForEachElement([&](int64_t i) {
-        // A jump, as at a tie, is no measure of rounding, and would excuse its whole row.
+        // An output that jumps, as at a tie, says nothing about rounding, and counting the jump
+        // would excuse any error in its whole row.
         const double moves = FiniteSize(moved[k].values[i] - answer.values[i]) / kRelativeStep;
         const bool jumps =
             moves > 0x1p26 * (FiniteSize(answer.values[i]) + FiniteSize(moved[k].values[i])) &&
@@ -109,7 +117,7 @@ void EstimateErrorTerms(const Packing& packing, const std::vector<Doubles>& inpu
     }
   }
   const std::vector<Answer> few_moved =
-      evaluate(Perturbed(packing, inputs, random.Fork(kTrials), 64));
+      evaluate(Perturbed(packing, inputs, random.Fork(kTrials), kFewInputs));
   for (const size_t k : lacking) {
     Answer& answer = answers[k];
     if (answer.terms < 0) {

@@ -1,8 +1,9 @@
-// Error terms for a reference that states none.
+// Estimates the sizes that error limits need, for a new op whose reference gives only values.
 //
-// Moving every input by a small random fraction of itself shows how far each output moves: for a
-// sum, by the root of its terms' squares. The terms' magnitudes add up to at most √n times that.
-// n is bounded by the shapes, unless moving a few inputs shows that outputs are nearly independent.
+// The reference is run again with every input moved by a small random fraction of itself, which
+// shows how far each output moves. A sum moves by the root of its terms' squares, and the
+// magnitudes of n terms add up to at most √n times that. n is taken from the shapes, unless moving
+// only a few inputs shows that each output depends on few of them.
 #ifndef ASSAY_RUNNER_WORKER_ACCURACY_ESTIMATE_H_
 #define ASSAY_RUNNER_WORKER_ACCURACY_ESTIMATE_H_
 
@@ -13,9 +14,10 @@
 
 namespace assay {
 
+// Runs the reference on `inputs`.
 using Evaluator = std::function<std::vector<Answer>(const std::vector<Doubles>& inputs)>;
 
-// Completes each of `answers` that lacks its terms or its magnitudes.
+// Fills in the number of terms and the sizes of each of `answers` that lacks them.
 void EstimateErrorTerms(const Packing& packing, const std::vector<Doubles>& inputs,
                         const Random& random, const Evaluator& evaluate,
                         std::vector<Answer>& answers);

@@ -14,7 +14,7 @@
 namespace assay {
 namespace {
 
-// Which indices along one axis hold wrong elements.
+// The range of rows, or of columns, that holds wrong elements.
 struct Extent {
   void Add(int64_t index) {
     low = std::min(low, index);
@@ -22,7 +22,7 @@ struct Extent {
   }
   std::string Describe(int64_t size, const std::string& noun, double misses) const {
     const int64_t span = high - low + 1;
-    // A few scattered misses always leave some edge clear.
+    // A few scattered errors always leave some edge clear, so they are no pattern.
     if (span == size || (2 * span > size && misses < 4.0 * static_cast<double>(size)) ||
         (span > 1 && misses < 8))
       return "";
@@ -37,6 +37,7 @@ struct Extent {
   int64_t high = -1;
 };
 
+// What the wrong elements of an output are like.
 struct MissCounts {
   Extent rows;
   Extent columns;
@@ -100,7 +101,7 @@ std::string DescribeValues(const MissCounts& counts, double wrong, const DType& 
   return "";
 }
 
-// For errors that are small and everywhere.
+// Describes errors that are small and everywhere, as those of too narrow a type are.
 std::string DescribeRounding(const proto::OutputAccuracy& facts, const MissCounts& counts,
                              const DType& dtype, const proto::Traits& traits) {
   if (!facts.has_error_level() || counts.finite < facts.wrong()) return "";
@@ -117,10 +118,15 @@ std::string DescribeRounding(const proto::OutputAccuracy& facts, const MissCount
                      bits);
 }
 
+// The error map is at most this large. Each character stands for a block of the output.
 constexpr int64_t kLines = 32;
 constexpr int64_t kCharacters = 64;
+// A block is '0' if no error in it uses more than this share of its limit, and '.' if it was not
+// compared.
 constexpr double kFaintest = 0.01;
 
+// Gives '1' for a ratio up to 0.1, '2' up to 1, and one more for each further factor of ten. '9' is
+// for an error that is not finite.
 char Level(double ratio) {
   if (!std::isfinite(ratio)) return '9';
   char level = '1';

@@ -1,4 +1,5 @@
-// Says what the wrong elements of an output have in common, as a hint at the fault.
+// Helps the user to find the fault behind a wrong output. It says what the wrong elements have in
+// common, such as "only in the last 3 columns; all zero", and draws a small map of where they are.
 #ifndef ASSAY_RUNNER_WORKER_ACCURACY_EXPLAIN_H_
 #define ASSAY_RUNNER_WORKER_ACCURACY_EXPLAIN_H_
 

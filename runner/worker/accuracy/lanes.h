@@ -1,4 +1,5 @@
-// As many floats as the CPU works on at once.
+// A vector of as many floats as the CPU works on at once, with the few operations that the
+// comparator's fast path (plain.h) needs. It is built on the compiler's vector extension.
 #ifndef ASSAY_RUNNER_WORKER_ACCURACY_LANES_H_
 #define ASSAY_RUNNER_WORKER_ACCURACY_LANES_H_
 

@@ -8,6 +8,9 @@ namespace {
 // How much larger than the terms of a direct sum those of Winograd or an FFT are taken to be.
 constexpr double kTransformGain = 8;
 
+// The RMS of an output is steady enough to cap the loose traits from this many elements.
+constexpr double kSteadySignalElements = 1024;
+
 double Roundoff(int bits) { return std::ldexp(1, -bits); }
 
 // The type that intermediates may be stored in: the coarsest 16-bit type in use, or else f32.
@@ -40,7 +43,8 @@ DerivedLimits::DerivedLimits(const Solution& solution, const Answer& answer,
     formula_.relative_spacing = 2 * Roundoff(output.precision);
     formula_.least_spacing = std::ldexp(formula_.relative_spacing, output.min_exponent);
   }
-  // An f32 step that underflows or overflows near the end of its range, scaled by what follows it.
+  // This covers an f32 step that underflows or overflows near the end of its range, even after
+  // later steps have scaled its error.
   formula_.floor = 0x1p-116;
   formula_.stage = Roundoff(staging.precision);
   formula_.staged_floor = std::ldexp(8 * formula_.stage, staging.min_exponent);
@@ -52,7 +56,7 @@ DerivedLimits::DerivedLimits(const Solution& solution, const Answer& answer,
   const auto terms = static_cast<double>(std::max<int64_t>(answer.terms, 1));
   const bool direct = (answer.flags & kAssayDirectSum) != 0 && !traits.transform();
   formula_.sum = terms * unit * (traits.truncated_sums() ? 2 : 1);
-  // Each is four deviations of sequential summation.
+  // The typical errors are four standard deviations of a sum that is added up in order.
   formula_.typical_sum = unit * (direct && !traits.truncated_sums() ? 1.7 : std::sqrt(terms));
   formula_.typical_drift = direct ? unit * std::sqrt(terms) : 0;
   if (traits.truncated_sums())
@@ -67,7 +71,8 @@ DerivedLimits::DerivedLimits(const Solution& solution, const Answer& answer,
     overflows_from_ = half.highest;
   }
 
-  // Each factor of a product may be cut short, at up to twice the roundoff.
+  // `loose` is the relative error that the traits add to each step. Narrowed inputs may be
+  // truncated, which errs by up to twice the roundoff.
   double loose = 0;
   if (NarrowsInputs(solution.packing(), traits.input_bits()))
     loose += 2 * Roundoff(traits.input_bits());
@@ -99,7 +104,7 @@ void DerivedLimits::Survey(bool transform) {
     squares += answer_.values[i] * answer_.values[i];
     ++count;
   });
-  if (count >= 1024) formula_.signal = std::sqrt(squares / count);
+  if (count >= kSteadySignalElements) formula_.signal = std::sqrt(squares / count);
 }
 
 LimitFormula<float> DerivedLimits::InFloats() const {

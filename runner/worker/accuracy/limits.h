@@ -1,8 +1,9 @@
-// How wrong a correct kernel can be. docs/accuracy.md gives the derivations.
+// Works out how wrong a correct kernel can be, for each element of an output, from the reference's
+// Answer and the kernel's traits. Nobody picks a tolerance. docs/accuracy.md derives the formulas.
 //
-// With u the accumulator's roundoff, n the terms summed and M their magnitudes, no order of
-// summation errs by more than n·u·M, and sequential summation of benign terms typically errs by
-// less than √n·u·M/4. The first bounds each element; the second bounds the statistics.
+// Let u be the accumulator's roundoff, n the number of terms summed and M the sum of their
+// magnitudes. No order of summation errs by more than n·u·M, which bounds each element. Summing
+// benign terms in order typically errs by less than √n·u·M/4, which bounds the statistics.
 #ifndef ASSAY_RUNNER_WORKER_ACCURACY_LIMITS_H_
 #define ASSAY_RUNNER_WORKER_ACCURACY_LIMITS_H_
 
@@ -17,12 +18,12 @@ namespace assay {
 // What one element may be off by.
 template <class T>
 struct Allowance {
-  T limit;      // Never exceeded.
+  T limit;      // A correct kernel's error never exceeds this.
   T deviation;  // The root mean square error stays below this, by a wide margin.
   T bias;       // The mean signed error stays below this.
 };
 
-// What the reference says of one element, or of a few. See assay::RefOut.
+// The sizes that an Answer holds for one element, or for a vector of them.
 template <class T>
 struct Sizes {
   T size;  // Of the value.
@@ -31,16 +32,19 @@ struct Sizes {
   T staged;
 };
 
-// With doubles for both `Number` and T, or with float and Floats.
+// The formulas, with their coefficients for one output. They are written once for two uses: with
+// double as both `Number` and T, and, in the fast path, with float and Floats.
 template <class Number>
 struct LimitFormula {
-  // A formula's few roundings, and library functions that are off by a few units.
+  // The relative error allowed for one step of an op, at most and typically. It covers a formula's
+  // few roundings, and library functions that are off by a few units in the last place.
   static constexpr Number kStep = 16 * 0x1p-24;
   static constexpr Number kTypicalStep = 3 * 0x1p-24;
-  // Whatever the traits, their steps never explain more than this share of the signal.
+  // In the statistics, loose traits never excuse more than this share of the signal, so that no
+  // choice of traits passes a result that is 10% off.
   static constexpr Number kMostLoose = 0.02;
 
-  // Between neighbouring values of the output's type, around `size`.
+  // The distance between neighbouring values of the output's type, around `size`.
   template <class T>
   [[gnu::always_inline]] T Spacing(T size) const {
     return Max(Binade(size) * relative_spacing, least_spacing);
@@ -67,7 +71,8 @@ struct LimitFormula {
     return Spacing(of.size + slack) / 2 + slack;
   }
 
-  // In units of the limit, in which their squares stay within the range of floats.
+  // Returns the allowance in units of the limit, of which `per_limit` is the reciprocal. In those
+  // units the squares stay within the range of floats.
   template <class T>
   [[gnu::always_inline]] Allowance<T> Relative(const Sizes<T>& of, T per_limit) const {
     const T moved = of.size + of.sensitivity;
@@ -83,17 +88,22 @@ struct LimitFormula {
             spacing / 4 + staged * staged_bias + 2 * Sqrt(arithmetic)};
   }
 
+  // These three describe the output's type.
   Number relative_spacing = 0;
   Number least_spacing = 1;
   Number least_normal = 0;
+  // These three multiply the magnitude, the size of the steps and the staged size in the limit.
   Number sum = 0;
   Number step = kStep;
   Number stage = 0;
+  // These two are added to the limit for values that underflow.
   Number floor = 0;
   Number staged_floor = 0;
-  Number staged_bias = 0;
+  Number staged_bias = 0;  // The share of the staged values' rounding that may show as bias.
+  // Sums of integers are exact in any order while their magnitude is at most this.
   Number exact_up_to = -1;
   Number spread = 0;  // The least magnitude, where a transform mixes all elements' errors.
+  // The rest are for the statistics. The loose ones are what the kernel's traits add.
   Number typical_sum = 0;
   Number typical_drift = 0;
   Number loose_step = 0;
@@ -101,12 +111,13 @@ struct LimitFormula {
   Number signal = HUGE_VAL;  // The RMS of the values, where there are enough for it to be steady.
 };
 
+// The limits of one output for one kernel.
 class DerivedLimits {
  public:
   // Borrows `answer`.
   DerivedLimits(const Solution& solution, const Answer& answer, const proto::Traits& traits);
 
-  // For a finite reference value.
+  // The allowance of an element whose reference value is finite.
   Allowance<double> At(int64_t index) const {
     const Sizes<double> of = {std::abs(answer_.values[index]), answer_.magnitude[index],
                               answer_.sensitivity[index], answer_.staged[index]};
@@ -114,7 +125,8 @@ class DerivedLimits {
     const Allowance<double> relative = formula_.Relative(of, 1 / limit);
     return {limit, limit * relative.deviation, limit * relative.bias};
   }
-  // Whether `got`, though beyond the limit or not finite, is a defensible answer.
+  // Whether `got` is a defensible answer although it is beyond the limit or not finite: for example
+  // a tiny value flushed to zero, an overflow, or a convention that the op also accepts.
   bool Excuses(int64_t index, double got) const;
 
   double Flushable(int64_t index) const { return formula_.Flushable(answer_.staged[index]); }
@@ -126,6 +138,7 @@ class DerivedLimits {
   bool benign() const { return benign_; }
 
  private:
+  // Finds the figures that depend on the whole output: its RMS and its largest magnitude.
   void Survey(bool transform);
 
   const Answer& answer_;

@@ -27,8 +27,8 @@ constexpr float kLeastDeviation = 0x1p-30F;
   return __builtin_convertvector(a - b, Floats);
 }
 
-// A few elements on their way through the passes. One long loop would be slower, as its turns could
-// not overlap.
+// One vector of elements, with what each pass has found out about them. The work is split into
+// short loops because the CPU can overlap their iterations, as it cannot those of one long loop.
 struct Group {
   Sizes<Floats> of;
   Floats value;
@@ -56,7 +56,8 @@ void Load(const Answer& answer, int64_t first, const double* got, std::span<Grou
   }
 }
 
-// Returns the margin. `rules` is a copy, which the stores cannot change.
+// Marks the plain elements and returns ErrorSums::margin. `rules` is passed by value, so that the
+// compiler knows that no store changes it.
 double MarkPlain(const PlainRules rules, const Answer& answer, int64_t first,
                  std::span<Group> groups) {
   const LimitFormula<float>& formula = rules.formula;

@@ -1,6 +1,8 @@
-// The comparator's fast path. Nearly all elements are plain: finite, of an ordinary size, clearly
-// within their limit and in need of no excuse. Floats are precise enough to show that, and to sum
-// their statistics. Every other element is left to be judged in doubles.
+// The comparator's fast path, which passes most elements a vector at a time.
+//
+// An element is plain if it is finite, of an ordinary size and clearly within its limit. Nearly all
+// are. Floats are precise enough to show that, and to sum the statistics of such elements. Every
+// other element is left for compare.cc to judge in doubles.
 #ifndef ASSAY_RUNNER_WORKER_ACCURACY_PLAIN_H_
 #define ASSAY_RUNNER_WORKER_ACCURACY_PLAIN_H_
 
@@ -12,16 +14,16 @@
 
 namespace assay {
 
-// A case must reject a result that is off by this fraction.
+// A case is weak unless its limits would reject a result that is off by this fraction.
 inline constexpr double kPerturbation = 0.1;
 
-// Over some elements. Those after `margin` are for benign inputs alone.
+// Maxima and sums over some elements. The fields after `margin` are used only for benign inputs.
 struct ErrorSums {
   void Add(const ErrorSums& other);
 
   double max_abs_error = 0;
   double max_size = 0;
-  double margin = 0;  // Positive if a perturbed result would be rejected.
+  double margin = 0;  // Positive if some element would be wrong when off by kPerturbation.
   double error_energy = 0;
   double signal_energy = 0;
   // These are in units of each element's allowed deviation.
@@ -33,19 +35,21 @@ struct ErrorSums {
 struct PlainRules {
   LimitFormula<float> formula;
   bool benign;
-  float most_ratio;  // Of a plain element's error to its limit.
-  float scale;       // Of a tolerance entry.
+  float most_ratio;  // An element with a larger ratio of error to limit is not plain.
+  float scale;       // The factor by which the user's tolerance entry widens limits.
 };
 
 struct PlainChunk {
   static constexpr int64_t kSize = 256;
 
-  // Looks at the elements from `first`, whose `count` values are in `got`.
+  // Fills in the fields below `got` for the `count` elements from `first`, whose values the caller
+  // has put in `got`.
   void Find(const PlainRules& rules, const Answer& answer, int64_t first, int64_t count);
 
   alignas(64) std::array<double, kSize> got;
-  alignas(64) std::array<float, kSize> ratio;    // Negative if the element is not plain.
-  alignas(64) std::array<float, kSize> squares;  // Of errors over deviations, if benign and plain.
+  // Error over limit, or negative if the element is not plain.
+  alignas(64) std::array<float, kSize> ratio;
+  alignas(64) std::array<float, kSize> squares;  // (error / allowed deviation)², for benign inputs.
   bool all_plain;
   double largest_ratio;
   ErrorSums sums;

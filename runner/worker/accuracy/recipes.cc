@@ -33,7 +33,8 @@ struct Row {
   const DType& dtype;
 };
 
-// Rows differ in scale and the mean is not zero, so that borrowed statistics and padding show.
+// Rows differ in scale and their mean is not zero. That shows a kernel that uses another row's
+// statistics, or counts padding among its elements.
 void Plain(const Row& row) {
   const double scale = 0.5 + 1.5 * ToUniform(row.random.Bits(0));
   row.Map(scale, 0.25 * scale);
@@ -60,7 +61,8 @@ void Outliers(const Row& row) {
   }
 }
 
-// The last is a power of two, which a kernel can scale by log2(e) without an error in the hundreds.
+// The last offset is a power of two, so that a kernel can multiply it by log2(e) without a rounding
+// error in the hundreds.
 void Negative(const Row& row) {
   row.Map(4, -std::min(row.Pick({200.0, 2e4, 0x1p34}), 0.9 * row.dtype.highest));
 }
@@ -185,7 +187,7 @@ void DrawBase(const InputFill& how, const Random& random, const Piece& piece) {
   }
 }
 
-// `piece` is some of a tensor's `rows`.
+// Fills `piece`, which holds whole rows of a tensor that has `rows` in all.
 void FillRows(const InputFill& how, const Random& random, int64_t rows, const Piece& piece) {
   DrawBase(how, random.Fork(0), piece);
   if (!how.dtype->floating()) return;

@@ -1,6 +1,8 @@
-// The ways of filling inputs. docs/accuracy.md says which fault each one exposes.
+// Generates the inputs of a case. A recipe is a named kind of values that exposes one kind of
+// fault: `large`, for example, breaks a softmax that does not subtract the maximum.
+// docs/accuracy.md lists them all.
 //
-// Goldens hold hashes of what these make, so a recipe never changes: add one with a new name.
+// Goldens hold hashes of these inputs, so a recipe never changes. Add one with a new name instead.
 #ifndef ASSAY_RUNNER_WORKER_ACCURACY_RECIPES_H_
 #define ASSAY_RUNNER_WORKER_ACCURACY_RECIPES_H_
 
@@ -17,8 +19,8 @@ namespace assay {
 
 struct InputFill {
   std::string_view recipe;  // A name that is not in RecipeNames gives random values.
-  bool target;              // The recipe is aimed at this operand.
-  int fill;                 // kAssayFill…
+  bool target;              // Whether this is the operand that the recipe is aimed at.
+  int fill;  // The kind of values that the op declares for the operand, such as kAssayFillSigned.
   const DType* dtype;
   int64_t width;
 };
@@ -28,11 +30,12 @@ std::vector<std::string> RecipeNames();
 // Whether rounding errors on such inputs are independent, so that statistics apply to them.
 inline bool IsBenign(std::string_view recipe) { return recipe.empty() || recipe == "positive"; }
 
-// Fills `values`, and then does as RoundInput. The result does not depend on `threads`.
+// Generates `values` and passes them to RoundInput. The result does not depend on `threads`.
 void MakeInput(const InputFill& how, const Random& random, std::span<double> values,
                std::byte* packed, int threads = 1);
 
-// Stores `values` in `packed`, and leaves them as that holds them.
+// Encodes `values` into `packed`, and replaces them by the rounded values, so that the reference
+// sees exactly what the kernel sees.
 void RoundInput(const DType& dtype, std::span<double> values, std::byte* packed, int threads = 1);
 
 }  // namespace assay

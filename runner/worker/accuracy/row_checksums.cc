@@ -9,14 +9,15 @@
 namespace assay {
 namespace {
 
-// In deviations of a normal distribution, whose median size is 0.6745 of one.
+// A checksum stands out when it is eight standard deviations off. This counts in median errors, of
+// which one is 0.6745 deviations in a normal distribution.
 constexpr double kOutlying = 8 / 0.6745;
 // Where the output is exact, checksums still differ by the rounding of doubles.
 constexpr double kLeastOutlying = 1e-10;
 
 int64_t EdgeOf(int64_t width) { return (width + 1) / 4; }
 
-// `like` with rows of `width`, which `tensor` describes.
+// Returns `like` with rows of `width`. The result borrows `tensor`, which is set to its shape.
 Packing::Operand Narrowed(Packing::Operand like, int64_t width, proto::Tensor& tensor) {
   tensor = *like.tensor;
   tensor.set_dims(tensor.dims_size() - 1, width);
@@ -31,8 +32,8 @@ double FiniteNorm(std::span<const double> values) {
   return std::sqrt(std::transform_reduce(values.begin(), values.end(), 0.0, std::plus(), square));
 }
 
-// How far off a checksum is, relative to the `size` of its row. NaN if that is unknown: an output's
-// own NaN and infinities are for FindSuspects.
+// How far off a checksum is, relative to the `size` of its row. A NaN or an infinity in the output
+// makes that unknown, which gives NaN; FindSuspects looks for those.
 float Off(double got, double expected, double size) {
   if (!std::isfinite(got)) return NAN;
   if (!std::isfinite(expected)) return HUGE_VALF;
@@ -75,7 +76,7 @@ RowChecksums::RowChecksums(const Packing::Operand& output, int64_t width, const 
   for (int64_t i = 0; i < stretches; ++i)
     starts_.push_back(edge_ + (columns_ - 2 * edge_) * i / stretches);
   for (int64_t i = edge_; i >= 0; --i) starts_.push_back(columns_ - i);
-  // No two are alike, so that elements in each other's places show.
+  // No two weights are alike, so that two elements that have swapped places change the sum.
   for (int64_t i = edge_; i < columns_ - edge_; ++i) {
     const uint64_t bits = random.Bits(i);
     weights_[i] = (0.5 + ToUniform(bits)) * (bits % 2 == 0 ? 1 : -1);

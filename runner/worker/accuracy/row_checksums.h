@@ -1,5 +1,10 @@
-// Every row of a sampled output, narrowed by the op's Fold to its edge columns and some checksums.
-// See assay::Folding.
+// A cheap check on every row of a matrix product or convolution that is too large for the reference
+// to compute in full.
+//
+// These ops are linear, so the op's Fold function (see assay::Folding) can compute a weighted sum
+// over a stretch of a row at about the cost of one element. Each row is narrowed in this way to its
+// first and last few columns, called its edges, and some checksums of the rest. The kernel's output
+// is narrowed likewise, and rows that disagree are then computed in full.
 #ifndef ASSAY_RUNNER_WORKER_ACCURACY_ROW_CHECKSUMS_H_
 #define ASSAY_RUNNER_WORKER_ACCURACY_ROW_CHECKSUMS_H_
 
@@ -16,26 +21,28 @@ namespace assay {
 
 class RowChecksums {
  public:
-  // Has `fold` fill in an answer of `width` columns, at least three, in place of `output`'s.
+  // Calls `fold` to compute the reference's answer for `output` narrowed to `width` columns, which
+  // must be at least three.
   RowChecksums(const Packing::Operand& output, int64_t width, const Random& random,
                const std::function<void(const AssayFolding&, Answer&)>& fold);
   RowChecksums(const RowChecksums&) = delete;
   RowChecksums& operator=(const RowChecksums&) = delete;
 
-  // The most memory that making one takes.
+  // The most memory that the constructor needs.
   static double PeakBytes(const Packing::Operand& output, int64_t width);
 
-  // The first and the last columns of each row, side by side.
+  // The reference's answer for the first and the last columns of each row, side by side.
   const Answer& edges() const { return *edges_; }
-  // The output's column for one of those.
+  // Turns a column of edges() into the column of the output that it stands for.
   int64_t ColumnOfEdge(int64_t column) const;
 
   struct Summary {
+    // The kernel's values for edges().
     std::vector<std::byte> edges;
     // Rows with a checksum that is much further off than most are. The furthest come first.
     std::vector<int64_t> outliers;
   };
-  // `data` holds the whole output.
+  // Narrows the kernel's whole output, which is in `data`, and compares its checksums.
   Summary Read(const std::byte* data) const;
 
  private:

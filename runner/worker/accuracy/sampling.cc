@@ -8,9 +8,12 @@
 namespace assay {
 namespace {
 
+// A case with more work or more output elements than this is sampled down to about this much.
 constexpr double kFlopLimit = 2e10;
 constexpr double kElementLimit = 0x1p25;
+// The largest output that is still checked in full, a block at a time.
 constexpr double kBlockwiseElementLimit = 0x1p28;
+// A narrowed row has at least one column from each edge and one checksum.
 constexpr int64_t kNarrowestFolding = 3;
 constexpr int64_t kWidestFolding = 64;
 // Many short ranges meet more of a kernel's tiles than a few long ones.
@@ -33,8 +36,9 @@ std::span<const int64_t> LeadingDims(const proto::Tensor& tensor) {
   return DimsOf(tensor).first(std::max(tensor.dims_size() - 1, 0));
 }
 
-// Both ends of the longest axis, and of each other whose ends cost at most twice the budget. That
-// leaves out short axes, such as heads that lie inside the sequence, whose ends are much of all.
+// Adds the rows at both ends of the longest axis, and of each other axis whose ends cost at most
+// twice the budget. That leaves out short inner axes, such as heads inside the sequence, whose ends
+// would be a large part of all rows.
 void AddEdges(std::span<const int64_t> axes, int64_t budget, std::vector<RowRange>& ranges) {
   const int64_t rows = Product(axes);
   for (size_t axis = 0; axis < axes.size(); ++axis) {
@@ -116,7 +120,7 @@ int64_t FoldedWidth(const proto::Problem& problem) {
   if (!problem.op().folds() || CountOutputs(problem.op()) > 1) return 0;
   if (SampledShare(problem) == 1 || ChecksInBlocks(problem)) return 0;
   const int64_t columns = RowWidth(*FirstOutput(problem));
-  // That is about as much work again as the sample.
+  // Checksums of this width cost about as much as the sample does.
   const auto affordable =
       static_cast<int64_t>(SampledShare(problem) * static_cast<double>(columns));
   return std::clamp(affordable, kNarrowestFolding, kWidestFolding);

@@ -1,4 +1,6 @@
-// Keeps production shapes checkable: above a work limit the reference computes only some rows.
+// Chooses which rows the reference computes when a case is too large to compute in full, so that
+// production shapes can still be checked. Those rows are called the sample. screen.h looks through
+// the other rows in cheaper ways.
 #ifndef ASSAY_RUNNER_WORKER_ACCURACY_SAMPLING_H_
 #define ASSAY_RUNNER_WORKER_ACCURACY_SAMPLING_H_
 
@@ -12,22 +14,24 @@ namespace assay {
 // This many first rows and last rows are in every sample.
 inline constexpr int64_t kSampledBlock = 32;
 
-// About the share of a problem's rows that the reference computes unless all are asked for.
+// Roughly the share of the rows that is in the sample. It is 1 for a case that is computed in full.
 double SampledShare(const proto::Problem& problem);
 
-// How many elements of `output` a sample takes at once: a row, or 1 for a further output that has
-// an element for each row of the first.
+// How many elements of `output` count as one row of the sample. That is the length of its last
+// axis, or 1 for a further output that has one element for each row of the first, such as
+// attention's log-sum-exp.
 int64_t SampledWidth(const proto::Problem& problem, const proto::Tensor& output);
 
-// The first rows, the last rows, those at the ends of each batch, head or other axis, and seeded
-// rows between them. Empty for all rows.
+// The sample has the first rows, the last rows, those at the ends of each batch, head or other
+// axis, and random rows between them. It is empty if the case is computed in full.
 Sample SampleRows(const proto::Problem& problem, const Random& random);
 
-// Whether the rows that a sample leaves out are checked a block at a time: where they cost too much
-// memory but not too much work, or are so narrow that folding would save less than half of it.
+// Whether the rows outside the sample are all checked too, a block at a time. That is done where
+// they would take too much memory but not too much work, and where they are so narrow that
+// RowChecksums would save less than half of the work.
 bool ChecksInBlocks(const proto::Problem& problem);
 
-// How many columns a sampled output is folded to. Zero for none.
+// The `width` for RowChecksums, or zero if the case gets none.
 int64_t FoldedWidth(const proto::Problem& problem);
 
 // Sorts ranges, and joins those that touch.

@@ -11,6 +11,7 @@ namespace assay {
 namespace {
 
 constexpr int64_t kBlockElements = 1 << 23;
+// At most this many rows with a wrong element, and with an outlying checksum, join the sample.
 constexpr size_t kMostMissedRows = 256;
 constexpr size_t kMostOutliers = 64;
 
@@ -52,7 +53,8 @@ std::vector<std::vector<RowRange>> BlocksLeftOut(const Answer& answer) {
   return blocks;
 }
 
-// A statistic names no row, so the whole of the block where one is worst is suspect.
+// A statistic that is too high points at no row, so all rows of the block where it is highest
+// become suspects.
 struct WorstBlock {
   void Consider(const std::vector<RowRange>& block, double its_ratio) {
     if (its_ratio > ratio) *this = {block, its_ratio};
@@ -91,7 +93,8 @@ class Screener {
 
   Screening ByBlocks(std::span<const std::byte> packed) && {
     const std::vector<Doubles> inputs = solution_.Unpack(packed);
-    // The sample may dilute a block's own statistics, but not those of one of its rows.
+    // Once a block joins the sample, its overall statistics are averaged with the others' and may
+    // pass, but those of a single row are not. So the worst block of each kind is kept.
     WorstBlock as_a_whole;
     WorstBlock by_a_row;
     for (const std::vector<RowRange>& block : BlocksLeftOut(answer_)) {

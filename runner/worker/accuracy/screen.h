@@ -1,5 +1,8 @@
-// Looks for wrong values in the rows that a sample leaves out, where an op allows that at little
-// cost. It gives no verdict: rows that look wrong are added to the sample, which is judged as ever.
+// Looks for wrong values in the rows of a very large output that the sample (sampling.h) leaves
+// out.
+//
+// Screening never accuses a kernel. Rows that look wrong become suspects, which are added to the
+// sample, computed by the reference and compared like any other row.
 #ifndef ASSAY_RUNNER_WORKER_ACCURACY_SCREEN_H_
 #define ASSAY_RUNNER_WORKER_ACCURACY_SCREEN_H_
 
@@ -11,22 +14,27 @@
 
 namespace assay {
 
-// Rows outside answer.rows that the reference should compute too.
+// Returns rows outside the sample that hold NaN, infinity or poison. Any of those can be the right
+// answer, so only the reference can tell, and there may be too many rows for it. Rows with the same
+// odd columns probably have the same cause, so some rows of each such kind are chosen, the rarest
+// kind first.
 std::vector<RowRange> FindSuspects(const Answer& answer, std::span<const RunOutput> runs);
 
 struct Screening {
   std::vector<RowRange> suspects;
-  int64_t columns = 0;  // Of each row left out, this many elements were held against their limits.
-  proto::OutputAccuracy worst;  // Only its fields about the worst of those elements are set.
+  // How many elements of each row outside the sample were compared with their limits.
+  int64_t columns = 0;
+  proto::OutputAccuracy worst;  // Only the fields about the worst of those elements are set.
 };
 
-// `answer` is one of `solution`'s, whose packed inputs are `inputs`.
+// Screens by RowChecksums or block by block, if the op allows either. `answer` is one of
+// `solution`'s, and `inputs` are the solution's packed inputs.
 Screening Screen(const Solution& solution, const Answer& answer,
                  const proto::CompareRequest& request, std::span<const std::byte> inputs,
                  std::span<const RunOutput> runs);
 
-// Adds the screened elements to the facts of a sample with rows of `width`, unless either has wrong
-// ones.
+// Adds the screened elements to the `facts` of a sample whose rows have `width` elements. It does
+// nothing if either has wrong elements.
 void AddScreened(const Screening& screening, int64_t width, proto::OutputAccuracy& facts);
 
 }  // namespace assay

@@ -15,14 +15,19 @@
 namespace assay {
 namespace {
 
-// Streams of the case's generator. An input's is the hash of its name.
+// Each use of random numbers has its own stream of the case's generator. The stream of an input is
+// the hash of its name.
 enum Stream : uint64_t { kMakerStream, kRowStream, kEstimateStream, kFoldStream };
 
 constexpr int kMostThreads = 8;
+constexpr double kThreadedFlops = 2e8;
+constexpr size_t kThreadedInputBytes = size_t{64} << 20U;
 
-// Smaller problems are many, and keep the cores busy in their lanes.
+// Only large cases get threads. Small ones are many, and other workers keep the cores busy with
+// them.
 int ThreadsFor(const proto::Problem& problem, const Packing& packing) {
-  const bool large = problem.instance().flops() > 2e8 || packing.input_bytes() > (64U << 20U);
+  const bool large =
+      problem.instance().flops() > kThreadedFlops || packing.input_bytes() > kThreadedInputBytes;
   return large ? std::min(UsableCores(), kMostThreads) : 1;
 }
 
@@ -41,7 +46,8 @@ int64_t RowCount(const proto::Tensor& tensor) {
   return rows;
 }
 
-// Asks for all rows, or of an op that reads Wanted, for `elements`.
+// Describes an output to the reference. It asks for all rows, but an op that reads assay::Wanted
+// computes only `elements`.
 AssayValues ValuesOf(Answer& answer, std::span<const AssayRange> elements, int threads) {
   AssayValues abi = ValuesOf(answer.operand, answer.values.data());
   abi.magnitude = answer.magnitude.data();
@@ -234,8 +240,8 @@ std::vector<Answer> Solution::Evaluate(const std::vector<Doubles>& inputs,
       elements.back().push_back({range.begin * answer.width, range.end * answer.width});
     if (!rows.empty()) PreferHugePagesIfDense(answer);
   }
-  // An op that reads no Wanted gets one range a call. The rows of several outputs need not
-  // correspond, so then it gets all.
+  // An op that does not read assay::Wanted is called once for each range of rows. If it has several
+  // outputs, their rows need not correspond, so it computes all rows in one call.
   const auto present = [](const Answer& answer) { return answer.operand.tensor->present(); };
   const auto first = std::ranges::find_if(answers, present);
   const bool alone = std::ranges::count_if(answers, present) == 1;
@@ -250,7 +256,7 @@ std::vector<Answer> Solution::Evaluate(const std::vector<Doubles>& inputs,
     Call(op_.abi.reference, inputs, outputs);
     bool all_ranges = false;
     for (size_t i = 0; i < answers.size(); ++i) {
-      // Sums are whole only if they are so in every range.
+      // The output counts as sums of integers only if every range does.
       const uint32_t lost = call > 0 ? (answers[i].flags ^ outputs[i].flags) & kAssayIntegerSum : 0;
       answers[i].flags = (answers[i].flags | outputs[i].flags) & ~lost;
       answers[i].terms = std::max(answers[i].terms, outputs[i].terms);

@@ -1,4 +1,6 @@
-// A problem's inputs and the reference's answer, in a reference worker.
+// A Solution is one case as the reference worker holds it: it generates the inputs, runs the op's
+// fp64 reference on them, and keeps the Answer for each output. It is made once for a case, and
+// every kernel's outputs are compared with it.
 #ifndef ASSAY_RUNNER_WORKER_ACCURACY_SOLUTION_H_
 #define ASSAY_RUNNER_WORKER_ACCURACY_SOLUTION_H_
 
@@ -18,31 +20,33 @@ namespace assay {
 
 class Solution {
  public:
-  // Borrows `op`. Functions throw Fault when the op's code fails.
+  // Borrows `op`. The functions below throw Fault when the op's code fails.
   Solution(const Plugin::Op& op, proto::Problem problem, uint32_t seed);
   Solution(const Solution&) = delete;
   Solution& operator=(const Solution&) = delete;
 
-  // Makes the inputs in `packed`, which has packing().input_bytes(), and then the answers.
+  // Generates the inputs into `packed`, which has packing().input_bytes(), and computes the
+  // answers. A very large case is sampled unless `check_all` is set.
   void Solve(std::span<std::byte> packed, bool check_all);
-  // Makes the answers for inputs that come from elsewhere, one for each of the op's.
+  // Computes the answers for given inputs, such as those of a node in a model.
   void SolveFor(const std::vector<Doubles>& inputs, bool check_all);
-  // Packed inputs, as SolveFor takes them.
+  // Decodes packed inputs into the form that SolveFor takes.
   std::vector<Doubles> Unpack(std::span<const std::byte> packed) const;
-  // A solution with this one's rows, and `more`. `packed` holds this one's inputs.
+  // Returns a new solution with this one's rows and `more`. `packed` holds this one's inputs.
   std::unique_ptr<Solution> Widened(std::span<const std::byte> packed, Sample more) const;
-  // In place of `answer`, which is one of this solution's, another that has `rows`.
+  // Computes other `rows` of the output that `answer`, one of this solution's, belongs to.
   Answer SolvePart(const std::vector<Doubles>& inputs, const Answer& answer,
                    std::vector<RowRange> rows) const;
-  // Those of the first output.
+  // Gives up the values of the first output.
   Doubles TakeValues() && { return std::move(answers_.front().values); }
 
   const proto::Problem& problem() const { return problem_; }
   const Packing& packing() const { return packing_; }
   // One for each output of the op, absent ones too.
   const std::vector<Answer>& answers() const { return answers_; }
-  // Null unless the op has one output, which is sampled, and can fold it.
+  // Null unless the op has a Fold function and one output, and that output is sampled.
   const RowChecksums* checksums() const { return checksums_.get(); }
+  // Whether the inputs make rounding errors independent, so that statistics apply to them.
   bool benign() const;
 
  private:

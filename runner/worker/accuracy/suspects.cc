@@ -1,3 +1,5 @@
+// FindSuspects of screen.h. It reads every element of a very large output, so it is compiled apart
+// from the rest, with more optimisation.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -12,6 +14,7 @@ namespace assay {
 namespace {
 
 constexpr int64_t kScanned = 1024;
+// At most this many suspects join the sample, in all and of one kind.
 constexpr size_t kMostRows = 1024;
 constexpr size_t kMostOfAKind = 32;
 

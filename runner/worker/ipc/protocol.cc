@@ -14,6 +14,9 @@ namespace {
 
 using Length = uint32_t;
 
+// A file is mapped at least this far, so that small tests never need a new mapping.
+constexpr size_t kLeastMapping = size_t{64} << 20U;
+
 bool ReadAll(int fd, char* to, size_t size) {
   while (size > 0) {
     const ssize_t got = recv(fd, to, size, 0);
@@ -84,7 +87,7 @@ void MemoryFile::Write(size_t offset, std::span<const std::byte> bytes) const {
 
 std::span<std::byte> MemoryFile::Map(size_t size, int protection) {
   if (size > mapping_.size() || (protection & ~protection_) != 0) {
-    mapping_ = Mapping(std::max(size, size_t{64} << 20U), protection, fd_);
+    mapping_ = Mapping(std::max(size, kLeastMapping), protection, fd_);
     protection_ = protection;
   }
   return {mapping_.data(), size};

@@ -1,4 +1,14 @@
-// Messages over a socket, each after its length.
+// What the parent and a worker both need in order to talk. The parent's end is in parent/, and the
+// worker's end is in worker_end.h.
+//
+// Requests and replies (runner/proto/worker.proto) travel over a socket, each preceded by its
+// length. Tensors travel through three memory files, which the parent creates and its workers
+// inherit. The inputs file holds a case's packed inputs. The outputs file has one slot of packed
+// outputs for each run that is kept. The pages file holds the operands of a kernel that is being
+// timed.
+//
+// The reference's answer is in none of them, and a kernel worker maps the inputs read-only and the
+// outputs not at all, so no kernel can find the answer or spoil a comparison.
 #ifndef ASSAY_RUNNER_WORKER_IPC_PROTOCOL_H_
 #define ASSAY_RUNNER_WORKER_IPC_PROTOCOL_H_
 
@@ -14,44 +24,46 @@
 
 namespace assay {
 
-// The descriptors that a worker starts with. See exchange.h for the last three.
+// A worker starts with the socket and the three memory files at these descriptors.
 inline constexpr int kChannelFd = 3;
 inline constexpr int kInputsFd = 4;
 inline constexpr int kOutputsFd = 5;
 inline constexpr int kPagesFd = 6;
 
-// Set for a process that was started as a worker.
+// This environment variable is set in a process that was started as a worker.
 inline constexpr const char* kWorkerVariable = "ASSAY_WORKER";
 
-// A worker that is started with a number in this variable offsets its heap before it loads
-// anything.
+// A worker that finds a seed in this variable makes a HeapOffset before it loads any plugin.
 inline constexpr const char* kHeapOffsetVariable = "ASSAY_BALLAST";
-// Starts the line on which a crashing worker says which buffer it overran.
+// A crashing worker prints this before it says which buffer the kernel overran.
 inline constexpr std::string_view kOverrunMark = "\nassay-overrun: ";
 
-// Each run's outputs, scratch and guards are first filled with one byte. All ones is NaN in every
-// floating-point type. The other is huge, which a maximum cannot swallow as it can a NaN.
+// The poison is the byte that fills outputs, scratch and guards before a run, so that whatever a
+// kernel fails to write, or wrongly reads, shows. Runs alternate between two. 0xFF is NaN in every
+// floating-point type. 0x7B gives a huge number, which a maximum cannot swallow as it can a NaN.
 constexpr std::byte PoisonOfRun(uint32_t run) {
   return run % 2 == 1 ? std::byte{0xFF} : std::byte{0x7B};
 }
 
-// These return false when the other end has gone or sends nonsense.
+// Send and Receive block. They return false when the other end has gone or has sent nonsense.
 bool Send(int fd, const google::protobuf::MessageLite& message);
 bool Receive(int fd, google::protobuf::MessageLite& message);
 
-// For a reader that must not block: `bytes` is all that has arrived.
+// The parent must not block, so it collects `bytes` as they arrive and uses these two instead.
 bool IsWholeMessage(const std::string& bytes);
-// Removes a whole message from the front.
+// Removes one whole message from the front of `bytes`, and returns whether it parsed.
 bool TakeMessage(std::string& bytes, google::protobuf::MessageLite& message);
 
-// A worker's end of one file. It stays mapped, because page faults cost more than small tests.
+// Reads and writes one of the memory files, whose descriptor it borrows. The file stays mapped
+// between tests, because page faults would cost more than a small test does. A span is valid until
+// the next call of View or Edit.
 class MemoryFile {
  public:
   explicit MemoryFile(int fd) : fd_(fd) {}
 
   std::span<const std::byte> View(size_t size) { return Map(size, PROT_READ); }
   std::span<std::byte> Edit(size_t size);
-  // Needs no mapping.
+  // Writes without mapping the file, so that a stray pointer in a kernel cannot reach it.
   void Write(size_t offset, std::span<const std::byte> bytes) const;
 
  private:

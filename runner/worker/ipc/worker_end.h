@@ -1,8 +1,4 @@
-// The memory files through which a reference worker and a kernel worker pass tensors.
-//
-// The inputs file holds a problem's packed inputs. The outputs file holds one slot of packed
-// outputs for each run that is kept. The reference's answer is in neither, and a kernel worker
-// maps only the inputs, read-only, so no kernel can find an answer or spoil a comparison.
+// The worker's end of its connection to the parent. protocol.h describes the connection.
 #ifndef ASSAY_RUNNER_WORKER_IPC_WORKER_END_H_
 #define ASSAY_RUNNER_WORKER_IPC_WORKER_END_H_
 
@@ -20,7 +16,8 @@ struct WorkerFiles {
   MemoryFile pages{kPagesFd};
 };
 
-// While one lives in a worker, the runner applies the warm-up's timeout. They do not nest.
+// Tells the parent that a kernel is warming up, which may include compiling it. While one of these
+// lives, the parent applies --warmup-timeout in place of the test's timeout. They do not nest.
 class WarmUpNotice {
  public:
   WarmUpNotice() { Announce(true); }

@@ -14,10 +14,12 @@
 namespace assay {
 namespace {
 
+// The most memory that is kept for later tests.
 constexpr size_t kMostSpareBytes = size_t{256} << 20U;
 
+// The bytes of poison on each side of a buffer.
 constexpr size_t kGuard = 16384;
-// In elements. Rows that were aligned stay so.
+// The elements between the rows of a padded layout. With this many, aligned rows stay aligned.
 constexpr int64_t kGap = 64;
 
 bool AllAre(std::span<const std::byte> bytes, std::byte value) {

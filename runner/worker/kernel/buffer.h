@@ -1,4 +1,6 @@
-// One operand or workspace on a device, between poisoned guards.
+// The device memory that a kernel works on. Each operand and workspace is a Buffer that lies
+// between two guards, which are stretches filled with a poison byte. A write out of bounds spoils a
+// guard, and a read out of bounds brings poison into the result.
 #ifndef ASSAY_RUNNER_WORKER_KERNEL_BUFFER_H_
 #define ASSAY_RUNNER_WORKER_KERNEL_BUFFER_H_
 
@@ -19,6 +21,8 @@
 
 namespace assay {
 
+// What a worker keeps for one device from test to test: the device itself, the threads for CPU
+// kernels, and blocks of memory to use again.
 class DeviceResources {
  public:
   explicit DeviceResources(std::unique_ptr<Device> device) : device_(std::move(device)) {}
@@ -26,7 +30,8 @@ class DeviceResources {
   Device& device() const { return *device_; }
   ThreadPool& pool() { return pool_; }
 
-  // Blocks are kept for reuse, because fresh pages cost more than most tests.
+  // Take returns a block of at least `bytes`, and Return keeps it for a later Take, because fresh
+  // pages cost more than most tests do.
   std::unique_ptr<Block> Take(size_t bytes);
   void Return(std::unique_ptr<Block> block);
 
@@ -44,13 +49,15 @@ class Buffer {
     const DType* dtype;
     std::vector<int64_t> dims;
     proto::Variant::Layout layout = proto::Variant::DENSE;
-    // The buffer ends at its block's fence, so that even a read past its alignment faults.
+    // Leaves out the guard at the end, so that the data ends, within its alignment, at the block's
+    // fence: a page that cannot be touched. Then even a read past the end crashes.
     bool at_fence = false;
-    // If not empty, borrowed memory with aligned ends, at whose end the buffer lies.
+    // If this is not empty, the buffer lies at the end of this borrowed memory, and takes no block
+    // of its own. Both ends must be aligned.
     std::span<std::byte> home = {};
   };
 
-  // The size of a home for a dense buffer of `bytes`. It keeps any device's alignment.
+  // How large a `home` must be for a dense buffer of `bytes`, with its guards, on any device.
   static size_t Footprint(size_t bytes);
 
   Buffer(DeviceResources& resources, Spec spec);
@@ -61,11 +68,13 @@ class Buffer {
   std::span<std::byte> data() const { return whole().subspan(geometry_.front, geometry_.extent); }
 
   void PoisonGuards(std::byte poison);
-  // Each of these also renews the guards.
+  // Poison fills the data with poison, and Write fills it with the elements of a dense array. Both
+  // also renew the guards.
   void Poison(std::byte poison);
   void Write(std::span<const std::byte> dense, std::byte poison);
 
-  // The result is valid until the next call on this buffer.
+  // Returns the elements as a dense array in host memory, which is valid until the next call on
+  // this buffer.
   std::span<const std::byte> Read();
   // Throws Fault when a guard, or a gap between elements, no longer holds its poison.
   void CheckGuards();
@@ -73,7 +82,8 @@ class Buffer {
  private:
   struct Geometry {
     std::vector<int64_t> strides;
-    size_t extent;  // From the first byte of data to the last.
+    size_t extent;  // Bytes from the first element to the end of the last.
+    // The sizes of the two guards, in bytes.
     size_t front;
     size_t back;
   };

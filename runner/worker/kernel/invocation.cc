@@ -164,7 +164,7 @@ void Invocation::Store(const MemoryFile& outputs, size_t slot) {
     if (operand.bytes == 0 || !operand.declared->output()) continue;
     const size_t offset = slot * packing_.output_bytes() + operand.offset;
     outputs.Write(offset, operands_[i]->Read());
-    // The high half of a last byte that holds one 4-bit element belongs to nobody.
+    // If the last byte holds only one 4-bit element, its other half is no output and is cleared.
     if (operand.dtype->abi.bits == 4 && operand.elements % 2 == 1) {
       const std::byte last = operands_[i]->Read().back() & std::byte{15};
       outputs.Write(offset + operand.bytes - 1, {&last, 1});

@@ -1,4 +1,6 @@
-// One kernel bound to buffers for one problem. Every function may throw Fault.
+// A kernel together with guarded buffers for one case. Accuracy tests and timing both use it in the
+// same way: Load the inputs, Execute or Launch the kernel, Check that it kept to its own memory,
+// and Store the outputs for the reference worker. Every function may throw Fault.
 #ifndef ASSAY_RUNNER_WORKER_KERNEL_INVOCATION_H_
 #define ASSAY_RUNNER_WORKER_KERNEL_INVOCATION_H_
 
@@ -21,18 +23,20 @@ class Invocation {
   struct Options {
     proto::Variant::Layout layout = proto::Variant::DENSE;
     std::string operand;  // The one that `layout` applies to.
+    // See Buffer::Spec::at_fence.
     bool at_fence = false;
     ThreadPool::Options threading;
-    // If not empty, a Buffer::Spec::home for each of the op's operands. An input that is written
-    // over lies in its output's.
+    // If this is not empty, it gives a Buffer::Spec::home for each of the op's operands. An input
+    // that is overwritten in place uses the home of its output.
     std::vector<std::span<std::byte>> homes = {};
-    // Load then leaves the warm-up, and its notice, to the caller.
+    // The caller warms the kernel up, under its own WarmUpNotice, so Load does not.
     bool own_warm_up = false;
-    // Execute then waits for the whole device around the call, so that any stream would do.
+    // Execute waits for the whole device before and after the call, so that even a kernel that
+    // launches on the wrong stream is right.
     bool idle_device = false;
   };
 
-  // Borrows the first three.
+  // Borrows all but `options`.
   Invocation(DeviceResources& resources, const Plugin::Kernel& kernel,
              const proto::Problem& problem, Options options);
   Invocation(const Invocation&) = delete;
@@ -45,23 +49,25 @@ class Invocation {
 
   // Starts the kernel once. Call it through the device's Execute or Time.
   void Launch() { call_.Launch(); }
-  // Runs the kernel, waits, and checks the guards and the inputs. Under an odd schedule a GPU gets
-  // three calls in a row.
+  // Runs the kernel, waits for it and calls Check. Under an odd schedule, a GPU kernel is called
+  // three times in a row.
   void Execute();
-  // Also fetches the outputs that the kernel returned, so it comes before they are read.
+  // Throws if the kernel has spoiled a guard or changed an input. It also collects the outputs that
+  // the kernel returned, so call it before Store or HashOutputs.
   void Check();
   // Copies the outputs to a slot of the outputs file.
   void Store(const MemoryFile& outputs, size_t slot);
   uint64_t HashOutputs();
 
-  // Packed inputs like `inputs`, but with other values wherever the kernel may expect them.
+  // Returns packed inputs like `inputs` but with other values, which show up a kernel that
+  // remembers an answer. Constants that the kernel has read in its prepare step stay as they are.
   std::vector<std::byte> OtherInputs(std::span<const std::byte> inputs) const;
 
   // Operands are numbered as in the op, and must be present.
   std::span<std::byte> memory(size_t operand) const { return operands_[operand]->data(); }
   // Whether an output lies in this input's memory.
   bool Overwritten(size_t input) const;
-  // Later calls get `data` for the operand, and for any that shares its buffer.
+  // Makes later calls use `data` for the operand, and for any operand that shares its buffer.
   void Point(size_t operand, std::byte* data);
 
   void set_schedule(uint64_t schedule) { call_.set_schedule(schedule); }
@@ -86,7 +92,8 @@ class Invocation {
   std::span<const std::byte> inputs_;
   std::byte poison_ = {};
 
-  KernelCall call_;  // After the buffers, which outlive its plan.
+  // Declared after the buffers, so that the kernel's plan is released before they are.
+  KernelCall call_;
   bool prepared_ = false;
 };
 

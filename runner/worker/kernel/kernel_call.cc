@@ -104,7 +104,7 @@ void KernelCall::Prepare(const Allocator& allocate) {
 void KernelCall::Refine(const AssayTraits* given) {
   try {
     proto::Traits refined = FromAbi(given);
-    // Buffers are already laid out.
+    // The buffers are already laid out, so a kernel cannot change what it does in place.
     *refined.mutable_in_place() = traits_.in_place();
     traits_ = std::move(refined);
   } catch (const InputError& error) {

@@ -1,5 +1,9 @@
-// One kernel's side of one problem: its arguments and its plan, but none of its memory. Every
-// function may throw Fault.
+// Calls one kernel on one case through the plugin ABI. It holds the call's arguments and the plan
+// that the kernel made in its prepare step, and it turns the kernel's status codes into exceptions:
+// every function may throw Fault.
+//
+// It owns no device memory. An Invocation provides that for a kernel test, and a BoundOp for a node
+// of a model.
 #ifndef ASSAY_RUNNER_WORKER_KERNEL_KERNEL_CALL_H_
 #define ASSAY_RUNNER_WORKER_KERNEL_KERNEL_CALL_H_
 
@@ -18,31 +22,34 @@ namespace assay {
 
 class KernelCall {
  public:
-  // Returns scratch, or else persistent memory that holds zeros.
+  // Provides the memory that a kernel asks for while it prepares. Unless `scratch` is set, the
+  // memory persists between calls and must start as zeros.
   using Allocator = std::function<std::byte*(size_t bytes, bool scratch)>;
 
-  // Borrows the first three. Declines a problem that the kernel's signature does not fit.
+  // Borrows all but `threading`. Throws a Fault with the cause DECLINED if the kernel's signature
+  // does not fit the problem.
   KernelCall(DeviceResources& resources, const Plugin::Kernel& kernel,
              const proto::Problem& problem, ThreadPool::Options threading);
   KernelCall(const KernelCall&) = delete;
   KernelCall& operator=(const KernelCall&) = delete;
   ~KernelCall() { Release(); }
 
-  // Operands are numbered as in the op. This gives the input that an output is written over, or -1.
+  // For a kernel that works in place, returns the input that `output` is written over, and
+  // otherwise -1. Throughout this class, operands are numbered as in the op.
   int SharedInput(size_t output) const;
   // Each present operand must be set before Prepare. Its shape and strides stay borrowed.
   void Set(size_t operand, const AssayTensor& tensor);
   void Point(size_t operand, std::byte* data) { tensors_[places_[operand]].data = data; }
 
-  // Replaces any earlier plan.
+  // Runs the kernel's prepare step, whose plan replaces any earlier one.
   void Prepare(const Allocator& allocate);
   // Starts the kernel once. Call it through the device's Execute or Time.
   void Launch() {
     if (const int32_t status = kernel_.abi.run(plan_, &call_); status != kAssayOk) Throw(status);
   }
 
-  // Copies to the outputs whatever the last call returned instead of writing. Call it like Launch.
-  // See AssayKernel::collect for `scrub`.
+  // A Python kernel may return its results instead of writing them. This copies those of the last
+  // call to the outputs. Call it like Launch. AssayKernel::collect explains `scrub`.
   void Collect(bool scrub) {
     if (!collects()) return;
     const int32_t status = kernel_.abi.collect(plan_, &call_, scrub ? 1 : 0);
@@ -72,11 +79,12 @@ class KernelCall {
 
   std::vector<AssayAttribute> attributes_;
   std::vector<AssayTensor> tensors_;  // In the kernel's order.
-  std::vector<int> places_;           // Of each of the op's operands among them, or -1.
+  std::vector<int> places_;  // For each of the op's operands, its index in `tensors_`, or -1.
   std::string message_;
   std::string config_;
   const Allocator* allocate_ = nullptr;  // While Prepare runs.
-  std::exception_ptr deferred_;          // From a callback, which cannot throw through the plugin.
+  // Caught in a callback, and thrown again once the plugin's code has returned.
+  std::exception_ptr deferred_;
   AssayCall call_ = {};
   void* plan_ = nullptr;
 };

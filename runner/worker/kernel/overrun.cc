@@ -12,6 +12,9 @@
 namespace assay {
 namespace {
 
+// A fault that is further than this from every buffer is blamed on none.
+constexpr uintptr_t kFurthestOverrun = uintptr_t{4} << 20U;
+
 // A signal handler can reach nothing but globals. Only the worker's main thread changes this.
 WatchedRange* watched = nullptr;
 
@@ -43,7 +46,7 @@ WatchedRange::~WatchedRange() {
 void WatchedRange::Report(const void* address) {
   const auto at = reinterpret_cast<uintptr_t>(address);
   const WatchedRange* nearest = nullptr;
-  uintptr_t least = uintptr_t{4} << 20U;
+  uintptr_t least = kFurthestOverrun;
   bool after = false;
   for (const WatchedRange* range = watched; range != nullptr; range = range->next_) {
     const auto begin = reinterpret_cast<uintptr_t>(range->bytes_.data());

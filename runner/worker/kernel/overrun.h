@@ -1,4 +1,6 @@
-// Names the buffer when a kernel crashes by touching the fence around one.
+// Makes a crash say which buffer was overrun. When a kernel touches the inaccessible page beside a
+// buffer, a SIGSEGV handler prints a line such as "read or wrote just past the end of `x`", which
+// the parent puts in the test's message.
 #ifndef ASSAY_RUNNER_WORKER_KERNEL_OVERRUN_H_
 #define ASSAY_RUNNER_WORKER_KERNEL_OVERRUN_H_
 
@@ -19,6 +21,8 @@ class WatchedRange {
   WatchedRange& operator=(const WatchedRange&) = delete;
   ~WatchedRange();
 
+  // Prints the line for the range that is nearest to `address`, if one is near. The handler calls
+  // it.
   static void Report(const void* address);
 
  private:

@@ -1,4 +1,5 @@
-// The kernels and ops of one plugin, inside a worker.
+// Loads a plugin inside a worker, and converts between the C structs of the plugin ABI
+// (include/assay/abi.h) and the Protobuf messages that the rest of the runner uses.
 #ifndef ASSAY_RUNNER_WORKER_KERNEL_PLUGIN_H_
 #define ASSAY_RUNNER_WORKER_KERNEL_PLUGIN_H_
 
@@ -19,12 +20,13 @@ using Loader = std::function<int32_t(const AssayRegistry*)>;
 
 // Opens a plugin file, which then stays loaded. Throws InputError.
 Loader OpenPlugin(const std::string& path);
-// The same, in a worker that can open other kinds of file too.
+// Opens a plugin as OpenPlugin does. A Python worker has one that also opens .py files.
 using Opener = std::function<Loader(const std::string& path)>;
 
+// The kernels and ops that one plugin has registered.
 class Plugin {
  public:
-  // Of the C structs, only the functions and `self` remain valid.
+  // After loading, only the functions, `self` and the plain numbers of `abi` remain valid.
   struct Kernel {
     proto::Kernel description;
     AssayKernel abi;
@@ -50,12 +52,13 @@ class Plugin {
 
   std::vector<Kernel> kernels_;
   std::vector<Op> ops_;
-  std::string error_;  // Exceptions cannot cross the boundary, so the first one waits here.
+  // An exception cannot pass through the plugin's code, so the first error waits here.
+  std::string error_;
 };
 
 using Attributes = google::protobuf::RepeatedPtrField<proto::Attribute>;
 
-// Copies a struct that carries its size. What its writer did not know of becomes zero.
+// Copies a struct that starts with its own size. Fields that an older plugin lacks become zero.
 template <class T>
 T CopySized(const T* from) {
   T copy = {};
@@ -73,6 +76,7 @@ proto::Traits FromAbi(const AssayTraits* abi);
 // The results borrow from the arguments.
 std::vector<AssayAttribute> ToAbi(const Attributes& attributes);
 AssayShape ToAbi(const proto::Tensor& tensor);
+// Returns a callback through which the plugin sets `text`, which is borrowed.
 AssayText TextInto(std::string& text);
 
 }  // namespace assay

@@ -9,9 +9,11 @@
 namespace assay {
 namespace {
 
+// Repeats stop once the stored outputs take more than this.
 constexpr size_t kMostSlotBytes = size_t{128} << 20U;
 
-// Gives state that the kernel keeps from its first call a chance to be the wrong state.
+// Runs the kernel on another case first. If it wrongly keeps something from its first call, such as
+// a size, the real case then fails.
 void RunPreviousCase(DeviceResources& resources, const Plugin::Kernel& kernel,
                      const proto::RunRequest& request) {
   proto::Problem problem = request.problem();
@@ -45,7 +47,8 @@ proto::RunFacts RunKernel(DeviceResources& resources, const Plugin::Kernel& kern
   std::optional<Invocation> invocation;
   std::set<uint64_t> seen;
   for (uint32_t run = 1; run <= request.runs(); ++run) {
-    // The first run has room around its buffers, to show how far a stray write goes.
+    // The first run has guards on both sides, to show how far a stray write goes. Later runs have
+    // buffers that end at a fence, so that a stray read crashes.
     if (run <= 2) {
       const int threads = variant.threads() > 0 ? variant.threads() : kAccuracyThreads;
       invocation.emplace(resources, kernel, request.problem(),

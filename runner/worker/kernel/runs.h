@@ -1,4 +1,6 @@
-// Runs a kernel for an accuracy test.
+// The kernel worker's part of an accuracy test. It runs the kernel several times, each time with
+// another poison and another schedule of its threads, and stores the outputs for the reference
+// worker to compare.
 #ifndef ASSAY_RUNNER_WORKER_KERNEL_RUNS_H_
 #define ASSAY_RUNNER_WORKER_KERNEL_RUNS_H_
 
@@ -9,11 +11,12 @@
 
 namespace assay {
 
-// Fixed, so that output bits do not depend on the machine, and odd, so that work splits unevenly.
+// The threads that a CPU kernel gets. The number is fixed so that output bits do not depend on the
+// machine, and odd so that work splits unevenly.
 inline constexpr int kAccuracyThreads = 3;
 
-// Makes fewer runs than asked when their differing outputs would fill too much memory. Throws
-// Fault.
+// The first two runs each fill a slot of the outputs file, and so does each later run with new
+// bits. It stops early when those slots take too much memory. Throws Fault.
 proto::RunFacts RunKernel(DeviceResources& resources, const Plugin::Kernel& kernel,
                           const proto::RunRequest& request, WorkerFiles& files);
 

@@ -22,7 +22,9 @@ constexpr timespec kPause = {0, 20000};
 
 int TimerSignal() { return SIGRTMAX - 3; }
 
-// Acts on the thread that made it, for as long as it lives.
+// Makes the short chunks of a parallel loop overlap, even on one core, so that a race between them
+// shows. While it lives, a timer interrupts the thread that made it, at growing intervals, and puts
+// that thread to sleep for a moment.
 class Interleaver {
  public:
   Interleaver();

@@ -1,4 +1,6 @@
-// The threads behind Cpu::ParallelFor.
+// The threads behind Cpu::ParallelFor, which a CPU kernel calls to split a loop into chunks. In an
+// accuracy test the pool provokes races and varies the order of the chunks. In timing it is only as
+// fast and as steady as it can be.
 #ifndef ASSAY_RUNNER_WORKER_KERNEL_THREAD_POOL_H_
 #define ASSAY_RUNNER_WORKER_KERNEL_THREAD_POOL_H_
 
@@ -18,11 +20,12 @@ class ThreadPool {
  public:
   struct Options {
     int threads = 1;
-    // As AssayCall::schedule. Chunks run together under an even one, which shows races, and one
-    // after another under an odd one, which shows a dependence on their order every time.
+    // The AssayCall::schedule of this call. When it is even, chunks run at the same time, which
+    // shows races. When it is odd, they run one after another in an order that it picks, which
+    // reliably shows a result that depends on their order.
     uint64_t schedule = 0;
-    // For timing: idle threads spin briefly, each has its own core and leaves the first to the
-    // caller, and nothing interrupts a chunk.
+    // Set for timing. Idle threads then spin briefly before they sleep, each thread has its own
+    // core and leaves the first core to the caller, and nothing interrupts a chunk.
     bool eager = false;
   };
 
@@ -35,7 +38,8 @@ class ThreadPool {
   // for milliseconds after a library's call, and a second set would have to fight them for cores.
   void ShareThreadsWithOpenMp();
 
-  // A call from inside a chunk runs on the calling thread alone.
+  // Splits [0, count) into a chunk for each thread, and returns when `body` has run on all of them.
+  // A nested call, from inside a chunk, runs on the calling thread alone.
   void Run(const Options& options, int64_t count, AssayChunk body, void* closure);
 
  private:
@@ -63,7 +67,8 @@ class ThreadPool {
 
   OpenMp open_mp_;
   std::vector<std::thread> threads_;
-  // What the threads pass back and forth lies the same way in every process.
+  // The shared state starts a cache line, so that its layout, and with it the speed of a short
+  // loop, is the same in every process.
   alignas(64) std::mutex mutex_;
   std::condition_variable changed_;
   Job job_;

@@ -13,6 +13,7 @@
 namespace assay {
 namespace {
 
+// A step that would need more copies than this goes by way of the host.
 constexpr int64_t kMostCopies = 256;
 
 }  // namespace
@@ -89,7 +90,7 @@ void BoundOp::MakeReady() {
   if (prepared_ || !call_.warms_up()) return Prepare();
   const WarmUpNotice notice;
   Prepare();
-  // The output may hold an input.
+  // The warm-up call overwrites the output, which may hold an input, so that is saved first.
   const std::span<const std::byte> held = Read(*output_);
   const std::vector<std::byte> saved(held.begin(), held.end());
   resources_.device().Execute([&] { Call(); });
@@ -109,7 +110,8 @@ void BoundOp::Run() {
 
 void BoundOp::Launch() {
   CopyIn();
-  // Behind a stream that would stall the host, and the operand is the same in every run.
+  // On a device with streams, preparing again would stall the host. It can be left out, because the
+  // operand is the same in every run.
   if (prepares_each_run_ && !resources_.device().has_streams()) Prepare();
   Call();
 }

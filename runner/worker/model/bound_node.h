@@ -1,4 +1,6 @@
-// An op's node with its kernel and buffers. Every function may throw Fault.
+// The nodes of a model's graph, each tied to its buffers and ready to run. A node is either an op,
+// which a kernel computes, or a built-in step such as a copy, which the runner computes itself.
+// Every function may throw Fault.
 #ifndef ASSAY_RUNNER_WORKER_MODEL_BOUND_NODE_H_
 #define ASSAY_RUNNER_WORKER_MODEL_BOUND_NODE_H_
 
@@ -13,18 +15,19 @@
 
 namespace assay {
 
+// An op's node with the kernel that was chosen for it.
 class BoundOp {
  public:
-  // Borrows all but `problem`, which is that of `node`. The store has reached that node.
+  // Borrows all but `problem`, which describes `node`. The store must have reached that node.
   BoundOp(DeviceResources& resources, ValueStore& store, const Graph& graph, const Node& node,
           const Plugin::Kernel& kernel, proto::Problem problem, ThreadPool::Options threading);
 
   // Prepares the kernel if need be, runs it and waits.
   void Run();
-  // The same between poisoned guards, with the checks of a kernel test. The inputs that it gets
-  // and its output go to the files, packed.
+  // Runs the kernel between poisoned guards, with the checks of a kernel test. The node's inputs
+  // and its output are packed into the two files, for the reference worker.
   proto::NodeFacts RunChecked(uint32_t run, const MemoryFile& inputs, const MemoryFile& outputs);
-  // Starts it again, after a run.
+  // After a run, starts the kernel again without waiting.
   void Launch();
 
   int launches() const { return copied_ == nullptr ? 1 : 2; }
@@ -51,9 +54,9 @@ class BoundOp {
   const Node& node_;
   proto::Problem problem_;
   Buffer* output_ = nullptr;
-  // What a kernel that works in place would destroy, were it not given a copy.
+  // The input that an in-place kernel gets a copy of, because the original must survive.
   const Buffer* copied_ = nullptr;
-  // The kernel may read a constant operand in Prepare, and here that operand is computed.
+  // Set if the kernel reads a constant operand in Prepare, but this graph computes that operand.
   bool prepares_each_run_ = false;
   bool prepared_ = false;
   std::vector<std::byte> staging_;
@@ -63,9 +66,11 @@ class BoundOp {
   KernelCall call_;
 };
 
+// A built-in step. On a GPU, a step that moves a few long stretches of memory becomes copies on the
+// stream. Any other step takes its inputs to the host, and brings its result back.
 class BoundStep {
  public:
-  // Borrows all. The store has reached `node`.
+  // Borrows all arguments. The store must have reached `node`.
   BoundStep(Device& device, ValueStore& store, const Graph& graph, const Node& node);
 
   void Launch();

@@ -12,6 +12,7 @@
 namespace assay {
 namespace {
 
+// About this many elements of each output are kept, to check a timed run against.
 constexpr int64_t kSamples = 4096;
 
 void Tally(const proto::Candidate& candidate, const std::string& reason,
@@ -30,7 +31,7 @@ void Tally(const proto::Candidate& candidate, const std::string& reason,
 proto::OutputSample SampleOutput(const Value& value, const std::byte* data) {
   proto::OutputSample sample;
   sample.set_name(Printable(value.name));
-  // Odd, so that it does not keep to one column.
+  // The step is odd, so that the samples do not all come from one column.
   const int64_t step = value.elements() / kSamples | 1;
   for (int64_t index = 0; index < value.elements(); index += step) {
     double element = 0;
@@ -81,7 +82,7 @@ void Executor::RunStepNode(Stage& stage) {
   device().Execute([&] { stage.step->Launch(); });
 }
 
-// Stays at a candidate that has yet to be tried.
+// Moves `stage.candidate` on to the first candidate that fits the node and has not declined it.
 void Executor::ChooseKernel(Stage& stage) {
   const Node& node = graph_.nodes[position_];
   const auto& all = model_.candidates();

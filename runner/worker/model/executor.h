@@ -1,5 +1,9 @@
-// Runs a graph in a worker. The first run binds each node: kernels are tried in turn, on the node's
-// real inputs, since one may decline as late as in its call. Every function may throw Fault.
+// Runs a model's graph in a kernel worker, with a kernel on each op's node.
+//
+// The first run binds the nodes to kernels. The candidates for a node are tried in turn on its real
+// inputs, because a kernel may decline as late as in its call. An accuracy test goes node by node
+// with Next and Step, so that the reference worker can check each one. Timing calls Finish once and
+// then Launch. Every function may throw Fault.
 #ifndef ASSAY_RUNNER_WORKER_MODEL_EXECUTOR_H_
 #define ASSAY_RUNNER_WORKER_MODEL_EXECUTOR_H_
 
@@ -16,8 +20,9 @@
 
 namespace assay {
 
+// What the worker's main loop lends to a model.
 struct ModelHost {
-  // Takes a Source::plugin, and loads it beside the others the first time.
+  // Returns the plugin at a path (a Source::plugin), and loads it if this worker has not yet.
   std::function<const Plugin&(const std::string&)> plugin;
   std::function<DeviceResources&(const std::string& device)> resources;
   WorkerFiles& files;
@@ -30,33 +35,37 @@ class Executor {
 
   // Runs the built-in steps that are due, and says which call comes next, if any.
   std::optional<proto::NodeCall> Next();
-  // Makes that call, with checks. If the kernel declines, the next call is another kernel's.
+  // Makes that call with the checks of a kernel test. If the kernel declines, Next offers the same
+  // node to the next candidate.
   proto::NodeFacts Step();
   // Makes all calls that are left, without checks.
   void Finish();
-  // After a run: writes its outputs to the outputs file, as OutputOffsets says.
+  // After a run, writes the model's outputs to the outputs file, at their OutputOffsets.
   void Store();
-  // After a run: its bindings, counters and outputs.
+  // After a run, returns which kernels took the nodes, the counters, and samples of the outputs.
   proto::ModelFacts Describe();
   // Begins another run.
   void Rewind();
 
-  // As ValueStore::Write, for all of the graph's inputs.
+  // Calls ValueStore::Write for each of the graph's inputs.
   void WriteInputs(bool shifted);
-  // After a run: spoils those outputs that a Launch must write.
+  // After a run, fills with poison the outputs that a Launch must write again.
   void PoisonOutputs();
 
-  // These start nodes again, after a run. Call them through the device's Execute or Time.
+  // After a run, these start all nodes, or one, again without waiting. Call them through the
+  // device's Execute or Time.
   void Launch();
   void Launch(size_t position);
+  // Whether Launch has nothing to do for the node.
   bool Idle(size_t position) const;
-  // How many built-in steps make an offloaded device wait for the host.
+  // How many built-in steps make a GPU wait for the host.
   int64_t CountHostSteps() const;
 
   const Graph& graph() const { return graph_; }
   Device& device() const { return resources_.device(); }
 
  private:
+  // What is bound to one node.
   struct Stage {
     std::unique_ptr<BoundStep> step;
     std::unique_ptr<BoundOp> op;

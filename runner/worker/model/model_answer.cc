@@ -22,7 +22,7 @@ Expected ExpectedOf(const Value& value, const Doubles& values) {
   return {Printable(value.name), value.dtype, value.dims, values.span()};
 }
 
-// Two elements, and a sum in which every element and its place count.
+// Adds to the digest two elements, and a mean to which every element and its place contribute.
 void AddSamples(const ReferenceOutput& output, proto::ReferenceDigest& digest) {
   const std::span<const double> values = output.exact.span();
   if (values.empty()) return;
@@ -83,7 +83,7 @@ proto::ModelReply ModelAnswer::Check(const proto::ModelRequest::CheckOutputs& re
     const Value& value = graph_.values[graph_.outputs[i]];
     if (!value.dtype->floating()) continue;
     const ReferenceOutput& answer = outputs_[i];
-    // The RMS of a few errors is itself a matter of chance.
+    // The RMS of only a few errors varies a lot by chance, so a small output gets a wider limit.
     const double luck = 1 + 32 / std::max(static_cast<double>(value.elements()), 1.0);
     const double rounding = std::ldexp(answer.signal, -value.dtype->precision) / 4;
     const RmsLimit limit = {

@@ -1,5 +1,6 @@
-// Holds a model's final outputs against the reference, or against a data set's stored ones. It
-// lives in a reference worker.
+// The reference worker's part of a model test. Each node is checked by itself, on the inputs that
+// it received. The model's final outputs are then compared with the whole graph run in doubles
+// (reference_run.h), or with the outputs that an ONNX data set has stored.
 #ifndef ASSAY_RUNNER_WORKER_MODEL_MODEL_ANSWER_H_
 #define ASSAY_RUNNER_WORKER_MODEL_MODEL_ANSWER_H_
 
@@ -11,12 +12,13 @@
 
 namespace assay {
 
+// The right outputs of one model at one shape.
 class ModelAnswer {
  public:
   // Throws Fault and InputError.
   ModelAnswer(const Plugin& reference, const proto::ModelRequest::Solve& request);
 
-  // What goldens keep. It lacks the case's name.
+  // What goldens keep of the inputs and the answer. The caller adds the case's name.
   const proto::ReferenceDigest& digest() const { return digest_; }
   // Compares the outputs in `file`, and returns their accuracy and limits. Unless a data set has
   // stored them, outputs that are not floating are left out, because rounding may rightly change

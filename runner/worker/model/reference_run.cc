@@ -18,6 +18,8 @@ namespace {
 
 // Fewer elements than this say little about the size of errors.
 constexpr int64_t kSteadyCount = 64;
+// SurveyNode looks at about this many elements of each range of rows.
+constexpr int64_t kSurveyedElements = 4096;
 
 proto::Traits OrdinaryTraits() {
   const Traits traits;
@@ -25,6 +27,7 @@ proto::Traits OrdinaryTraits() {
   return FromAbi(&abi);
 }
 
+// Moves each element of the answer up or down by half of its allowed deviation.
 void AddErrors(const Solution& solution, const Random& random) {
   const Answer& answer = solution.answers().front();
   const DerivedLimits limits(solution, answer, OrdinaryTraits());
@@ -151,8 +154,9 @@ class ExactAndRoughRun {
   const Graph& graph_;
   std::vector<Doubles> exact_;
   std::vector<Doubles> rough_;
-  std::vector<int> readers_;  // That have yet to run.
-  double steady_error_ = 0;   // Relative, in the latest value that has enough elements.
+  std::vector<int> readers_;  // For each value, how many of its readers have yet to run.
+  // The relative error of the latest value that had kSteadyCount elements.
+  double steady_error_ = 0;
 };
 
 }  // namespace
@@ -170,7 +174,7 @@ NodeSurvey SurveyNode(const Solution& solution, const proto::Traits& traits,
   double usual = 0;
   double errors = 0;
   for (const RowRange range : answer.rows) {
-    const int64_t step = (range.end - range.begin) * answer.width / 4096 | 1;
+    const int64_t step = (range.end - range.begin) * answer.width / kSurveyedElements | 1;
     for (int64_t i = range.begin * answer.width; i < range.end * answer.width; i += step) {
       const double deviation = declared.At(i).deviation;
       double got = 0;

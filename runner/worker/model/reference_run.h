@@ -1,9 +1,9 @@
-// A whole model in doubles, in a reference worker. Fused nodes are computed as the file spells
-// them.
+// Computes a whole model in doubles, in a reference worker, and finds how far off a correct run of
+// it may be. Fused nodes are computed as the file spells them, so that a wrong fusion shows.
 //
-// Limits do not compose through a deep graph, so the error to expect is measured: beside the exact
-// run goes a rough one, in which each op errs by half of what the statistical check of a kernel
-// test allows as its deviation, and each node's output is rounded to its dtype.
+// Error limits do not compose through a deep graph, so the error to expect is measured. Beside the
+// exact run goes a rough one. In it, each op errs by half of the deviation that a kernel test would
+// allow, and each node's output is rounded to its dtype.
 #ifndef ASSAY_RUNNER_WORKER_MODEL_REFERENCE_RUN_H_
 #define ASSAY_RUNNER_WORKER_MODEL_REFERENCE_RUN_H_
 
@@ -24,7 +24,7 @@ struct ReferenceOutput {
 // overflows where the exact one does not.
 std::vector<ReferenceOutput> RunReference(const Plugin& reference, const Graph& graph);
 
-// From a sample of a node's output.
+// How a node's errors compare with what its kernel's traits allow, from a sample of its output.
 struct NodeSurvey {
   double looseness = 1;   // The RMS deviation that its traits allow, over an ordinary kernel's.
   double deviations = 0;  // Its RMS error, in units of what they allow.

@@ -81,7 +81,7 @@ void ValueStore::PlaceOutput() {
     return;
   const Value& value = graph_.values[output];
   place.shared = &Lease(value.bytes(), place.last_read);
-  place.buffer = &Lodge(*place.shared, value.name, *value.dtype, value.elements());
+  place.buffer = &BufferIn(*place.shared, value.name, *value.dtype, value.elements());
 }
 
 bool ValueStore::PlaceOutputOver(ValueId input) {
@@ -98,11 +98,11 @@ bool ValueStore::PlaceOutputOver(ValueId input) {
 }
 
 Buffer& ValueStore::Scratch(size_t bytes) {
-  return Lodge(Lease(bytes, position_), "scratch", GetDType("u8"), static_cast<int64_t>(bytes));
+  return BufferIn(Lease(bytes, position_), "scratch", GetDType("u8"), static_cast<int64_t>(bytes));
 }
 
-// The smallest free block that fits, and of equal ones that which is likeliest to be in cache. A
-// far larger one is left for a value that needs it.
+// Takes the smallest free block that fits, and of equal ones the most recently used, which is
+// likeliest to be in the cache. A far larger block is left for a value that needs it.
 ValueStore::Shared& ValueStore::Lease(size_t bytes, size_t until) {
   const auto rank = [&](const Shared& shared) {
     return std::pair(shared.bytes, position_ - shared.busy_until);
@@ -122,9 +122,9 @@ ValueStore::Shared& ValueStore::Lease(size_t bytes, size_t until) {
   return *best;
 }
 
-Buffer& ValueStore::Lodge(Shared& shared, const std::string& name, const DType& dtype,
-                          int64_t elements) {
-  return lodgers_.emplace_back(resources_, SpecOf(name, dtype, elements, *shared.block));
+Buffer& ValueStore::BufferIn(Shared& shared, const std::string& name, const DType& dtype,
+                             int64_t elements) {
+  return shared_buffers_.emplace_back(resources_, SpecOf(name, dtype, elements, *shared.block));
 }
 
 }  // namespace assay

@@ -1,5 +1,6 @@
-// The device memory of a graph's values. It is given out during the first run, node by node, and
-// stays where it is for later runs. A block is used again once its value's last reader has run.
+// Gives the values of a model's graph their device memory. Memory is given out node by node during
+// the first run, and stays where it is for later runs. Intermediate values share blocks: a block is
+// used again once the last reader of its value has run.
 #ifndef ASSAY_RUNNER_WORKER_MODEL_VALUE_STORE_H_
 #define ASSAY_RUNNER_WORKER_MODEL_VALUE_STORE_H_
 
@@ -30,23 +31,25 @@ class ValueStore {
 
   // Moves on to a node, and loads the inputs and constants that it is the first to read.
   void Reach(size_t position);
-  // Gives that node's output a buffer, unless it is a view.
+  // Gives the current node's output a buffer, unless the node is a view.
   void PlaceOutput();
-  // Gives it the buffer of `input` instead, if no other reader is left.
+  // Gives the output the buffer of `input` instead, for a kernel that works in place. Returns false
+  // if `input` is still needed.
   bool PlaceOutputOver(ValueId input);
-  // For that node alone.
+  // Returns scratch memory that is valid only while the current node runs.
   Buffer& Scratch(size_t bytes);
 
-  // Writes an input again. With `shifted`, each element moves over by one, which gives other values
-  // of the same kind.
+  // Writes one of the graph's inputs or constants. With `shifted`, its elements are rotated by one,
+  // which gives other values of the same kind.
   void Write(ValueId input, bool shifted);
 
-  // Views share their source's.
+  // The buffer of a value. A view shares that of its source.
   Buffer& Of(ValueId value) const { return *places_[Root(value)].buffer; }
-  // Whether it is written only once, whatever the number of runs. Where the device is offloaded,
-  // so are the results of built-in steps that depend on no op, such as masks.
+  // Whether the value is written only once, however many runs there are. That holds for inputs and
+  // constants, and on a GPU also for the results of built-in steps that depend on no op, such as
+  // masks.
   bool Lasts(ValueId value) const { return places_[Root(value)].lasts; }
-  // All that has been given out, without guards.
+  // The memory that has been given out, without guards.
   size_t bytes() const { return bytes_; }
 
  private:
@@ -56,7 +59,7 @@ class ValueStore {
     size_t busy_until;  // The position of the last node that needs what it holds.
   };
   struct Place {
-    ValueId root = kAbsent;  // What a view shows.
+    ValueId root = kAbsent;  // The value that a view shows, or else the value itself.
     bool lasts = false;
     size_t last_read = 0;
     Buffer* buffer = nullptr;
@@ -65,8 +68,9 @@ class ValueStore {
 
   ValueId Root(ValueId value) const { return places_[value].root; }
   void Own(ValueId value);
+  // Lease reserves a shared block until the node at `until`, and BufferIn makes a buffer in one.
   Shared& Lease(size_t bytes, size_t until);
-  Buffer& Lodge(Shared& shared, const std::string& name, const DType& dtype, int64_t elements);
+  Buffer& BufferIn(Shared& shared, const std::string& name, const DType& dtype, int64_t elements);
 
   DeviceResources& resources_;
   const Graph& graph_;
@@ -75,7 +79,7 @@ class ValueStore {
   std::vector<Place> places_;
   std::deque<Shared> shared_;
   std::deque<OwnBuffer> own_;
-  std::deque<Buffer> lodgers_;
+  std::deque<Buffer> shared_buffers_;
 };
 
 }  // namespace assay

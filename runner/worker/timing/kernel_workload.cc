@@ -1,3 +1,5 @@
+// A kernel on a case, made ready to be timed. Most of this file keeps a kernel from looking faster
+// than it is by remembering an answer, and keeps the place of its operands from favouring one side.
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
@@ -21,9 +23,12 @@
 namespace assay {
 namespace {
 
+// Changes the low bits of a few elements of an input, differently for each call, so that a kernel
+// that recognises its inputs by their contents has to do its work every time.
 class InputPerturber {
  public:
-  // Looks for eight bytes of ordinary numbers, which stay ordinary, in floating-point `values`.
+  // Looks in the floating-point `values` for eight bytes of normal numbers, which stay normal and
+  // finite whatever their low bits are.
   static std::optional<InputPerturber> Find(const DType& dtype, std::span<const std::byte> values);
 
   size_t offset() const { return offset_; }
@@ -55,7 +60,8 @@ std::optional<InputPerturber> InputPerturber::Find(const DType& dtype,
   };
   std::vector<double> elements(64 / dtype.abi.bits);
   const size_t words = values.size() / kWord;
-  // From the middle, so that the store is long done when the kernel reads it.
+  // The search starts in the middle, so that the store of the new bits is long done when the kernel
+  // reads them.
   for (size_t step = 0; step < std::min(words, kMostTries); ++step) {
     perturber.offset_ = (words / 2 + step) % words * kWord;
     std::memcpy(&perturber.word_, &values[perturber.offset_], kWord);
@@ -65,6 +71,12 @@ std::optional<InputPerturber> InputPerturber::Find(const DType& dtype,
   return {};
 }
 
+// The memory in which the operands of a timed kernel lie.
+//
+// The physical pages that a buffer gets decide how it collides in the caches, which moves the time
+// of a memory-bound kernel by several percent. On the host, both sides of a pair therefore use the
+// same pages, and each pair uses other ones. On a GPU each side has its own memory, at a random
+// offset.
 class OperandMemory {
  public:
   // `pages` must not be mapped again while this lives.
@@ -108,8 +120,8 @@ OperandMemory::OperandMemory(Device& device, const Packing& packing,
   }
 }
 
-// The timed calls get each varying input moved over by one element, which keeps its values in the
-// op's domain and gives another answer.
+// Checked calls get the true inputs. Timed calls get each floating input that is no constant
+// rotated by one element, which keeps its values in the op's domain but gives another answer.
 enum class Values { kShifted, kTrue };
 
 class KernelWorkload : public Workload {
@@ -174,7 +186,8 @@ class KernelWorkload : public Workload {
   void Verify(const proto::VerifyRequest& request, const std::function<void()>& sample,
               proto::Reply& reply) override {
     proto::RunFacts& facts = *reply.mutable_run();
-    // What a call leaves out is poison, or is left from the answer to other inputs.
+    // Runs on the shifted inputs and then on the true ones. An element that the second call does
+    // not write then holds poison or the answer to other inputs, and is found wrong.
     const auto check = [&](const std::function<void()>& run) {
       invocation_.Load(packed_, PoisonOfRun(1));
       Switch(Values::kShifted);
@@ -191,7 +204,7 @@ class KernelWorkload : public Workload {
       facts.add_hashes(hash);
     };
     check(sample);
-    // In a batch, one call in many could do the work for all.
+    // A kernel could do the work in only one call of a batch, so a single call is checked too.
     if (batched_) check([&] { RunOnce(); });
     facts.set_config(invocation_.config());
     *facts.mutable_traits() = invocation_.traits();
@@ -287,7 +300,8 @@ class KernelWorkload : public Workload {
   std::byte* perturbed_ = nullptr;
   size_t copy_bytes_ = 0;
   std::unique_ptr<Block> copies_;
-  std::unique_ptr<Block> originals_;  // Of overwritten inputs, which then need no upload.
+  // Device copies of the overwritten inputs, to restore them without an upload.
+  std::unique_ptr<Block> originals_;
   int64_t most_calls_ = 1;
   bool batched_ = false;
 };

@@ -1,3 +1,4 @@
+// A whole model, made ready to be timed.
 #include <fmt/core.h>
 
 #include <map>
@@ -30,7 +31,8 @@ class ModelWorkload : public Workload {
     std::map<std::string_view, proto::ModelRun::OpTime> times;
     if (by_op_) times = TimeNodes();
     executor_.WriteInputs(false);
-    // There, a launch leaves out the work that depends on the inputs alone.
+    // On a device with streams, a launch leaves out the steps that depend on the inputs alone, so
+    // they need a full run after the inputs have changed.
     if (device().has_streams()) {
       executor_.Rewind();
       executor_.Finish();

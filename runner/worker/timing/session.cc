@@ -10,14 +10,16 @@
 namespace assay {
 namespace {
 
-// The thread is set free again, since threads that it starts inherit its cores.
+// Moves this thread to the first core but does not leave it pinned there, because threads that it
+// starts would inherit that.
 void MoveToFirstCore() {
   std::vector<int> cores = AllowedCores();
   if (cores.size() < 2) return;
   const Pinned moved({cores.front()});
 }
 
-// The time to fill `memory`, which depends on the machine and on no code of the user's.
+// The time to fill `memory` depends on the machine and on no code of the user's. It is stored as a
+// control, which shows how much the machine's speed differs between two runs.
 double TimeToFill(Device& device, std::span<std::byte> memory) {
   const size_t passes = std::max<size_t>(1, (size_t{4} << 20U) / memory.size());
   std::vector<double> times(3);
@@ -51,7 +53,7 @@ HeapOffset::HeapOffset(uint64_t seed) : pieces_(256) {
   for (size_t i = 0; i < pieces_.size(); ++i) {
     pieces_[i].resize(1 + random.Below(i, int64_t{64} << (i % 8)));
   }
-  // The gaps that it leaves are of its own making.
+  // Freeing a random half leaves new gaps, which follow from the seed alone.
   for (size_t i = 0; i < pieces_.size(); ++i) {
     if (random.Below(pieces_.size() + i, 2) == 0) pieces_[i] = std::vector<char>();
   }
@@ -110,7 +112,8 @@ double Session::FindBatch() {
     Elapsed sample = Sample();
     if (sample.host_bound) sample = Sample();
     if (sample.host_bound) {
-      // Half of these calls could still take nearly as long as the device waits.
+      // Go down to a quarter, since queueing half of them could still take nearly as long as the
+      // stream is held.
       if (CallsAtOnce() > 1) {
         batch_.set_most_at_once(std::max<int64_t>(CallsAtOnce() / 4, 1));
       } else {
@@ -139,7 +142,7 @@ Elapsed Session::Sample() {
     sum.host_bound |= elapsed.host_bound;
     sum.preempted |= elapsed.preempted;
   }
-  // No time is zero, so that each has a ratio to another.
+  // A time is never zero, so that ratios of times are finite.
   for (double* ns : {&sum.device_ns, &sum.wall_ns}) *ns = std::max(*ns, 1.0) / batch_.calls();
   return sum;
 }
@@ -154,7 +157,8 @@ proto::TimeFacts Session::Turn(const proto::TurnRequest& request) {
   const auto disturbed = [](const Elapsed& sample) {
     return sample.throttled || sample.preempted || sample.host_bound;
   };
-  // While all is warm, another try is cheaper than another turn.
+  // If every sample was disturbed, one more try now, with warm caches, is cheaper than another
+  // turn.
   if (request.warm_up() && std::ranges::all_of(samples, disturbed)) samples.push_back(Sample());
   const auto throttled = std::ranges::count(samples, true, &Elapsed::throttled);
   facts.set_disturbed(std::ranges::all_of(samples, disturbed));

@@ -1,5 +1,7 @@
-// Takes samples of one workload, in a worker, between a TimeRequest and a VerifyRequest.
-// Every function may throw Fault.
+// The worker's part of timing. A Session lasts from a TimeRequest to a VerifyRequest. It finds how
+// many calls make a sample that is long enough for the clock, and then takes a few samples whenever
+// the parent gives it a turn. The parent alternates turns between the two workers that it compares,
+// which are called a pair. Every function may throw Fault.
 #ifndef ASSAY_RUNNER_WORKER_TIMING_SESSION_H_
 #define ASSAY_RUNNER_WORKER_TIMING_SESSION_H_
 
@@ -12,6 +14,9 @@
 
 namespace assay {
 
+// While it lives, whatever is allocated after it is moved by a random amount. Otherwise alignment,
+// and which objects share a cache line, would follow from such things as the length of a plugin's
+// path, and would favour the same side in every pair.
 class HeapOffset {
  public:
   explicit HeapOffset(uint64_t seed);
@@ -22,21 +27,24 @@ class HeapOffset {
 
 class Session {
  public:
-  // Fills `facts` with how the workload will be sampled, and, if the batch was left to it, with
-  // one sample.
+  // Calls `make` for the workload, and says in `facts` how it will be sampled. If the request gives
+  // no batch size, this finds one, and `facts` also gets one sample.
   Session(const proto::TimeRequest& request, const std::function<std::unique_ptr<Workload>()>& make,
           proto::TimeFacts& facts);
 
+  // Takes the requested samples, and drops those that were disturbed unless all were.
   proto::TimeFacts Turn(const proto::TurnRequest& request);
+  // Runs the workload on the true inputs, so that its outputs can be checked.
   void Verify(const proto::VerifyRequest& request, proto::Reply& reply);
 
  private:
   int64_t MostAtOnce() const;
   int64_t CallsAtOnce() const;
-  // Makes a sample long enough for the clock, in parts that the device will wait for. Returns the
-  // time of a call.
+  // Doubles the calls in a sample until it is long enough for the clock. A GPU's stream is held
+  // back while calls are queued, but only for a while, so a sample may be split into parts. Returns
+  // the time of one call.
   double FindBatch();
-  // Per call.
+  // Takes one sample, and returns its times per call.
   Elapsed Sample();
 
   HeapOffset heap_offset_;
@@ -44,6 +52,7 @@ class Session {
   Device& device_;
   bool cold_;
   proto::Batch batch_;  // Its counts are powers of two.
+  // Whether the stream is held back until all calls are queued, which keeps the host's time out.
   bool held_ = true;
   std::function<void()> launch_;
 };

@@ -1,4 +1,5 @@
-// Which files a worker's code came from, and what was in them.
+// Lets the parent see which files a worker's code came from, and what was in them. With that it can
+// tell whether two builds are the same code, and notice a plugin that is rebuilt during a run.
 #ifndef ASSAY_RUNNER_WORKER_IPC_PARENT_LOADED_FILES_H_
 #define ASSAY_RUNNER_WORKER_IPC_PARENT_LOADED_FILES_H_
 
@@ -18,13 +19,14 @@ std::vector<std::string> MappedCode(pid_t pid);
 
 class LoadedFiles {
  public:
-  // The source's own file, the mapped code of its worker and `more`, sorted.
+  // Returns the plugin's file, the mapped code of worker `pid` and `more`, sorted, and remembers
+  // the contents of each.
   std::vector<std::string> InProcess(const Source& source, pid_t pid,
                                      std::vector<std::string> more);
 
-  // As the file was when it was first asked about.
+  // The hash of the file as it was when this object first saw it.
   const std::string& HashOf(const std::string& path);
-  // Of the contents alone.
+  // One hash of the files' contents, whatever their names and their order.
   std::string HashOfAll(const std::vector<std::string>& paths);
   // Throws InputError if the file was rebuilt since it was first asked about.
   void CheckUnchanged(const std::string& path);

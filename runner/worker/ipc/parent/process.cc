@@ -42,7 +42,7 @@ std::vector<char*> Pointers(const std::vector<std::string>& strings) {
   return pointers;
 }
 
-// Between fork and exec, where a threaded program may make system calls and nothing else.
+// This runs between fork and exec, where a threaded program may only make system calls.
 [[noreturn]] void BecomeChild(pid_t parent, const char* folder, std::vector<int>& fds,
                               char** arguments, char** environment) {
   setpgid(0, 0);

@@ -1,4 +1,4 @@
-// A child process that cannot outlive its owner.
+// How the parent starts, pauses and kills child processes, so that none outlives its owner.
 #ifndef ASSAY_RUNNER_WORKER_IPC_PARENT_PROCESS_H_
 #define ASSAY_RUNNER_WORKER_IPC_PARENT_PROCESS_H_
 
@@ -22,7 +22,8 @@ struct Command {
   // Changes to this process's environment: "NAME=value" sets a variable, and "NAME" removes it.
   std::vector<std::string> environment;
   std::string folder = {};  // Where it starts, if not in this process's working folder.
-  std::shared_ptr<ForkServer> server = {};  // Starts it sooner, if it can. Not for Pause.
+  // If set, this server is asked to start it first. Such a child cannot be paused.
+  std::shared_ptr<ForkServer> server = {};
 };
 
 // The child leads its own process group, which is killed with it. It also dies with the thread
@@ -42,30 +43,38 @@ class Process {
   bool HasEnded() const;
   // Returns the status as waitpid gives it.
   int Kill();
-  // Private memory in use.
+  // The resident memory that the child shares with no other process.
   double ResidentBytes() const;
 
  private:
   pid_t pid_ = -1;
   int status_ = 0;
-  std::shared_ptr<ForkServer> server_;  // Its parent, unless this process is.
+  // The server that started the child, or null if this process did.
+  std::shared_ptr<ForkServer> server_;
 };
 
+// Starts Python workers quickly, by forking an interpreter that has already done its imports. A
+// kernel gets a fresh worker after each failure and before each `-after` test, and importing
+// PyTorch takes seconds.
+//
+// The server is python/assay/_fork_server.py. It runs no kernel itself, and it refuses to serve if
+// the imports have opened a GPU or started threads. It belongs to the thread that made it.
 class ForkServer {
  public:
   // Starts `worker`'s command as a server, and waits up to `seconds` for it.
   ForkServer(Command worker, double seconds, const std::atomic<bool>* stop);
 
-  // As Process does. Returns -1 if there is no server, and then the worker has to be exec'd.
+  // Starts a worker with `fds`, as Process does. Returns -1 if the server has gone or has refused,
+  // and then the caller must start the worker itself.
   pid_t Start(const std::vector<int>& fds);
   bool HasEnded(pid_t pid);
-  // Waits for it, and returns the status as waitpid gives it.
+  // Waits for the worker to end, and returns its status as waitpid gives it.
   int Reap(pid_t pid);
 
  private:
   enum class Verb : uint8_t { kStart, kHasEnded, kReap };
 
-  // Nothing once the server has gone, which takes its workers with it.
+  // These return nothing once the server has gone. Its workers end with it.
   std::optional<int32_t> Ask(Verb verb, pid_t pid, const std::vector<int>& fds = {});
   std::optional<int32_t> Await(double seconds, const std::atomic<bool>* stop);
 

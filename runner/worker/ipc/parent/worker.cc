@@ -104,7 +104,7 @@ proto::Reply Worker::Call(const proto::Request& request, const ResourceLimits& l
 }
 
 void Worker::DrainOutput() {
-  // One pipe's worth, so that a kernel that prints for ever still times out.
+  // This reads only once, so that a kernel that prints for ever still times out.
   std::array<char, 65536> chunk;
   const ssize_t got = read(printed_.get(), chunk.data(), chunk.size());
   if (got > 0) output_.append(chunk.data(), got);

@@ -1,4 +1,5 @@
-// The runner's side of one worker process.
+// The parent's end of a worker: it starts the process, sends it requests, and turns a crash, a hang
+// or runaway memory into an ordinary reply. ../protocol.h describes the connection.
 #ifndef ASSAY_RUNNER_WORKER_IPC_PARENT_WORKER_H_
 #define ASSAY_RUNNER_WORKER_IPC_PARENT_WORKER_H_
 
@@ -13,7 +14,8 @@
 
 namespace assay {
 
-// A place that holds kernels or ops, and how to start a worker for it.
+// Something that holds kernels or ops, such as a plugin or a test program, and the way to start a
+// worker for it.
 struct Source {
   double WarmUpSeconds() const { return warm_up_seconds > 0 ? warm_up_seconds : 300; }
 
@@ -21,21 +23,22 @@ struct Source {
   std::string plugin;  // Its absolute path, or empty when the command holds the kernels itself.
   Command command;
   bool built_in = false;
-  bool rival_only = false;     // It has no tests of its own, and the run can do without it.
+  // Its kernels are only timed against others, and the run goes on if it does not load.
+  bool rival_only = false;
   bool python = false;         // The command is an interpreter, which is slow to start.
   double warm_up_seconds = 0;  // For each warm-up, and for loading Python. Zero for the default.
 };
 
-// The runner's end. Workers inherit the descriptors.
+// Owns the three memory files. Workers that are given the same Exchange share them.
 class Exchange {
  public:
   Exchange();
 
   int inputs() const { return inputs_.get(); }
   int outputs() const { return outputs_.get(); }
-  // Holds the operands of what is timed, so that both sides of a pair use the same pages.
+  // When two kernels are timed side by side, both keep their operands here, on the same pages.
   int pages() const { return pages_.get(); }
-  // Gives the memory back. No worker may be using it.
+  // Empties the files to give their memory back. No worker may be using them.
   void Release() const;
 
  private:
@@ -44,9 +47,10 @@ class Exchange {
   Fd pages_;
 };
 
-// Thrown by a waiting call once its `stop` is set.
+// Worker::Call throws this once the `stop` flag of its limits is set.
 struct Interrupted {};
 
+// A worker that takes longer than this over one request, or uses more memory, is killed.
 struct ResourceLimits {
   double seconds;
   double bytes;  // Of the worker's private memory.
@@ -57,13 +61,14 @@ class Worker {
  public:
   Worker(const Source& source, const Exchange& exchange);
 
-  // A crash, a hang or exhausted memory ends the worker and comes back as the reply's fault, as
-  // does any fault that the worker reports. One with the cause NONE is bad input. A warm-up
-  // has its own time, which does not count against `limits`.
+  // Sends a request and waits for the reply. A crash, a hang or exhausted memory ends the worker
+  // and comes back as the reply's fault, as does any fault that the worker reports itself. A fault
+  // with the cause NONE means that the user's input was bad. Time spent in a warm-up has its own
+  // limit, and does not count against `limits`.
   proto::Reply Call(const proto::Request& request, const ResourceLimits& limits);
   bool alive() const { return alive_; }
   const Process& process() const { return *process_; }
-  // The end of what the worker printed during the last call.
+  // The last few thousand bytes that the worker printed during the latest call.
   const std::string& output() const { return output_; }
 
  private:
