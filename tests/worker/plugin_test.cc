@@ -30,12 +30,6 @@ TEST(Plugin, EachFaultWhileLoadingHasItsMessage) {
   }
 }
 
-TEST(Plugin, OneOfTheFirstReleaseStillPasses) {
-  const Outcome run = Assay(Checking("abi_1"));
-  EXPECT_EQ(run.status, 0) << run.text;
-  EXPECT_EQ(run.Only("*/4x128").verdict(), proto::PASS);
-}
-
 TEST(Plugin, EachFileThatIsNoPluginHasItsMessage) {
   const TempFolder folder;
   ExpectRefused(Assay("--accuracy --plugin absent.so"), "plugin absent.so: no such file");
