@@ -7,6 +7,9 @@
 
 namespace assay {
 
+// The `schema_version` of the result files that this copy writes, and the newest that it reads.
+inline constexpr unsigned kResultsVersion = 1;
+
 // Holds bin/, include/, lib/ and share/.
 std::filesystem::path InstallFolder();
 // The runner library itself.

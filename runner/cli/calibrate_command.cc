@@ -7,6 +7,7 @@
 #include "runner/base/error.h"
 #include "runner/base/text.h"
 #include "runner/cli/commands.h"
+#include "runner/device/device_kind.h"
 #include "runner/device/hardware.h"
 #include "runner/report/calibration_text.h"
 #include "runner/report/progress_bar.h"
@@ -29,24 +30,28 @@ int Work(Arguments& arguments) {
   if (options.plugins.empty() && options.keep.empty()) {
     // Bound by arithmetic, by memory, and by both.
     for (const char* op : {"matmul", "add", "softmax", "rms_norm"}) {
-      for (const char* device : {"cpu", "cuda"})
-        options.keep.push_back(fmt::format("{}/{}/*", op, PlainKernelName(device)));
+      for (const DeviceKind& kind : DeviceKinds()) {
+        if (!kind.is_simulated)
+          options.keep.push_back(fmt::format("{}/{}/*", op, kind.plain_kernel));
+      }
     }
     if (options.dtype.empty()) options.dtype = "f32";
   }
   const Policy policy(options.policy);
   const Plan plan(options);
   ProgressBar progress;
-  const std::vector<SelfDuel> duels = Calibrate(plan, options, policy, progress);
-  if (std::ranges::count(duels, "", &SelfDuel::failure) == 0) {
-    throw InputError(
-        "no selected test could be timed" +
-        (duels.empty() ? "" : Printable("; " + duels[0].id + ": " + duels[0].failure)));
+  const std::vector<SelfComparison> comparisons = Calibrate(plan, options, policy, progress);
+  if (std::ranges::count(comparisons, "", &SelfComparison::failure) == 0) {
+    throw InputError("no selected test could be timed" +
+                     (comparisons.empty()
+                          ? ""
+                          : Printable("; " + comparisons[0].id + ": " + comparisons[0].failure)));
   }
   const Style style = Style::For(STDOUT_FILENO);
   for (const proto::Environment& environment : plan.environments)
     std::cout << style.Dim(DescribeHardware(environment)) << "\n";
-  std::cout << DescribeCalibration(duels, options.speed.threshold_percent, style) << std::flush;
+  std::cout << DescribeCalibration(comparisons, options.speed.threshold_percent, style)
+            << std::flush;
   return 0;
 }
 

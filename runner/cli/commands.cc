@@ -10,11 +10,12 @@
 #include "runner/base/text.h"
 #include "runner/cli/arguments.h"
 #include "runner/device/hardware.h"
-#include "runner/measure/run.h"
 #include "runner/plan/devices.h"
 #include "runner/report/escape.h"
 #include "runner/report/listing.h"
 #include "runner/report/progress_bar.h"
+#include "runner/results/run.h"
+#include "runner/verdict/findings.h"
 
 namespace assay {
 namespace {

@@ -8,9 +8,9 @@
 #include "runner/base/files/text_file.h"
 #include "runner/base/text.h"
 #include "runner/cli/commands.h"
-#include "runner/measure/run.h"
 #include "runner/results/merge.h"
 #include "runner/results/result_reader.h"
+#include "runner/verdict/findings.h"
 
 namespace assay {
 namespace {

@@ -7,15 +7,12 @@
 #include "runner/base/files/text_file.h"
 #include "runner/base/text.h"
 #include "runner/cli/commands.h"
-#include "runner/measure/baseline.h"
-#include "runner/measure/run.h"
-#include "runner/measure/timing/stored.h"
+#include "runner/device/machine_key.h"
 #include "runner/plan/selection.h"
 #include "runner/report/wording.h"
 #include "runner/results/import/any_results.h"
-#include "runner/verdict/apply.h"
-#include "runner/verdict/other_times.h"
-#include "runner/verdict/standing.h"
+#include "runner/verdict/findings.h"
+#include "runner/verdict/judge.h"
 
 namespace assay {
 namespace {
@@ -54,33 +51,6 @@ void RefuseRunFlags(const Options& options, const char* command) {
   }
 }
 
-void JudgeTimes(const proto::Results& old, proto::Results& now, const Options& options) {
-  if (!now.tool().empty()) return JudgeOtherTimes(old, now, options.speed.threshold_percent);
-  const Policy policy(options.policy);
-  const std::string why = JudgeStoredTimes(old, now, [&](const proto::Result& result) {
-    const proto::Environment& environment =
-        now.environments(static_cast<int>(result.environment()));
-    return ThresholdOf(policy.Find(result.id(), environment), options);
-  });
-  if (why.empty()) return;
-  bool timed = false;
-  for (const TestPair& pair : PairTests(old, now)) {
-    if (!BothTimed(pair)) continue;
-    SetNotComparable(*now.mutable_results(pair.index)->mutable_timing());
-    timed = true;
-  }
-  if (timed) now.add_notes(why);
-}
-
-// The other shards' tests have not been removed.
-void KeepPairedOnly(proto::Results& old, const proto::Results& shard) {
-  google::protobuf::RepeatedPtrField<proto::Result> paired;
-  for (const TestPair& pair : PairTests(old, shard)) {
-    if (pair.old != nullptr && pair.now != nullptr) *paired.Add() = *pair.old;
-  }
-  old.mutable_results()->Swap(&paired);
-}
-
 int Compare(Arguments& arguments, const Words& words) {
   const Options& options = arguments.options;
   RefuseRunFlags(options, "compare");
@@ -88,16 +58,7 @@ int Compare(Arguments& arguments, const Words& words) {
   proto::Results old = Read(words.old, words, options);
   proto::Results now = Read(words.now, words, options);
   RequireSameTool(old, now);
-  ForgetBaseline(old);
-  ForgetBaseline(now);
-  if (now.shard().count() > 1) KeepPairedOnly(old, now);
-  // They are about that run, and about a baseline that it may have had.
-  if (now.tool() != "CSV") now.clear_notes();
-  if (old.incomplete()) now.add_notes(old.label() + " is from a run that was interrupted");
-  if (options.performance || !options.accuracy) JudgeTimes(old, now, options);
-  now.mutable_baseline()->Swap(&old);
-  ApplyBaseline(now, {.fail_on_counters = options.speed.fail_on_counters,
-                      .fail_inconclusive = options.policy.fail_inconclusive});
+  JudgeAgainst(std::move(old), now, options);
   const Comparison comparison = Publish(now, arguments.reports, "", SummaryKind::kComparison);
 
   const int status = ExitStatus(now);
@@ -141,7 +102,8 @@ proto::Results ReadAll(const Words& words, const Options& options) {
       throw InputError(run.label() + " is a shard; join shards with `assay merge`");
     }
     std::vector<std::string> hardware;
-    for (const proto::Environment& each : run.environments()) hardware.push_back(HardwareKey(each));
+    for (const proto::Environment& each : run.environments())
+      hardware.push_back(MachineKey(each, MachineKey::kSoftware).text());
     for (const proto::Result& result : run.results()) {
       const auto [origin, first] = origins.emplace(
           result.id() + '\n' + result.device() + hardware[result.environment()], run.label());

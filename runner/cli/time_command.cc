@@ -6,9 +6,8 @@
 #include "runner/base/error.h"
 #include "runner/base/text.h"
 #include "runner/cli/commands.h"
-#include "runner/measure/run.h"
-#include "runner/measure/timing/command_duel.h"
-#include "runner/plan/speed_words.h"
+#include "runner/verdict/findings.h"
+#include "runner/verdict/judge.h"
 
 namespace assay {
 namespace {
@@ -47,14 +46,14 @@ int Work(TimeFlags flags, const Arguments& arguments) {
         "`time` runs commands as they are; leave out --threads and the flags that select tests");
   }
   CheckReports(arguments.reports);
-  proto::Results results = DuelCommands(commands, options);
-  std::string repro = fmt::format("{} time --against {}", ShellQuote(arguments.program),
-                                  ShellQuote(commands.old_command));
-  if (!commands.metric.empty()) repro += " --metric " + ShellQuote(commands.metric);
-  if (options.timeout_seconds > 0) repro += fmt::format(" --timeout {}", options.timeout_seconds);
-  if (commands.higher_is_better) repro += " --higher-is-better";
-  results.mutable_results(0)->set_repro(repro + SpeedWords(options) + " -- " +
-                                        ShellQuote(commands.new_command));
+  Options timed = options;
+  timed.repro = fmt::format("{} time --against {}", ShellQuote(arguments.program),
+                            ShellQuote(commands.old_command));
+  if (!commands.metric.empty()) timed.repro += " --metric " + ShellQuote(commands.metric);
+  if (options.timeout_seconds > 0)
+    timed.repro += fmt::format(" --timeout {}", options.timeout_seconds);
+  if (commands.higher_is_better) timed.repro += " --higher-is-better";
+  proto::Results results = Judge(MeasureCommands(commands, timed), timed);
   Publish(results, arguments.reports);
   return ExitStatus(results);
 }

@@ -23,7 +23,7 @@
 #include "runner/policy/skiplist/add.h"
 #include "runner/policy/skiplist/check.h"
 #include "runner/results/result_reader.h"
-#include "runner/verdict/standing.h"
+#include "runner/verdict/baseline_rules.h"
 
 namespace assay {
 namespace {
@@ -73,10 +73,10 @@ KnownTests FindKnownTests(const Options& options) {
   known.plugins_loaded = !options.plugins.empty();
   for (const Job& job : plan.jobs) {
     const bool usual = (job.instance->flags() & kAssayOnRequest) == 0 &&
-                       (!job.op->source->built_in || job.instance->since() <= options.case_set);
+                       (job.user_op || job.instance->since() <= options.case_set);
     for (const Test& test : job.tests) {
-      const std::string& device = test.kernel->description.device();
-      const bool selected = !known.plugins_loaded || !test.kernel->source->built_in;
+      const std::string& device = test.implementation->device;
+      const bool selected = !known.plugins_loaded || !test.implementation->source->built_in;
       known.tests.push_back({test.id, device, usual && selected && !KindOf(device).is_simulated});
     }
   }
@@ -90,7 +90,7 @@ KnownTests FindKnownTests(const Options& options) {
   optional.emplace_back("torch");
   for (const std::string& backend : optional) {
     if (std::ranges::none_of(plan.catalogue.kernels(), [&](const KernelEntry& kernel) {
-          return kernel.description.name().starts_with(backend);
+          return kernel.name.starts_with(backend);
         })) {
       known.absent_backends.emplace_back(backend);
     }

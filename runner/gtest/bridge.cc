@@ -10,9 +10,10 @@
 #include "runner/base/install.h"
 #include "runner/cli/arguments.h"
 #include "runner/device/device_kind.h"
-#include "runner/measure/run.h"
 #include "runner/report/failures.h"
 #include "runner/report/summary.h"
+#include "runner/results/run.h"
+#include "runner/verdict/findings.h"
 #include "runner/worker/serve.h"
 
 namespace assay {
@@ -62,8 +63,7 @@ class Batch : public internal::TestBatch {
         plan_(options_),
         all_jobs_(plan_.jobs) {
     for (const Job& job : all_jobs_) {
-      for (const Test& test : job.tests)
-        keys_.push_back(Key(test.id, test.kernel->description.device()));
+      for (const Test& test : job.tests) keys_.push_back(Key(test.id, test.implementation->device));
     }
   }
 

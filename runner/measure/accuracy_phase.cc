@@ -1,133 +1,155 @@
+#include "runner/measure/accuracy_phase.h"
+
 #include <fmt/core.h>
 
 #include <deque>
-#include <memory>
 #include <mutex>
 
-#include "runner/base/error.h"
 #include "runner/base/machine.h"
+#include "runner/base/problem.h"
 #include "runner/base/text.h"
+#include "runner/device/device_kind.h"
 #include "runner/device/hardware.h"
-#include "runner/measure/blame.h"
-#include "runner/measure/model_check.h"
-#include "runner/measure/phases.h"
-#include "runner/measure/record.h"
 #include "runner/measure/scheduler.h"
+#include "runner/measure/subject.h"
 #include "runner/measure/whole_run.h"
-#include "runner/plan/cuda_rules.h"
+#include "runner/plan/repro.h"
 
 namespace assay {
 namespace {
 
-// Under the default timeout, which is long, a kernel gets this many hangs.
+// Under the default timeout, which is long, a kernel's other tests are skipped after this many
+// hangs.
 constexpr int kMostHangs = 3;
+
+// What a result says about its test before it has run.
+proto::Result NewResult(const Job& job, const Test& test, const Options& options) {
+  const Implementation& tested = *test.implementation;
+  proto::Result result;
+  result.set_id(test.id);
+  result.set_op(tested.op);
+  result.set_kernel(tested.name);
+  result.set_dtype(tested.dtype);
+  result.set_case_name(test.id.substr(tested.IdPrefix().size()));
+  result.set_device(tested.device);
+  result.set_environment(test.environment);
+  result.set_from_user(job.FromUser(test));
+  result.set_user_op(job.user_op);
+  result.set_recipe(job.instance->recipe());
+  result.set_repro(
+      ReproCommand(options, {options.accuracy ? Repro::kAccuracy : Repro::kPerformance, {&test}}));
+  for (const proto::Tensor& tensor : job.instance->operands())
+    result.set_elements(result.elements() + static_cast<double>(Elements(tensor)));
+  RecordTraits(tested.traits, result);
+  return result;
+}
 
 class AccuracyPhase {
  public:
-  AccuracyPhase(const RunContext& run, Ledger& ledger) : run_(run), ledger_(ledger) {}
+  AccuracyPhase(const RunContext& run, Measurements& measurements)
+      : run_(run), measurements_(measurements) {}
 
-  void CheckJob(Lane& lane, const Job& job) {
-    std::optional<ModelReference> model;
-    if (job.model != nullptr) model.emplace(run_.options, lane, *job.model);
+  // May be called from several threads, each with its own workers.
+  void CheckJob(WorkerSet& set, const Job& job) {
+    JobWorkers workers = {set};
     for (const Test& test : job.tests) {
       const proto::Environment& environment = run_.plan.environments[test.environment];
       const Listing listing = run_.policy.Find(test.id, environment);
-      proto::Result result = NewResult(job, test, run_.options);
-      Blame blame;
-      const bool skipped = RecordSkip(job, test, listing, result);
-      if (!skipped && model) {
-        CheckModel(run_, lane, *model, {&job, &test, listing.tolerance}, result);
-      } else if (!skipped) {
-        blame = CheckAndBlame(lane, {&job, &test, listing.tolerance});
-        RecordCheck(std::move(blame.measurement), result);
+      Measurement measured = {NewResult(job, test, run_.options)};
+      std::optional<Accusation> accusation;
+      if (!RecordSkip(job, test, listing, measured.result)) {
+        const auto subject =
+            MakeSubject(run_, {&job, &test, listing.tolerance, environment.exclusive()});
+        accusation = subject->Check(workers, measured.result);
+        if (run_.options.performance) measured.subject = subject;
       }
-      if (!blame.after.empty())
-        result.set_repro(Repro(run_.options, "--accuracy", {blame.after[0], &test}));
+      const proto::Cause cause = measured.cause();
+      const bool unexpected = cause != proto::NONE && !DidNotRun(cause) && !listing.Expects(cause);
+      if (unexpected && KindOf(environment.device()).is_gpu && !set.gpu().empty())
+        measured.result.add_notes("on GPU " + Printable(set.gpu()));
 
-      proto::Result judged;
-      if (result.accuracy().measured_verdict() != proto::PASS)
-        run_.policy.Judge(environment, judged = result);
-      if (judged.fails_run() && result.device() == "cuda" && !lane.gpu().empty())
-        result.add_notes("on GPU " + Printable(lane.gpu()));
       const std::lock_guard lock(mutex_);
-      if (judged.fails_run() && judged.cause() == proto::TIMEOUT) ++hangs_[test.kernel];
-      if (blame.culprit != nullptr) Accuse(*blame.culprit, test, blame.damage);
-      ledger_[&test] = std::move(result);
-      run_.progress.Advance(WorkOf(job), judged.fails_run());
+      if (unexpected && cause == proto::TIMEOUT) ++hangs_[test.implementation];
+      if (accusation) RecordAccusation(*accusation, test);
+      measurements_[&test] = std::move(measured);
+      run_.progress.Advance(job.work, unexpected);
     }
   }
 
  private:
+  // Returns whether the test is not to run.
   bool RecordSkip(const Job& job, const Test& test, const Listing& listing, proto::Result& result) {
-    const proto::Traits& traits = test.kernel->description.traits();
+    const auto skip = [&](proto::Cause cause, const std::string& why) {
+      SetCause(cause, why, *result.mutable_accuracy());
+      return true;
+    };
+    const Implementation& tested = *test.implementation;
+    const Options& options = run_.options;
+    if (listing.skip_reason) return skip(proto::LISTED, *listing.skip_reason);
+    if (const auto why = WhyKernelIsSkipped(tested.traits, run_.plan.environments[test.environment],
+                                            options.cudnn || test.timed))
+      return skip(why->cause(), why->message());
+    if (const auto why = WhyTooLargeFor(KindOf(tested.device), *job.instance); why && !options.huge)
+      return skip(proto::TOO_LARGE, *why);
+    if (job.bytes > usable_bytes_)
+      return skip(proto::TOO_LARGE, "needs " + FormatBytes(job.bytes) + " of memory");
+
     const std::lock_guard lock(mutex_);
-    if (listing.skip_reason) {
-      RecordFault(proto::LISTED, *listing.skip_reason, result);
-    } else if (!HardwareMatches(traits.hardware(), run_.plan.environments[test.environment])) {
-      RecordFault(proto::UNAVAILABLE, "needs " + traits.hardware(), result);
-    } else if (traits.uses_cudnn() && !run_.options.cudnn && !test.timed) {
-      RecordFault(proto::CUDNN_OFF, "cuDNN is off for accuracy; --cudnn turns it on", result);
-    } else if (const auto why = TooLargeToSimulate(result.device(), *job.instance, run_.options)) {
-      RecordFault(proto::TOO_LARGE, *why, result);
-    } else if (job.bytes > usable_bytes_) {
-      RecordFault(proto::TOO_LARGE, "needs " + FormatBytes(job.bytes) + " of memory", result);
-    } else if (hangs_[test.kernel] >= kMostHangs && run_.options.timeout_seconds == 0) {
-      RecordFault(proto::ABANDONED, "the kernel keeps hanging; with --timeout, every test runs",
-                  result);
-    } else if (const Source& source = *test.kernel->source;
-               hangs_[test.kernel] >= kMostHangs && source.python && source.warm_up_seconds == 0) {
-      RecordFault(proto::ABANDONED,
-                  "the kernel keeps hanging; with --warmup-timeout too, every test runs", result);
-    }
-    return result.has_accuracy();
+    if (hangs_[&tested] < kMostHangs) return false;
+    if (options.timeout_seconds == 0)
+      return skip(proto::ABANDONED, "the kernel keeps hanging; with --timeout, every test runs");
+    return tested.source->python && tested.source->warm_up_seconds == 0 &&
+           skip(proto::ABANDONED,
+                "the kernel keeps hanging; with --warmup-timeout too, every test runs");
   }
 
-  void Accuse(const Test& culprit, const Test& victim, const std::string& damage) {
-    proto::Result& result = ledger_.at(&culprit);
-    RecordFault(proto::CORRUPTS_WORKER,
-                fmt::format("after it, {} fails, which passes alone: {}", victim.id, damage),
-                result);
-    result.set_repro(Repro(run_.options, "--accuracy", {&culprit, &victim}));
+  void RecordAccusation(const Accusation& accusation, const Test& victim) {
+    proto::Result& result = measurements_.at(accusation.culprit).result;
+    SetCause(
+        proto::CORRUPTS_WORKER,
+        fmt::format("after it, {} fails, which passes alone: {}", victim.id, accusation.damage),
+        *result.mutable_accuracy());
+    result.set_repro(ReproCommand(run_.options, {Repro::kAccuracy, {accusation.culprit, &victim}}));
   }
 
   const RunContext& run_;
-  Ledger& ledger_;
+  Measurements& measurements_;
   double usable_bytes_ = UsableMemoryBytes();
   std::mutex mutex_;
-  std::map<const KernelEntry*, int> hangs_;
+  std::map<const Implementation*, int> hangs_;
 };
 
-// Checks single tests of other shards.
-class Prober {
+class SpotChecker {
  public:
-  explicit Prober(const RunContext& run)
-      : run_{run.plan, run.options, run.policy, quiet_}, lane_(run.options, 1) {}
+  explicit SpotChecker(const RunContext& run)
+      : run_{run.plan, run.options, run.policy, quiet_}, workers_(run.options, 1) {}
 
   proto::Accuracy Check(const Job& job, const Test& test) {
     Job& alone = jobs_.emplace_back(job);
     alone.tests = {test};
-    phase_.CheckJob(lane_, alone);
-    return ledger_.at(alone.tests.data()).accuracy();
+    phase_.CheckJob(workers_, alone);
+    return measurements_.at(alone.tests.data()).result.accuracy();
   }
 
  private:
   Progress quiet_;
   RunContext run_;
   std::deque<Job> jobs_;
-  Ledger ledger_;
-  AccuracyPhase phase_{run_, ledger_};
-  Lane lane_;
+  Measurements measurements_;
+  AccuracyPhase phase_{run_, measurements_};
+  WorkerSet workers_;
 };
 
+// A misspelt hardware condition must be found before any test runs.
 void CheckHardwareTraits(const Plan& plan) {
   for (const Job& job : plan.jobs) {
     for (const Test& test : job.tests) {
-      const proto::Kernel& kernel = test.kernel->description;
+      const Implementation& tested = *test.implementation;
       try {
-        HardwareMatches(kernel.traits().hardware(), plan.environments[test.environment]);
+        HardwareMatches(tested.traits.hardware(), plan.environments[test.environment]);
       } catch (const InputError& error) {
         throw InputError(
-            fmt::format("kernel `{}`: the trait hardware: {}", kernel.name(), error.what()));
+            fmt::format("kernel `{}`: the trait hardware: {}", tested.name, error.what()));
       }
     }
   }
@@ -135,23 +157,23 @@ void CheckHardwareTraits(const Plan& plan) {
 
 }  // namespace
 
-void CheckAll(const RunContext& run, Ledger& ledger) {
+void CheckAll(const RunContext& run, std::string_view phase, Measurements& measurements) {
   CheckHardwareTraits(run.plan);
   double work = 0;
-  for (const Job& job : run.plan.jobs) work += WorkOf(job) * static_cast<double>(job.tests.size());
-  run.progress.Begin(run.checking, run.plan.CountTests(), work);
-  AccuracyPhase phase(run, ledger);
+  for (const Job& job : run.plan.jobs) work += job.work * static_cast<double>(job.tests.size());
+  run.progress.Begin(phase, run.plan.CountTests(), work);
+  AccuracyPhase checks(run, measurements);
   ForEachJob(run.plan, run.options,
-             [&](Lane& lane, size_t job) { phase.CheckJob(lane, run.plan.jobs[job]); });
-  const Probe probe = MakeProbe(run);
-  FailKernelsThatDeclineAll(run.plan, probe, ledger);
-  FailIdleUses(run.plan, probe, ledger);
+             [&](WorkerSet& workers, size_t job) { checks.CheckJob(workers, run.plan.jobs[job]); });
+  const SpotCheck check = MakeSpotCheck(run);
+  FindKernelsThatDeclineAll(run.plan, check, measurements);
+  if (!run.options.models.uses.empty()) FindIdleUses(run.plan, check, measurements);
   run.progress.End();
 }
 
-Probe MakeProbe(const RunContext& run) {
-  return [prober = std::make_shared<Prober>(run)](const Job& job, const Test& test) {
-    return prober->Check(job, test);
+SpotCheck MakeSpotCheck(const RunContext& run) {
+  return [checker = std::make_shared<SpotChecker>(run)](const Job& job, const Test& test) {
+    return checker->Check(job, test);
   };
 }
 

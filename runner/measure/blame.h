@@ -10,20 +10,20 @@
 #include <string>
 #include <vector>
 
-#include "runner/measure/lane.h"
+#include "runner/measure/worker_set.h"
 
 namespace assay {
 
 struct Blame {
-  Measurement measurement;
-  // The tests that must run first, in one worker, for this one to fail.
-  std::vector<const Test*> after;
-  // A test of another kernel that made this one fail. The measurement is then a fresh worker's.
+  CheckResult check;
+  // A test of the same kernel that must run first, in one worker, for this one to fail.
+  const Test* after = nullptr;
+  // A test of another kernel that made this one fail. The check is then a fresh worker's.
   const Test* culprit = nullptr;
   std::string damage;  // How this one failed after the culprit.
 };
 
-Blame CheckAndBlame(Lane& lane, const Attempt& attempt);
+Blame CheckAndBlame(WorkerSet& workers, const Attempt& attempt);
 
 }  // namespace assay
 

@@ -5,15 +5,14 @@
 #include <thread>
 
 #include "runner/base/machine.h"
-#include "runner/measure/job_queue.h"
 
 namespace assay {
 namespace {
 
-// After a job of this size, a lane gives its memory back.
+// After a job of this size, a thread's workers give their memory back.
 constexpr double kLargeBytes = 1e9;
 
-// A job with more work than this would leave the other lanes idle if it came last.
+// A job with more work than this would leave the other threads idle if it came last.
 constexpr double kLongWork = 2e6;
 
 // Two jobs are in the same order in every run that has both, which a repro of two tests needs.
@@ -22,7 +21,7 @@ std::vector<JobQueue::Turn> LongFirst(const std::vector<Job>& jobs) {
   turns.reserve(jobs.size());
   for (const Job& job : jobs) turns.push_back({turns.size(), job.bytes});
   std::stable_partition(turns.begin(), turns.end(), [&](const JobQueue::Turn& turn) {
-    return WorkOf(jobs[turn.index]) > kLongWork;
+    return jobs[turn.index].work > kLongWork;
   });
   return turns;
 }
@@ -30,7 +29,7 @@ std::vector<JobQueue::Turn> LongFirst(const std::vector<Job>& jobs) {
 }  // namespace
 
 void ForEachJob(const Plan& plan, const Options& options,
-                const std::function<void(Lane&, size_t)>& work) {
+                const std::function<void(WorkerSet&, size_t)>& work) {
   const std::vector<Job>& jobs = plan.jobs;
   const int gpus = std::max(static_cast<int>(plan.gpus.size()), 1);
   int wanted = options.jobs > 0 ? options.jobs : std::max(std::min(UsableCores(), 16), gpus);
@@ -38,22 +37,22 @@ void ForEachJob(const Plan& plan, const Options& options,
     if (device.most_jobs() > 0)
       wanted = std::min<int>(wanted, gpus * static_cast<int>(device.most_jobs()));
   }
-  const int lanes = static_cast<int>(std::min<size_t>(wanted, jobs.size()));
+  const int count = static_cast<int>(std::min<size_t>(wanted, jobs.size()));
   JobQueue queue(LongFirst(jobs), 0.7 * UsableMemoryBytes());
   const auto drive = [&](int index) {
     try {
-      Lane lane(options, lanes, plan.gpus.empty() ? "" : plan.gpus[index % gpus]);
+      WorkerSet workers(options, count, plan.gpus.empty() ? "" : plan.gpus[index % gpus]);
       while (const auto turn = queue.Take()) {
-        work(lane, turn->index);
-        if (turn->bytes > kLargeBytes) lane.Reset();
+        work(workers, turn->index);
+        if (turn->bytes > kLargeBytes) workers.Reset();
         queue.Finish(*turn);
       }
     } catch (...) {
       queue.Fail(std::current_exception());
     }
   };
-  std::vector<std::jthread> threads(lanes);
-  for (int i = 0; i < lanes; ++i) threads[i] = std::jthread(drive, i);
+  std::vector<std::jthread> threads(count);
+  for (int i = 0; i < count; ++i) threads[i] = std::jthread(drive, i);
   threads.clear();
   if (queue.error()) std::rethrow_exception(queue.error());
 }

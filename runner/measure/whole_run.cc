@@ -5,27 +5,25 @@
 #include <algorithm>
 #include <map>
 
-#include "runner/measure/record.h"
-#include "runner/policy/golden/golden_compare.h"
-#include "runner/verdict/accuracy_verdict.h"
+#include "runner/measure/check_result.h"
 
 namespace assay {
 namespace {
 
-bool Ran(const proto::Accuracy& accuracy) { return accuracy.measured_verdict() != proto::SKIP; }
+bool Ran(const proto::Accuracy& accuracy) { return !DidNotRun(accuracy.measured_cause()); }
 
-// To pass on empty tensors is to compute nothing.
+// A pass on empty tensors does not count, because the kernel computed nothing.
 bool Idle(const proto::Accuracy& accuracy) {
-  return Declined(accuracy) || HasEmptyOutputs(accuracy);
+  return accuracy.measured_cause() == proto::DECLINED || HasEmptyOutputs(accuracy);
 }
 
 // Only a kernel that was offered all of its op's cases can be said to decline everything.
-std::map<const KernelEntry*, size_t> CountOffered(const Plan& plan) {
-  std::map<const KernelEntry*, size_t> offered;
+std::map<const Implementation*, size_t> CountOffered(const Plan& plan) {
+  std::map<const Implementation*, size_t> offered;
   for (const auto* jobs : {&plan.jobs, &plan.elsewhere}) {
     for (const Job& job : *jobs) {
       if (job.instance->from_user()) continue;
-      for (const Test& test : job.tests) ++offered[test.kernel];
+      for (const Test& test : job.tests) ++offered[test.implementation];
     }
   }
   return offered;
@@ -39,67 +37,70 @@ bool AnyElsewhere(const Plan& plan, const std::function<bool(const Job&, const T
   });
 }
 
-void FailKernelsThatDeclineAll(const Plan& plan, const Probe& probe, Ledger& ledger) {
-  std::map<const KernelEntry*, std::vector<proto::Result*>> declined;
-  for (auto& [test, result] : ledger) {
-    if (Declined(result.accuracy())) declined[test->kernel].push_back(&result);
+void FindKernelsThatDeclineAll(const Plan& plan, const SpotCheck& check,
+                               Measurements& measurements) {
+  std::map<const Implementation*, std::vector<proto::Result*>> declined;
+  for (auto& [test, measured] : measurements) {
+    if (measured.cause() == proto::DECLINED)
+      declined[test->implementation].push_back(&measured.result);
   }
-  for (const auto& [test, result] : ledger) {
-    if (!Idle(result.accuracy())) declined.erase(test->kernel);
+  for (const auto& [test, measured] : measurements) {
+    if (!Idle(measured.result.accuracy())) declined.erase(test->implementation);
   }
-  std::map<const KernelEntry*, size_t> offered = CountOffered(plan);
+  std::map<const Implementation*, size_t> offered = CountOffered(plan);
   for (const auto& entry : declined) {
     const auto full = plan.full_counts.find(entry.first);
     if (full == plan.full_counts.end() || offered[entry.first] != full->second) continue;
     const auto computes = [&](const Job& job, const Test& test) {
-      return test.kernel == entry.first && !Idle(probe(job, test));
+      return test.implementation == entry.first && !Idle(check(job, test));
     };
     if (AnyElsewhere(plan, computes)) continue;
     for (proto::Result* result : entry.second) {
-      RecordFault(
+      SetCause(
           proto::DECLINED_ALL,
           fmt::format(
               "declines every standard case ({}), so nothing of it is tested; give it cases with "
               "--shape or --suite, or return assay::Unavailable if it needs another machine",
               result->accuracy().message()),
-          *result);
+          *result->mutable_accuracy());
     }
   }
 }
 
-void FailIdleUses(const Plan& plan, const Probe& probe, Ledger& ledger) {
+void FindIdleUses(const Plan& plan, const SpotCheck& check, Measurements& measurements) {
   // The empty op stands for any test.
   std::map<std::string, bool> known;
   const auto runs = [&](const std::string& op) {
     if (known.contains(op)) return known[op];
     const auto uses = [&](const Test& test) {
-      return op.empty() || test.backend->binding.uses.contains(op);
+      return op.empty() || ModelBackendOf(test).binding.uses.contains(op);
     };
-    return known[op] =
-               std::ranges::any_of(ledger,
-                                   [&](const auto& entry) {
-                                     return uses(*entry.first) && Ran(entry.second.accuracy());
-                                   }) ||
-               AnyElsewhere(plan, [&](const Job& job, const Test& test) {
-                 return uses(test) && Ran(probe(job, test));
-               });
+    return known[op] = std::ranges::any_of(measurements,
+                                           [&](const auto& entry) {
+                                             return uses(*entry.first) &&
+                                                    Ran(entry.second.result.accuracy());
+                                           }) ||
+                       AnyElsewhere(plan, [&](const Job& job, const Test& test) {
+                         return uses(test) && Ran(check(job, test));
+                       });
   };
   std::vector<proto::Result*> idle;
-  for (auto& [test, result] : ledger) {
-    if (test->backend == nullptr || !Declined(result.accuracy())) continue;
-    const auto& uses = test->backend->binding.uses;
+  for (auto& [test, measured] : measurements) {
+    if (measured.cause() != proto::DECLINED) continue;
+    const auto& uses = ModelBackendOf(*test).binding.uses;
     if (std::ranges::any_of(uses, [&](const auto& use) { return !runs(use.first); }) && runs(""))
-      idle.push_back(&result);
+      idle.push_back(&measured.result);
   }
   for (proto::Result* result : idle)
-    RecordFault(proto::DECLINED_ALL, result->accuracy().message(), *result);
+    SetCause(proto::DECLINED_ALL, result->accuracy().message(), *result->mutable_accuracy());
 }
 
-bool OnlyOthersRun(const Plan& plan, const Probe& probe, const Ledger& ledger) {
-  return std::ranges::none_of(ledger,
-                              [&](const auto& entry) { return Ran(entry.second.accuracy()); }) &&
+bool OnlyOthersRun(const Plan& plan, const SpotCheck& check, const Measurements& measurements) {
+  return std::ranges::none_of(
+             measurements,
+             [&](const auto& entry) { return Ran(entry.second.result.accuracy()); }) &&
          AnyElsewhere(plan,
-                      [&](const Job& job, const Test& test) { return Ran(probe(job, test)); });
+                      [&](const Job& job, const Test& test) { return Ran(check(job, test)); });
 }
 
 }  // namespace assay

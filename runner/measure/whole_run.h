@@ -1,26 +1,28 @@
-// What can only be said of a whole run. Where its own tests leave the answer open, a shard tries
-// those of the others, cheapest first, until one settles it. So its verdicts and its exit status
-// need no merge to be right.
+// Facts that no single test shows, such as that a kernel declined all of its cases. Where a shard's
+// own tests leave such a question open, it checks tests of the other shards, cheapest first, until
+// one answers it. So each shard's verdicts and exit status are right without a merge.
 #ifndef ASSAY_RUNNER_MEASURE_WHOLE_RUN_H_
 #define ASSAY_RUNNER_MEASURE_WHOLE_RUN_H_
 
 #include <functional>
 
-#include "runner/measure/phases.h"
+#include "runner/measure/accuracy_phase.h"
 
 namespace assay {
 
 // Stops at the first of the other shards' tests for which it holds.
 bool AnyElsewhere(const Plan& plan, const std::function<bool(const Job&, const Test&)>& holds);
 
-void FailKernelsThatDeclineAll(const Plan& plan, const Probe& probe, Ledger& ledger);
+// Gives the cause DECLINED_ALL to the declined tests of each kernel that computed nothing.
+void FindKernelsThatDeclineAll(const Plan& plan, const SpotCheck& check,
+                               Measurements& measurements);
 
-// Fails the skipped tests of a --use that has no test that ran. If no other test ran either they
-// stay skipped, and the run ends as one with bad input.
-void FailIdleUses(const Plan& plan, const Probe& probe, Ledger& ledger);
+// The same for the model tests of a --use that took no node in any test. If no other test ran
+// either, they stay declined, and the run ends as one with bad input.
+void FindIdleUses(const Plan& plan, const SpotCheck& check, Measurements& measurements);
 
 // Whether all of this shard's tests were skipped, and one of another shard is not.
-bool OnlyOthersRun(const Plan& plan, const Probe& probe, const Ledger& ledger);
+bool OnlyOthersRun(const Plan& plan, const SpotCheck& check, const Measurements& measurements);
 
 }  // namespace assay
 

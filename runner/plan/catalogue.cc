@@ -123,16 +123,14 @@ Catalogue::Catalogue(const Options& options) : sources_(FindSources(options)) {
   }
 
   const auto key = [](const KernelEntry& kernel) {
-    return std::tie(kernel.description.op(), kernel.dtype, kernel.description.device(),
-                    kernel.description.name());
+    return std::tie(kernel.op, kernel.dtype, kernel.device, kernel.name);
   };
   std::ranges::stable_sort(kernels_, {}, key);
   if (const auto twice = std::ranges::adjacent_find(kernels_, {}, key); twice != kernels_.end()) {
     const std::string& other = twice[1].source->label;
     throw InputError(fmt::format(
         "kernel `{}` is registered twice for {} in {} on {}, by {}{}; give one another name",
-        twice->description.name(), twice->description.op(), twice->dtype,
-        twice->description.device(), Printable(twice->source->label),
+        twice->name, twice->op, twice->dtype, twice->device, Printable(twice->source->label),
         other == twice->source->label ? "" : " and by " + Printable(other)));
   }
 }
@@ -165,9 +163,12 @@ void Catalogue::AddKernels(const Source& source, const proto::Catalogue& offered
     }
     if (source.built_in && !op->second.source->built_in) continue;
     CheckKernel(op->second.description, kernel);
-    kernels_.push_back({kernel, &source, static_cast<uint32_t>(i),
-                        TestDType(op->second.description, kernel),
-                        OperandDTypes(op->second.description, kernel)});
+    const proto::Op& described = op->second.description;
+    kernels_.push_back({{kernel.op(), kernel.name(), TestDType(described, kernel), kernel.device(),
+                         kernel.traits(), &source},
+                        static_cast<uint32_t>(i),
+                        OperandDTypes(described, kernel),
+                        {kernel.operands().begin(), kernel.operands().end()}});
   }
 }
 

@@ -17,17 +17,25 @@ struct OpEntry {
   const Source* source;
 };
 
-struct KernelEntry {
-  // The start of the ids of its tests: "op/kernel/dtype/".
-  std::string IdPrefix() const {
-    return description.op() + "/" + description.name() + "/" + dtype + "/";
-  }
+// The code that a test is about. It is a KernelEntry or a ModelBackend, and this part of it is all
+// that ids, selection, shards and reports need.
+struct Implementation {
+  // "op/kernel/dtype/", which a case's name completes to a test's id.
+  std::string IdPrefix() const { return op + "/" + name + "/" + dtype + "/"; }
 
-  proto::Kernel description;
-  const Source* source;
-  uint32_t index;  // Among the kernels of its source.
+  std::string op;  // Or the model's name.
+  std::string name;
   std::string dtype;
-  std::vector<std::string> dtypes;  // One for each of the op's operands.
+  std::string device;
+  proto::Traits traits;
+  const Source* source = nullptr;
+  std::string flags = {};  // Those that a command needs for it to be planned, each after a space.
+};
+
+struct KernelEntry : Implementation {
+  uint32_t index;                        // Among the kernels of its source.
+  std::vector<std::string> dtypes;       // One for each of the op's operands.
+  std::vector<proto::Operand> operands;  // As the kernel declares them.
 };
 
 // Describes how to start a worker for a shared library or a Python file. Throws InputError if there

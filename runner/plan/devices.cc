@@ -123,11 +123,10 @@ void CheckSanitizer(const DeviceKind& kind, const Options& options) {
 std::future<proto::Reply> IdentifyGpu(const Options& options, const Catalogue& catalogue) {
   const Selection selection(options);
   const DeviceKind& kind = GpuKindFor(options.device);
-  const bool needed =
-      options.keep.empty() && options.drop.empty() && !options.models.any() &&
-      std::ranges::any_of(catalogue.kernels(), [&](const KernelEntry& kernel) {
-        return kernel.description.device() == kind.name && selection.MayTake(kernel);
-      });
+  const bool needed = options.keep.empty() && options.drop.empty() && !options.models.any() &&
+                      std::ranges::any_of(catalogue.kernels(), [&](const KernelEntry& kernel) {
+                        return kernel.device == kind.name && selection.MayTake(kernel);
+                      });
   return std::async(needed ? std::launch::async : std::launch::deferred,
                     [&options, &kind] { return Identify(kind.name, options); });
 }
@@ -135,14 +134,14 @@ std::future<proto::Reply> IdentifyGpu(const Options& options, const Catalogue& c
 void FindDevices(const Options& options, std::future<proto::Reply> gpu, Plan& plan) {
   std::map<std::string, std::set<std::string>> kernels;
   std::map<std::string, int64_t> counts;
-  std::map<const KernelEntry*, int64_t> uses;
+  std::map<const Implementation*, int64_t> uses;
   if (!options.device.empty()) kernels[options.device];
   for (const Job& job : plan.jobs) {
-    for (const Test& test : job.tests) ++uses[test.kernel];
+    for (const Test& test : job.tests) ++uses[test.implementation];
   }
   for (const auto& [kernel, count] : uses) {
-    kernels[kernel->description.device()].insert(kernel->description.name());
-    counts[kernel->description.device()] += count;
+    kernels[kernel->device].insert(kernel->name);
+    counts[kernel->device] += count;
   }
   const DeviceKind& kind = GpuKindFor(options.device);
   std::map<std::string, uint32_t> found;
@@ -167,12 +166,10 @@ void FindDevices(const Options& options, std::future<proto::Reply> gpu, Plan& pl
     if (!options.sanitizer.empty()) CheckSanitizer(kind, options);
   }
   for (Job& job : plan.jobs) {
-    std::erase_if(job.tests, [&](const Test& test) {
-      return !found.contains(test.kernel->description.device());
-    });
+    std::erase_if(job.tests,
+                  [&](const Test& test) { return !found.contains(test.implementation->device); });
     for (Test& test : job.tests) {
-      test.environment = found[test.kernel->description.device()];
-      test.exclusive = plan.environments[test.environment].exclusive();
+      test.environment = found[test.implementation->device];
     }
   }
   std::erase_if(plan.jobs, [](const Job& job) { return job.tests.empty(); });

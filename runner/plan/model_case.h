@@ -1,5 +1,5 @@
-// What a plan keeps of a model test. Its job and test are ordinary ones, whose op is the model,
-// whose kernel is the backend with its bindings, and whose case is the shape.
+// What a plan keeps of a model test. A ModelCase is the job's content, and a ModelBackend is what
+// the test is about: the kernels that the model's nodes are offered to.
 #ifndef ASSAY_RUNNER_PLAN_MODEL_CASE_H_
 #define ASSAY_RUNNER_PLAN_MODEL_CASE_H_
 
@@ -18,15 +18,14 @@ struct ModelCase {
   std::vector<LoadOptions> loads;  // One, unless it has several data sets, which must all pass.
   std::string words;               // The flags that name it.
   std::string unsupported;         // If not empty, why its tests are skipped.
-  Source source;                   // Says only whether it is built in.
-  OpEntry op = {};
+  bool built_in = false;
   proto::Case instance;
   std::map<std::string, int> ops;  // How many nodes each has.
   double bytes = 0;                // Roughly what its workers need together.
   double weight_bytes = 0;
 };
 
-// Which kernels a model's nodes are offered to. The device's baseline comes last.
+// Which kernels a model's nodes are offered to. The device's plain kernel comes last.
 struct Binding {
   // "fused+onednn+rms_norm=acme.fast"
   std::string Name() const;
@@ -38,16 +37,12 @@ struct Binding {
   std::map<std::string, std::string> uses;
 };
 
-struct ModelBackend {
+struct ModelBackend : Implementation {
   const Catalogue* catalogue;  // In which the binding's names are looked up.
   Binding binding;
-  KernelEntry entry;
-  std::string words;  // The flags that plan its test.
   bool idle = false;  // It has a kernel for no node, so its test is skipped.
 };
 
-// The kernel that every op has on a device: `eigen` or `cuda`.
-std::string PlainKernelName(const std::string& device);
 // `acme` for both `acme` and `acme.fast`.
 std::string BackendOf(const std::string& kernel);
 

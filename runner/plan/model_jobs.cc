@@ -6,12 +6,13 @@
 #include <algorithm>
 
 #include "runner/base/text.h"
+#include "runner/device/device_kind.h"
 #include "runner/onnx/graph/node_problem.h"
 
 namespace assay {
 namespace {
 
-void Measure(const Graph& graph, ModelCase& model) {
+void EstimateSize(const Graph& graph, ModelCase& model) {
   double largest = 0;
   double flops = 0;
   for (const Node& node : graph.nodes) {
@@ -44,7 +45,7 @@ void CheckUse(const Catalogue& catalogue, const std::string& op, const std::stri
   }
   std::set<std::string> names;
   for (const KernelEntry& kernel : catalogue.kernels()) {
-    if (kernel.description.op() == op) names.insert(kernel.description.name());
+    if (kernel.op == op) names.insert(kernel.name);
   }
   if (names.contains(name)) return;
   const std::string hint = DidYouMean(name, {names.begin(), names.end()});
@@ -56,8 +57,8 @@ void CheckUse(const Catalogue& catalogue, const std::string& op, const std::stri
 void CheckBackend(const Catalogue& catalogue, const std::string& backend) {
   std::set<std::string> names;
   for (const KernelEntry& kernel : catalogue.kernels()) {
-    if (kernel.description.name() == backend) return;
-    names.insert(BackendOf(kernel.description.name()));
+    if (kernel.name == backend) return;
+    names.insert(BackendOf(kernel.name));
   }
   if (names.contains(backend)) return;
   throw NothingSelected(fmt::format("--backend: expected one of {}, found `{}`{}",
@@ -74,20 +75,19 @@ ModelJobs::ModelJobs(const Options& options, Selection& selection, Plan& plan)
     for (const std::string& backend : Split(stack, '+')) CheckBackend(plan.catalogue, backend);
   }
   for (const KernelEntry& kernel : plan.catalogue.kernels()) {
-    if (selection.TakesDevice(kernel.description.device()))
-      devices_.insert(kernel.description.device());
+    if (selection.TakesDevice(kernel.device)) devices_.insert(kernel.device);
   }
 }
 
 std::vector<std::string> ModelJobs::Backends(const std::string& device) const {
   if (!options_.models.backends.empty()) return options_.models.backends;
-  if (options_.keep.empty() && !options_.models.uses.empty()) return {PlainKernelName(device)};
+  if (options_.keep.empty() && !options_.models.uses.empty()) return {KindOf(device).plain_kernel};
   std::set<std::string> names;
   for (const KernelEntry& kernel : plan_.catalogue.kernels()) {
     const bool wanted =
         !options_.keep.empty() || options_.plugins.empty() || !kernel.source->built_in;
-    if (wanted && !kernel.source->rival_only && kernel.description.device() == device)
-      names.insert(BackendOf(kernel.description.name()));
+    if (wanted && !kernel.source->rival_only && kernel.device == device)
+      names.insert(BackendOf(kernel.name));
   }
   return {names.begin(), names.end()};
 }
@@ -95,19 +95,19 @@ std::vector<std::string> ModelJobs::Backends(const std::string& device) const {
 // Whether each --use, and the backend, has a kernel for some node.
 bool ModelJobs::TakesNode(const ModelCase& model, const Graph& graph,
                           const Binding& binding) const {
-  bool backend = binding.backends == std::vector{PlainKernelName(binding.device)};
+  bool backend = binding.backends == std::vector{KindOf(binding.device).plain_kernel};
   std::map<std::string, std::string> idle = binding.uses;
   for (const Offer& offer : OffersFor(plan_.catalogue, model, binding)) {
-    const proto::Kernel& kernel = offer.kernel->description;
+    const KernelEntry& kernel = *offer.kernel;
     const auto fits = [&](const Node& node) {
-      return node.op == kernel.op() && node.kind == Node::Kind::kOp &&
+      return node.op == kernel.op && node.kind == Node::Kind::kOp &&
              TakesDTypes(offer.kernel->dtypes, graph, node);
     };
     if (offer.fallback || std::ranges::none_of(graph.nodes, fits)) continue;
-    const auto use = idle.find(kernel.op());
-    if (use != idle.end() && use->second == kernel.name()) idle.erase(use);
+    const auto use = idle.find(kernel.op);
+    if (use != idle.end() && use->second == kernel.name) idle.erase(use);
     backend = backend || std::ranges::any_of(binding.backends, [&](const std::string& name) {
-                return name == kernel.name() || name == BackendOf(kernel.name());
+                return name == kernel.name || name == BackendOf(kernel.name);
               });
   }
   return backend && idle.empty();
@@ -118,9 +118,7 @@ void ModelJobs::Add(const std::string& name, ModelCase model, const Graph* graph
       graph != nullptr && graph->dtype != nullptr ? graph->dtype->name : "f32";
   if (!selection_.TakesKind(options_.device, dtype)) return;
   ModelCase& kept = plan_.models.emplace_back(std::move(model));
-  if (graph != nullptr) Measure(*graph, kept);
-  kept.op.description.set_id(name);
-  kept.op.source = &kept.source;
+  if (graph != nullptr) EstimateSize(*graph, kept);
   std::map<std::string, std::string> uses;
   for (const auto& [op, count] : kept.ops) {
     ops_.insert(op);
@@ -132,7 +130,12 @@ void ModelJobs::Add(const std::string& name, ModelCase model, const Graph* graph
     return;
   }
 
-  Job job = {&kept.op, &kept.instance, "", {}, {}, &kept};
+  Job job = {&kept,
+             name,
+             !kept.built_in,
+             &kept.instance,
+             WorkOf(kept.instance) + kept.weight_bytes / 4,
+             kept.bytes};
   for (const std::string& device : devices_) {
     for (const std::string& backend : Backends(device)) {
       Binding binding = {device, Split(backend, '+'), uses};
@@ -150,35 +153,36 @@ void ModelJobs::Add(const std::string& name, ModelCase model, const Graph* graph
 }
 
 void ModelJobs::AddTest(Job& job, const std::string& dtype, Binding binding, bool idle) {
-  KernelEntry entry = {{}, &job.model->source, 0, dtype, {}};
-  entry.description.set_op(job.op->description.id());
-  entry.description.set_name(binding.Name());
-  entry.description.set_device(binding.device);
-  // A test that is skipped reports these, and has no node to take looser ones from.
-  entry.description.mutable_traits()->set_accumulator_bits(24);
-  entry.description.mutable_traits()->set_input_bits(24);
-  const std::string id = entry.IdPrefix() + job.instance->name();
+  const ModelCase& model = *std::get<const ModelCase*>(job.content);
+  Implementation named = {job.op, binding.Name(), dtype, binding.device, {}};
+  const std::string id = named.IdPrefix() + job.instance->name();
   if (!selection_.Takes(id)) return;
+  const bool timed = options_.performance && model.loads[0].data_set.empty();
+  // A test that is skipped reports these, and has no node to take looser ones from.
+  named.traits.set_accumulator_bits(24);
+  named.traits.set_input_bits(24);
+  // A timed model is checked with the kernels that it is timed with, the GPU library's included.
+  named.traits.set_uses_cudnn(timed && KindOf(binding.device).is_gpu);
+
   // It stands for the first of the user's plugins, if any has a part in it.
-  const std::vector<Offer> offers = OffersFor(plan_.catalogue, *job.model, binding);
+  const std::vector<Offer> offers = OffersFor(plan_.catalogue, model, binding);
   const auto own = std::ranges::find_if(
       offers, [](const Offer& offer) { return !offer.kernel->source->built_in; });
   if (own != offers.end()) {
-    entry.source = own->kernel->source;
+    named.source = own->kernel->source;
   } else {
-    entry.source =
+    named.source =
         offers.empty() ? plan_.catalogue.kernels().front().source : offers.front().kernel->source;
   }
-  std::string words = job.model->words;
-  if (!options_.models.backends.empty()) words += " --backend " + ShellQuote(binding.BackendName());
-  for (const auto& [op, kernel] : binding.uses) words += fmt::format(" --use {}={}", op, kernel);
+
+  named.flags = model.words;
+  if (!options_.models.backends.empty())
+    named.flags += " --backend " + ShellQuote(binding.BackendName());
+  for (const auto& [op, kernel] : binding.uses)
+    named.flags += fmt::format(" --use {}={}", op, kernel);
   const ModelBackend& backend = plan_.backends.emplace_back(
-      ModelBackend{&plan_.catalogue, std::move(binding), std::move(entry), words, idle});
-  job.tests.push_back({.id = id,
-                       .kernel = &backend.entry,
-                       .variant = {},
-                       .timed = options_.performance && job.model->loads[0].data_set.empty(),
-                       .backend = &backend});
+      ModelBackend{std::move(named), &plan_.catalogue, std::move(binding), idle});
+  job.tests.push_back({id, &backend, {}, timed});
 }
 
 void ModelJobs::CheckAllBound() const {
@@ -193,8 +197,8 @@ void ModelJobs::CheckAllBound() const {
     }
     std::set<std::string> kinds;
     for (const KernelEntry& kernel : plan_.catalogue.kernels()) {
-      if (kernel.description.op() == op && kernel.description.name() == name)
-        kinds.insert(kernel.dtype + " on " + kernel.description.device());
+      if (kernel.op == op && kernel.name == name)
+        kinds.insert(kernel.dtype + " on " + kernel.device);
     }
     throw NothingSelected(
         fmt::format("{}{}: the kernel is for {}; the node, the backend and each other --use must "

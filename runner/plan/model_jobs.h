@@ -17,7 +17,7 @@ class ModelJobs {
   // Borrows all. Checks --backend and --use, and throws NothingSelected.
   ModelJobs(const Options& options, Selection& selection, Plan& plan);
 
-  // `model` needs its file, loads, words, source and the name of its instance, and `graph` is its
+  // `model` needs its file, loads, words and the name of its instance, and `graph` is its
   // first load. Without a graph, as for a file that is not supported, every backend gets a test.
   void Add(const std::string& name, ModelCase model, const Graph* graph);
   // Throws NothingSelected for a --use or a --backend that no model could give a node.

@@ -134,8 +134,7 @@ class Planner {
     // A graph of integers is the same in every dtype.
     if (graph.dtype != &dtype && dtype.abi.bits != 32) return;
     made.file = named.file;
-    made.source.label = named.word;
-    made.source.built_in = named.built_in;
+    made.built_in = named.built_in;
     made.words = " --model " + ShellQuote(named.word);
     if (!shape.empty()) made.words += " --shape " + DimsText(shape);
     made.instance.set_name(DimsText(

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "runner/base/machine.h"
-#include "runner/device/hardware.h"
+#include "runner/device/device_kind.h"
 
 namespace assay {
 namespace {
@@ -44,7 +44,7 @@ proto::ModelSpec SpecOf(const ModelCase& model, size_t load) {
 }
 
 StagedModel::StagedModel(const ModelCase& model, const ModelBackend& backend,
-                         const proto::Environment& environment, bool cudnn)
+                         const proto::Environment& environment, bool library_on)
     : offers(OffersFor(*backend.catalogue, model, backend.binding)) {
   const Catalogue& catalogue = *backend.catalogue;
   source = &ChooseHost(catalogue, offers);
@@ -52,21 +52,15 @@ StagedModel::StagedModel(const ModelCase& model, const ModelBackend& backend,
   bound.set_device(backend.binding.device);
   for (const auto& [op, count] : model.ops) *bound.add_ops() = catalogue.ops().at(op).description;
   for (const auto& [kernel, fallback] : offers) {
-    const proto::Traits& traits = kernel->description.traits();
     proto::Candidate& candidate = *bound.add_candidates();
     candidate.set_plugin(kernel->source->plugin);
     candidate.set_index(kernel->index);
-    candidate.set_kernel(kernel->description.name());
-    candidate.set_op(kernel->description.op());
+    candidate.set_kernel(kernel->name);
+    candidate.set_op(kernel->op);
     candidate.mutable_dtypes()->Add(kernel->dtypes.begin(), kernel->dtypes.end());
     candidate.set_fallback(fallback);
-    if (!HardwareMatches(traits.hardware(), environment)) {
-      candidate.mutable_excuse()->set_cause(proto::UNAVAILABLE);
-      candidate.mutable_excuse()->set_message("needs " + traits.hardware());
-    } else if (traits.uses_cudnn() && !cudnn) {
-      candidate.mutable_excuse()->set_cause(proto::CUDNN_OFF);
-      candidate.mutable_excuse()->set_message("cuDNN is off for accuracy; --cudnn turns it on");
-    }
+    if (const auto why = WhyKernelIsSkipped(kernel->traits, environment, library_on))
+      *candidate.mutable_excuse() = *why;
   }
 }
 

@@ -10,9 +10,10 @@ namespace assay {
 proto::ModelSpec SpecOf(const ModelCase& model, size_t load = 0);
 
 struct StagedModel {
-  // Throws InputError when the kernels need different kinds of worker.
+  // `library_on` is as for WhyKernelIsSkipped. Throws InputError when the kernels need different
+  // kinds of worker.
   StagedModel(const ModelCase& model, const ModelBackend& backend,
-              const proto::Environment& environment, bool cudnn);
+              const proto::Environment& environment, bool library_on);
 
   // To start the worker from. It loads the other plugins itself.
   const Source* source = nullptr;

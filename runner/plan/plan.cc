@@ -12,6 +12,7 @@
 #include "runner/base/machine.h"
 #include "runner/base/problem.h"
 #include "runner/base/text.h"
+#include "runner/device/device_kind.h"
 #include "runner/plan/devices.h"
 #include "runner/plan/model_plan.h"
 #include "runner/plan/selection.h"
@@ -38,8 +39,7 @@ class JobMaker {
       first_of_case_ = plan_.jobs.size();
 
       for (const KernelEntry* kernel : kernels) {
-        if ((instance.flags() & kAssayGpuOnly) != 0 && kernel->description.device() != "cuda")
-          continue;
+        if ((instance.flags() & kAssayGpuOnly) != 0 && !KindOf(kernel->device).is_gpu) continue;
         AddTest(op, instance, *kernel, {}, (instance.flags() & kAssayTimed) != 0);
         if ((instance.flags() & kAssayProbe) == 0) continue;
         for (proto::Variant& variant : VariantsOf(*kernel, instance, probes)) {
@@ -61,10 +61,13 @@ class JobMaker {
     auto job =
         std::find_if(plan_.jobs.begin() + static_cast<ptrdiff_t>(first_of_case_), plan_.jobs.end(),
                      [&](const Job& other) {
-                       return other.dtypes == kernel.dtypes && other.repeated_operand == repeated;
+                       const auto& made = std::get<KernelCase>(other.content);
+                       return made.dtypes == kernel.dtypes && made.repeated_operand == repeated;
                      });
-    if (job == plan_.jobs.end())
-      job = plan_.jobs.insert(job, {&op, &instance, repeated, kernel.dtypes, {}});
+    if (job == plan_.jobs.end()) {
+      job = plan_.jobs.insert(job, {KernelCase{&op, repeated, kernel.dtypes}, op.description.id(),
+                                    !op.source->built_in, &instance, WorkOf(instance)});
+    }
     job->tests.push_back(
         {std::move(id), &kernel, std::move(variant), timed && options_.performance});
   }
@@ -80,9 +83,8 @@ void PlanKernels(const Options& options, Selection& selection, Plan& plan) {
   std::vector<const OpEntry*> ops;
   for (const KernelEntry& kernel : plan.catalogue.kernels()) {
     if (!selection.MayTake(kernel)) continue;
-    if (!by_op.contains(kernel.description.op()))
-      ops.push_back(&plan.catalogue.ops().at(kernel.description.op()));
-    by_op[kernel.description.op()].push_back(&kernel);
+    if (!by_op.contains(kernel.op)) ops.push_back(&plan.catalogue.ops().at(kernel.op));
+    by_op[kernel.op].push_back(&kernel);
   }
   JobMaker maker(options, selection, plan);
   plan.cases = ReadCaseBook(plan.catalogue, ops, options, plan.notes,
@@ -92,7 +94,6 @@ void PlanKernels(const Options& options, Selection& selection, Plan& plan) {
 }
 
 double MemoryNeeded(const Job& job, bool check_all) {
-  if (job.model != nullptr) return job.model->bytes;
   const proto::Problem problem = job.Problem();
   const Packing packing(problem);
   const double share = check_all ? 1 : SampledShare(problem);
@@ -130,8 +131,9 @@ void RefuseWhatCannotFit(const std::vector<Job>& jobs) {
 }  // namespace
 
 proto::Problem Job::Problem() const {
+  const auto& [entry, repeated_operand, dtypes] = std::get<KernelCase>(content);
   proto::Problem problem;
-  *problem.mutable_op() = op->description;
+  *problem.mutable_op() = entry->description;
   *problem.mutable_instance() = *instance;
   problem.mutable_dtypes()->Add(dtypes.begin(), dtypes.end());
   if (!repeated_operand.empty()) {
@@ -141,10 +143,9 @@ proto::Problem Job::Problem() const {
   return problem;
 }
 
-double WorkOf(const Job& job) {
-  double work = 2e4 + job.instance->flops() / 200;
-  if (job.model != nullptr) work += job.model->weight_bytes / 4;
-  for (const proto::Tensor& tensor : job.instance->operands())
+double WorkOf(const proto::Case& instance) {
+  double work = 2e4 + instance.flops() / 200;
+  for (const proto::Tensor& tensor : instance.operands())
     work += static_cast<double>(Elements(tensor));
   return work;
 }
@@ -166,7 +167,7 @@ Plan::Plan(const Options& options) : catalogue(options) {
   for (const std::string& pattern : selection.UnusedPatterns()) {
     notes.push_back(fmt::format("-k {} matches no test", ShellQuote(Printable(pattern))));
   }
-  if (!options.listing) {
+  if (!options.listing && !options.models.any()) {
     for (Job& job : jobs) job.bytes = MemoryNeeded(job, options.check_all);
   }
   if (options.shard.count > 0) KeepShard(options, *this);
@@ -183,18 +184,8 @@ std::vector<std::string> Plan::KernelNames() const {
   std::vector<std::string> names;
   for (const auto& [id, op] : catalogue.ops()) names.push_back(id);
   for (const KernelEntry& kernel : catalogue.kernels()) names.push_back(kernel.IdPrefix());
-  for (const ModelBackend& backend : backends) names.push_back(backend.entry.IdPrefix());
+  for (const ModelBackend& backend : backends) names.push_back(backend.IdPrefix());
   return names;
-}
-
-const KernelEntry* Plan::KernelLike(const Test& test, const std::string& name) const {
-  const proto::Kernel& kernel = test.kernel->description;
-  const auto found = std::ranges::find_if(catalogue.kernels(), [&](const KernelEntry& other) {
-    return other.description.op() == kernel.op() && other.dtypes == test.kernel->dtypes &&
-           other.description.device() == kernel.device() &&
-           Lower(other.description.name()) == Lower(name);
-  });
-  return found == catalogue.kernels().end() ? nullptr : &*found;
 }
 
 }  // namespace assay

@@ -5,6 +5,7 @@
 #include <deque>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "runner/base/error.h"
@@ -15,32 +16,49 @@ namespace assay {
 
 struct Test {
   std::string id;
-  const KernelEntry* kernel;
+  const Implementation* implementation;  // A KernelEntry or a ModelBackend, to suit its job.
   proto::Variant variant;
   bool timed = false;
-  uint32_t environment = 0;               // Index into Plan::environments.
-  bool exclusive = false;                 // Its device takes one process at a time.
-  uint32_t position = 0;                  // Under --shard, its place among the tests of all shards.
-  const ModelBackend* backend = nullptr;  // Only of a model.
+  uint32_t environment = 0;  // Index into Plan::environments.
+  uint32_t position = 0;     // Under --shard, its place among the tests of all shards.
 };
 
-struct Job {
-  proto::Problem Problem() const;
-  bool FromUser(const Test& test) const {
-    return instance->from_user() || !test.kernel->source->built_in;
-  }
-
+// An op's case in the dtypes that some of its kernels take.
+struct KernelCase {
   const OpEntry* op;
-  const proto::Case* instance;
   std::string repeated_operand;
   std::vector<std::string> dtypes;
-  std::vector<Test> tests;
-  const ModelCase* model = nullptr;  // If set, `op` and `instance` have no operands.
-  double bytes = 0;                  // Roughly what its workers need together. Zero in a listing.
 };
 
-// Roughly in proportion to the time that checking one of its tests takes.
-double WorkOf(const Job& job);
+// The tests that share one answer from the reference.
+struct Job {
+  // Only for a KernelCase.
+  proto::Problem Problem() const;
+  bool FromUser(const Test& test) const {
+    return instance->from_user() || !test.implementation->source->built_in;
+  }
+
+  std::variant<KernelCase, const ModelCase*> content;
+  std::string op;  // Or the model's name.
+  bool user_op;
+  const proto::Case* instance;  // That of a model has only a name and a count of operations.
+  double work;       // Roughly in proportion to the time that checking one of its tests takes.
+  double bytes = 0;  // Roughly what its workers need together. Zero in a listing.
+  std::vector<Test> tests = {};
+};
+
+// For a test of a KernelCase.
+inline const KernelEntry& KernelOf(const Test& test) {
+  return static_cast<const KernelEntry&>(*test.implementation);
+}
+
+// For a test of a ModelCase.
+inline const ModelBackend& ModelBackendOf(const Test& test) {
+  return static_cast<const ModelBackend&>(*test.implementation);
+}
+
+// For Job::work.
+double WorkOf(const proto::Case& instance);
 
 class NothingSelected : public InputError {
  public:
@@ -54,8 +72,6 @@ struct Plan {
   size_t CountTests() const;
   // "op/kernel" for each loaded kernel, and "op" for each op.
   std::vector<std::string> KernelNames() const;
-  // The kernel of this name for the same problem and device as `test`, or null.
-  const KernelEntry* KernelLike(const Test& test, const std::string& name) const;
 
   Catalogue catalogue;
   CaseBook cases;
@@ -68,7 +84,7 @@ struct Plan {
   std::vector<std::string> gpus;  // Those that share the checks, when there are several.
   std::vector<std::string> notes;
   // How many tests each kernel has on its op's standard cases, before any filter.
-  std::map<const KernelEntry*, size_t> full_counts;
+  std::map<const Implementation*, size_t> full_counts;
 };
 
 }  // namespace assay

@@ -22,8 +22,8 @@ std::string Hint(const std::string& pattern, const Catalogue& catalogue) {
   std::set<std::string> ops;
   std::set<std::string> words;
   for (const KernelEntry& kernel : catalogue.kernels()) {
-    ops.insert(kernel.description.op());
-    words.insert({kernel.description.op(), kernel.description.name(), kernel.dtype});
+    ops.insert(kernel.op);
+    words.insert({kernel.op, kernel.name, kernel.dtype});
   }
   if (words.contains(pattern)) {
     return fmt::format("; a pattern must match a whole id, so try -k '{}{}/*'",
@@ -53,7 +53,7 @@ bool Selection::TakesKind(const std::string& device, const std::string& dtype) c
 }
 
 bool Selection::MayTake(const KernelEntry& kernel) const {
-  const std::string& device = kernel.description.device();
+  const std::string& device = kernel.device;
   if (!TakesDevice(device) || !TakesKind(device, kernel.dtype)) return false;
   if (kernel.source->rival_only) return false;
   if (!options_.only_source.empty() && kernel.source->label != options_.only_source) return false;
@@ -87,7 +87,7 @@ std::string Selection::ExplainNothing(const Catalogue& catalogue) const {
   if (!options_.dtype.empty()) among += " in " + options_.dtype;
   if (!options_.device.empty()) among += " on " + options_.device;
   const auto simulated = [&](const KernelEntry& kernel) {
-    return kernel.description.device() == "cuda-sim" && !kernel.source->built_in;
+    return kernel.device == "cuda-sim" && !kernel.source->built_in;
   };
   if (options_.device.empty() && std::ranges::any_of(catalogue.kernels(), simulated)) {
     return fmt::format("no {} is selected; kernels built for the simulator need --device cuda-sim",

@@ -30,7 +30,7 @@ uint64_t CostOf(const Job& job) {
   const auto timed = static_cast<double>(std::ranges::count(job.tests, true, &Test::timed));
   const double tests =
       static_cast<double>(job.tests.size()) + kReferenceTests + kTimingTests * timed;
-  return static_cast<uint64_t>(std::min(WorkOf(job) * tests + kSamplingWork * timed, 1e15));
+  return static_cast<uint64_t>(std::min(job.work * tests + kSamplingWork * timed, 1e15));
 }
 
 // Returns the shard of each job. Cases are dealt out from the most expensive down, each to the
@@ -131,14 +131,13 @@ void KeepShard(const Options& options, Plan& plan) {
   for (size_t i = 0; i < shards.size(); ++i) {
     for (Test& test : plan.jobs[i].tests) {
       test.position = tests++;
-      hash = Hash(fmt::format("{} {} {}", test.id, test.kernel->description.device(), shards[i]),
-                  hash);
-      sources.insert(test.kernel->source);
+      hash = Hash(fmt::format("{} {} {}", test.id, test.implementation->device, shards[i]), hash);
+      sources.insert(test.implementation->source);
     }
     (shards[i] == options.shard.index ? own : plan.elsewhere).push_back(std::move(plan.jobs[i]));
   }
   plan.jobs = std::move(own);
-  std::ranges::stable_sort(plan.elsewhere, {}, WorkOf);
+  std::ranges::stable_sort(plan.elsewhere, {}, &Job::work);
 
   proto::Shard& shard = plan.shard.emplace();
   shard.set_index(options.shard.index);

@@ -18,7 +18,6 @@ namespace fs = std::filesystem;
 void AddFolder(const std::string& name, const TestFolder& test, ModelJobs& jobs) {
   ModelCase made;
   made.file = fs::absolute(test.model);
-  made.source.label = test.folder;
   made.words = " --onnx-tests " + ShellQuote(test.folder.string());
   made.instance.set_name("stored");
   made.instance.set_from_user(true);

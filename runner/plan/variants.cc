@@ -41,12 +41,12 @@ std::vector<proto::Variant> VariantsOf(const KernelEntry& kernel, const proto::C
   for (const proto::Case* other : probes) {
     if (other != &probe) *variants.emplace_back().mutable_previous_case() = *other;
   }
-  if (KindOf(kernel.description.device()).is_cpu) {
+  if (KindOf(kernel.device).is_cpu) {
     for (const int threads : {1, 16}) variants.emplace_back().set_threads(threads);
   }
-  for (const proto::Operand& operand : kernel.description.operands()) {
-    AddLayouts(kernel.description.traits(), operand,
-               probe.operands(IndexOf(probe.operands(), operand.name())), variants);
+  for (const proto::Operand& operand : kernel.operands) {
+    AddLayouts(kernel.traits, operand, probe.operands(IndexOf(probe.operands(), operand.name())),
+               variants);
   }
   return variants;
 }

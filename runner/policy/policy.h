@@ -1,15 +1,17 @@
-// Turns what was measured into a test's verdict, in the light of goldens and skip lists.
+// What the user has written down about tests: skip lists, goldens, and the flags that say how
+// strictly they hold. Planning and measuring ask it what to run and how, and the rules in verdict/
+// ask it what to expect.
 #ifndef ASSAY_RUNNER_POLICY_POLICY_H_
 #define ASSAY_RUNNER_POLICY_POLICY_H_
 
 #include <cstdint>
 #include <filesystem>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "runner/proto/result.pb.h"
+#include "runner/policy/golden/golden_compare.h"
+#include "runner/policy/skiplist/skip_lists.h"
 #include "runner/proto/worker.pb.h"
 
 namespace assay {
@@ -27,49 +29,50 @@ struct PolicyOptions {
   std::string today;  // As 2027-03-01. Empty for the clock's.
 };
 
-// What skip lists say about a test before it runs.
+// A bound on a test's time, or on its speed against something else.
+struct SpeedGate {
+  double value;
+  std::string origin;  // The flag that sets it, or its entry as "kind file:line".
+  std::string over;    // For a speedup: a kernel, or empty for the run's choice.
+};
+
+// What skip lists say about one test.
 struct Listing {
+  // Whether an xfail or a flaky entry foresees that the check ends with this cause.
+  bool Expects(proto::Cause cause) const;
+
   std::optional<std::string> skip_reason;
   proto::Tolerance tolerance;
-  // A speed gate, and its entry as "kind file:line".
-  struct Gate {
-    double value;
-    std::string entry;
-    std::string over;  // For a speedup: a kernel, or empty for the run's choice.
-  };
-  std::optional<Gate> threshold_percent;
-  std::vector<Gate> min_speedups;
-  std::optional<Gate> most_ms;
+  const Entry* xfail = nullptr;
+  const Entry* flaky = nullptr;
+  std::optional<double> threshold_percent;
+  std::vector<SpeedGate> min_speedups;
+  std::optional<SpeedGate> time_limit_ns;
   std::vector<std::string> entries;  // Each that applies, as "kind file:line".
 };
 
 // Const functions may be called from several threads at once.
 class Policy {
  public:
-  // Reads and checks the files. Throws InputError.
+  // Reads and checks the skip lists. Throws InputError.
   explicit Policy(const PolicyOptions& options);
-  ~Policy();
 
+  const PolicyOptions& options() const { return options_; }
+
+  // The listing points into this policy.
   Listing Find(const std::string& id, const proto::Environment& environment) const;
 
-  // Reads the golden files that judging this test will need, so that a damaged one is an InputError
-  // before any test runs. Call it for each planned test; a file is read only once.
-  void LoadGoldens(const std::string& id, const proto::Environment& environment) const;
-
-  // Takes a result with `accuracy.measured_verdict`, `accuracy.measured_cause` and
-  // `accuracy.message` set, and `timing.verdict` if it was timed. Sets the verdict, cause and
-  // message of the accuracy and of the test, and `fails_run`, `entries` and `accuracy.golden`.
-  // A test that did not run has the measured verdict SKIP. It may add `notes`, and may be called
-  // again once the test has been timed.
-  void Judge(const proto::Environment& environment, proto::Result& result) const;
+  // Null under a seed whose inputs the goldens do not describe.
+  const GoldenStore* goldens() const { return options_.seed == kGoldenSeed ? &goldens_ : nullptr; }
 
   // Lines for the run's summary, such as entries that have expired, or whose op or kernel is nearly
   // that of one of `kernels`, which are as "op/kernel".
   std::vector<std::string> Notes(const std::vector<std::string>& kernels = {}) const;
 
  private:
-  struct Files;
-  std::unique_ptr<const Files> files_;
+  PolicyOptions options_;
+  SkipLists skip_lists_;
+  GoldenStore goldens_;
 };
 
 }  // namespace assay

@@ -16,14 +16,14 @@ std::string LogCommand(const char* level, const std::string& title, const std::s
 }
 
 std::string Message(const Row& row) {
-  const Finding& finding = *row.finding;
-  const proto::Result& test = finding.test();
-  std::string text = finding.before + (finding.before.empty() ? "" : " → ") + finding.after;
+  const TestChange& item = *row.item;
+  const proto::Result& test = item.test();
+  std::string text = item.before + (item.before.empty() ? "" : " → ") + item.after;
   if (!row.ratio.empty()) text += ", " + row.ratio;
   if (!row.interval.empty()) text += " (" + row.interval + ")";
   if (!row.remarks.empty()) text += "; " + row.remarks;
   text = OneLine(text);
-  if (!test.message().empty() && test.message() != finding.after) {
+  if (!test.message().empty() && test.message() != item.after) {
     text += "\n" + Lines(test.message(), 1000);
   }
   if (!test.repro().empty() && test.repro().size() < 2000)
@@ -43,13 +43,13 @@ std::string Annotations(const Comparison& comparison) {
   for (int i = 0; i < kChanges; ++i) {
     const auto change = static_cast<Change>(i);
     for (const Row& row : RowsOf(comparison, change)) {
-      const proto::Result* now = row.finding->pair.now;
+      const proto::Result* now = row.item->pair.now;
       const bool fails = now != nullptr && now->fails_run() &&
                          (Worse(change) || now->verdict() != proto::REGRESSION);
       if ((!fails && !Worse(change)) || ++(fails ? errors : warnings) > kShown) continue;
       text += LogCommand(fails ? "error" : "warning",
                          ChangeName(change, comparison.results.has_baseline()) + ": " +
-                             places.Name(row.finding->pair),
+                             places.Name(row.item->pair),
                          Message(row));
     }
   }

@@ -33,9 +33,9 @@ void Add(Replayed part, Replayed& sum) {
 
 }  // namespace
 
-std::string DescribeCalibration(const std::vector<SelfDuel>& duels, double threshold_percent,
-                                const Style& style) {
-  const auto timed = std::ranges::count(duels, "", &SelfDuel::failure);
+std::string DescribeCalibration(const std::vector<SelfComparison>& comparisons,
+                                double threshold_percent, const Style& style) {
+  const auto timed = std::ranges::count(comparisons, "", &SelfComparison::failure);
   const Bounds bounds(timed);
   std::vector<std::vector<std::string>> rows = {
       {"", "median", "pairs", "noise apart", "noise paired", "catches"}};
@@ -45,23 +45,23 @@ std::string DescribeCalibration(const std::vector<SelfDuel>& duels, double thres
   std::vector<double> caught;
   Replayed gate;
   Replayed fixed;
-  for (const SelfDuel& duel : duels) {
-    if (!duel.failure.empty()) {
+  for (const SelfComparison& each : comparisons) {
+    if (!each.failure.empty()) {
       notes +=
-          style.Dim(Printable(fmt::format("note: {} was not timed: {}", duel.id, duel.failure))) +
+          style.Dim(Printable(fmt::format("note: {} was not timed: {}", each.id, each.failure))) +
           "\n";
       continue;
     }
-    const std::optional<double> smallest = SmallestCaught(duel.ratios, bounds);
+    const std::optional<double> smallest = SmallestCaught(each.ratios, bounds);
     // The quotient of two separate times has the noise of both.
-    rows.push_back({Printable(duel.id), FormatNanoseconds(Median(duel.process_ns)),
-                    std::to_string(duel.ratios.size()),
-                    Percent(apart.emplace_back(std::sqrt(2) * Scatter(duel.process_ns))),
-                    Percent(paired.emplace_back(Scatter(duel.ratios))),
+    rows.push_back({Printable(each.id), FormatNanoseconds(Median(each.process_ns)),
+                    std::to_string(each.ratios.size()),
+                    Percent(apart.emplace_back(std::sqrt(2) * Scatter(each.process_ns))),
+                    Percent(paired.emplace_back(Scatter(each.ratios))),
                     smallest ? fmt::format("{:g}%", *smallest) : "-"});
-    if (duel.ratios.size() >= bounds.run.least()) caught.push_back(smallest.value_or(HUGE_VAL));
-    Add(ReplayInTurn(duel.ratios, Band::Threshold(threshold_percent), bounds), gate);
-    Add(ReplayFixedRule(duel.process_ns, threshold_percent), fixed);
+    if (each.ratios.size() >= bounds.run.least()) caught.push_back(smallest.value_or(HUGE_VAL));
+    Add(ReplayInTurn(each.ratios, Band::Threshold(threshold_percent), bounds), gate);
+    Add(ReplayFixedRule(each.process_ns, threshold_percent), fixed);
   }
 
   std::string text =

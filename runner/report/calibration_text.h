@@ -6,14 +6,14 @@
 #include <string>
 #include <vector>
 
-#include "runner/measure/calibration.h"
+#include "runner/measure/timing/calibration.h"
 #include "runner/report/style.h"
 
 namespace assay {
 
-// At least one of `duels` was timed.
-std::string DescribeCalibration(const std::vector<SelfDuel>& duels, double threshold_percent,
-                                const Style& style);
+// At least one of `comparisons` was timed.
+std::string DescribeCalibration(const std::vector<SelfComparison>& comparisons,
+                                double threshold_percent, const Style& style);
 
 }  // namespace assay
 

@@ -39,9 +39,9 @@ std::string Verdict(const proto::Result* side) {
 
 std::string CsvReport(const Comparison& comparison) {
   std::unordered_map<const proto::Result*, std::string> changes;
-  for (const Finding& finding : comparison.findings) {
-    const std::string name = ChangeName(finding.change, comparison.results.has_baseline());
-    std::string& names = changes[&finding.test()];
+  for (const TestChange& item : comparison.changes) {
+    const std::string name = ChangeName(item.change, comparison.results.has_baseline());
+    std::string& names = changes[&item.test()];
     if (!names.ends_with(name)) names += (names.empty() ? "" : "; ") + name;
   }
   std::string csv =

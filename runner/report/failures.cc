@@ -11,6 +11,7 @@
 #include "runner/base/text.h"
 #include "runner/report/escape.h"
 #include "runner/report/wording.h"
+#include "runner/verdict/findings.h"
 
 namespace assay {
 namespace {
@@ -19,10 +20,6 @@ using Group = std::vector<const proto::Result*>;
 
 constexpr size_t kShownOutputLines = 12;
 constexpr size_t kShownCases = 4;
-
-int Gravity(proto::Verdict verdict) {
-  return verdict == proto::FAIL ? 2 : (verdict == proto::REGRESSION ? 1 : 0);
-}
 
 std::string Body(const proto::Result& result, const Style& style) {
   std::string text =
@@ -102,7 +99,7 @@ std::vector<std::string> DescribeFailures(const proto::Results& results, const S
     const Kernel kernel = {result.op(), result.kernel(), result.device()};
     if (result.verdict() != proto::SKIP) ++ran[kernel];
     if (result.fails_run())
-      groups[{Gravity(result.verdict()), kernel, result.verdict(), result.cause()}].push_back(
+      groups[{Severity(result.verdict()), kernel, result.verdict(), result.cause()}].push_back(
           &result);
   }
   std::vector<std::string> paragraphs;

@@ -124,14 +124,13 @@ void AddRun(const proto::Result& result, size_t& map_bytes, Object& json) {
 
 std::string TestsJson(const Comparison& comparison) {
   std::unordered_map<const proto::Result*, std::vector<std::string>> changes;
-  for (const Finding& finding : comparison.findings) {
-    changes[&finding.test()].push_back(
-        Object()
-            .Raw("kind", std::to_string(static_cast<int>(finding.change)))
-            .Text("subject", finding.subject)
-            .Text("before", finding.before, 200)
-            .Text("after", finding.after, 200)
-            .Json());
+  for (const TestChange& item : comparison.changes) {
+    changes[&item.test()].push_back(Object()
+                                        .Raw("kind", std::to_string(static_cast<int>(item.change)))
+                                        .Text("subject", item.subject)
+                                        .Text("before", item.before, 200)
+                                        .Text("after", item.after, 200)
+                                        .Json());
   }
   const HardwareNames places(comparison);
   size_t map_bytes = 0;

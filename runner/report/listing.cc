@@ -27,7 +27,8 @@ std::string Signature(const proto::Op& op) {
 
 std::string ListModelOps(const Plan& plan) {
   std::map<std::string, const ModelCase*> models;
-  for (const Job& job : plan.jobs) models.try_emplace(job.op->description.id(), job.model);
+  for (const Job& job : plan.jobs)
+    models.try_emplace(job.op, std::get<const ModelCase*>(job.content));
   std::string text;
   for (const auto& [name, model] : models) {
     text += name + "\n";
@@ -46,7 +47,7 @@ std::string ListTests(const Plan& plan, const Policy& policy) {
       const proto::Environment& environment = plan.environments[test.environment];
       text += test.id;
       if (!KindOf(environment.device()).is_cpu) text += "  on " + environment.device();
-      const std::string& needs = test.kernel->description.traits().hardware();
+      const std::string& needs = test.implementation->traits.hardware();
       if (!HardwareMatches(needs, environment)) text += "  needs " + Printable(needs);
       for (const std::string& entry : policy.Find(test.id, environment).entries)
         text += "  " + Printable(entry);
@@ -61,7 +62,7 @@ std::string ListOps(const Plan& plan) {
   std::map<std::string, std::map<std::string, std::set<std::string>>> kernels;
   for (const Job& job : plan.jobs) {
     for (const Test& test : job.tests) {
-      kernels[job.op->description.id()][test.kernel->description.name()].insert(test.kernel->dtype);
+      kernels[job.op][test.implementation->name].insert(test.implementation->dtype);
     }
   }
   std::string text;

@@ -101,23 +101,23 @@ std::string Differs(const std::vector<std::string>& differences) {
 Part Changes(const Comparison& comparison, Change change, const HardwareNames& places) {
   Part part;
   part.title = SectionTitle(comparison, change);
-  const std::span<const Finding> findings = comparison.Of(change);
-  part.folded = !Worse(change) && std::ranges::none_of(findings, [](const Finding& finding) {
-    return finding.pair.now != nullptr && finding.pair.now->fails_run();
+  const std::span<const TestChange> items = comparison.Of(change);
+  part.folded = !Worse(change) && std::ranges::none_of(items, [](const TestChange& item) {
+    return item.pair.now != nullptr && item.pair.now->fails_run();
   });
   std::vector<TableRow> rows;
   for (const Row& row : RowsOf(comparison, change)) {
-    const Finding& finding = *row.finding;
-    rows.push_back({ShapeName(finding.test()),
-                    {KernelCell(finding.test(), places.On(finding.pair)), Cell(finding.before, 60),
-                     Cell(finding.after, 60), row.ratio, row.interval, Cell(row.remarks)}});
+    const TestChange& item = *row.item;
+    rows.push_back({ShapeName(item.test()),
+                    {KernelCell(item.test(), places.On(item.pair)), Cell(item.before, 60),
+                     Cell(item.after, 60), row.ratio, row.interval, Cell(row.remarks)}});
   }
   const bool baseline = comparison.results.has_baseline();
   FillTable(std::move(rows),
             {"Kernel", baseline ? "Old" : "Against", baseline ? "New" : "Result", "Ratio",
              "Interval", "Notes"},
             part);
-  if (change <= Change::kFaster) part.footer = Differs(comparison.Surroundings(findings));
+  if (change <= Change::kFaster) part.footer = Differs(comparison.Surroundings(items));
   return part;
 }
 
@@ -169,7 +169,7 @@ Part Times(const Comparison& comparison, const HardwareNames& places) {
 // Describes each model test, or with a baseline only those that changed.
 Part Models(const Comparison& comparison, const HardwareNames& places) {
   std::set<const proto::Result*> changed;
-  for (const Finding& finding : comparison.findings) changed.insert(finding.pair.now);
+  for (const TestChange& item : comparison.changes) changed.insert(item.pair.now);
   Part part;
   part.title = "Models";
   part.folded = true;

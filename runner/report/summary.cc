@@ -36,10 +36,10 @@ std::string Section(const Comparison& comparison, Change change, const HardwareN
   std::vector<std::vector<std::string>> cells;
   for (size_t i = 0; i < std::min(rows.size(), kShownRows); ++i) {
     const Row& row = rows[i];
-    const Finding& finding = *row.finding;
-    const bool both = !finding.before.empty() && !finding.after.empty();
-    cells.push_back({OneLine(places.Name(finding.pair), 200), OneLine(finding.before, 60),
-                     both ? "→" : "", OneLine(finding.after, 60), row.ratio,
+    const TestChange& item = *row.item;
+    const bool both = !item.before.empty() && !item.after.empty();
+    cells.push_back({OneLine(places.Name(item.pair), 200), OneLine(item.before, 60),
+                     both ? "→" : "", OneLine(item.after, 60), row.ratio,
                      row.interval.empty() ? "" : "(" + row.interval + ")", OneLine(row.remarks)});
   }
   std::string alignment = "lrllrll";

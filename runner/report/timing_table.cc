@@ -6,11 +6,10 @@
 
 #include "runner/base/text.h"
 #include "runner/device/device_kind.h"
-#include "runner/measure/timing/peaks.h"
-#include "runner/measure/timing/verdicts.h"
+#include "runner/measure/timing/speed_facts.h"
 #include "runner/report/tables.h"
 #include "runner/report/wording.h"
-#include "runner/verdict/standing.h"
+#include "runner/verdict/speed_rules.h"
 
 namespace assay {
 namespace {

@@ -53,37 +53,36 @@ bool AboutTime(Change change) {
 }
 
 std::string RowRemarks(const Comparison& comparison, const Row& row) {
-  const Finding& finding = *row.finding;
-  const proto::Result& test = finding.test();
+  const TestChange& item = *row.item;
+  const proto::Result& test = item.test();
   const proto::Timing& timing = test.timing();
   std::vector<std::string> parts;
-  if (!finding.subject.empty() && finding.subject != test.kernel())
-    parts.push_back(finding.subject);
+  if (!item.subject.empty() && item.subject != test.kernel()) parts.push_back(item.subject);
   if (row.count > 1) parts.push_back("and " + Count(row.count - 1, "more case"));
-  if (timing.against().method() == proto::Against::RELATIVE && AboutTime(finding.change)) {
+  if (timing.against().method() == proto::Against::RELATIVE && AboutTime(item.change)) {
     parts.push_back("against " + timing.against().label());
-  } else if (AboutTime(finding.change) && (row.ratio.empty() || timing.ratio() <= 1) &&
-             finding.change != Change::kFaster && !timing.message().empty()) {
+  } else if (AboutTime(item.change) && (row.ratio.empty() || timing.ratio() <= 1) &&
+             item.change != Change::kFaster && !timing.message().empty()) {
     parts.push_back(timing.message());
   }
   for (const std::string& note : test.notes()) {
     // Such a note explains why the ratio is not the quotient of the two times beside it.
     if (!row.ratio.empty() && note.starts_with("the ratio")) parts.push_back(note);
   }
-  if (finding.change == Change::kLessAccurate && timing.against().faster()) {
+  if (item.change == Change::kLessAccurate && timing.against().faster()) {
     parts.push_back("also faster, " + RatioText(timing));
   }
   if (test.verdict() == proto::XPASS) parts.emplace_back("still listed as failing");
-  if (finding.pair.old == nullptr || finding.pair.now == nullptr) {
-    if (finding.change == Change::kBroken && comparison.results.has_baseline()) {
+  if (item.pair.old == nullptr || item.pair.now == nullptr) {
+    if (item.change == Change::kBroken && comparison.results.has_baseline()) {
       parts.emplace_back("new test");
     }
     return Join(parts, "; ");
   }
-  if (finding.change == Change::kBroken && finding.before == finding.after) {
+  if (item.change == Change::kBroken && item.before == item.after) {
     parts.emplace_back(test.cause() == proto::MISMATCH ? "much worse" : "no fault of the kernel");
   }
-  for (std::string& part : Differences(*finding.pair.old, test)) parts.push_back(std::move(part));
+  for (std::string& part : Differences(*item.pair.old, test)) parts.push_back(std::move(part));
   return Join(parts, "; ");
 }
 
@@ -176,16 +175,16 @@ std::string ChangeName(Change change, bool against_baseline) {
 }
 
 std::string SectionTitle(const Comparison& comparison, Change change) {
-  const std::span<const Finding> findings = comparison.Of(change);
+  const std::span<const TestChange> items = comparison.Of(change);
   std::string title =
-      fmt::format("{}: {}", ChangeName(change, comparison.results.has_baseline()), findings.size());
+      fmt::format("{}: {}", ChangeName(change, comparison.results.has_baseline()), items.size());
   title[0] = static_cast<char>(title[0] - 'a' + 'A');
   if (change != Change::kCounter) return title;
-  const auto lost = std::ranges::count(findings, "N/A", &Finding::after);
-  const auto gained = std::ranges::count(findings, "N/A", &Finding::before);
+  const auto lost = std::ranges::count(items, "N/A", &TestChange::after);
+  const auto gained = std::ranges::count(items, "N/A", &TestChange::before);
   if (lost + gained == 0) return title;
   return fmt::format("{} ({} changed, {} lost, {} gained)", title,
-                     std::ssize(findings) - lost - gained, lost, gained);
+                     std::ssize(items) - lost - gained, lost, gained);
 }
 
 HardwareNames::HardwareNames(const Comparison& comparison)
@@ -220,10 +219,10 @@ std::string HardwareText(const proto::Environment& environment) {
 std::vector<Row> RowsOf(const Comparison& comparison, Change change) {
   std::vector<Row> rows;
   std::unordered_map<std::string, size_t> folded;
-  for (const Finding& finding : comparison.Of(change)) {
-    const proto::Result& test = finding.test();
+  for (const TestChange& item : comparison.Of(change)) {
+    const proto::Result& test = item.test();
     Row row;
-    row.finding = &finding;
+    row.item = &item;
     if (AboutTime(change)) {
       row.ratio = RatioText(test.timing());
       row.interval = IntervalText(test.timing());
@@ -234,13 +233,13 @@ std::vector<Row> RowsOf(const Comparison& comparison, Change change) {
       };
       const auto [place, first] = folded.emplace(
           fmt::format("{}\n{}\n{} {} {}\n{}", test.op(), test.kernel(), test.environment(),
-                      way(finding.pair.old), way(finding.pair.now), finding.subject),
+                      way(item.pair.old), way(item.pair.now), item.subject),
           rows.size());
       if (!first) {
         Row& leader = rows[place->second];
         ++leader.count;
-        if (finding.subject.empty() && test.elements() < leader.finding->test().elements()) {
-          leader.finding = &finding;
+        if (item.subject.empty() && test.elements() < leader.item->test().elements()) {
+          leader.item = &item;
         }
         continue;
       }

@@ -66,7 +66,7 @@ std::string HardwareText(const proto::Environment& environment);
 
 // One finding, which may stand for the same change in other cases of its kernel.
 struct Row {
-  const Finding* finding = nullptr;
+  const TestChange* item = nullptr;
   std::string ratio;
   std::string interval;
   std::string remarks;  // What it is about, how many it stands for, and what may explain it.

@@ -10,7 +10,6 @@
 
 namespace assay {
 
-inline constexpr unsigned kResultsVersion = 1;
 inline constexpr size_t kMaxResultsBytes = size_t{512} << 20U;
 
 // Unknown fields are ignored. Each result has an id, and its `environment` is a valid index.

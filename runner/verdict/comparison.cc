@@ -12,7 +12,8 @@
 #include "runner/base/hash.h"
 #include "runner/base/text.h"
 #include "runner/policy/golden/golden_compare.h"
-#include "runner/verdict/standing.h"
+#include "runner/verdict/findings.h"
+#include "runner/verdict/speed_rules.h"
 
 namespace assay {
 namespace {
@@ -33,10 +34,10 @@ std::string TimeText(double ns) { return ns > 0 ? FormatNanoseconds(ns) : ""; }
 // Finds the changes of one test.
 class Sorter {
  public:
-  Sorter(const proto::Results& results, const TestPair& pair, std::vector<Finding>& findings)
-      : results_(results), pair_(pair), findings_(findings), first_(findings.size()) {
-    if (pair.old != nullptr) old_ = OwnStanding(results.baseline(), *pair.old);
-    if (pair.now != nullptr) now_ = OwnStanding(results, *pair.now);
+  Sorter(const proto::Results& results, const TestPair& pair, std::vector<TestChange>& changes)
+      : results_(results), pair_(pair), changes_(changes), first_(changes.size()) {
+    if (pair.old != nullptr) old_ = OwnVerdict(*pair.old);
+    if (pair.now != nullptr) now_ = OwnVerdict(*pair.now);
   }
 
   void Sort() {
@@ -46,17 +47,17 @@ class Sorter {
       if (both_ran) SortErrors();
       if (both_ran || OnlyCounts(*pair_.old) || OnlyCounts(*pair_.now)) SortCounters();
     }
-    if (results_.has_baseline()) SortStandings();
+    if (results_.has_baseline()) SortVerdicts();
     // Whatever fails the run is listed.
     if (pair_.now != nullptr && pair_.now->fails_run() && !ExplainsFailure()) {
-      AddStandings(ChangeOfCause(pair_.now->cause()));
+      AddVerdicts(ChangeOfCause(pair_.now->cause()));
     }
   }
 
  private:
   bool Has(Change change) const {
-    return std::any_of(findings_.begin() + static_cast<ptrdiff_t>(first_), findings_.end(),
-                       [&](const Finding& finding) { return finding.change == change; });
+    return std::any_of(changes_.begin() + static_cast<ptrdiff_t>(first_), changes_.end(),
+                       [&](const TestChange& each) { return each.change == change; });
   }
 
   bool ExplainsFailure() const {
@@ -65,43 +66,43 @@ class Sorter {
            (now_.verdict == proto::XPASS && Has(Change::kFixed));
   }
 
-  std::string Describe(const proto::Result* result, const Standing& standing) const {
+  std::string Describe(const proto::Result* result, const OwnVerdict& own) const {
     if (result == nullptr) return "";
-    if (!results_.tool().empty() && (standing.bad() || standing.skipped())) {
-      return result->message().empty() ? proto::Verdict_Name(standing.verdict) : result->message();
+    if (!results_.tool().empty() && (own.bad() || own.skipped())) {
+      return result->message().empty() ? proto::Verdict_Name(own.verdict) : result->message();
     }
-    if (standing.cause != proto::NONE) {
-      return proto::Verdict_Name(standing.verdict) + " " + proto::Cause_Name(standing.cause);
+    if (own.cause != proto::NONE) {
+      return proto::Verdict_Name(own.verdict) + " " + proto::Cause_Name(own.cause);
     }
     if (OnlyCounts(*result)) return fmt::format("{}", result->counters().begin()->second);
-    const bool timed = standing.verdict == proto::PASS && result->timing().median_ns() > 0;
-    return timed ? TimeText(result->timing().median_ns()) : proto::Verdict_Name(standing.verdict);
+    const bool timed = own.verdict == proto::PASS && result->timing().median_ns() > 0;
+    return timed ? TimeText(result->timing().median_ns()) : proto::Verdict_Name(own.verdict);
   }
 
-  void AddStandings(Change change) {
+  void AddVerdicts(Change change) {
     if (Has(change)) return;
     const double gravity = (now_.fails ? 2 : 0) + (now_.wrong() ? 1 : 0);
-    findings_.push_back(
+    changes_.push_back(
         {change, pair_, "", Describe(pair_.old, old_), Describe(pair_.now, now_), gravity});
   }
 
-  void SortStandings() {
+  void SortVerdicts() {
     if (now_.skipped()) {
       const bool not_reached = pair_.now == nullptr && results_.incomplete();
       if (old_.skipped() || Has(Change::kCounter) || not_reached) return;
       const bool gave_up = now_.cause == proto::DECLINED && !old_.bad();
-      return AddStandings(gave_up ? Change::kBroken : Change::kRemoved);
+      return AddVerdicts(gave_up ? Change::kBroken : Change::kRemoved);
     }
-    if (pair_.now->failed_before()) return AddStandings(Change::kFailedBefore);
-    if (now_.verdict == proto::XPASS && old_.wrong()) return AddStandings(Change::kFixed);
-    if (now_.fails) return AddStandings(ChangeOfCause(now_.cause));
+    if (pair_.now->failed_before()) return AddVerdicts(Change::kFailedBefore);
+    if (now_.verdict == proto::XPASS && old_.wrong()) return AddVerdicts(Change::kFixed);
+    if (now_.fails) return AddVerdicts(ChangeOfCause(now_.cause));
     if (old_.skipped()) {
-      if (!Has(Change::kCounter)) AddStandings(Change::kAdded);
+      if (!Has(Change::kCounter)) AddVerdicts(Change::kAdded);
     } else if (now_.verdict == proto::XFAIL) {
-      if (!old_.wrong() || old_.cause != now_.cause) return AddStandings(Change::kBroken);
-      if (old_.fails) AddStandings(Change::kFailedBefore);
+      if (!old_.wrong() || old_.cause != now_.cause) return AddVerdicts(Change::kBroken);
+      if (old_.fails) AddVerdicts(Change::kFailedBefore);
     } else if (old_.bad()) {
-      AddStandings(Change::kFixed);
+      AddVerdicts(Change::kFixed);
     }
   }
 
@@ -114,13 +115,15 @@ class Sorter {
     }
     const auto add = [&](Change change) {
       const double size = std::abs(std::log(timing.ratio()));
-      findings_.push_back({change, pair_, "", TimeText(old_ns), TimeText(timing.median_ns()),
-                           std::isfinite(size) ? size : 0});
+      changes_.push_back({change, pair_, "", TimeText(old_ns), TimeText(timing.median_ns()),
+                          std::isfinite(size) ? size : 0});
     };
-    if (SlowerThanBaseline(timing) ||
-        (timing.verdict() == proto::REGRESSION && !pair_.now->failed_before())) {
+    const auto& findings = pair_.now->findings();
+    if (std::any_of(findings.begin(), findings.end(), [](const proto::Finding& finding) {
+          return finding.cause() == proto::SLOWER && !finding.failed_before();
+        })) {
       add(Change::kSlower);
-    } else if (timing.verdict() == proto::INCONCLUSIVE || now_.verdict == proto::INCONCLUSIVE) {
+    } else if (timing.verdict() == proto::INCONCLUSIVE) {
       if (timing.cause() != proto::NOT_COMPARABLE || pair_.now->fails_run()) {
         add(Change::kInconclusive);
       }
@@ -136,11 +139,11 @@ class Sorter {
             !ClearlyLarger(after.error_level(), before.error_level())) {
           continue;
         }
-        findings_.push_back({Change::kLessAccurate, pair_,
-                             "RMS error of " + after.name() + " in roundoffs",
-                             fmt::format("{:.3g}", before.error_level()),
-                             fmt::format("{:.3g}", after.error_level()),
-                             std::min(1e300, after.error_level() / (before.error_level() + 0.25))});
+        changes_.push_back({Change::kLessAccurate, pair_,
+                            "RMS error of " + after.name() + " in roundoffs",
+                            fmt::format("{:.3g}", before.error_level()),
+                            fmt::format("{:.3g}", after.error_level()),
+                            std::min(1e300, after.error_level() / (before.error_level() + 0.25))});
       }
     }
   }
@@ -159,17 +162,17 @@ class Sorter {
       double size = before ? -1 : -2;
       if (before && after)
         size = std::abs(*after - *before) / (std::abs(*after) + std::abs(*before));
-      findings_.push_back(
+      changes_.push_back(
           {Change::kCounter, pair_, name, text(before), text(after), std::isnan(size) ? 1 : size});
     }
   }
 
   const proto::Results& results_;
   const TestPair& pair_;
-  std::vector<Finding>& findings_;
+  std::vector<TestChange>& changes_;
   size_t first_;
-  Standing old_;
-  Standing now_;
+  OwnVerdict old_;
+  OwnVerdict now_;
 };
 
 using Machines = std::set<std::pair<unsigned, unsigned>>;
@@ -206,8 +209,8 @@ std::vector<std::string> Describe(const proto::Results& now, const Machines& mac
 Comparison::Comparison(const proto::Results& compared)
     : results(compared), pairs(PairTests(compared.baseline(), compared)) {
   for (const TestPair& pair : pairs) {
-    const size_t before = findings.size();
-    Sorter(results, pair, findings).Sort();
+    const size_t before = changes.size();
+    Sorter(results, pair, changes).Sort();
     if (pair.now == nullptr) continue;
     const proto::Timing& timing = pair.now->timing();
     if (timing.cause() == proto::NOT_COMPARABLE) ++not_comparable;
@@ -215,16 +218,15 @@ Comparison::Comparison(const proto::Results& compared)
     ++in_common;
     if (timing.cause() == proto::NOT_COMPARABLE) continue;
     if (HasBaselineRatio(timing)) ++times_compared;
-    if (findings.size() == before && pair.now->verdict() != proto::SKIP) ++unchanged;
+    if (changes.size() == before && pair.now->verdict() != proto::SKIP) ++unchanged;
   }
-  std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
-    return std::pair(finding.change, -finding.size);
-  });
+  std::ranges::stable_sort(
+      changes, {}, [](const TestChange& each) { return std::pair(each.change, -each.size); });
 }
 
-std::span<const Finding> Comparison::Of(Change change) const {
-  return {std::ranges::lower_bound(findings, change, {}, &Finding::change),
-          std::ranges::upper_bound(findings, change, {}, &Finding::change)};
+std::span<const TestChange> Comparison::Of(Change change) const {
+  return {std::ranges::lower_bound(changes, change, {}, &TestChange::change),
+          std::ranges::upper_bound(changes, change, {}, &TestChange::change)};
 }
 
 const proto::Environment& Comparison::EnvironmentOf(const TestPair& pair) const {
@@ -233,9 +235,9 @@ const proto::Environment& Comparison::EnvironmentOf(const TestPair& pair) const 
              : results.baseline().environments(static_cast<int>(pair.old->environment()));
 }
 
-std::vector<std::string> Comparison::Surroundings(std::span<const Finding> some) const {
+std::vector<std::string> Comparison::Surroundings(std::span<const TestChange> some) const {
   Machines machines;
-  for (const Finding& finding : some) AddMachines(finding.pair, machines);
+  for (const TestChange& each : some) AddMachines(each.pair, machines);
   return Describe(results, machines);
 }
 
@@ -247,17 +249,16 @@ std::vector<std::string> Comparison::Surroundings() const {
 
 std::string Comparison::Fingerprint() const {
   std::set<std::string> lines;
-  for (const Finding& finding : findings) {
-    const proto::Result& test = finding.test();
-    // What is newly broken tonight is already failing tomorrow, and is still the same finding.
-    const bool failing =
-        finding.change == Change::kBroken || finding.change == Change::kFailedBefore;
-    if (!failing && !Worse(finding.change) && !test.fails_run()) continue;
+  for (const TestChange& each : changes) {
+    const proto::Result& test = each.test();
+    // What is newly broken tonight is already failing tomorrow, and is still the same trouble.
+    const bool failing = each.change == Change::kBroken || each.change == Change::kFailedBefore;
+    if (!failing && !Worse(each.change) && !test.fails_run()) continue;
     std::string way;
-    if (failing) way = proto::Cause_Name(OwnStanding(results, test).cause);
-    if (finding.change == Change::kSlower) way = "SLOWER";
-    if (finding.change == Change::kLessAccurate) way = "ERROR_GREW";
-    if (finding.change == Change::kCounter) way = "COUNTER_CHANGED " + finding.subject;
+    if (failing) way = proto::Cause_Name(OwnVerdict(test).cause);
+    if (each.change == Change::kSlower) way = "SLOWER";
+    if (each.change == Change::kLessAccurate) way = "ERROR_GREW";
+    if (each.change == Change::kCounter) way = "COUNTER_CHANGED " + each.subject;
     if (way.empty() && test.verdict() == proto::REGRESSION) continue;
     lines.insert(fmt::format("{}\n{}\n{}", test.id(), test.device(), way));
   }

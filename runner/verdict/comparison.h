@@ -30,7 +30,7 @@ inline constexpr int kChanges = static_cast<int>(Change::kInconclusive) + 1;
 constexpr bool Worse(Change change) { return change <= Change::kCounter; }
 
 // A test may have several, such as faster and less accurate. The text is not escaped.
-struct Finding {
+struct TestChange {
   const proto::Result& test() const { return *(pair.now != nullptr ? pair.now : pair.old); }
 
   Change change = Change::kBroken;
@@ -43,14 +43,14 @@ struct Finding {
 
 // Points into the results.
 struct Comparison {
-  // Without a baseline, the findings are the tests that fail the run or are inconclusive.
+  // Without a baseline, the changes are the tests that fail the run or are inconclusive.
   explicit Comparison(const proto::Results& compared);
   explicit Comparison(proto::Results&&) = delete;
 
-  std::span<const Finding> Of(Change change) const;
+  std::span<const TestChange> Of(Change change) const;
   const proto::Environment& EnvironmentOf(const TestPair& pair) const;
-  // What differs between the machines of these findings, and between the runs.
-  std::vector<std::string> Surroundings(std::span<const Finding> some) const;
+  // What differs between the machines of these changes, and between the runs.
+  std::vector<std::string> Surroundings(std::span<const TestChange> some) const;
   std::vector<std::string> Surroundings() const;
   // Whether there were times on both sides, and none could be held against the other.
   bool Incomparable() const { return not_comparable > 0 && times_compared == 0; }
@@ -59,7 +59,7 @@ struct Comparison {
 
   const proto::Results& results;
   std::vector<TestPair> pairs;
-  std::vector<Finding> findings;
+  std::vector<TestChange> changes;
   int64_t in_common = 0;  // Tests that are on both sides.
   int64_t unchanged = 0;
   int64_t times_compared = 0;

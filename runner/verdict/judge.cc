@@ -3,129 +3,171 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
+#include <cmath>
 
-#include "runner/verdict/accuracy_verdict.h"
+#include "runner/base/install.h"
+#include "runner/base/text.h"
+#include "runner/plan/repro.h"
+#include "runner/verdict/accuracy_rules.h"
+#include "runner/verdict/baseline_rules.h"
+#include "runner/verdict/findings.h"
+#include "runner/verdict/other_times.h"
+#include "runner/verdict/pairs.h"
+#include "runner/verdict/speed_rules.h"
+#include "runner/verdict/stored_times.h"
 
 namespace assay {
 namespace {
 
-struct Outcome {
-  proto::Verdict verdict = proto::NOT_JUDGED;
-  proto::Cause cause = proto::NONE;
-  std::string message;
-  bool fails_run = false;
-};
-
-// Anything that fails the run is worse than anything that does not.
-void KeepWorse(Outcome& worst, Outcome other) {
-  constexpr std::array kBestFirst = {proto::NOT_JUDGED,   proto::SKIP,       proto::PASS,
-                                     proto::INCONCLUSIVE, proto::XPASS,      proto::FLAKY,
-                                     proto::XFAIL,        proto::REGRESSION, proto::FAIL};
-  const auto rank = [&](const Outcome& finding) {
-    return std::pair(finding.fails_run, std::ranges::find(kBestFirst, finding.verdict));
-  };
-  if (rank(other) > rank(worst)) worst = std::move(other);
-}
-
-void AddNote(const std::string& note, proto::Result& result) {
-  if (std::ranges::find(result.notes(), note) == result.notes().end()) result.add_notes(note);
-}
-
-std::string Why(const Entry& entry) {
-  return fmt::format("{}: {}", entry.Name(), entry.fields.reason());
-}
-
-// Decides whether a measured verdict is excused.
-Outcome Weigh(Outcome finding, const PolicyOptions& options, const Applied& applied,
-              proto::Result& result) {
-  const Entry* xfail = applied[Entry::kXfail];
-  const Entry* flaky = applied[Entry::kFlaky];
-  if (finding.verdict == proto::FAIL) {
-    finding.fails_run = xfail == nullptr || !xfail->Covers(finding.cause);
-    if (!finding.fails_run) {
-      finding.verdict = proto::XFAIL;
-      AddNote(Why(*xfail), result);
-    } else if (xfail != nullptr) {
-      AddNote(fmt::format("{} does not cover {}", xfail->Name(), proto::Cause_Name(finding.cause)),
-              result);
+// Judges each test that finished, and adds it to `results` in the plan's order. Returns the tests
+// in that order.
+std::vector<const Test*> JudgeTests(Measurements& measurements, const Bounds& bounds,
+                                    const Plan& plan, const Policy& policy,
+                                    proto::Results& results) {
+  std::vector<const Test*> tests;
+  for (const Job& job : plan.jobs) {
+    for (const Test& test : job.tests) {
+      const auto found = measurements.find(&test);
+      if (found == measurements.end()) continue;
+      proto::Result& result = *results.add_results() = std::move(found->second.result);
+      const proto::Environment& environment = plan.environments[test.environment];
+      JudgeAccuracy(policy, environment, result);
+      if (found->second.speed) JudgeSpeed(*found->second.speed, bounds, environment, result);
+      if (plan.shard) results.mutable_shard()->add_positions(test.position);
+      tests.push_back(&test);
     }
-  } else if (finding.verdict == proto::FLAKY) {
-    finding.fails_run = flaky == nullptr;
-    if (flaky != nullptr) AddNote(Why(*flaky), result);
-  } else {
-    finding.fails_run = finding.verdict == proto::REGRESSION ||
-                        (finding.verdict == proto::INCONCLUSIVE && options.fail_inconclusive);
   }
-  return finding;
+  return tests;
 }
 
-Outcome DeclaredFlake(const proto::Accuracy& accuracy) {
-  if (accuracy.measured_verdict() != proto::PASS) return {};
-  for (const proto::OutputAccuracy& output : accuracy.outputs()) {
-    if (!output.may_differ() || output.differing() == 0) continue;
-    return {proto::FLAKY, proto::NONDETERMINISTIC,
-            fmt::format("the bits of {} differ between runs, as the kernel declares; every run was "
-                        "within the limits",
-                        output.name())};
+// A gate that compared nothing must not look like one that found nothing.
+void DoubtIfNothingWasCompared(const std::string& label, proto::Results& results) {
+  auto& all = *results.mutable_results();
+  if (std::any_of(all.begin(), all.end(), [](const proto::Result& result) {
+        const proto::Against::Method method = result.timing().against().method();
+        return method == proto::Against::PAIRED || method == proto::Against::STORED;
+      }))
+    return;
+  for (proto::Result& result : all) {
+    if (result.has_timing() && result.timing().cause() != proto::NOT_COMPARABLE)
+      AddNotComparable(label + " has a time for none of this run's tests", result);
   }
-  return {};
 }
 
-// NOT_JUDGED for a difference that fails nothing.
-proto::Verdict VerdictOf(proto::Cause difference, const PolicyOptions& options) {
-  if (options.update_goldens) return proto::NOT_JUDGED;
-  switch (difference) {
-    case proto::NO_GOLDEN:
-      return options.require_goldens ? proto::FAIL : proto::NOT_JUDGED;
-    case proto::BITS_CHANGED:
-      return options.bitwise ? proto::REGRESSION : proto::NOT_JUDGED;
-    case proto::ERROR_GREW:
-    case proto::DECLINED:
-      return proto::REGRESSION;
-    default:
-      return proto::FAIL;
+void NoteIdenticalCode(const std::string& label, proto::Results& results) {
+  const auto& all = results.results();
+  const auto compared = std::count_if(
+      all.begin(), all.end(), [](const auto& result) { return result.timing().has_against(); });
+  const auto same = std::count_if(all.begin(), all.end(), [](const auto& result) {
+    return result.timing().against().identical_code();
+  });
+  if (same == 0) return;
+  results.add_notes(
+      fmt::format("this run and {} loaded identical files, in {} of {} compared{}", label, same,
+                  Count(compared, "test"),
+                  results.has_shard() ? fmt::format(" by shard {}", results.shard().index()) : ""));
+}
+
+void JudgeBaseline(const Baseline& baseline, MeasuredRun& measured, const RunContext& run,
+                   proto::Results& results) {
+  proto::Results& old = *results.mutable_baseline();
+  if (baseline.stored() != nullptr) {
+    old = *baseline.stored();
+    old.set_label(baseline.label());
+    JudgeStoredTimes(old, results, run.policy, run.options.speed.threshold_percent);
+  } else if (const OldBuild* build = baseline.build()) {
+    JudgeTests(measured.old_tests, measured.bounds, build->plan, build->policy, old);
   }
+  old.set_schema_version(kResultsVersion);
+  old.set_label(baseline.label());
+  if (!measured.other_shards_compare) DoubtIfNothingWasCompared(baseline.label(), results);
+  results.mutable_notes()->Add(baseline.notes().begin(), baseline.notes().end());
+  NoteIdenticalCode(baseline.label(), results);
+  ApplyBaseline(results, {.fail_on_counters = run.options.speed.fail_on_counters,
+                          .same_references = baseline.stored() == nullptr,
+                          .updating_goldens = run.options.policy.update_goldens});
+}
+
+// The command must bring back the verdict, and some verdicts need the timing or the baseline.
+void AddAdvice(const Test& test, const Options& options, proto::Result& result) {
+  const proto::Timing& timing = result.timing();
+  if (Severity(timing.verdict()) > Severity(proto::PASS)) {
+    result.set_repro(ReproCommand(options, {.mode = Repro::kPerformance, .tests = {&test}}));
+  } else if (result.fails_run() && !OwnVerdict(result).fails && options.accuracy) {
+    result.set_repro(ReproCommand(options, {.mode = Repro::kAgainstBaseline, .tests = {&test}}));
+  }
+  const double threshold = timing.against().threshold_percent();
+  if (threshold > 0 && timing.against().method() != proto::Against::STORED &&
+      timing.ratio_low() > Band::Threshold(threshold).alarm_above) {
+    result.add_notes(fmt::format(
+        R"(if that is intended, add to a skip list: threshold {{ test: "{}" percent: {} reason: "..." }})",
+        test.id, std::ceil(200 * (timing.ratio_high() - 1) + 0.5)));
+  }
+}
+
+void ApplyStrictness(const PolicyOptions& options, proto::Results& results) {
+  if (!options.fail_inconclusive) return;
+  for (proto::Result& result : *results.mutable_results()) FailInconclusive(result);
+}
+
+// A shard's baseline holds only what that shard ran, since the other tests have not been removed.
+void KeepPairedOnly(proto::Results& old, const proto::Results& shard) {
+  google::protobuf::RepeatedPtrField<proto::Result> paired;
+  for (const TestPair& pair : PairTests(old, shard)) {
+    if (pair.old != nullptr && pair.now != nullptr) *paired.Add() = *pair.old;
+  }
+  old.mutable_results()->Swap(&paired);
 }
 
 }  // namespace
 
-void JudgeResult(const PolicyOptions& options, const Applied& applied,
-                 const std::vector<GoldenDifference>& differences, proto::Result& result) {
-  proto::Accuracy& accuracy = *result.mutable_accuracy();
-  const proto::Timing& timing = result.timing();
+proto::Results Judge(MeasuredRun measured, const RunContext& run, const Baseline* baseline) {
+  proto::Results results = std::move(measured.description);
+  const std::vector<const Test*> tests =
+      JudgeTests(measured.tests, measured.bounds, run.plan, run.policy, results);
+  if (measured.baseline_ready) JudgeBaseline(*baseline, measured, run, results);
+  ApplyStrictness(run.options.policy, results);
+  for (int i = 0; i < results.results_size(); ++i)
+    AddAdvice(*tests[i], run.options, *results.mutable_results(i));
+  results.mutable_notes()->Add(run.plan.notes.begin(), run.plan.notes.end());
+  for (const std::string& note : run.policy.Notes(run.plan.KernelNames())) results.add_notes(note);
+  return results;
+}
 
-  Outcome worst =
-      Weigh({accuracy.measured_verdict(), accuracy.measured_cause(), accuracy.message()}, options,
-            applied, result);
-  KeepWorse(worst, DeclaredFlake(accuracy));
-  for (const auto& [cause, message, excused] : differences) {
-    const proto::Verdict verdict = excused ? proto::NOT_JUDGED : VerdictOf(cause, options);
-    if (verdict != proto::NOT_JUDGED) KeepWorse(worst, {verdict, cause, message, true});
-    if (worst.cause != cause && (cause != proto::NO_GOLDEN || excused)) AddNote(message, result);
+proto::Results Judge(MeasuredCommands measured, const Options& options) {
+  proto::Results results = std::move(measured.results);
+  proto::Result& result = *results.mutable_results(0);
+  Combine(*results.mutable_baseline()->mutable_results(0));
+  Combine(result);
+  if (measured.failure.cause() != proto::NONE) {
+    AddFinding(MakeFinding(proto::Finding::CHECK, proto::FAIL, measured.failure.cause(),
+                           measured.failure.message()),
+               result);
+  } else {
+    JudgeSpeed(measured.speed, measured.bounds, results.environments(0), result);
   }
-  const Entry* xfail = applied[Entry::kXfail];
-  // An empty output cannot mismatch, so its pass says nothing about a listed mismatch.
-  const bool vacuous =
-      xfail != nullptr && xfail->Covers(proto::MISMATCH) && HasEmptyOutputs(accuracy);
-  if (xfail != nullptr && xfail->strict() && !vacuous && PassedReference(accuracy)) {
-    KeepWorse(worst, {proto::XPASS, proto::NONE,
-                      fmt::format("passed, but {} lists it as failing ({}); remove or narrow the "
-                                  "entry",
-                                  xfail->place.Name(), xfail->fields.reason()),
-                      true});
-  }
-  accuracy.set_verdict(worst.verdict);
-  accuracy.set_cause(worst.cause);
-  // What was measured stays as it is, so that the result can be judged again.
-  if (accuracy.measured_verdict() == proto::PASS) accuracy.set_message(worst.message);
+  ApplyStrictness(options.policy, results);
+  return results;
+}
 
-  KeepWorse(worst,
-            Weigh({timing.verdict(), timing.cause(), timing.message()}, options, applied, result));
-  result.set_verdict(worst.verdict);
-  result.set_cause(worst.cause);
-  result.set_message(worst.message);
-  result.set_fails_run(worst.fails_run);
+void JudgeAgainst(proto::Results old, proto::Results& now, const Options& options) {
+  ForgetBaseline(old);
+  ForgetBaseline(now);
+  if (now.shard().count() > 1) KeepPairedOnly(old, now);
+  // The notes are about that run, and about a baseline that it may have had.
+  if (now.tool() != "CSV") now.clear_notes();
+  if (old.incomplete()) now.add_notes(old.label() + " is from a run that was interrupted");
+  if (options.performance || !options.accuracy) {
+    const double threshold = options.speed.threshold_percent;
+    if (now.tool().empty()) {
+      JudgeStoredTimes(old, now, Policy(options.policy), threshold);
+    } else {
+      JudgeOtherTimes(old, now, threshold);
+    }
+  }
+  *now.mutable_baseline() = std::move(old);
+  ApplyBaseline(now, {.fail_on_counters = options.speed.fail_on_counters});
+  ApplyStrictness(options.policy, now);
 }
 
 }  // namespace assay

@@ -1,18 +1,24 @@
-// The rules that turn facts, entries and differences from goldens into a verdict. No file is read.
+// Applies every rule in its turn. Each function here takes facts and gives judged results.
 #ifndef ASSAY_RUNNER_VERDICT_JUDGE_H_
 #define ASSAY_RUNNER_VERDICT_JUDGE_H_
 
-#include <vector>
-
-#include "runner/policy/golden/golden_compare.h"
+#include "runner/measure/command_subject.h"
+#include "runner/measure/measure.h"
+#include "runner/plan/baseline.h"
 #include "runner/policy/policy.h"
-#include "runner/policy/skiplist/skip_lists.h"
+#include "runner/proto/result.pb.h"
 
 namespace assay {
 
-// Sets the verdicts, causes and messages, `fails_run` and notes, as Policy::Judge describes.
-void JudgeResult(const PolicyOptions& options, const Applied& applied,
-                 const std::vector<GoldenDifference>& differences, proto::Result& result);
+// `baseline` is the one that the run was measured with, or null.
+proto::Results Judge(MeasuredRun measured, const RunContext& run, const Baseline* baseline);
+
+// Two commands, as one result with the old command's as its baseline.
+proto::Results Judge(MeasuredCommands measured, const Options& options);
+
+// Makes `old` the baseline of `now`, in place of any that either had. Both come from files of one
+// kind. Throws InputError for a damaged skip list.
+void JudgeAgainst(proto::Results old, proto::Results& now, const Options& options);
 
 }  // namespace assay
 

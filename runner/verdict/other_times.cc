@@ -7,7 +7,10 @@
 #include <cmath>
 
 #include "runner/base/text.h"
+#include "runner/device/machine_key.h"
+#include "runner/verdict/findings.h"
 #include "runner/verdict/pairs.h"
+#include "runner/verdict/speed_rules.h"
 
 namespace assay {
 namespace {
@@ -38,7 +41,8 @@ double Margin(const proto::Timing& old, const proto::Timing& now) {
   return std::min(kStudent[static_cast<size_t>(freedom) - 1] * std::sqrt(variance), 10.0);
 }
 
-void JudgeRatio(const proto::Timing& old, proto::Timing& now, double threshold_percent) {
+void JudgeRatio(const proto::Timing& old, proto::Result& result, double threshold_percent) {
+  proto::Timing& now = *result.mutable_timing();
   const double ratio = now.median_ns() / old.median_ns();
   const bool interval = KnowsNoise(old) && KnowsNoise(now);
   const double margin = interval ? Margin(old, now) : 0;
@@ -57,34 +61,21 @@ void JudgeRatio(const proto::Timing& old, proto::Timing& now, double threshold_p
   const std::string change =
       fmt::format("{:.1f}% {}", 100 * std::abs(ratio - 1), ratio > 1 ? "more time" : "less time");
   if (distance <= margin) {
-    now.set_verdict(proto::INCONCLUSIVE);
-    now.set_cause(proto::NOISY);
-    now.set_message(change + " than the baseline, which the noise of the samples could explain");
+    AddFinding(
+        MakeFinding(proto::Finding::BASELINE_TIME, proto::INCONCLUSIVE, proto::NOISY,
+                    change + " than the baseline, which the noise of the samples could explain"),
+        result);
   } else if (ratio > 1) {
-    now.set_verdict(proto::REGRESSION);
-    now.set_cause(proto::SLOWER);
-    now.set_message(
-        fmt::format("{} than the baseline, and the threshold is {}%", change, threshold_percent));
+    AddFinding(MakeFinding(proto::Finding::BASELINE_TIME, proto::REGRESSION, proto::SLOWER,
+                           fmt::format("{} than the baseline, and the threshold is {}%", change,
+                                       threshold_percent)),
+               result);
   } else {
     against.set_faster(true);
   }
 }
 
-bool SameMachine(const proto::Environment& old, const proto::Environment& now) {
-  const auto agree = [](const std::string& a, const std::string& b) {
-    return a.empty() || b.empty() || a == b;
-  };
-  return agree(old.model(), now.model()) && agree(old.architecture(), now.architecture());
-}
-
 }  // namespace
-
-void SetNotComparable(proto::Timing& timing) {
-  if (timing.verdict() != proto::PASS) return;
-  timing.set_verdict(proto::INCONCLUSIVE);
-  timing.set_cause(proto::NOT_COMPARABLE);
-  timing.set_message("the baseline's time is from another machine");
-}
 
 void JudgeOtherTimes(const proto::Results& old, proto::Results& now, double threshold_percent) {
   int64_t foreign = 0;
@@ -94,14 +85,16 @@ void JudgeOtherTimes(const proto::Results& old, proto::Results& now, double thre
   for (const TestPair& pair : PairTests(old, now)) {
     if (!BothTimed(pair)) continue;
     const proto::Timing& before = pair.old->timing();
-    proto::Timing& after = *now.mutable_results(pair.index)->mutable_timing();
-    if (!SameMachine(old.environments(static_cast<int>(pair.old->environment())),
-                     now.environments(static_cast<int>(pair.now->environment())))) {
-      SetNotComparable(after);
+    proto::Result& result = *now.mutable_results(pair.index);
+    const proto::Timing& after = result.timing();
+    if (!MachineKey::MayBeSameHardware(
+            old.environments(static_cast<int>(pair.old->environment())),
+            now.environments(static_cast<int>(pair.now->environment())))) {
+      AddNotComparable(kFromAnotherMachine, result);
       ++foreign;
       continue;
     }
-    JudgeRatio(before, after, threshold_percent);
+    JudgeRatio(before, result, threshold_percent);
     const bool raw = !before.samples_ns().empty() && !after.samples_ns().empty();
     ++(!after.has_ratio_low() ? bare : (raw ? sampled : summarised));
   }

@@ -8,11 +8,8 @@
 
 namespace assay {
 
-// Sets the verdict, ratio and interval of each of `now`'s timings, and notes how it decided.
+// Gives each of `now`'s times a ratio, an interval and its finding, and notes how it decided.
 void JudgeOtherTimes(const proto::Results& old, proto::Results& now, double threshold_percent);
-
-// For a time from another machine than the baseline's.
-void SetNotComparable(proto::Timing& timing);
 
 }  // namespace assay
 

@@ -7,29 +7,20 @@
 #include <map>
 
 #include "runner/base/hash.h"
+#include "runner/device/machine_key.h"
 
 namespace assay {
 namespace {
-
-std::string Kind(const proto::Environment& environment) {
-  return environment.model() + '\n' + environment.architecture();
-}
-
-std::map<std::string, std::string> Versions(const proto::Environment& environment) {
-  return {environment.versions().begin(), environment.versions().end()};
-}
-
-std::string Anything(const proto::Environment&) { return ""; }
 
 // A hash of a result's hardware, device and id, and its index. Two sorted lists are matched in one
 // pass, where a hash table would miss the cache for each test of a large run.
 using Seeker = std::pair<uint64_t, int>;
 
 std::vector<Seeker> Seekers(const proto::Results& run, const std::vector<bool>& done,
-                            std::string (*hardware)(const proto::Environment&)) {
+                            MachineKey::Detail hardware) {
   std::vector<uint64_t> machines;
   for (const proto::Environment& each : run.environments())
-    machines.push_back(Hash(hardware(each)));
+    machines.push_back(Hash(MachineKey(each, hardware).text()));
   std::vector<Seeker> seekers;
   for (int i = 0; i < run.results_size(); ++i) {
     if (done[i]) continue;
@@ -50,28 +41,22 @@ void Add(std::vector<std::string>& differences, std::string_view what, const std
 
 }  // namespace
 
-std::string HardwareKey(const proto::Environment& environment) {
-  std::string key = Kind(environment);
-  for (const auto& [name, version] : Versions(environment)) key += '\n' + name + '=' + version;
-  return key;
-}
-
 std::vector<TestPair> PairTests(const proto::Results& old, const proto::Results& now) {
   std::vector<TestPair> pairs;
   pairs.reserve(now.results_size());
   for (int i = 0; i < now.results_size(); ++i) pairs.push_back({nullptr, &now.results(i), i});
   std::vector<bool> taken(old.results_size());
   std::vector<bool> paired(now.results_size());
-  for (const auto hardware : {&HardwareKey, &Kind, &Anything}) {
+  for (const MachineKey::Detail hardware : MachineKey::kPairingOrder) {
     const std::vector<Seeker> before = Seekers(old, taken, hardware);
     if (before.empty()) break;
-    auto twin = before.begin();
+    auto match = before.begin();
     for (const auto& [hash, index] : Seekers(now, paired, hardware)) {
-      while (twin != before.end() && twin->first < hash) ++twin;
-      if (twin == before.end() || twin->first != hash) continue;
-      pairs[index].old = &old.results(twin->second);
-      paired[index] = taken[twin->second] = true;
-      ++twin;
+      while (match != before.end() && match->first < hash) ++match;
+      if (match == before.end() || match->first != hash) continue;
+      pairs[index].old = &old.results(match->second);
+      paired[index] = taken[match->second] = true;
+      ++match;
     }
   }
   for (int i = 0; i < old.results_size(); ++i) {
@@ -89,9 +74,8 @@ std::vector<std::string> Differences(const proto::Environment& old, const proto:
   }
   if (!old.host().empty() && !now.host().empty()) Add(differences, "host", old.host(), now.host());
   std::map<std::string, std::pair<std::string, std::string>> versions;
-  for (const auto& [name, version] : old.versions()) versions[name].first = version;
-  for (const auto& [name, version] : now.versions()) versions[name].second = version;
-  versions.erase("sm");
+  for (const auto& [name, version] : SoftwareVersions(old)) versions[name].first = version;
+  for (const auto& [name, version] : SoftwareVersions(now)) versions[name].second = version;
   for (const auto& [name, both] : versions) Add(differences, name, both.first, both.second);
   return differences;
 }

@@ -25,9 +25,6 @@ inline bool BothTimed(const TestPair& pair) {
 // first, in their order.
 std::vector<TestPair> PairTests(const proto::Results& old, const proto::Results& now);
 
-// The same for two devices of the same model and versions.
-std::string HardwareKey(const proto::Environment& environment);
-
 // Each is like "driver: 535.1 → 550.2". They are not escaped.
 std::vector<std::string> Differences(const proto::Environment& old, const proto::Environment& now);
 // The algorithm, the declared traits, the inputs and how it was timed.

@@ -1,14 +1,27 @@
-// The runner's folders depend on each other in the one order that docs/architecture.md gives.
+// The structure of runner/ that docs/architecture.md describes.
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <filesystem>
+#include <functional>
 
 #include "runner/base/text.h"
 #include "tests/support/paths.h"
 
 namespace assay::test {
 namespace {
+
+constexpr std::string_view kInclude = "#include \"runner/";
+
+// Calls `check` with each line of C++ in runner/, and its file's path from there.
+void ForEachLine(const std::function<void(const std::string&, const std::string&)>& check) {
+  const std::filesystem::path root = SourceFolder() / "runner";
+  for (const auto& file : std::filesystem::recursive_directory_iterator(root)) {
+    if (file.path().extension() != ".cc" && file.path().extension() != ".h") continue;
+    const std::string path = file.path().lexically_relative(root);
+    for (const std::string& line : Split(Contents(file), '\n')) check(path, line);
+  }
+}
 
 std::vector<std::string> DocumentedOrder() {
   const std::string page = Contents(SourceFolder() / "docs/architecture.md");
@@ -25,23 +38,31 @@ std::vector<std::string> DocumentedOrder() {
 }
 
 TEST(Layers, EachFolderIncludesOnlyThoseBeforeIt) {
-  constexpr std::string_view kInclude = "#include \"runner/";
   const std::vector<std::string> order = DocumentedOrder();
-  for (const auto& folder : std::filesystem::directory_iterator(SourceFolder() / "runner")) {
-    if (!folder.is_directory()) continue;
-    const auto place = std::ranges::find(order, folder.path().filename().string());
-    ASSERT_NE(place, order.end()) << folder.path();
-    for (const auto& file : std::filesystem::directory_iterator(folder)) {
-      if (file.is_directory()) continue;
-      for (const std::string& line : Split(Contents(file), '\n')) {
-        if (!line.starts_with(kInclude)) continue;
-        EXPECT_LE(std::ranges::find(order, Split(line.substr(kInclude.size()), '/')[0]), place)
-            << file.path() << ": " << line;
-      }
-    }
-  }
+  const auto place = [&](const std::string& path) {
+    return std::ranges::find(order, Split(path, '/')[0]);
+  };
+  ForEachLine([&](const std::string& path, const std::string& line) {
+    if (!line.starts_with(kInclude)) return;
+    ASSERT_NE(place(path), order.end()) << path;
+    EXPECT_LE(place(line.substr(kInclude.size())), place(path)) << path << ": " << line;
+  });
+}
+
+TEST(Layers, OneFileSetsVerdicts) {
+  ForEachLine([](const std::string& path, const std::string& line) {
+    if (path == "verdict/findings.cc" || line.find("finding.set_") != line.npos) return;
+    EXPECT_EQ(line.find("set_verdict("), line.npos) << path << ": " << line;
+    EXPECT_EQ(line.find("set_fails_run("), line.npos) << path << ": " << line;
+  });
+}
+
+TEST(Layers, MeasuringKnowsNoVerdict) {
+  ForEachLine([](const std::string& path, const std::string& line) {
+    if (!path.starts_with("measure/") && !path.starts_with("worker/")) return;
+    EXPECT_EQ(line.find("verdict("), line.npos) << path << ": " << line;
+  });
 }
 
 }  // namespace
-
 }  // namespace assay::test

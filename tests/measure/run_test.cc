@@ -4,7 +4,7 @@
 #include <future>
 #include <map>
 
-#include "runner/measure/job_queue.h"
+#include "runner/measure/scheduler.h"
 #include "tests/support/cli.h"
 
 namespace assay::test {

@@ -136,6 +136,19 @@ TEST_F(Commands, ABaselineExcusesWhatFailedBeforeAndNothingElse) {
   EXPECT_THAT(run.text, HasSubstr("FAIL: 1 newly broken, 1 already failing before"));
 }
 
+TEST_F(Commands, CompareKeepsABrokenTimeLimit) {
+  const std::string timed = "--performance --threads 1 --shape 4x8 -k 'relu/eigen/f32/*' ";
+  ASSERT_EQ(Run(timed + "--json old.json").status, 0);
+  folder.Write("lists/a.txtpb", "time_limit { test: 'relu/*' ms: 1e-7 reason: 'out of reach' }");
+  const std::string lenient = " --threshold 10000";
+  Run(timed + "--skiplists lists --json new.json --baseline " + ShellQuote(BuildFolder().string()) +
+      lenient);
+  // A machine may be too busy to prove that the limit is broken, but it cannot be met.
+  const Outcome run = Run("compare old.json new.json --fail-inconclusive --json -" + lenient);
+  EXPECT_EQ(run.status, 1) << run.text;
+  EXPECT_THAT(run.text, HasSubstr("time_limit lists/a.txtpb:1 allows"));
+}
+
 TEST_F(Commands, ReportJoinsKindsOfHardware) {
   proto::Results run = RunOf({Made("relu/a/f32/8")});
   folder.Write("a.json", ResultsJson(run));

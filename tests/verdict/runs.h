@@ -7,7 +7,8 @@
 
 #include "runner/base/text.h"
 #include "runner/proto/result.pb.h"
-#include "runner/verdict/apply.h"
+#include "runner/verdict/baseline_rules.h"
+#include "runner/verdict/findings.h"
 #include "tests/support/facts.h"
 
 namespace assay::test {
@@ -17,11 +18,13 @@ inline proto::Result Made(const std::string& id, proto::Verdict verdict = proto:
                           proto::Cause cause = proto::NONE) {
   proto::Result result = Named(id);
   result.set_device("cpu");
-  result.set_verdict(verdict);
-  result.set_cause(cause);
-  result.set_fails_run(verdict != proto::PASS && verdict != proto::SKIP && verdict != proto::XFAIL);
-  result.mutable_accuracy()->set_verdict(verdict);
-  result.mutable_accuracy()->set_cause(cause);
+  result.mutable_accuracy();
+  Combine(result);
+  if (verdict == proto::PASS) return result;
+  AddFinding(
+      MakeFinding(verdict == proto::REGRESSION ? proto::Finding::GOLDEN : proto::Finding::CHECK,
+                  verdict, cause, ""),
+      result);
   return result;
 }
 
@@ -32,11 +35,13 @@ inline proto::Result Timed(proto::Result result, double ratio) {
   timing.set_ratio(ratio);
   timing.set_ratio_low(0.99 * ratio);
   timing.set_ratio_high(1.01 * ratio);
-  timing.set_verdict(ratio > 1.05 ? proto::REGRESSION : proto::PASS);
-  timing.set_cause(ratio > 1.05 ? proto::SLOWER : proto::NONE);
   timing.mutable_against()->set_method(proto::Against::PAIRED);
   timing.mutable_against()->set_median_ns(1000);
   timing.mutable_against()->set_faster(ratio < 0.95);
+  Combine(result);
+  if (ratio > 1.05)
+    AddFinding(MakeFinding(proto::Finding::BASELINE_TIME, proto::REGRESSION, proto::SLOWER, ""),
+               result);
   return result;
 }
 

@@ -3,7 +3,7 @@
 
 #include "runner/report/summary.h"
 #include "runner/report/wording.h"
-#include "runner/verdict/standing.h"
+#include "runner/verdict/baseline_rules.h"
 #include "tests/verdict/runs.h"
 
 namespace assay::test {
@@ -19,8 +19,8 @@ std::string Sorted(const std::vector<proto::Result>& old, const std::vector<prot
                    const BaselineRules& rules = {}) {
   const proto::Results run = Compared(old, now, rules);
   std::string text;
-  for (const Finding& finding : Comparison(run).findings) {
-    text += (text.empty() ? "" : ", ") + ChangeName(finding.change);
+  for (const TestChange& item : Comparison(run).changes) {
+    text += (text.empty() ? "" : ", ") + ChangeName(item.change);
   }
   return text + (!now.empty() && run.results(0).fails_run() ? "!" : "");
 }
@@ -82,6 +82,41 @@ TEST(Sorting, AKnownFailureHidesNoNewOne) {
   EXPECT_EQ(Sorted({unchecked}, {unchecked}, {.same_references = true}), "newly broken!");
 }
 
+proto::Result With(proto::Result result, proto::Finding::Source source, proto::Verdict verdict,
+                   proto::Cause cause) {
+  AddFinding(MakeFinding(source, verdict, cause, proto::Finding::Source_Name(source)), result);
+  return result;
+}
+
+TEST(Sorting, EachFindingNeedsItsOwnExcuse) {
+  const auto missing = [](proto::Result result, proto::Finding::Source gate) {
+    return With(std::move(result), gate, proto::REGRESSION, proto::SLOWER);
+  };
+  const proto::Result over_limit = missing(Timed(Made(kId), 1), proto::Finding::TIME_LIMIT);
+  EXPECT_EQ(Sorted({over_limit}, {over_limit}), "already failing before");
+  EXPECT_EQ(Sorted({over_limit}, {missing(over_limit, proto::Finding::OTHER_KERNEL)}), "slower!");
+
+  const proto::Result grew = Made(kId, proto::REGRESSION, proto::ERROR_GREW);
+  const proto::Results run = Compared({grew}, {missing(grew, proto::Finding::TIME_LIMIT)});
+  EXPECT_TRUE(run.results(0).fails_run());
+  EXPECT_FALSE(run.results(0).failed_before());
+  EXPECT_EQ(run.results(0).cause(), proto::SLOWER);
+}
+
+TEST(Sorting, ForgettingABaselineKeepsEveryOtherFinding) {
+  for (const auto source :
+       {proto::Finding::TIME_LIMIT, proto::Finding::OTHER_KERNEL, proto::Finding::PLAUSIBILITY}) {
+    for (const proto::Verdict verdict : {proto::REGRESSION, proto::INCONCLUSIVE}) {
+      const proto::Cause cause = verdict == proto::REGRESSION ? proto::SLOWER : proto::NOISY;
+      proto::Results run =
+          Compared({Made(kId)}, {With(Timed(Made(kId), 2), source, verdict, cause)});
+      ForgetBaseline(run);
+      EXPECT_EQ(run.results(0).verdict(), verdict);
+      EXPECT_EQ(run.results(0).message(), proto::Finding::Source_Name(source));
+    }
+  }
+}
+
 TEST(Sorting, FasterButLessAccurateIsBoth) {
   const proto::Result old = WithLevel(Made(kId), 0.4);
   proto::Result now = Timed(WithLevel(Made(kId), 9), 0.5);
@@ -129,8 +164,8 @@ TEST(Sorting, PutsTheWorstFirstAndCountsTheRest) {
        Made("d/k/f32/1", proto::FAIL, proto::CRASH), Timed(Made("e/k/f32/1"), 1)});
   const Comparison comparison(run);
   std::vector<std::string> order;
-  order.reserve(comparison.findings.size());
-  for (const Finding& finding : comparison.findings) order.push_back(finding.test().op());
+  order.reserve(comparison.changes.size());
+  for (const TestChange& item : comparison.changes) order.push_back(item.test().op());
   EXPECT_THAT(order, ElementsAre("d", "c", "b", "a"));
   const std::string text = ComparisonText(comparison, Style());
   EXPECT_THAT(text, HasSubstr("c/k/f32/1  1.00 µs  →  3.00 µs  3.000×  (2.970 to 3.030)"));
@@ -168,7 +203,7 @@ TEST(Sorting, PairsEachKindOfHardwareWithItself) {
 TEST(Sorting, AnInterruptedRunRemovesNothing) {
   proto::Results run = Compared({Made(kId), Made("b/k/f32/1")}, {Made(kId)});
   run.set_incomplete(true);
-  EXPECT_TRUE(Comparison(run).findings.empty());
+  EXPECT_TRUE(Comparison(run).changes.empty());
 }
 
 TEST(Fingerprint, FollowsTheFindingsAndNotTheMeasurements) {

@@ -39,4 +39,15 @@ Reading Read(const std::vector<double>& observations, Band band, const Bounds& b
   return reading;
 }
 
+Reading ReadAgainstLimit(const std::vector<double>& typical_ns,
+                         const std::vector<double>& fastest_ns, double most_ns,
+                         const Bounds& bounds) {
+  Reading reading = {Median(typical_ns), bounds.run.Of(typical_ns)};
+  if (!reading.interval) return reading;
+  reading.interval->low = bounds.run.Of(fastest_ns).value_or(Interval{}).low;
+  reading.decision = Decide(*reading.interval, {most_ns, most_ns});
+  reading.settled = reading.decision != Decision::kUndecided;
+  return reading;
+}
+
 }  // namespace assay

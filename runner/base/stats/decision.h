@@ -48,6 +48,15 @@ struct Reading {
 // `observations` is not empty.
 Reading Read(const std::vector<double>& observations, Band band, const Bounds& bounds);
 
+// For ratios of a kernel's time over that of one which it must beat `at_least` times.
+inline Band SpeedupBand(double at_least) { return {1 / at_least, 1 / at_least}; }
+
+// Noise only adds time, so a limit is broken when even the fastest samples are over it, and met
+// when the typical ones are under it. A fastest time of zero is unknown.
+Reading ReadAgainstLimit(const std::vector<double>& typical_ns,
+                         const std::vector<double>& fastest_ns, double most_ns,
+                         const Bounds& bounds);
+
 }  // namespace assay
 
 #endif  // ASSAY_RUNNER_BASE_STATS_DECISION_H_

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "runner/base/stats/median.h"
 
@@ -21,6 +22,18 @@ void AddNotes(const proto::TimeFacts& from, proto::TimeFacts& to) {
   }
 }
 
+// A result file keeps this many, evenly chosen.
+constexpr int kMostKeptSamples = 100;
+
+proto::Times Summarise(const google::protobuf::RepeatedField<double>& samples) {
+  proto::Times times;
+  times.set_median_ns(Median({samples.begin(), samples.end()}));
+  times.set_mean_ns(std::accumulate(samples.begin(), samples.end(), 0.0) / samples.size());
+  times.set_min_ns(std::ranges::min(samples));
+  times.set_max_ns(std::ranges::max(samples));
+  return times;
+}
+
 }  // namespace
 
 proto::Batch MatchBatch(proto::Batch own, const proto::Batch& other) {
@@ -33,7 +46,7 @@ proto::Batch MatchBatch(proto::Batch own, const proto::Batch& other) {
   return own;
 }
 
-Rounds PlanRounds(const std::vector<const proto::TimeFacts*>& ready, size_t pairs_so_far) {
+Rounds PlanRoundsInWorkers(const std::vector<const proto::TimeFacts*>& ready, size_t pairs_so_far) {
   double sample_ns = 0;
   bool private_memory = false;
   for (const proto::TimeFacts* facts : ready) {
@@ -64,9 +77,8 @@ double RatioOfTurns(const std::vector<proto::TimeFacts>& mine,
   return std::exp(Median(clean.size() >= kLeastClean ? clean : all));
 }
 
-void AddProcess(const proto::TimeFacts& ready, const std::vector<proto::TimeFacts>& turns,
-                Side& side) {
-  proto::TimeFacts& facts = side.facts;
+void Samples::AddProcess(const proto::TimeFacts& ready,
+                         const std::vector<proto::TimeFacts>& turns) {
   *facts.mutable_batch() = ready.batch();
   facts.set_launch_ns(ready.launch_ns());
   facts.set_cache(ready.cache());
@@ -84,8 +96,25 @@ void AddProcess(const proto::TimeFacts& ready, const std::vector<proto::TimeFact
     facts.mutable_device_ns()->MergeFrom(turn.device_ns());
     facts.mutable_wall_ns()->MergeFrom(turn.wall_ns());
   }
-  side.process_ns.push_back(Median(samples));
-  side.fastest_ns.push_back(clean > 0 ? std::ranges::min(samples) : 0);
+  process_ns.push_back(Median(samples));
+  fastest_ns.push_back(clean > 0 ? std::ranges::min(samples) : 0);
+}
+
+void RecordSamples(const proto::TimeFacts& facts, proto::Timing& timing) {
+  const proto::Times device = Summarise(facts.device_ns());
+  timing.set_median_ns(device.median_ns());
+  timing.set_mean_ns(device.mean_ns());
+  timing.set_min_ns(device.min_ns());
+  timing.set_max_ns(device.max_ns());
+  *timing.mutable_wall() = Summarise(facts.wall_ns());
+  const int count = facts.device_ns_size();
+  const int kept = std::min(count, kMostKeptSamples);
+  for (int i = 0; i < kept; ++i) timing.add_samples_ns(facts.device_ns(i * count / kept));
+  timing.set_cache(facts.cache());
+  timing.set_graph(facts.graph());
+  timing.set_throttled_samples(facts.throttled_samples());
+  timing.set_calls_per_sample(facts.batch().calls());
+  if (facts.launch_ns() > 0) timing.set_launch_ns(facts.launch_ns());
 }
 
 }  // namespace assay

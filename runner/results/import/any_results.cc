@@ -4,6 +4,7 @@
 
 #include "runner/base/error.h"
 #include "runner/base/files/text_file.h"
+#include "runner/base/install.h"
 #include "runner/base/text.h"
 #include "runner/results/import/readers.h"
 #include "runner/results/result_reader.h"

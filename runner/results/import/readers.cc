@@ -9,6 +9,7 @@
 #include "runner/base/error.h"
 #include "runner/base/stats/median.h"
 #include "runner/base/text.h"
+#include "runner/verdict/findings.h"
 
 namespace assay {
 
@@ -24,7 +25,7 @@ proto::Result& AddTest(proto::Results& results, const std::string& id, const std
   result.set_case_name(case_name);
   result.set_environment(environment);
   result.set_device(results.environments(static_cast<int>(environment)).device());
-  result.set_verdict(proto::PASS);
+  Combine(result);
   return result;
 }
 
@@ -32,17 +33,14 @@ void SetFailed(proto::Result& result, const std::string& error) {
   std::string words = Lower(error);
   std::erase_if(words, [](char c) { return c == ' ' || c == '_'; });
   const auto has = [&](const char* word) { return words.find(word) != std::string::npos; };
-  result.set_verdict(proto::FAIL);
-  result.set_fails_run(true);
-  result.set_message(error);
-  result.set_cause(proto::KERNEL_ERROR);
-  if (has("outofmemory") || words == "oom") result.set_cause(proto::OUT_OF_MEMORY);
-  if (has("timeout") || has("timedout")) result.set_cause(proto::TIMEOUT);
+  proto::Cause cause = proto::KERNEL_ERROR;
+  if (has("outofmemory") || words == "oom") cause = proto::OUT_OF_MEMORY;
+  if (has("timeout") || has("timedout")) cause = proto::TIMEOUT;
+  AddFinding(MakeFinding(proto::Finding::OTHER_TOOL, proto::FAIL, cause, error), result);
 }
 
 void SetSkipped(proto::Result& result, const std::string& reason) {
-  result.set_verdict(proto::SKIP);
-  result.set_message(reason);
+  AddFinding(MakeFinding(proto::Finding::OTHER_TOOL, proto::SKIP, proto::NONE, reason), result);
 }
 
 void SetTime(proto::Result& result, double ns) {
@@ -51,8 +49,8 @@ void SetTime(proto::Result& result, double ns) {
         fmt::format("expected a positive time for `{}`, found {} ns", result.id(), ns));
   }
   if (ns == 0) return SetSkipped(result, "a time of zero");
-  result.mutable_timing()->set_verdict(proto::PASS);
   result.mutable_timing()->set_median_ns(ns);
+  Combine(result);
 }
 
 void SetSamples(proto::Result& result, std::vector<double> samples_ns) {

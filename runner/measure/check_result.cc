@@ -1,0 +1,110 @@
+#include "runner/measure/check_result.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "runner/plan/registration.h"
+#include "runner/worker/accuracy/compare.h"
+
+namespace assay {
+namespace {
+
+std::string Times(double ratio) {
+  return ratio < 100   ? fmt::format("{:.3g}×", ratio)
+         : ratio < 1e6 ? fmt::format("{:.0f}×", ratio)
+                       : fmt::format("{:.2g}×", ratio);
+}
+
+std::string DescribeWorst(const proto::OutputAccuracy& output) {
+  const proto::Element& worst = output.worst();
+  const std::string place =
+      fmt::format("worst at [{}]: got {:.9g}", fmt::join(worst.position(), ", "),
+                  std::isnan(worst.got()) ? NAN : worst.got());
+  if (std::isinf(worst.limit())) return place + " in a row that the reference did not compute";
+  return fmt::format(
+      "{}, expected {:.9g}, limit {:.3g}{}", place, worst.expected(), worst.limit(),
+      std::isfinite(output.error()) ? " (error " + Times(output.error()) + " the limit)" : "");
+}
+
+std::string DescribeMismatch(const proto::OutputAccuracy& output) {
+  std::string what;
+  if (output.wrong() > 0) {
+    what = fmt::format("{}{:.0f} of {:.0f} elements {} wrong",
+                       output.checked() < output.elements() ? "at least " : "", output.wrong(),
+                       output.elements(), output.wrong() == 1 ? "is" : "are");
+  } else {
+    const double worst = WorstRatio(output);
+    const char* statistic = worst == output.bias_ratio() ? "mean signed error" : "RMS error";
+    what = fmt::format(
+        "{}{} is {} what its arithmetic explains, though no single element is beyond its limit",
+        worst == output.row_rms_ratio() ? "one row's " : "the ", statistic, Times(worst));
+  }
+  std::string message = fmt::format("{}: {}; {}", output.name(), what, DescribeWorst(output));
+  if (!output.pattern().empty()) message += "; " + output.pattern();
+  // Poison differs between runs by design.
+  if (output.differing() > 0 && !output.may_differ() && !std::isnan(output.worst().got()))
+    message += fmt::format("; runs disagree, and this is run {}", output.run());
+  return message;
+}
+
+}  // namespace
+
+void EndCheck(proto::Cause cause, const std::string& message, const std::string& output) {
+  CheckEnded ended;
+  ended.fault.set_cause(cause);
+  ended.fault.set_message(message);
+  ended.fault.set_output(output);
+  throw CheckEnded(ended);
+}
+
+CheckResult Faulted(const proto::Fault& fault) {
+  CheckResult check = {{}, {}, fault.output()};
+  SetCause(fault.cause(), fault.message(), check.accuracy);
+  return check;
+}
+
+void SetCause(proto::Cause cause, const std::string& message, proto::Accuracy& accuracy) {
+  accuracy.set_measured_cause(cause == proto::NONE ? proto::CRASH : cause);
+  accuracy.set_message(message);
+}
+
+void SetCauseFromOutputs(proto::Accuracy& accuracy) {
+  for (const proto::OutputAccuracy& output : accuracy.outputs()) {
+    if (!(WorstRatio(output) <= 1))
+      return SetCause(proto::MISMATCH, DescribeMismatch(output), accuracy);
+  }
+  for (const proto::OutputAccuracy& output : accuracy.outputs()) {
+    if (output.differing() == 0 || output.may_differ()) continue;
+    return SetCause(
+        proto::NONDETERMINISTIC,
+        fmt::format(
+            "{}: {:.0f} of {:.0f} elements differ between runs on the same input, by up to {:.3g}; "
+            "every run is within its limits",
+            output.name(), output.differing(), output.elements(), output.max_difference()),
+        accuracy);
+  }
+}
+
+bool HasEmptyOutputs(const proto::Accuracy& accuracy) {
+  const auto& outputs = accuracy.outputs();
+  return !outputs.empty() && std::all_of(outputs.begin(), outputs.end(),
+                                         [](const auto& output) { return output.elements() == 0; });
+}
+
+void RecordCheck(CheckResult check, proto::Result& result) {
+  if (!DidNotRun(check.cause())) result.set_output(check.output);
+  *result.mutable_accuracy() = std::move(check.accuracy);
+  if (!check.run.has_traits()) return;
+  result.set_config(check.run.config());
+  RecordTraits(check.run.traits(), result);
+}
+
+void RecordTraits(const proto::Traits& traits, proto::Result& result) {
+  const std::vector<std::string> loose = LooseTraits(traits);
+  result.mutable_loose_traits()->Assign(loose.begin(), loose.end());
+}
+
+}  // namespace assay

@@ -1,0 +1,26 @@
+// Runs a shell command once, and times it.
+#ifndef ASSAY_RUNNER_MEASURE_SHELL_RUN_H_
+#define ASSAY_RUNNER_MEASURE_SHELL_RUN_H_
+
+#include <atomic>
+#include <string>
+
+#include "runner/proto/result.pb.h"
+
+namespace assay {
+
+struct ShellRun {
+  double wall_ns = 0;
+  std::string output;  // The end of its standard output and error.
+  proto::Cause cause = proto::NONE;
+  std::string failure;  // Such as "exited with status 3".
+};
+
+// Whatever the command leaves running in its process group is killed, so that it cannot slow the
+// next one. Zero `timeout_seconds` is no limit. Throws Interrupted.
+ShellRun RunInShell(const std::string& command, double timeout_seconds,
+                    const std::atomic<bool>* stop);
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_MEASURE_SHELL_RUN_H_

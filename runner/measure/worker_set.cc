@@ -1,0 +1,232 @@
+#include "runner/measure/worker_set.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <filesystem>
+
+#include "runner/base/dtype.h"
+#include "runner/base/error.h"
+#include "runner/base/machine.h"
+#include "runner/base/text.h"
+#include "runner/device/device_kind.h"
+#include "runner/worker/ipc/parent/process.h"
+
+namespace assay {
+namespace {
+
+bool HarmsNoWorker(proto::Cause cause) {
+  return cause == proto::MISMATCH || cause == proto::WRONG_STREAM || cause == proto::INPUT_MODIFIED;
+}
+
+bool HasIndices(const proto::Problem& problem) {
+  return std::ranges::any_of(problem.dtypes(),
+                             [](const std::string& dtype) { return !GetDType(dtype).floating(); });
+}
+
+}  // namespace
+
+WorkerSet::WorkerSet(const Options& options, int peers, std::string gpu)
+    : options_(options), gpu_(std::move(gpu)), memory_share_(UsableMemoryBytes() / (2 * peers)) {}
+
+// Long enough for the plainest loop on a busy machine.
+ResourceLimits WorkerSet::DefaultLimits(double flops, double bytes, double calls) const {
+  return {30 + calls * (flops / 5e7 + bytes / 2e7), std::max(memory_share_, 1e9 + 2 * bytes),
+          options_.stop};
+}
+
+ResourceLimits WorkerSet::LimitsFor(double flops, double bytes, double calls) const {
+  ResourceLimits limits = DefaultLimits(flops, bytes, calls);
+  if (options_.timeout_seconds > 0)
+    limits.seconds = options_.timeout_seconds * std::max(calls / 2, 1.0);
+  if (options_.memory_limit_bytes > 0) limits.bytes = options_.memory_limit_bytes;
+  return limits;
+}
+
+std::unique_ptr<LoadedWorker> WorkerSet::Start(const Source& source, const Exchange& exchange,
+                                               bool on_gpu) {
+  Source launched = source;
+  if (!gpu_.empty())
+    launched.command.environment.push_back(GpuKindFor(options_.device).ShowOnly(gpu_));
+  // Idle OpenMP threads that spin would starve the other sets.
+  launched.command.environment.emplace_back("OMP_WAIT_POLICY=passive");
+  if (on_gpu) {
+    std::vector<std::string>& words = launched.command.arguments;
+    words.insert(words.begin(), options_.sanitizer.begin(), options_.sanitizer.end());
+  }
+  // Timed workers must not share one layout of memory, and a sanitizer starts its own program.
+  if (source.python && (!on_gpu || options_.sanitizer.empty())) {
+    std::shared_ptr<ForkServer>& server = servers_[&source];
+    if (server == nullptr)
+      server =
+          std::make_shared<ForkServer>(launched.command, source.WarmUpSeconds(), options_.stop);
+    launched.command.server = server;
+  }
+  return std::make_unique<LoadedWorker>(launched, exchange, options_);
+}
+
+proto::Reply WorkerSet::Call(PluginWorker& own, const Source& source, const proto::Request& request,
+                             const ResourceLimits& limits) {
+  proto::Reply reply;
+  try {
+    if (own.worker == nullptr) own.worker = Start(source, exchange_, own.on_gpu);
+  } catch (const InputError& error) {
+    reply.mutable_fault()->set_cause(proto::CRASH);
+    reply.mutable_fault()->set_message(error.what());
+    return reply;
+  }
+  reply = own.worker->Call(request, limits);
+  if (!own.worker->alive()) own.worker.reset();
+  return reply;
+}
+
+proto::Reply WorkerSet::CallReference(const proto::Request& request) {
+  const Source& source = *std::get<KernelCase>(solved_->content).op->source;
+  ResourceLimits limits = DefaultLimits(problem_.instance().flops(), solved_->bytes, 20);
+  if (options_.timeout_seconds > 0 && !source.built_in) limits.seconds = options_.timeout_seconds;
+  proto::Reply reply = Call(references_[&source], source, request, limits);
+  if (!reply.has_fault()) return reply;
+  proto::Fault& fault = *reply.mutable_fault();
+  if (fault.cause() == proto::NONE) throw InputError(fault.message());
+  if (fault.cause() != proto::OUT_OF_MEMORY) fault.set_cause(proto::REFERENCE_ERROR);
+  fault.set_message("the op's reference " + fault.message());
+  // Whatever it did to its worker must not reach the next case.
+  references_.erase(&source);
+  solution_ = reply;
+  return reply;
+}
+
+void WorkerSet::Solve(const Job& job) {
+  if (solved_ == &job) return;
+  solved_ = &job;
+  problem_ = job.Problem();
+  proto::Request request;
+  *request.mutable_solve()->mutable_problem() = problem_;
+  request.mutable_solve()->set_seed(options_.seed);
+  request.mutable_solve()->set_check_all(options_.check_all);
+  solution_ = CallReference(request);
+}
+
+void WorkerSet::MakeInputs(const Job& job) {
+  solved_ = nullptr;
+  Solve(job);
+  if (solution_.has_fault()) EndCheck(solution_.fault().cause(), solution_.fault().message());
+}
+
+CheckResult WorkerSet::Measure(const Attempt& attempt, const proto::Request& request) {
+  if (solution_.has_fault()) return Faulted(solution_.fault());
+  const Source& source = *attempt.test->implementation->source;
+  PluginWorker& own = WorkerOf(*attempt.test);
+  if (KindOf(attempt.test->implementation->device).is_gpu) {
+    // So far it may have been a worker for the plugin's CPU kernels.
+    if (!own.on_gpu && !options_.sanitizer.empty()) own = {};
+    own.on_gpu = true;
+  }
+  for (auto& [key, other] : kernels_) {
+    if (attempt.exclusive && other.on_gpu && &other != &own) other = {};
+  }
+  const proto::Reply ran =
+      Call(own, source, request,
+           LimitsFor(problem_.instance().flops(), attempt.job->bytes, request.run().runs()));
+  if (ran.has_fault()) return Faulted(ran.fault());
+  CheckResult check = Compare(attempt, ran.run());
+  if (check.cause() != proto::NONE && !solution_.has_fault())
+    check.output = Printable(own.worker->output());
+  return check;
+}
+
+CheckResult WorkerSet::Compare(const Attempt& attempt, const proto::RunFacts& run) {
+  Solve(*attempt.job);
+  if (solution_.has_fault()) return Faulted(solution_.fault());
+  proto::Request compare;
+  *compare.mutable_compare()->mutable_traits() = run.traits();
+  *compare.mutable_compare()->mutable_tolerance() = attempt.tolerance;
+  *compare.mutable_compare()->mutable_runs() = run.slots();
+  if (!options_.dump_folder.empty()) {
+    compare.mutable_compare()->set_dump_folder(std::filesystem::absolute(options_.dump_folder) /
+                                               attempt.test->id);
+    compare.mutable_compare()->set_always_dump(std::ranges::count(options_.keep, attempt.test->id) >
+                                               0);
+  }
+  proto::Reply compared = CallReference(compare);
+  if (compared.has_fault()) return Faulted(compared.fault());
+
+  CheckResult check = {std::move(*compared.mutable_accuracy()), run, ""};
+  *check.accuracy.mutable_reference() = solution_.digest();
+  check.accuracy.set_runs(check.run.runs());
+  SetCauseFromOutputs(check.accuracy);
+  return check;
+}
+
+CheckResult WorkerSet::Repeat(const Attempt& attempt, bool idle_device) {
+  proto::Request request;
+  *request.mutable_run()->mutable_problem() = problem_;
+  *request.mutable_run()->mutable_variant() = attempt.test->variant;
+  request.mutable_run()->set_kernel(KernelOf(*attempt.test).index);
+  request.mutable_run()->set_idle_device(idle_device);
+  // A kernel whose runs all differ may need several requests.
+  for (uint32_t done = 0;;) {
+    request.mutable_run()->set_runs(std::max(options_.repeat - done, 2U));
+    CheckResult check = Measure(attempt, request);
+    done += check.accuracy.runs();
+    check.accuracy.set_runs(done);
+    if (done >= options_.repeat || check.cause() != proto::NONE) return check;
+  }
+}
+
+// Work on another stream that only reads too early computes on markers, and looks like any wrong
+// answer, or where the markers are indices like a bad address. It is right on an idle device.
+void WorkerSet::TellStreamFaults(const Attempt& attempt, CheckResult& failure) {
+  // A race that shows by chance fits this at most once in 256 times, and a cycle of calls does not.
+  constexpr std::array kIdle = {true, true, false, true, false, false, false, true};
+  const proto::Cause cause = failure.cause();
+  if (cause != proto::MISMATCH && (cause != proto::DEVICE_ERROR || !HasIndices(problem_))) return;
+  if (cause == proto::DEVICE_ERROR) Discard(*attempt.test);
+  for (const bool idle_device : kIdle) {
+    const CheckResult again = Repeat(attempt, idle_device);
+    if (again.failed() && !HarmsNoWorker(again.cause())) Discard(*attempt.test);
+    if (again.failed() == idle_device) return;
+  }
+  failure.accuracy.clear_outputs();
+  SetCause(proto::WRONG_STREAM, KindOf(attempt.test->implementation->device).wrong_stream_message,
+           failure.accuracy);
+}
+
+CheckResult WorkerSet::Check(const Attempt& attempt, std::vector<Attempt>* earlier) {
+  Solve(*attempt.job);
+  CheckResult check = Repeat(attempt, /*idle_device=*/false);
+  PluginWorker& own = WorkerOf(*attempt.test);
+  if (!check.failed()) {
+    own.history.emplace_back(attempt).failed = false;
+    return check;
+  }
+  if (solution_.has_fault()) return check;
+
+  const std::pair fault(attempt.test->implementation, check.cause());
+  const bool on_gpu = KindOf(attempt.test->implementation->device).is_gpu;
+  if (on_gpu && HarmsNoWorker(fault.second) && own.history.empty()) confirmed_.insert(fault);
+  const bool confirmed = confirmed_.contains(fault);
+  if (!confirmed && earlier != nullptr) *earlier = own.history;
+  if (on_gpu && (confirmed || own.history.empty())) TellStreamFaults(attempt, check);
+  if (confirmed && own.worker != nullptr) {
+    own.history.emplace_back(attempt).failed = true;
+  } else {
+    Discard(*attempt.test);
+  }
+  return check;
+}
+
+WorkerSet::PluginWorker& WorkerSet::WorkerOf(const Test& test) {
+  return kernels_[test.implementation->source];
+}
+
+void WorkerSet::Discard(const Test& test) { WorkerOf(test) = {}; }
+
+void WorkerSet::Reset() {
+  kernels_.clear();
+  references_.clear();
+  exchange_.Release();
+  solved_ = nullptr;
+}
+
+}  // namespace assay

@@ -1,0 +1,48 @@
+#include "runner/plan/repro.h"
+
+#include <fmt/core.h>
+
+#include "runner/base/text.h"
+#include "runner/device/device_kind.h"
+
+namespace assay {
+namespace {
+
+// `other_kernels` keeps the gates that do not involve the baseline.
+std::string SpeedFlagWords(const Options& options, bool other_kernels) {
+  const SpeedOptions& speed = options.speed;
+  std::string words;
+  for (const std::string& old : speed.baselines) words += " --baseline " + ShellQuote(old);
+  if (speed.threshold_given) words += fmt::format(" --threshold {}", speed.threshold_percent);
+  if (other_kernels && !speed.relative_to.empty())
+    words += " --relative-to " + ShellQuote(speed.relative_to);
+  if (other_kernels && speed.min_speedup > 0)
+    words += fmt::format(" --min-speedup {}", speed.min_speedup);
+  if (speed.budget_seconds > 0) words += fmt::format(" --time-budget {}", speed.budget_seconds);
+  if (options.policy.fail_inconclusive) words += " --fail-inconclusive";
+  if (speed.fail_on_counters) words += " --fail-on-counters";
+  return words;
+}
+
+}  // namespace
+
+std::string ReproCommand(const Options& options, const Repro& repro) {
+  if (options.repro.empty()) return "";
+  std::string command = options.repro + repro.flags;
+  if (repro.mode == Repro::kCommands)
+    return command + SpeedFlagWords(options, true) + " -- " + ShellQuote(repro.new_command);
+
+  command += repro.mode == Repro::kPerformance ? " --performance" + SpeedFlagWords(options, true)
+                                               : " --accuracy";
+  const Implementation& last = *repro.tests.back()->implementation;
+  command += last.flags;
+  if (!KindOf(last.device).is_cpu || !options.device.empty())
+    command += " --device " + ShellQuote(last.device);
+  if (last.traits.uses_cudnn()) command += " " + GpuKindFor(last.device).library_flag;
+  if (repro.tests.size() > 1) command += " -j 1";
+  for (const Test* test : repro.tests) command += " -k " + ShellQuote(test->id);
+  if (repro.mode == Repro::kAgainstBaseline) command += SpeedFlagWords(options, false);
+  return command;
+}
+
+}  // namespace assay

@@ -1,0 +1,54 @@
+#include "runner/results/run.h"
+
+#include <fmt/core.h>
+
+#include <chrono>
+#include <memory>
+
+#include "runner/measure/measure.h"
+#include "runner/measure/timing/comparands.h"
+#include "runner/plan/baseline.h"
+#include "runner/plan/old_build.h"
+#include "runner/results/result_reader.h"
+#include "runner/verdict/judge.h"
+
+namespace assay {
+namespace {
+
+// A damaged golden file must be found before any test runs.
+void LoadGoldens(const Plan& plan, const Policy& policy) {
+  if (policy.goldens() == nullptr) return;
+  for (const Job& job : plan.jobs) {
+    for (const Test& test : job.tests)
+      policy.goldens()->Load(test.id, plan.environments[test.environment]);
+  }
+}
+
+std::unique_ptr<Baseline> LoadBaseline(const Plan& plan, const Options& options) {
+  const std::vector<std::string>& named = options.speed.baselines;
+  if (named.empty()) return nullptr;
+  try {
+    const bool stored = named.size() == 1 && IsResultFile(named[0]);
+    return std::make_unique<Baseline>(plan, options,
+                                      stored ? std::optional(ReadResults(named[0])) : std::nullopt);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("--baseline: {}", error.what()));
+  }
+}
+
+}  // namespace
+
+proto::Results Run(const Plan& plan, const Options& options, const Policy& policy,
+                   Progress& progress) {
+  const auto start = std::chrono::steady_clock::now();
+  LoadGoldens(plan, policy);
+  CheckRelativeTo(plan, options);
+  const std::unique_ptr<Baseline> baseline = LoadBaseline(plan, options);
+  const RunContext run = {plan, options, policy, progress};
+  proto::Results results = Judge(Measure(run, baseline.get()), run, baseline.get());
+  results.set_seconds(
+      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  return results;
+}
+
+}  // namespace assay

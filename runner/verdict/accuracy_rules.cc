@@ -1,0 +1,130 @@
+#include "runner/verdict/accuracy_rules.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "runner/base/causes.h"
+#include "runner/measure/check_result.h"
+#include "runner/verdict/findings.h"
+
+namespace assay {
+namespace {
+
+proto::Verdict VerdictOfCheck(proto::Cause cause) {
+  if (cause == proto::NONE) return proto::PASS;
+  if (cause == proto::NONDETERMINISTIC) return proto::FLAKY;
+  return DidNotRun(cause) ? proto::SKIP : proto::FAIL;
+}
+
+void JudgeCheck(const Listing& listing, proto::Result& result) {
+  const proto::Accuracy& accuracy = result.accuracy();
+  const proto::Cause cause = accuracy.measured_cause();
+  if (cause == proto::NONE) return;
+  proto::Finding finding =
+      MakeFinding(proto::Finding::CHECK, VerdictOfCheck(cause), cause, accuracy.message());
+  if (finding.fails_run() && listing.Expects(cause)) {
+    const Entry& entry = WentWrong(cause) ? *listing.xfail : *listing.flaky;
+    if (WentWrong(cause)) finding.set_verdict(proto::XFAIL);
+    finding.set_fails_run(false);
+    result.add_notes(fmt::format("{}: {}", entry.Name(), entry.fields.reason()));
+  } else if (WentWrong(cause) && listing.xfail != nullptr) {
+    result.add_notes(
+        fmt::format("{} does not cover {}", listing.xfail->Name(), proto::Cause_Name(cause)));
+  }
+  AddFinding(std::move(finding), result);
+}
+
+// Bits that differ as the kernel has declared are shown, and fail nothing.
+void JudgeDeclaredFlake(proto::Result& result) {
+  if (result.accuracy().measured_cause() != proto::NONE) return;
+  for (const proto::OutputAccuracy& output : result.accuracy().outputs()) {
+    if (!output.may_differ() || output.differing() == 0) continue;
+    proto::Finding finding = MakeFinding(
+        proto::Finding::CHECK, proto::FLAKY, proto::NONDETERMINISTIC,
+        fmt::format("the bits of {} differ between runs, as the kernel declares; every run was "
+                    "within the limits",
+                    output.name()));
+    finding.set_fails_run(false);
+    return AddFinding(std::move(finding), result);
+  }
+}
+
+// NOT_JUDGED for a difference that fails nothing.
+proto::Verdict VerdictOfGolden(const GoldenDifference& difference, const PolicyOptions& options) {
+  if (options.update_goldens || difference.excused) return proto::NOT_JUDGED;
+  switch (difference.cause) {
+    case proto::NO_GOLDEN:
+      return options.require_goldens ? proto::FAIL : proto::NOT_JUDGED;
+    case proto::BITS_CHANGED:
+      return options.bitwise ? proto::REGRESSION : proto::NOT_JUDGED;
+    case proto::ERROR_GREW:
+    case proto::DECLINED:
+      return proto::REGRESSION;
+    default:
+      return proto::FAIL;
+  }
+}
+
+proto::Accuracy::Golden SummariseGolden(const std::vector<GoldenDifference>& differences,
+                                        const proto::Accuracy& accuracy) {
+  if (differences.empty()) {
+    const bool compared = PassedReference(accuracy) && !accuracy.reference().input_hash().empty();
+    return compared ? proto::Accuracy::SAME : proto::Accuracy::NOT_COMPARED;
+  }
+  if (differences[0].cause == proto::NO_GOLDEN) return proto::Accuracy::MISSING;
+  if (differences[0].cause == proto::BITS_CHANGED) return proto::Accuracy::OTHER_BITS;
+  return proto::Accuracy::DIFFERENT;
+}
+
+void JudgeGoldens(const Policy& policy, const Listing& listing,
+                  const proto::Environment& environment, proto::Result& result) {
+  if (policy.goldens() == nullptr) return;
+  const bool same_bits_expected =
+      listing.flaky == nullptr && result.accuracy().measured_cause() == proto::NONE;
+  const std::vector<GoldenDifference> differences =
+      CompareGoldens(*policy.goldens(), environment, result, same_bits_expected);
+  // An update reports for itself what was missing or different.
+  if (!policy.options().update_goldens)
+    result.mutable_accuracy()->set_golden(SummariseGolden(differences, result.accuracy()));
+  for (const GoldenDifference& difference : differences) {
+    const proto::Verdict verdict = VerdictOfGolden(difference, policy.options());
+    if (verdict != proto::NOT_JUDGED) {
+      AddFinding(MakeFinding(proto::Finding::GOLDEN, verdict, difference.cause, difference.message),
+                 result);
+    }
+    // A difference that is not the verdict's cause becomes a note. That a test has no golden yet
+    // is too common to be worth one.
+    if (result.cause() != difference.cause &&
+        (difference.cause != proto::NO_GOLDEN || difference.excused))
+      result.add_notes(difference.message);
+  }
+}
+
+void JudgeUnexpectedPass(const Entry* xfail, proto::Result& result) {
+  if (xfail == nullptr || !xfail->strict() || !WasRight(result.accuracy().measured_cause())) return;
+  // An empty output cannot mismatch, so its pass says nothing about a listed mismatch.
+  if (xfail->Covers(proto::MISMATCH) && HasEmptyOutputs(result.accuracy())) return;
+  AddFinding(
+      MakeFinding(proto::Finding::SKIP_LIST, proto::XPASS, proto::NONE,
+                  fmt::format("passed, but {} lists it as failing ({}); remove or narrow the entry",
+                              xfail->place.Name(), xfail->fields.reason())),
+      result);
+}
+
+}  // namespace
+
+void JudgeAccuracy(const Policy& policy, const proto::Environment& environment,
+                   proto::Result& result) {
+  const Listing listing = policy.Find(result.id(), environment);
+  result.mutable_entries()->Assign(listing.entries.begin(), listing.entries.end());
+  result.mutable_accuracy()->set_measured_verdict(
+      VerdictOfCheck(result.accuracy().measured_cause()));
+  Combine(result);
+  JudgeCheck(listing, result);
+  JudgeDeclaredFlake(result);
+  JudgeGoldens(policy, listing, environment, result);
+  JudgeUnexpectedPass(listing.xfail, result);
+}
+
+}  // namespace assay
