@@ -17,6 +17,7 @@ dependencies:
   - nlohmann_json
   - onnx
   - onednn
+  - utfcpp
   - xxhash
   - zlib
   - python

@@ -10,6 +10,8 @@ set(ASSAY_PROTOBUF_MAPS map_field_inl.h CACHE INTERNAL "")
 if(TARGET absl::base)
   set(ASSAY_PROTOBUF_MAPS map_field.h CACHE INTERNAL "")
 endif()
+# The name of utfcpp's CMake target differs between versions, and it has only headers.
+find_path(ASSAY_UTFCPP_INCLUDE utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
 find_path(ASSAY_XXHASH_INCLUDE xxhash.h REQUIRED)
 find_library(ASSAY_XXHASH_LIBRARY xxhash REQUIRED)
 
@@ -36,7 +38,7 @@ set_target_properties(assay_runner PROPERTIES OUTPUT_NAME assay
                       LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 target_include_directories(assay_runner PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>")
 target_include_directories(assay_runner SYSTEM PUBLIC "$<BUILD_INTERFACE:${generated}>"
-                           PRIVATE "${ASSAY_XXHASH_INCLUDE}")
+                           PRIVATE "${ASSAY_UTFCPP_INCLUDE}" "${ASSAY_XXHASH_INCLUDE}")
 target_link_libraries(assay_runner PUBLIC assay::plugin protobuf::libprotobuf fmt::fmt
                       PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json
                               Threads::Threads "${ASSAY_XXHASH_LIBRARY}" ${CMAKE_DL_LIBS})

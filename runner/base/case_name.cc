@@ -9,6 +9,7 @@
 
 #include "assay/abi.h"
 #include "runner/base/error.h"
+#include "runner/base/glob.h"
 #include "runner/base/hash.h"
 #include "runner/base/problem.h"
 #include "runner/base/text.h"

@@ -14,8 +14,9 @@ uint64_t Hash(std::span<const std::byte> bytes, uint64_t seed = 0);
 inline uint64_t Hash(std::string_view text, uint64_t seed = 0) {
   return Hash(std::as_bytes(std::span(text)), seed);
 }
+// Sixteen hexadecimal digits.
 std::string HashText(uint64_t hash);
-// Empty for a file that cannot be read.
+// The hash of a file's contents as text, or nothing if it cannot be read.
 std::string HashOfFile(const std::string& path);
 
 }  // namespace assay

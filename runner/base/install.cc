@@ -1,11 +1,16 @@
 #include "runner/base/install.h"
 
 #include <dlfcn.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "runner/base/text.h"
 
 namespace assay {
 
 std::filesystem::path LibraryFile() {
-  // Once, as dladdr goes through every symbol.
+  // The answer is kept, because dladdr is slow: it goes through every symbol.
   static const std::filesystem::path file = [] {
     Dl_info library = {};
     dladdr(reinterpret_cast<void*>(&LibraryFile), &library);
@@ -21,5 +26,17 @@ std::filesystem::path PrivateFolder() { return LibraryFile().parent_path() / "as
 std::filesystem::path DataFolder() { return InstallFolder() / "share" / "assay"; }
 
 const char* Version() { return ASSAY_VERSION; }
+
+std::vector<std::filesystem::path> PathFolders() {
+  const char* path = std::getenv("PATH");
+  std::vector<std::string> folders = Split(path != nullptr ? path : "", ':');
+  std::erase(folders, "");
+  return {folders.begin(), folders.end()};
+}
+
+bool IsProgram(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return std::filesystem::is_regular_file(path, ignored) && access(path.c_str(), X_OK) == 0;
+}
 
 }  // namespace assay

@@ -1,9 +1,10 @@
-// Where this copy of assay keeps its parts. All are found from the runner library's own location,
-// so a build folder or a bundle can be moved.
+// Where assay's own parts and other programs are installed. Its own parts are found from the runner
+// library's location, so a build folder or a bundle can be moved.
 #ifndef ASSAY_RUNNER_BASE_INSTALL_H_
 #define ASSAY_RUNNER_BASE_INSTALL_H_
 
 #include <filesystem>
+#include <vector>
 
 namespace assay {
 
@@ -20,6 +21,12 @@ std::filesystem::path PrivateFolder();
 std::filesystem::path DataFolder();
 
 const char* Version();
+
+// The folders of PATH, in order, without empty ones.
+std::vector<std::filesystem::path> PathFolders();
+
+// Whether `path` is a file that this user may run.
+bool IsProgram(const std::filesystem::path& path);
 
 }  // namespace assay
 

@@ -12,8 +12,7 @@
 namespace assay {
 
 int UsableCores() {
-  cpu_set_t allowed;
-  int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+  int cores = static_cast<int>(AllowedCores().size());
   double quota = 0;
   double period = 0;
   if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0) {
@@ -43,6 +42,34 @@ void PreferHugePages(std::span<std::byte> memory) {
   if (memory.size() < skipped + kHugePage) return;
   madvise(memory.data() + skipped, (memory.size() - skipped) / kHugePage * kHugePage,
           MADV_HUGEPAGE);
+}
+
+std::vector<int> AllowedCores() {
+  std::vector<int> cores;
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return cores;
+  for (int core = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &allowed)) cores.push_back(core);
+  }
+  return cores;
+}
+
+std::vector<int> ChooseCores(int count) {
+  std::vector<int> cores = AllowedCores();
+  std::rotate(cores.begin(), std::ranges::lower_bound(cores, sched_getcpu()), cores.end());
+  cores.resize(std::min<size_t>(cores.size(), count));
+  return cores;
+}
+
+Pinned::Pinned(const std::vector<int>& cores) {
+  cpu_set_t wanted = {};
+  for (const int core : cores) CPU_SET(core, &wanted);
+  pinned_ = sched_getaffinity(0, sizeof before_, &before_) == 0 &&
+            sched_setaffinity(0, sizeof wanted, &wanted) == 0;
+}
+
+Pinned::~Pinned() {
+  if (pinned_) sched_setaffinity(0, sizeof before_, &before_);
 }
 
 }  // namespace assay

@@ -3,14 +3,15 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <functional>
+#include <numeric>
+
 #include "runner/base/handles.h"
 
 namespace assay {
 
 int64_t Product(std::span<const int64_t> dims) {
-  int64_t product = 1;
-  for (const int64_t dim : dims) product *= dim;
-  return product;
+  return std::reduce(dims.begin(), dims.end(), int64_t{1}, std::multiplies());
 }
 
 int64_t Elements(const proto::Tensor& tensor) {

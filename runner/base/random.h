@@ -17,23 +17,23 @@ class Random {
   Random Fork(uint64_t stream) const;
 
   uint64_t Bits(uint64_t counter) const;
-  // In [0, bound).
+  // A number from 0 up to, but not including, `bound`.
   int64_t Below(uint64_t counter, int64_t bound) const {
     return static_cast<int64_t>(Bits(counter) % static_cast<uint64_t>(bound));
   }
-  // Bits(first), Bits(first + 1) and so on, faster.
+  // Fills `bits` with Bits(first), Bits(first + 1) and so on, faster than single calls would.
   void Fill(uint64_t first, std::span<uint64_t> bits) const;
 
  private:
   uint64_t key_;
 };
 
-// Of a whole number below 2^52. Unlike a cast, it is vectorised without AVX-512.
+// Converts a whole number below 2^52. Unlike a cast, this is vectorised without AVX-512.
 inline double SmallToDouble(uint64_t whole) {
   return std::bit_cast<double>(whole | std::bit_cast<uint64_t>(0x1p52)) - 0x1p52;
 }
 
-// In (0, 1).
+// Turns random bits into a uniform number between 0 and 1, and never into either of those.
 inline double ToUniform(uint64_t bits) { return (SmallToDouble(bits >> 33U) + 0.5) * 0x1p-31; }
 
 // The sum of three uniform numbers: bell-shaped, with mean 0, deviation about 1, and within ±3.

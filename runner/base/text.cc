@@ -2,9 +2,9 @@
 
 #include <fmt/chrono.h>
 #include <fmt/core.h>
+#include <utf8.h>
 
 #include <algorithm>
-#include <array>
 #include <numeric>
 
 namespace assay {
@@ -24,25 +24,13 @@ size_t EditDistance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
-// The length of the printable character that starts `text`, or zero.
-size_t PrintableLength(std::string_view text) {
-  const auto lead = static_cast<uint8_t>(text[0]);
-  if (lead < 0x80) return (lead >= 0x20 && lead != 0x7F) || lead == '\n' || lead == '\t' ? 1 : 0;
-  if (lead < 0xC2 || lead > 0xF4) return 0;
-  const size_t length = 2 + (lead >= 0xE0 ? 1 : 0) + (lead >= 0xF0 ? 1 : 0);
-  if (text.size() < length) return 0;
-  uint32_t code = lead & (0x7FU >> length);
-  for (size_t i = 1; i < length; ++i) {
-    const auto byte = static_cast<uint8_t>(text[i]);
-    if ((byte & 0xC0U) != 0x80) return 0;
-    code = (code << 6U) | (byte & 0x3FU);
-  }
-  constexpr std::array<uint32_t, 3> kLeast = {0xA0, 0x800, 0x10000};
-  const bool surrogate = code >= 0xD800 && code < 0xE000;
-  // These break a line or turn its direction, and XML forbids the last two.
-  const bool layout = (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069) ||
-                      code == 0xFFFE || code == 0xFFFF;
-  return code >= kLeast[length - 2] && code <= 0x10FFFF && !surrogate && !layout ? length : 0;
+bool IsPrintable(char32_t code) {
+  if (code == '\n' || code == '\t') return true;
+  const bool control = code < 0x20 || (code >= 0x7F && code < 0xA0);
+  // These break a line or turn the direction of the text.
+  const bool layout = (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
+  const bool forbidden_in_xml = code == 0xFFFE || code == 0xFFFF;
+  return !control && !layout && !forbidden_in_xml;
 }
 
 // Three significant digits of a number below 1,000 or so, never with an exponent.
@@ -78,26 +66,14 @@ std::vector<std::string> Split(std::string_view text, char separator) {
   return parts;
 }
 
-bool GlobMatch(std::string_view pattern, std::string_view text) {
-  size_t p = 0;
-  size_t t = 0;
-  size_t after_star = std::string_view::npos;
-  size_t retry = 0;
-  while (t < text.size()) {
-    if (p < pattern.size() && pattern[p] == '*') {
-      after_star = ++p;
-      retry = t;
-    } else if (p < pattern.size() && (pattern[p] == '?' || pattern[p] == text[t])) {
-      ++p;
-      ++t;
-    } else if (after_star != std::string_view::npos) {
-      p = after_star;
-      t = ++retry;
-    } else {
-      return false;
-    }
+std::string ReplaceAll(std::string_view text, std::string_view from, std::string_view to) {
+  std::string replaced;
+  for (size_t at = 0; (at = text.find(from)) != std::string_view::npos;) {
+    replaced.append(text.substr(0, at)).append(to);
+    text.remove_prefix(at + from.size());
   }
-  return pattern.find_first_not_of('*', p) == std::string_view::npos;
+  replaced += text;
+  return replaced;
 }
 
 std::string DidYouMean(std::string_view word, const std::vector<std::string>& words) {
@@ -120,20 +96,32 @@ std::string ShellQuote(std::string_view word) {
   if (!word.empty() && word.find_first_not_of(kPlain) == std::string_view::npos) {
     return std::string(word);
   }
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return quoted + "'";
+  return "'" + ReplaceAll(word, "'", R"('\'')") + "'";
 }
 
 std::string Printable(std::string_view text) {
   std::string printable;
-  while (!text.empty()) {
-    const size_t length = PrintableLength(text);
-    printable += text.substr(0, length);
-    if (length == 0) printable += fmt::format("\\x{:02x}", static_cast<uint8_t>(text[0]));
-    text.remove_prefix(std::max<size_t>(length, 1));
+  const auto escape = [&](char byte) {
+    printable += fmt::format("\\x{:02x}", static_cast<uint8_t>(byte));
+  };
+  for (const char *next = text.data(), *end = next + text.size(); next != end;) {
+    const char* invalid = utf8::find_invalid(next, end);
+    while (next != invalid) {
+      const char* start = next;
+      if (IsPrintable(utf8::unchecked::next(next))) {
+        printable.append(start, next);
+      } else {
+        std::for_each(start, next, escape);
+      }
+    }
+    if (next != end) escape(*next++);
   }
   return printable;
+}
+
+size_t CountCharacters(std::string_view text) {
+  const std::string valid = utf8::replace_invalid(text);
+  return utf8::distance(valid.begin(), valid.end());
 }
 
 std::string Count(int64_t count, std::string_view noun) {

@@ -11,20 +11,22 @@ namespace assay {
 
 std::string Lower(std::string_view text);
 std::string_view Trim(std::string_view text);
-// Keeps empty parts, but empty text has none.
+// Empty parts are kept, so "a,,b" has three. Empty text has none.
 std::vector<std::string> Split(std::string_view text, char separator);
-
-// `*` matches any run of characters, `/` included, and `?` any one.
-bool GlobMatch(std::string_view pattern, std::string_view text);
+// `from` must not be empty.
+std::string ReplaceAll(std::string_view text, std::string_view from, std::string_view to);
 
 // "; did you mean `x`?" for the nearest of `words`, or nothing when none is near.
 std::string DidYouMean(std::string_view word, const std::vector<std::string>& words);
 
-// One word for a POSIX shell.
+// Quotes `word` for a POSIX shell, if it needs that.
 std::string ShellQuote(std::string_view word);
 
-// Valid UTF-8 without control characters, newlines and tabs aside. For text that plugins supply.
+// Makes text from a plugin or a file safe to show. Bytes that are not UTF-8, and control characters
+// other than newlines and tabs, become `\xNN`.
 std::string Printable(std::string_view text);
+// The number of Unicode characters, which is the width of most text in a terminal.
+size_t CountCharacters(std::string_view text);
 
 // "1 test", "2 tests".
 std::string Count(int64_t count, std::string_view noun);

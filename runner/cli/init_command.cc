@@ -13,7 +13,6 @@
 #include "runner/base/files/atomic_file.h"
 #include "runner/base/files/text_file.h"
 #include "runner/base/install.h"
-#include "runner/base/programs.h"
 #include "runner/base/text.h"
 #include "runner/cli/commands.h"
 

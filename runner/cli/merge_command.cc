@@ -9,7 +9,7 @@
 #include "runner/base/text.h"
 #include "runner/cli/commands.h"
 #include "runner/results/merge.h"
-#include "runner/results/result_reader.h"
+#include "runner/results/result_file.h"
 #include "runner/verdict/findings.h"
 
 namespace assay {

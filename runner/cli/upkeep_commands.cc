@@ -10,7 +10,6 @@
 #include "assay/abi.h"
 #include "runner/base/error.h"
 #include "runner/base/files/atomic_file.h"
-#include "runner/base/files/folder_lock.h"
 #include "runner/base/files/text_file.h"
 #include "runner/base/text.h"
 #include "runner/cli/commands.h"
@@ -22,7 +21,7 @@
 #include "runner/policy/golden/golden_update.h"
 #include "runner/policy/skiplist/add.h"
 #include "runner/policy/skiplist/check.h"
-#include "runner/results/result_reader.h"
+#include "runner/results/result_file.h"
 #include "runner/verdict/baseline_rules.h"
 
 namespace assay {

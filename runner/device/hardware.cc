@@ -8,6 +8,7 @@
 #include <array>
 
 #include "runner/base/error.h"
+#include "runner/base/glob.h"
 #include "runner/base/text.h"
 #include "runner/device/hardware_tags.h"
 #include "runner/device/machine_key.h"

@@ -8,7 +8,6 @@
 
 #include "runner/base/error.h"
 #include "runner/base/install.h"
-#include "runner/base/programs.h"
 #include "runner/base/text.h"
 #include "runner/policy/skiplist/skip_lists.h"
 
@@ -31,7 +30,7 @@ std::string DefaultInterpreter() {
 bool HasTorch(std::string names) {
   std::ranges::replace_if(
       names, [](char c) { return c == '*' || c == '+' || c == '='; }, '/');
-  return ("/" + names + "/").find("/torch/") != std::string::npos;
+  return ("/" + Lower(names) + "/").find("/torch/") != std::string::npos;
 }
 
 bool GatesOverTorch(const Options& options) {

@@ -10,14 +10,7 @@
 namespace assay {
 namespace {
 
-// Whether `pattern` can match an id that starts with `prefix`. The rest of an id has no slash.
-bool MayMatch(std::string_view pattern, std::string_view prefix) {
-  for (size_t length = pattern.rfind('/') + 1; length <= pattern.size(); ++length) {
-    if (GlobMatch(pattern.substr(0, length), prefix)) return true;
-  }
-  return false;
-}
-
+// Advice for a pattern that matches no test, or nothing.
 std::string Hint(const std::string& pattern, const Catalogue& catalogue) {
   std::set<std::string> ops;
   std::set<std::string> words;
@@ -40,6 +33,12 @@ std::string Hint(const std::string& pattern, const Catalogue& catalogue) {
 
 }  // namespace
 
+Selection::Selection(const Options& options)
+    : options_(options),
+      keep_(options.keep.begin(), options.keep.end()),
+      drop_(options.drop.begin(), options.drop.end()),
+      used_(keep_.size()) {}
+
 bool Selection::TakesDevice(const std::string& device) const {
   // The simulator is slow, so it runs only when it is named.
   if (options_.device.empty()) return device != "cuda-sim" || options_.every_device;
@@ -59,18 +58,17 @@ bool Selection::MayTake(const KernelEntry& kernel) const {
   if (!options_.only_source.empty() && kernel.source->label != options_.only_source) return false;
   if (options_.keep.empty()) return options_.plugins.empty() || !kernel.source->built_in;
   const std::string prefix = kernel.IdPrefix();
-  return std::ranges::any_of(options_.keep,
-                             [&](const std::string& pattern) { return MayMatch(pattern, prefix); });
+  return std::ranges::any_of(
+      keep_, [&](const TestPattern& pattern) { return pattern.MayMatchCaseOf(prefix); });
 }
 
 bool Selection::Takes(const std::string& id) {
-  bool kept = options_.keep.empty();
-  for (size_t i = 0; i < used_.size(); ++i) {
-    if (GlobMatch(options_.keep[i], id)) used_[i] = kept = true;
+  bool kept = keep_.empty();
+  for (size_t i = 0; i < keep_.size(); ++i) {
+    if (keep_[i].Selects(id)) used_[i] = kept = true;
   }
-  return kept && std::ranges::none_of(options_.drop, [&](const std::string& pattern) {
-           return GlobMatch(pattern, id);
-         });
+  return kept && std::ranges::none_of(
+                     drop_, [&](const TestPattern& pattern) { return pattern.Selects(id); });
 }
 
 std::vector<std::string> Selection::UnusedPatterns() const {

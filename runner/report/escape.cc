@@ -1,6 +1,7 @@
 #include "runner/report/escape.h"
 
 #include <fmt/core.h>
+#include <utf8.h>
 
 #include <algorithm>
 
@@ -9,10 +10,12 @@
 namespace assay {
 namespace {
 
+// Shortens valid UTF-8 to `most` bytes, less the start of a character that would be cut in two.
 std::string Cut(std::string text, size_t most) {
   if (text.size() <= most) return text;
-  while (most > 0 && (static_cast<unsigned char>(text[most]) & 0xC0U) == 0x80) --most;
-  return text.substr(0, most) + "…";
+  text.resize(most);
+  text.erase(utf8::find_invalid(text.begin(), text.end()), text.end());
+  return text + "…";
 }
 
 // Replaces each character of `special` by what `with` gives for it.
@@ -51,7 +54,7 @@ std::string OneLine(std::string_view text, size_t most) {
 std::string WithoutLogCommands(std::string_view text) {
   std::string safe;
   safe.reserve(text.size());
-  // The runner trims any Unicode space, so every character outside ASCII counts as one.
+  // GitHub ignores any Unicode space before a command, so all that is not ASCII counts as blank.
   bool blank = true;
   for (size_t i = 0; i < text.size(); ++i) {
     const char c = text[i];

@@ -11,8 +11,8 @@
 #include "runner/base/files/text_file.h"
 #include "runner/report/escape.h"
 #include "runner/report/formats.h"
-#include "runner/report/json.h"
 #include "runner/report/summary.h"
+#include "runner/results/result_file.h"
 
 namespace assay {
 namespace {

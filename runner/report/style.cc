@@ -6,15 +6,9 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "runner/base/text.h"
+
 namespace assay {
-namespace {
-
-size_t Width(std::string_view text) {
-  return std::ranges::count_if(
-      text, [](char c) { return (static_cast<unsigned char>(c) & 0xC0U) != 0x80; });
-}
-
-}  // namespace
 
 bool IsTerminal(int fd) {
   const char* term = std::getenv("TERM");
@@ -42,13 +36,13 @@ std::vector<std::string> AlignColumns(const std::vector<std::vector<std::string>
   std::vector<size_t> widths(alignment.size());
   for (const auto& row : rows) {
     for (size_t i = 0; i < row.size() && row.size() > 1; ++i)
-      widths[i] = std::max(widths[i], Width(row[i]));
+      widths[i] = std::max(widths[i], CountCharacters(row[i]));
   }
   std::vector<std::string> lines;
   for (const auto& row : rows) {
     std::string& line = lines.emplace_back();
     for (size_t i = 0; i < row.size(); ++i) {
-      const std::string padding(row.size() > 1 ? widths[i] - Width(row[i]) : 0, ' ');
+      const std::string padding(row.size() > 1 ? widths[i] - CountCharacters(row[i]) : 0, ' ');
       line += (i > 0 ? "  " : "") + (alignment[i] == 'l' ? row[i] + padding : padding + row[i]);
     }
     line.erase(line.find_last_not_of(' ') + 1);

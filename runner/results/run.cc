@@ -9,7 +9,7 @@
 #include "runner/measure/timing/comparands.h"
 #include "runner/plan/baseline.h"
 #include "runner/plan/old_build.h"
-#include "runner/results/result_reader.h"
+#include "runner/results/result_file.h"
 #include "runner/verdict/judge.h"
 
 namespace assay {

@@ -1,27 +1,9 @@
 #include "runner/base/text.h"
 
-#include <fnmatch.h>
 #include <gtest/gtest.h>
-
-#include <random>
 
 namespace assay {
 namespace {
-
-TEST(Glob, AgreesWithTheCLibraryOnSeededPatterns) {
-  std::mt19937 random(1);
-  const auto word = [&](std::string_view letters) {
-    std::string text(random() % 8, ' ');
-    for (char& c : text) c = letters[random() % letters.size()];
-    return text;
-  };
-  for (int i = 0; i < 50000; ++i) {
-    const std::string pattern = word("ab/*?*");
-    const std::string text = word("ab/");
-    ASSERT_EQ(GlobMatch(pattern, text), fnmatch(pattern.c_str(), text.c_str(), 0) == 0)
-        << pattern << " on " << text;
-  }
-}
 
 TEST(Text, SuggestsOnlyNearWords) {
   EXPECT_EQ(DidYouMean("sofmax", {"gelu", "softmax"}), "; did you mean `softmax`?");
@@ -30,6 +12,18 @@ TEST(Text, SuggestsOnlyNearWords) {
 
 TEST(Text, PrintableEscapesControlsAndBrokenUtf8) {
   EXPECT_EQ(Printable("é\t\x1b[2J\xff\xc2\x9b"), "é\t\\x1b[2J\\xff\\xc2\\x9b");
+}
+
+TEST(Text, PrintableEscapesEachKindOfInvalidSequence) {
+  EXPECT_EQ(Printable("\xC0\xAF"), R"(\xc0\xaf)");                  // Overlong.
+  EXPECT_EQ(Printable("\xED\xA0\x80"), R"(\xed\xa0\x80)");          // A surrogate.
+  EXPECT_EQ(Printable("\xF4\x90\x80\x80"), R"(\xf4\x90\x80\x80)");  // Above U+10FFFF.
+  EXPECT_EQ(Printable("😀\xE2\x82"), R"(😀\xe2\x82)");                // Cut short.
+}
+
+TEST(Text, CountsCharactersAndNotBytes) {
+  EXPECT_EQ(CountCharacters("1 µs 😀"), 6);
+  EXPECT_EQ(CountCharacters("a\xFF"), 2);
 }
 
 TEST(Text, QuotesForTheShell) {

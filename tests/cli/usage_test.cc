@@ -81,6 +81,18 @@ TEST(Usage, ListPrintsTheIdsThatARunWouldHave) {
               HasSubstr("gemm(a, b, [bias]) -> y\n  shape       MxNxK"));
 }
 
+TEST(Usage, PatternsTakeTheSpellingsThatSkipListsTake) {
+  const auto list = [](const std::string& flags) {
+    return Shell(AssayProgram() + " list --device cpu --shape 2x8 " + flags).text;
+  };
+  const std::string kept = list("-k 'GELU/eigen/Float16/*'");
+  EXPECT_THAT(kept, HasSubstr("gelu/eigen/f16/2x8"));
+  EXPECT_THAT(kept, Not(HasSubstr("/bf16/")));
+  const std::string rest = list("-k 'gelu/eigen/*' -x '*/fp16/*'");
+  EXPECT_THAT(rest, HasSubstr("gelu/eigen/bf16/2x8"));
+  EXPECT_THAT(rest, Not(HasSubstr("/f16/")));
+}
+
 TEST(Output, TheResultFileHasTheContractsFields) {
   const Outcome run = Shell(AssayProgram() + " --performance --json - " + kOneTest + "2>/dev/null");
   for (const char* field : {"schema_version\":1",

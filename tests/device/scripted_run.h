@@ -6,7 +6,7 @@
 #include <string>
 
 #include "runner/base/text.h"
-#include "runner/results/result_reader.h"
+#include "runner/results/result_file.h"
 #include "tests/support/cli.h"
 
 namespace assay::test {

@@ -1,24 +1,22 @@
-// Whatever the fast reader takes for a result file, Protobuf's own parser reads alike.
-#include <google/protobuf/util/json_util.h>
-#include <google/protobuf/util/message_differencer.h>
-
+// Any bytes, as a result file, are either read or refused with a printable message that starts with
+// the file's name. What is read can be written, and then reads back the same.
 #include <cstdlib>
 #include <string>
 
-#include "runner/base/files/json_reader.h"
-#include "runner/proto/result.pb.h"
+#include "runner/base/error.h"
+#include "runner/base/text.h"
+#include "runner/results/result_file.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  namespace util = google::protobuf::util;
-  const std::string json(data, data + size);
-  assay::proto::Results fast;
-  if (!assay::ReadPlainJson(json, fast)) return 0;
-  assay::proto::Results usual;
-  if (!util::JsonStringToMessage(json, &usual).ok()) std::abort();
-  util::DefaultFieldComparator values;
-  values.set_treat_nan_as_equal(true);
-  util::MessageDifferencer differencer;
-  differencer.set_field_comparator(&values);
-  if (!differencer.Compare(fast, usual)) std::abort();
+  assay::proto::Results results;
+  try {
+    results = assay::ParseResults(std::string(data, data + size), "f");
+  } catch (const assay::InputError& error) {
+    const std::string message = error.what();
+    if (!message.starts_with("f:") || assay::Printable(message) != message) std::abort();
+    return 0;
+  }
+  const std::string written = assay::ResultsJson(results);
+  if (assay::ResultsJson(assay::ParseResults(written, "f")) != written) std::abort();
   return 0;
 }

@@ -5,7 +5,7 @@
 #include <gmock/gmock.h>
 
 #include "runner/base/text.h"
-#include "runner/results/result_reader.h"
+#include "runner/results/result_file.h"
 #include "tests/support/cli.h"
 
 namespace assay::test {

@@ -5,9 +5,9 @@
 #include <gtest/gtest.h>
 
 #include "runner/report/escape.h"
-#include "runner/report/json.h"
 #include "runner/report/wording.h"
 #include "runner/results/import/csv.h"
+#include "runner/results/result_file.h"
 #include "tests/support/cli.h"
 #include "tests/verdict/runs.h"
 

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <stdexcept>
 
+#include "runner/base/glob.h"
 #include "runner/base/text.h"
 
 namespace assay::test {

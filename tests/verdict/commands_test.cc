@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "runner/report/json.h"
+#include "runner/results/result_file.h"
 #include "tests/support/cli.h"
 #include "tests/verdict/runs.h"
 

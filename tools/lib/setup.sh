@@ -42,7 +42,7 @@ install_packages() {
 # install_build_packages [PACKAGE...]: all that configuring needs, which includes the tests.
 install_build_packages() {
   install_packages g++ cmake ninja-build ccache libeigen3-dev libcli11-dev libfmt-dev libgtest-dev \
-    libgmock-dev libprotobuf-dev protobuf-compiler libxxhash-dev nlohmann-json3-dev \
+    libgmock-dev libprotobuf-dev protobuf-compiler libutfcpp-dev libxxhash-dev nlohmann-json3-dev \
     libboost-context-dev libblas-dev libonnx-dev libonnx-testdata libdlpack-dev 'libdnnl-dev?' "$@"
 }
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include <cstring>
@@ -55,7 +56,8 @@ fs::path FolderOf(const fs::path& file) {
   return file.has_parent_path() ? file.parent_path() : ".";
 }
 
-// /dev/stdout counts even when it leads to a file, which the shell has open.
+// Whether to write in place. /dev/stdout counts even when it leads to a regular file, because the
+// shell has that file open and would not see a replacement.
 bool IsStream(const fs::path& file) {
   std::error_code ignored;
   return fs::is_other(file, ignored) || file == "/dev/stdout" || file == "/dev/stderr" ||
@@ -80,7 +82,7 @@ StagedFile::StagedFile(const fs::path& file, const Producer& produce) : file_(Fo
   fs::create_directories(FolderOf(file_), made);
   if (made) CannotWrite(file, made.value());
 
-  // Not mkstemp, whose files ignore the umask.
+  // mkstemp would do, but its files are private whatever the umask says.
   Fd fd;
   for (int attempt = 0; fd.get() < 0; ++attempt) {
     staged_ = FolderOf(file_) / fmt::format("{}{}-{}", kStagedPrefix, getpid(), attempt);
@@ -127,7 +129,7 @@ void CheckWritable(const fs::path& file) {
   const fs::path target = IsStream(file) ? file : FollowLinks(file);
   CheckReplaceable(target);
   if (IsStream(file)) return;
-  // Only a real write finds a full disk or a quota. It goes to the last folder that exists.
+  // Only a real write finds a full disk or a quota. The deepest existing folder gets it.
   fs::path folder = FolderOf(target);
   std::error_code ignored;
   while (folder != FolderOf(folder) && !fs::exists(folder, ignored)) folder = FolderOf(folder);
@@ -146,5 +148,30 @@ void RemoveStagedFiles(const fs::path& folder) {
   }
   for (const fs::path& file : staged) fs::remove(file, error);
 }
+
+// The lock is on a file because NFS does not share a lock on a folder between machines.
+FolderLock::FolderLock(const std::filesystem::path& folder) : file_(folder / ".assay-lock") {
+  const auto refuse = [&](int error) {
+    throw InputError(fmt::format("cannot lock {} for writing: {}; nothing was changed",
+                                 Shown(folder), std::strerror(error)));
+  };
+  std::error_code made;
+  std::filesystem::create_directories(folder, made);
+  if (made) refuse(made.value());
+  while (true) {
+    fd_ = Fd(open(file_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+    if (fd_.get() < 0) refuse(errno);
+    if (flock(fd_.get(), LOCK_EX) != 0) refuse(errno);
+    // The last holder removed the file that it held, which may be the one opened here.
+    struct stat held = {};
+    struct stat named = {};
+    if (fstat(fd_.get(), &held) == 0 && stat(file_.c_str(), &named) == 0 &&
+        held.st_ino == named.st_ino) {
+      return;
+    }
+  }
+}
+
+FolderLock::~FolderLock() { unlink(file_.c_str()); }
 
 }  // namespace assay

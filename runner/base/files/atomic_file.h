@@ -1,10 +1,13 @@
-// Writes that leave either the old file or the new one. Everything here throws InputError.
+// Changes files so that a killed process leaves either the old contents or the new, and two
+// processes do not undo each other's work. Everything here throws InputError.
 #ifndef ASSAY_RUNNER_BASE_FILES_ATOMIC_FILE_H_
 #define ASSAY_RUNNER_BASE_FILES_ATOMIC_FILE_H_
 
 #include <filesystem>
 #include <functional>
 #include <string_view>
+
+#include "runner/base/handles.h"
 
 namespace assay {
 
@@ -37,8 +40,22 @@ class StagedFile {
   std::filesystem::path staged_;  // Empty once committed.
 };
 
-// Removes what killed writers staged in `folder`. The caller holds the lock that they held.
+// Removes the staged files that killed writers left in `folder`. The caller must hold the
+// FolderLock that writers of this folder take.
 void RemoveStagedFiles(const std::filesystem::path& folder);
+
+// Lets one process at a time change a folder's files. The system releases the lock of a process
+// that dies. Readers need no lock.
+class FolderLock {
+ public:
+  // Makes the folder, and waits until no other process holds its lock.
+  explicit FolderLock(const std::filesystem::path& folder);
+  ~FolderLock();
+
+ private:
+  std::filesystem::path file_;
+  Fd fd_;
+};
 
 }  // namespace assay
 

@@ -2,13 +2,13 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <iconv.h>
 #include <sys/stat.h>
+#include <utf8.h>
 
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <memory>
+#include <iterator>
 
 #include "runner/base/error.h"
 #include "runner/base/handles.h"
@@ -21,57 +21,56 @@ namespace fs = std::filesystem;
 using std::string_view_literals::operator""sv;
 
 constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
-constexpr std::array<std::pair<std::string_view, const char*>, 5> kMarks = {{
-    {kUtf8Mark, "UTF-8"},
-    {"\xFF\xFE\0\0"sv, "UTF-32LE"},
-    {"\0\0\xFE\xFF"sv, "UTF-32BE"},
-    {"\xFF\xFE", "UTF-16LE"},
-    {"\xFE\xFF", "UTF-16BE"},
+// UTF-32LE comes before UTF-16LE, because its mark starts with that of UTF-16LE.
+constexpr std::array<Encoding, 5> kMarkedEncodings = {{
+    {"UTF-8", kUtf8Mark, 1, false},
+    {"UTF-32LE", "\xFF\xFE\0\0"sv, 4, false},
+    {"UTF-32BE", "\0\0\xFE\xFF"sv, 4, true},
+    {"UTF-16LE", "\xFF\xFE", 2, false},
+    {"UTF-16BE", "\xFE\xFF", 2, true},
 }};
 
-// Converts as far as the input is valid, and returns whether that was all of it.
-bool Convert(std::string_view input, const std::string& from, const std::string& to,
-             std::string& output) {
-  iconv_t opened = iconv_open(to.c_str(), from.c_str());
-  if (reinterpret_cast<intptr_t>(opened) == -1) {
-    throw InputError(
-        fmt::format("this system cannot convert {} to {}; save files as UTF-8", from, to));
-  }
-  const std::unique_ptr<void, int (*)(iconv_t)> converter(opened, iconv_close);
-  char* in = const_cast<char*>(input.data());
-  size_t in_left = input.size();
-  std::array<char, 16384> block;
-  while (in_left > 0) {
-    char* out = block.data();
-    size_t out_left = block.size();
-    const bool stopped = iconv(converter.get(), &in, &in_left, &out, &out_left) == SIZE_MAX;
-    const bool invalid = stopped && errno != E2BIG;
-    output.append(block.data(), out);
-    if (invalid) return false;
-  }
-  return true;
+// How many bits up in its code unit the byte at `offset` of a file belongs.
+size_t ShiftOfByte(const Encoding& encoding, size_t offset) {
+  const size_t byte = offset % encoding.unit_bytes;
+  return 8 * (encoding.big_endian ? encoding.unit_bytes - 1 - byte : byte);
 }
 
-bool IsAscii(std::string_view bytes) {
-  uint64_t all = 0;
-  for (; bytes.size() >= sizeof all; bytes.remove_prefix(sizeof all)) {
-    uint64_t word = 0;
-    std::memcpy(&word, bytes.data(), sizeof word);
-    all |= word;
+// Converts `bytes` to UTF-8 as far as they are valid, and returns whether that was all of them.
+bool ToUtf8(const Encoding& encoding, std::string& bytes) {
+  if (encoding.unit_bytes == 1) {
+    const size_t size = bytes.size();
+    bytes.erase(utf8::find_invalid(bytes.begin(), bytes.end()), bytes.end());
+    return bytes.size() == size;
   }
-  for (const char c : bytes) all |= static_cast<uint8_t>(c);
-  return (all & 0x8080808080808080U) == 0;
+  const bool whole_units = bytes.size() % encoding.unit_bytes == 0;
+  std::vector<uint32_t> units(bytes.size() / encoding.unit_bytes);
+  for (size_t i = 0; i < units.size() * encoding.unit_bytes; ++i) {
+    const uint32_t byte = static_cast<uint8_t>(bytes[i]);
+    units[i / encoding.unit_bytes] |= byte << ShiftOfByte(encoding, i);
+  }
+  bytes.clear();
+  const auto out = std::back_inserter(bytes);
+  try {
+    if (encoding.unit_bytes == 2) utf8::utf16to8(units.begin(), units.end(), out);
+    if (encoding.unit_bytes == 4) utf8::utf32to8(units.begin(), units.end(), out);
+  } catch (const utf8::exception&) {
+    return false;
+  }
+  return whole_units;
 }
 
-// Converts `bytes`, which were saved as `saved` says, in place. Returns as Convert does.
-bool ToUtf8(const Text& saved, std::string& bytes) {
-  if (IsAscii(bytes)) return true;
-  std::string utf8;
-  utf8.reserve(bytes.size());
-  const bool valid =
-      Convert(std::string_view(bytes).substr(saved.mark.size()), saved.encoding, "UTF-8", utf8);
-  bytes = std::move(utf8);
-  return valid;
+// `text` must be valid UTF-8.
+std::string FromUtf8(const Encoding& encoding, const std::string& text) {
+  if (encoding.unit_bytes == 1) return text;
+  std::vector<uint32_t> units;
+  if (encoding.unit_bytes == 2) utf8::utf8to16(text.begin(), text.end(), std::back_inserter(units));
+  if (encoding.unit_bytes == 4) utf8::utf8to32(text.begin(), text.end(), std::back_inserter(units));
+  std::string bytes(units.size() * encoding.unit_bytes, '\0');
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    bytes[i] = static_cast<char>(units[i / encoding.unit_bytes] >> ShiftOfByte(encoding, i));
+  }
+  return bytes;
 }
 
 bool IsConflictMarker(std::string_view line) {
@@ -126,29 +125,21 @@ std::string ReadBytes(const fs::path& file, size_t limit) {
 
 Text DecodeText(std::string bytes, const std::string& name) {
   Text text;
-  for (const auto& [mark, encoding] : kMarks) {
-    if (!bytes.starts_with(mark)) continue;
-    text.mark = mark;
-    text.encoding = encoding;
-    break;
-  }
-  const bool valid = ToUtf8(text, bytes);
+  const auto* marked = std::ranges::find_if(
+      kMarkedEncodings, [&](const Encoding& encoding) { return bytes.starts_with(encoding.mark); });
+  if (marked != kMarkedEncodings.end()) text.encoding = *marked;
+  const bool valid = ToUtf8(text.encoding, bytes);
 
   int number = 1;
   const auto refuse = [&](const std::string& why) {
     throw InputError(fmt::format("{}:{}: {}", name, number, why));
   };
-  // Lines only move forwards, so a large file is held once.
-  size_t kept = 0;
-  std::string_view::iterator feed = {};
+  text.utf8.reserve(bytes.size());
   for (std::string_view rest = bytes; !rest.empty(); ++number) {
-    // Searched again only once it is passed, since a file may have no LF at all.
-    if (number == 1 || feed < rest.begin())
-      feed = rest.begin() + std::min(rest.find('\n'), rest.size());
-    std::string_view line(rest.begin(), feed);
-    line = line.substr(0, line.find('\r'));
+    std::string_view line(
+        rest.begin(), std::ranges::find_if(rest, [](char c) { return c == '\n' || c == '\r'; }));
     rest.remove_prefix(line.size());
-    // Files joined with `cat` keep their marks.
+    // Files that were joined with `cat` have a mark at the start of each part.
     while (line.starts_with(kUtf8Mark)) line.remove_prefix(kUtf8Mark.size());
     if (line.find('\0') != std::string_view::npos) {
       refuse(
@@ -159,20 +150,17 @@ Text DecodeText(std::string bytes, const std::string& name) {
       refuse(fmt::format("found the merge-conflict marker `{}`; resolve the conflict first",
                          line.substr(0, 7)));
     }
-    std::memmove(&bytes[kept], line.data(), line.size());
-    kept += line.size();
+    text.utf8 += line;
     if (rest.empty()) break;
+    text.utf8 += '\n';
     const bool crlf = rest.starts_with("\r\n");
-    bytes[kept++] = '\n';
     if (number == 1) text.crlf = crlf;
     rest.remove_prefix(crlf ? 2 : 1);
   }
   if (!valid) {
     refuse(fmt::format("expected {} text, found bytes of another encoding; save the file as UTF-8",
-                       text.encoding));
+                       text.encoding.name));
   }
-  bytes.resize(kept);
-  text.utf8 = std::move(bytes);
   return text;
 }
 
@@ -181,16 +169,11 @@ Text ReadText(const fs::path& file, size_t limit) {
 }
 
 std::string EncodeText(const Text& text) {
-  std::string lines;
-  for (const char c : text.utf8) {
-    if (c == '\n' && text.crlf) lines += '\r';
-    lines += c;
-  }
-  std::string bytes = text.mark;
-  if (!Convert(lines, "UTF-8", text.encoding, bytes)) {
+  if (!utf8::is_valid(text.utf8.begin(), text.utf8.end())) {
     throw InputError("expected UTF-8 text to write, found bytes of another encoding");
   }
-  return bytes;
+  return std::string(text.encoding.mark) +
+         FromUtf8(text.encoding, text.crlf ? ReplaceAll(text.utf8, "\n", "\r\n") : text.utf8);
 }
 
 }  // namespace assay

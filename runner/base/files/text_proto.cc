@@ -8,11 +8,10 @@
 #include <google/protobuf/text_format.h>
 
 #include <algorithm>
-#include <optional>
-#include <set>
 
 #include "runner/base/error.h"
 #include "runner/base/text.h"
+#include "runner/proto/project.pb.h"
 
 namespace assay {
 namespace {
@@ -20,22 +19,28 @@ namespace {
 namespace pb = google::protobuf;
 using Tokenizer = pb::io::Tokenizer;
 
+// No format is this deep. The limit bounds the stack while unknown fields are skipped.
+constexpr int kMaxNesting = 16;
+
+struct ParseError {
+  int line = 1;
+  std::string message;  // Empty if there was no error.
+};
+
 struct FirstError : pb::io::ErrorCollector {
 #if GOOGLE_PROTOBUF_VERSION >= 4022000
   void RecordError(int at_line, int /*column*/, absl::string_view text) override {
 #else
   void AddError(int at_line, int /*column*/, const std::string& text) override {
 #endif
-    if (!message.empty()) return;
-    line = std::max(at_line, 0) + 1;
-    message = text;
+    if (first.message.empty()) first = {std::max(at_line, 0) + 1, std::string(text)};
   }
 
-  int line = 1;
-  std::string message;
+  ParseError first;
 };
 
-// Turns the tokenizer's lines and columns into offsets. Positions must not go backwards.
+// Turns Protobuf's lines and columns, which have a tab stop every eight, into offsets in the text.
+// Each call must ask for a position at or after that of the last.
 class Offsets {
  public:
   explicit Offsets(std::string_view text) : text_(text) {}
@@ -59,51 +64,71 @@ class Offsets {
   int column_ = 0;
 };
 
-// What the tokens alone say, which works on a file that does not parse.
-struct Outline {
-  Places places;
-  std::set<std::string> lists;  // The fields written with square brackets.
-  std::optional<uint64_t> version;
-  std::optional<Place> unclosed;
-  std::optional<Place> too_deep;
-};
-
-Outline ReadOutline(const std::string& text, const std::string& name) {
-  pb::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
-  FirstError ignored;
-  Tokenizer tokens(&stream, &ignored);
-  tokens.set_comment_style(Tokenizer::SH_COMMENT_STYLE);
-  tokens.set_allow_f_after_float(true);
-  tokens.set_require_space_after_number(false);
-  tokens.set_allow_multiline_strings(false);
-
-  Outline outline;
-  Offsets offsets(text);
-  Place* open = nullptr;
-  std::string field;
-  int depth = 0;
-  bool wants_value = false;
-  while (tokens.Next()) {
-    const Tokenizer::Token& token = tokens.current();
-    const char symbol = token.type == Tokenizer::TYPE_SYMBOL ? token.text[0] : '\0';
-    if (depth == 0 && !wants_value && token.type == Tokenizer::TYPE_IDENTIFIER) {
-      field = token.text;
-      open = &outline.places[field].emplace_back(
-          Place{name, token.line + 1, offsets.At(token.line, token.column)});
-    }
-    if (depth == 0 && field == "version" && token.type == Tokenizer::TYPE_INTEGER) {
-      uint64_t version = 0;
-      if (Tokenizer::ParseInteger(token.text, UINT64_MAX, &version)) outline.version = version;
-    }
-    if (depth == 0 && symbol == '[') outline.lists.insert(field);
-    if (symbol == '{' || symbol == '<' || symbol == '[') ++depth;
-    if (symbol == '}' || symbol == '>' || symbol == ']') --depth;
-    if (depth > kMaxTextNesting && !outline.too_deep) outline.too_deep = {name, token.line + 1};
-    wants_value = symbol == ':' || symbol == '-';
-    if (open != nullptr && depth == 0) open->end = offsets.At(token.line, token.end_column);
+ParseError Parse(const std::string& text, pb::TextFormat::Parser& parser, pb::Message& message) {
+  FirstError errors;
+  parser.RecordErrorsTo(&errors);
+  parser.SetRecursionLimit(kMaxNesting);
+  if (!parser.ParseFromString(text, &message) && errors.first.message.empty()) {
+    return {1, "expected Protobuf text"};
   }
-  if (depth > 0 && open != nullptr) outline.unclosed = *open;
-  return outline;
+  return errors.first;
+}
+
+// One place for each time that the parser read a top-level field to its end.
+Places FindPlaces(const std::string& text, const std::string& name, const pb::Descriptor& type,
+                  const pb::TextFormat::ParseInfoTree& tree) {
+  Places places;
+  for (int i = 0; i < type.field_count(); ++i) {
+    const pb::FieldDescriptor* field = type.field(i);
+    Offsets offsets(text);
+    for (int index = 0; index == 0 || field->is_repeated(); ++index) {
+// The newest versions of Protobuf deprecate this call for one that 3.21 does not have.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+      const auto [start, end] = tree.GetLocationRange(field, field->is_repeated() ? index : -1);
+#pragma GCC diagnostic pop
+      if (start.line < 0) break;
+      places[std::string(field->name())].push_back({name, start.line + 1,
+                                                    offsets.At(start.line, start.column),
+                                                    offsets.At(end.line, end.column)});
+    }
+  }
+  return places;
+}
+
+// Reads the version alone, since a newer file may have fields and values that are unknown here.
+void CheckVersion(const std::string& text, const std::string& name, unsigned newest) {
+  proto::VersionedFile file;
+  pb::TextFormat::ParseInfoTree tree;
+  pb::TextFormat::Parser parser;
+  parser.AllowUnknownField(true);
+  parser.WriteLocationsTo(&tree);
+  Parse(text, parser, file);
+  const Places places = FindPlaces(text, name, *proto::VersionedFile::descriptor(), tree);
+  if (places.empty()) return;
+  const Place& place = places.at("version").front();
+  if (file.version() == 0) place.Refuse("versions start at 1");
+  if (file.version() <= newest) return;
+  place.Refuse(fmt::format(
+      "this file has format version {}, which is newer than the {} that this assay reads; "
+      "upgrade assay",
+      file.version(), newest));
+}
+
+// The parser notices a missing bracket only at the next record or at the end of the file. The
+// mistake is in the record that follows the last one in `complete`.
+void CheckClosed(std::string_view text, const std::string& name, const Places& complete) {
+  size_t end = 0;
+  for (const auto& [field, places] : complete) end = std::max(end, places.back().end);
+  const std::vector<std::string_view> tokens = TextProtoTokens(text.substr(end));
+  int depth = 0;
+  for (const std::string_view token : tokens) {
+    if (token == "{" || token == "<" || token == "[") ++depth;
+    if (token == "}" || token == ">" || token == "]") --depth;
+  }
+  if (depth <= 0) return;
+  const auto line = static_cast<int>(std::count(text.data(), tokens[0].data(), '\n')) + 1;
+  Place{name, line}.Refuse("this record has no closing bracket");
 }
 
 // The text between the nth pair of quotes in one of Protobuf's messages.
@@ -130,6 +155,7 @@ void ListEnumValues(const pb::Descriptor& type, const std::string& name,
   }
 }
 
+// Rewords one of Protobuf's messages, so that it also says what to do.
 std::string Explain(const std::string& message, const pb::Descriptor& root) {
   std::vector<std::string> words;
   if (message.find("has no field named") != std::string::npos) {
@@ -156,7 +182,7 @@ std::string Explain(const std::string& message, const pb::Descriptor& root) {
     return fmt::format("`{}` is given twice; keep one", Quoted(message, 0));
   }
   if (message.starts_with("String literals cannot cross") ||
-      message.starts_with("Unexpected end of string")) {
+      message.starts_with("Multiline strings") || message.starts_with("Unexpected end of string")) {
     return "a string has no closing quote on this line";
   }
   if (message.find("escape sequence") != std::string::npos) {
@@ -191,49 +217,57 @@ void Place::Refuse(std::string_view why) const {
 
 Places ParseTextProto(const std::string& text, const std::string& name, unsigned version,
                       pb::Message& message) {
-  Outline outline = ReadOutline(text, name);
-  if (outline.version > version) {
-    outline.places["version"].back().Refuse(fmt::format(
-        "this file has format version {}, which is newer than the {} that this assay reads; "
-        "upgrade assay",
-        *outline.version, version));
-  }
-  if (outline.version == 0U) outline.places["version"].back().Refuse("versions start at 1");
-  if (outline.too_deep) {
-    outline.too_deep->Refuse(fmt::format(
-        "expected brackets nested at most {} deep, found more; close those that are open",
-        kMaxTextNesting));
-  }
-
-  FirstError error;
-  pb::TextFormat::Parser parser;
-  parser.RecordErrorsTo(&error);
-  parser.SetRecursionLimit(kMaxTextNesting);
   const pb::Descriptor& type = *message.GetDescriptor();
-  if (!parser.ParseFromString(text, &message) || !error.message.empty()) {
-    // A missing brace shows only at the next record or at the end of the file.
-    const bool at_next = type.FindFieldByName(Quoted(error.message, 1)) != nullptr;
-    if (outline.unclosed && (at_next || error.message.ends_with("got: "))) {
-      outline.unclosed->Refuse("this record has no closing bracket");
-    }
+  const pb::Reflection& fields = *message.GetReflection();
+  pb::TextFormat::ParseInfoTree tree;
+  pb::TextFormat::Parser parser;
+  parser.WriteLocationsTo(&tree);
+  const ParseError error = Parse(text, parser, message);
+  Places places = FindPlaces(text, name, type, tree);
+
+  const unsigned found = fields.GetUInt32(message, type.FindFieldByName("version"));
+  if (!error.message.empty() || (places.contains("version") && (found == 0 || found > version))) {
+    CheckVersion(text, name, version);
+  }
+  if (!error.message.empty()) {
+    const bool at_next_record = type.FindFieldByName(Quoted(error.message, 1)) != nullptr;
+    if (at_next_record || error.message.ends_with("got: ")) CheckClosed(text, name, places);
     Place{name, error.line}.Refuse(Explain(error.message, type));
   }
-  for (auto& [field_name, places] : outline.places) {
+  // A list in square brackets has one place for all its values.
+  for (auto& [field_name, list] : places) {
     const pb::FieldDescriptor* field = type.FindFieldByName(field_name);
-    if (field == nullptr || !field->is_repeated()) continue;
-    const size_t values = message.GetReflection()->FieldSize(message, field);
+    if (!field->is_repeated()) continue;
+    const size_t values = fields.FieldSize(message, field);
     if (field->message_type() == nullptr) {
-      if (values != places.size()) places.assign(values, Place(places.front()));
-    } else if (outline.lists.contains(field_name)) {
-      places.front().Refuse(
+      if (values != list.size()) list.assign(values, Place(list.front()));
+    } else if (values != list.size() || std::ranges::any_of(list, [&](const Place& place) {
+                 return text[text.find_last_not_of(";, \t\n", place.end - 1)] == ']';
+               })) {
+      list.front().Refuse(
           fmt::format("expected one `{}` a line, found a list of them", field_name));
     }
   }
-  return std::move(outline.places);
+  return places;
+}
+
+std::vector<std::string_view> TextProtoTokens(std::string_view text) {
+  pb::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
+  FirstError ignored;
+  Tokenizer tokenizer(&stream, &ignored);
+  tokenizer.set_comment_style(Tokenizer::SH_COMMENT_STYLE);
+  tokenizer.set_allow_f_after_float(true);
+  Offsets offsets(text);
+  std::vector<std::string_view> tokens;
+  while (tokenizer.Next()) {
+    const Tokenizer::Token& token = tokenizer.current();
+    tokens.push_back(text.substr(offsets.At(token.line, token.column), token.text.size()));
+  }
+  return tokens;
 }
 
 std::string QuoteTextProto(std::string_view text) {
-  // Where Printable changes the text, bytes that are not ASCII may not be UTF-8.
+  // Bytes above ASCII stay readable only in printable text, which is known to be UTF-8.
   const bool plain = Printable(text) == text;
   std::string quoted = "\"";
   for (const char c : text) {

@@ -13,8 +13,6 @@ class Message;
 
 namespace assay {
 
-inline constexpr int kMaxTextNesting = 16;
-
 // Where a top-level field stands in its file.
 struct Place {
   // "file:line"
@@ -24,17 +22,23 @@ struct Place {
 
   std::string file;
   int line = 1;
-  size_t begin = 0;  // Its bytes in the decoded text.
+  // The field's first byte in the decoded text, and the byte after its last.
+  size_t begin = 0;
   size_t end = 0;
 };
 
-// By field name, one for each value. In a list of plain values, all have the field's first.
+// The place of each value, by the name of its field. Where a field is written as a list, such as
+// `plugins: ["a", "b"]`, all its values have the place at which the field first appears.
 using Places = std::map<std::string, std::vector<Place>, std::less<>>;
 
 // Parses decoded text into a message that has an `optional uint32 version`, which must be absent or
 // from 1 to `version`. `name` is for messages. Throws InputError.
 Places ParseTextProto(const std::string& text, const std::string& name, unsigned version,
                       google::protobuf::Message& message);
+
+// The words, numbers, strings and symbols of `text`, as views into it. Only spaces and comments lie
+// between them.
+std::vector<std::string_view> TextProtoTokens(std::string_view text);
 
 // A string literal that reads back as `text`.
 std::string QuoteTextProto(std::string_view text);

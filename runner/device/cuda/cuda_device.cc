@@ -6,7 +6,7 @@
 
 #include "runner/base/error.h"
 #include "runner/base/fault.h"
-#include "runner/base/programs.h"
+#include "runner/base/install.h"
 #include "runner/device/cpu/cpu_device.h"
 #include "runner/device/cuda/cuda_clock.h"
 #include "runner/device/cuda/cuda_identity.h"

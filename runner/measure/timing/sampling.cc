@@ -5,7 +5,7 @@
 #include <chrono>
 #include <tuple>
 
-#include "runner/base/cores.h"
+#include "runner/base/machine.h"
 
 namespace assay {
 namespace {

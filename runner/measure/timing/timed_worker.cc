@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "runner/base/cores.h"
 #include "runner/base/machine.h"
 #include "runner/base/problem.h"
 #include "runner/base/text.h"

@@ -9,7 +9,6 @@
 
 #include "runner/base/error.h"
 #include "runner/base/files/atomic_file.h"
-#include "runner/base/files/folder_lock.h"
 #include "runner/base/files/text_file.h"
 #include "runner/base/text.h"
 #include "runner/device/device_kind.h"

@@ -22,7 +22,8 @@ std::string Restrict(std::string text, std::string_view plain, char other) {
   return text;
 }
 
-// As narrow as the key of the goldens: an AVX-512 machine is `avx2` too, and runs other code.
+// The hardware condition for a new entry. It names the exact architecture, as goldens do, because a
+// tag such as `avx2` would also match AVX-512 machines, which run other code.
 std::string Condition(const proto::Environment& environment) {
   const std::string& architecture = environment.architecture();
   if (KindOf(environment.device()).is_simulated) return environment.device();

@@ -18,8 +18,8 @@ struct NewEntries {
   int unlistable = 0;  // Failures that no entry may excuse, such as regressions.
 };
 
-// An entry for each failing test that `lists` does not yet excuse. `expires` may be empty, and is
-// then kQuarantineDays away for an intermittent failure. Throws InputError.
+// Makes an entry for each failing test that `lists` does not yet excuse. If `expires` is empty, the
+// entry for an intermittent failure expires in kQuarantineDays. Throws InputError.
 NewEntries EntriesFor(std::span<const proto::Results> runs, const SkipLists& lists,
                       const std::string& reason, const std::string& expires);
 

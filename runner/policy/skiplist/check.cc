@@ -3,14 +3,112 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 
+#include "runner/base/dtype.h"
 #include "runner/base/text.h"
-#include "runner/policy/skiplist/evidence.h"
+#include "runner/policy/golden/golden_compare.h"
 
 namespace assay {
 namespace {
+
+// How the tests that an entry applies to did in some results.
+struct Tally {
+  int ran = 0;
+  int right = 0;             // Within the limits.
+  int steady = 0;            // Right, with the same bits each time.
+  int clean = 0;             // Right, and failing nothing.
+  double derived_ratio = 0;  // The largest error over its limit, had no tolerance applied.
+  double ratio = 0;          // The same with the tolerance.
+  bool complete = true;      // No test was skipped.
+};
+
+Tally TallyOf(const std::vector<const proto::Result*>& results) {
+  Tally tally;
+  for (const proto::Result* result : results) {
+    const proto::Accuracy& accuracy = result->accuracy();
+    if (Declined(accuracy)) continue;
+    if (accuracy.measured_verdict() == proto::SKIP) {
+      tally.complete = false;
+      continue;
+    }
+    ++tally.ran;
+    if (!PassedReference(accuracy)) continue;
+    ++tally.right;
+    if (accuracy.measured_verdict() == proto::PASS) ++tally.steady;
+    if (!result->fails_run()) ++tally.clean;
+    for (const proto::OutputAccuracy& output : accuracy.outputs()) {
+      tally.derived_ratio = std::max(tally.derived_ratio, output.derived_ratio());
+      tally.ratio = std::max({tally.ratio, output.error(), output.rms_ratio(),
+                              output.row_rms_ratio(), output.bias_ratio()});
+    }
+  }
+  return tally;
+}
+
+std::optional<StaleEntry> WeighTolerance(const Entry& entry, const Tally& tally) {
+  if (tally.right < tally.ran) return {};
+  if (tally.derived_ratio <= 1) {
+    return StaleEntry{
+        &entry, fmt::format("is not needed: {} met the derived limits", Count(tally.ran, "test")),
+        Edit{&entry}};
+  }
+  // Half as much again leaves room for another compiler or library.
+  const double enough = std::ceil(1.5 * tally.derived_ratio);
+  if (entry.fields.scale() >= 2 * enough) {
+    return StaleEntry{&entry,
+                      fmt::format("is looser than needed: errors reach {:.3g} times the derived "
+                                  "limits, so `scale: {}` would do",
+                                  tally.derived_ratio, enough),
+                      Edit{&entry, enough}};
+  }
+  // Results do not say how atol and rtol share the work, so these are never rewritten.
+  if (tally.ratio <= 0.25 && !entry.fields.has_scale()) {
+    return StaleEntry{&entry,
+                      fmt::format("is looser than needed: errors reach {:.2g} of what it allows; "
+                                  "lower `atol` and `rtol`, or use `scale: {}`",
+                                  tally.ratio, enough),
+                      {}};
+  }
+  return {};
+}
+
+std::optional<StaleEntry> Weigh(const Entry& entry, const Tally& tally) {
+  // A speed gate is meant to pass, so passing does not make it stale.
+  if (entry.gates_speed()) return {};
+  if (entry.kind == Entry::kTolerance) return WeighTolerance(entry, tally);
+  // A quarantined test is expected to pass most of the time, and its entry expires.
+  if (entry.kind == Entry::kXfail && !entry.strict()) return {};
+  int passed = tally.right;
+  if (entry.kind == Entry::kSkip) passed = tally.clean;
+  if (entry.kind == Entry::kFlaky) passed = tally.steady;
+  if (passed == tally.ran) {
+    return StaleEntry{&entry, fmt::format("now passes in {}", Count(passed, "result")),
+                      Edit{&entry}};
+  }
+  if (passed > 0 && entry.kind == Entry::kXfail) {
+    return StaleEntry{
+        &entry, fmt::format("now passes in {} of {} results; narrow it", passed, tally.ran), {}};
+  }
+  return {};
+}
+
+// Says whether results show that an entry is no longer needed. `results` are those that the entry
+// applies to, and `complete` says that none of its tests is missing from them.
+std::optional<StaleEntry> WeighEvidence(const Entry& entry,
+                                        const std::vector<const proto::Result*>& results,
+                                        bool complete) {
+  const Tally tally = TallyOf(results);
+  if (tally.ran == 0) return {};
+  std::optional<StaleEntry> stale = Weigh(entry, tally);
+  if (stale && stale->fix && !(complete && tally.complete)) {
+    stale->why += ", but some of its tests did not run; check it against a run that has them all";
+    stale->fix.reset();
+  }
+  return stale;
+}
 
 bool SameEffect(const Entry& a, const Entry& b) {
   const auto effect = [](const Entry& entry) {
@@ -23,7 +121,7 @@ bool SameEffect(const Entry& a, const Entry& b) {
 }
 
 // Whether `other` is in force wherever and for as long as `entry` is.
-bool AlwaysBeside(const Entry& other, const Entry& entry) {
+bool AppliesWhenever(const Entry& other, const Entry& entry) {
   const std::string hardware = Lower(Trim(other.fields.hardware()));
   return (hardware.empty() || hardware == Lower(Trim(entry.fields.hardware()))) &&
          (!other.fields.has_expires() ||
@@ -96,7 +194,7 @@ class Checker {
           Trim(entry.fields.hardware()).empty() || devices_[&entry].contains(test->device);
       if (test->usual && its_device && !seen_.contains(test->id)) complete = false;
     }
-    // A model has more shapes and bindings than any results show.
+    // No results are complete for a wildcard over a model, which takes any shape and any kernels.
     if (entry.fields.test().find_first_of("*?") != std::string::npos &&
         (NamesModel(entry) || std::ranges::any_of(results_[&entry], &proto::Result::has_model))) {
       complete = false;
@@ -119,7 +217,7 @@ class Checker {
     if (NamesModel(entry)) return {};
     const std::string hint = names_.Suggest(entry.pattern);
     const std::string why = "matches no test" + hint;
-    // After a star for the op, what follows a kernel that exists may be a model's shape.
+    // A pattern such as `*/eigen/f32/1x224` may be meant for a model, so it is not removed.
     const bool any_op =
         entry.pattern.written().starts_with("*/") && names_.HasKernel(entry.pattern);
     if (hint.empty() && (any_op || !names_.HasOp(entry.pattern)))
@@ -133,7 +231,7 @@ class Checker {
 
   // The entry that makes `entry` needless for this test, on any hardware.
   const Entry* ShadowFor(const Entry& entry, const std::string& id) const {
-    const Entry* twin = nullptr;
+    const Entry* equivalent = nullptr;
     bool contested = false;
     for (const Entry* matching : lists_.Matching(id)) {
       const Entry& other = *matching;
@@ -144,16 +242,17 @@ class Checker {
           changing_.contains(&other)) {
         continue;
       }
-      const bool always = AlwaysBeside(other, entry);
+      const bool always = AppliesWhenever(other, entry);
       if (always && (skips || Outranks(other, entry))) return &other;
       if (skips || Outranks(other, entry)) continue;
-      // Without `entry`, one of those that it outranks would apply.
+      // `other` would take over if `entry` were removed, so it must have the same effect.
       if (!SameEffect(other, entry)) contested = true;
-      if (always) twin = &other;
+      if (always) equivalent = &other;
     }
-    return contested ? nullptr : twin;
+    return contested ? nullptr : equivalent;
   }
 
+  // An entry that makes `entry` needless, if each of its tests has one.
   const Entry* Shadow(const Entry& entry) const {
     if (!matched_.contains(&entry)) return nullptr;
     const Entry* by = nullptr;
@@ -174,10 +273,38 @@ class Checker {
   std::set<std::string> seen_;
   std::map<const Entry*, std::vector<const proto::Result*>> results_;
   std::map<const Entry*, std::set<std::string>> devices_;
-  std::set<const Entry*> changing_;  // Nothing may rest on these.
+  std::set<const Entry*> changing_;  // --fix will change these, so they shadow no other entry.
 };
 
 }  // namespace
+
+void TestNames::Add(std::string_view id) {
+  const std::vector<std::string> parts = Split(Lower(id), '/');
+  for (size_t i = 0; i < std::min(parts.size(), names_.size()); ++i) names_[i].insert(parts[i]);
+}
+
+std::string TestNames::Suggest(const TestPattern& pattern) const {
+  for (size_t part = 0; part < names_.size(); ++part) {
+    if (Has(pattern, part)) continue;
+    std::string word = Split(pattern.written(), '/')[part];
+    std::erase(word, '*');
+    return DidYouMean(word, {names_[part].begin(), names_[part].end()});
+  }
+  return "";
+}
+
+bool TestNames::Has(const TestPattern& pattern, size_t part) const {
+  const std::vector<std::string> parts = Split(pattern.written(), '/');
+  if (part >= parts.size() || names_[part].contains(parts[part])) return true;
+  // A star also matches `/`, so the part after one may be a dtype or a case, and not a kernel.
+  const bool anywhere = part == 1 && parts[0].find('*') != std::string::npos;
+  if (anywhere && (FindDType(parts[1]) != nullptr || parts[1].find_first_of("0123456789*") == 0)) {
+    return true;
+  }
+  return std::ranges::any_of(names_[part], [&](const std::string& name) {
+    return GlobMatch(parts[part], name) || parts[part].starts_with('*');
+  });
+}
 
 std::vector<StaleEntry> CheckSkipLists(const SkipLists& lists, int layer, KnownTests known,
                                        std::span<const proto::Results> runs) {

@@ -2,7 +2,9 @@
 #ifndef ASSAY_RUNNER_POLICY_SKIPLIST_CHECK_H_
 #define ASSAY_RUNNER_POLICY_SKIPLIST_CHECK_H_
 
+#include <array>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -12,19 +14,37 @@
 
 namespace assay {
 
+// The ops and kernels that exist, for finding misspelt ones in patterns.
+class TestNames {
+ public:
+  // Takes an id, or its start as far as the kernel.
+  void Add(std::string_view id);
+
+  bool HasOp(const TestPattern& pattern) const { return Has(pattern, 0); }
+  // False when the pattern's second part is for a kernel that no test has.
+  bool HasKernel(const TestPattern& pattern) const { return Has(pattern, 1); }
+  // "; did you mean `x`?" for the first of its op and kernel that no test has, or nothing.
+  std::string Suggest(const TestPattern& pattern) const;
+
+ private:
+  bool Has(const TestPattern& pattern, size_t part) const;
+
+  std::array<std::set<std::string>, 2> names_;
+};
+
 // A test that exists, whether or not this machine can run it.
 struct KnownTest {
   std::string id;
   std::string device;
-  bool usual = true;  // A run without options has it.
+  bool usual = true;  // A run without flags that select tests includes it.
 };
 
 struct KnownTests {
   std::vector<KnownTest> tests;
-  // An entry for a kernel that was not loaded only seems to match no test.
+  // Without its plugin or backend, an entry matches no test here and yet may be needed.
   bool plugins_loaded = true;
   std::vector<std::string> absent_backends;
-  // Any shape and binding makes a test of these, so `tests` cannot list them.
+  // A model can be tested at any shape and with any kernels, so `tests` cannot list its tests.
   std::vector<std::string> models;
 };
 

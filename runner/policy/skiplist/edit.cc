@@ -4,36 +4,27 @@
 
 #include <algorithm>
 
+#include "runner/base/text.h"
+
 namespace assay {
 namespace {
 
-constexpr size_t kNowhere = std::string::npos;
-
-struct Record {
-  std::string code;      // With blanks in place of strings and comments.
-  std::string comments;  // A line each.
-};
-
-Record TakeApart(std::string_view text) {
-  Record record = {std::string(text), ""};
-  for (size_t i = 0; i < text.size(); ++i) {
-    size_t end = i + 1;
-    if (text[i] == '#') {
-      end = std::min(text.find('\n', i), text.size());
-      record.comments += std::string(text.substr(i, end - i)) + "\n";
-    } else if (text[i] == '"' || text[i] == '\'') {
-      while (end < text.size() && text[end] != text[i]) end += text[end] == '\\' ? 2 : 1;
-      end = std::min(end + 1, text.size());
-    } else {
-      continue;
+// The comments inside an entry, a line each.
+std::string CommentsIn(std::string_view entry) {
+  const std::vector<std::string_view> tokens = TextProtoTokens(entry);
+  std::string comments;
+  for (size_t i = 1; i < tokens.size(); ++i) {
+    for (const std::string& line : Split({tokens[i - 1].end(), tokens[i].begin()}, '\n')) {
+      const size_t start = line.find('#');
+      if (start != std::string::npos) comments += line.substr(start) + "\n";
     }
-    record.code.replace(i, end - i, end - i, ' ');
-    i = end - 1;
   }
-  return record;
+  return comments;
 }
 
-void Remove(const Place& place, const Record& record, std::string& text) {
+// Leaves the entry's comments in its place. An entry that has its lines to itself takes them along.
+void Remove(const Place& place, std::string& text) {
+  const std::string comments = CommentsIn(text.substr(place.begin, place.end - place.begin));
   size_t begin = place.begin;
   size_t end = std::min(text.find_first_not_of(" \t", place.end), text.size());
   const size_t indent = begin == 0 ? 0 : text.find_last_not_of(" \t", begin - 1) + 1;
@@ -42,30 +33,28 @@ void Remove(const Place& place, const Record& record, std::string& text) {
     begin = indent;
     end = std::min(end + 1, text.size());
   }
-  text.replace(begin, end - begin, record.comments);
+  text.replace(begin, end - begin, comments);
 }
 
-void Rescale(const Place& place, const Record& record, double scale, std::string& text) {
-  const size_t colon = record.code.find(':', record.code.find("scale"));
-  const size_t begin = record.code.find_first_not_of(" \t\n\v\f", colon + 1);
-  const size_t end = record.code.find_first_of(" \t\n\v\f,;}>", begin);
-  if (colon == kNowhere || end == kNowhere) place.Refuse("cannot find this entry's scale");
-  text.replace(place.begin + begin, end - begin, fmt::format("{}", scale));
+void Rescale(const Place& place, double scale, std::string& text) {
+  const std::vector<std::string_view> tokens =
+      TextProtoTokens(std::string_view(text).substr(place.begin, place.end - place.begin));
+  const auto name = std::ranges::find(tokens, "scale");
+  if (tokens.end() - name < 3) place.Refuse("cannot find this entry's scale");
+  const std::string_view number = name[2];  // It follows the colon.
+  text.replace(number.data() - text.data(), number.size(), fmt::format("{}", scale));
 }
 
 }  // namespace
 
 std::string ApplyEdits(std::string text, std::vector<Edit> edits) {
-  // From the end, so that earlier places stay true.
+  // The last entry is edited first, so that the offsets of the others stay valid.
   std::ranges::sort(edits, std::greater(), [](const Edit& e) { return e.entry->place.begin; });
   for (const Edit& edit : edits) {
-    const Place& place = edit.entry->place;
-    const Record record =
-        TakeApart(std::string_view(text).substr(place.begin, place.end - place.begin));
     if (edit.scale == 0) {
-      Remove(place, record, text);
+      Remove(edit.entry->place, text);
     } else {
-      Rescale(place, record, edit.scale, text);
+      Rescale(edit.entry->place, edit.scale, text);
     }
   }
   return text;

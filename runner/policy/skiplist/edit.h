@@ -14,10 +14,10 @@ struct Edit {
   double scale = 0;  // Zero removes the entry. Anything else replaces the scale that it has.
 };
 
-// The entries were parsed from `text`.
+// Returns `text` with the edits made. Their entries must have been parsed from it.
 std::string ApplyEdits(std::string text, std::vector<Edit> edits);
 
-// One line, without its end.
+// An entry as one line of a skip list, without the newline.
 std::string FormatEntry(const char* kind, const proto::SkipListEntry& fields);
 
 }  // namespace assay

@@ -84,7 +84,7 @@ void CheckTolerance(const proto::SkipListEntry& fields) {
   }
 }
 
-// Each kind of speed gate has one number.
+// Checks that a speed gate has its own number, and that no other kind of entry has it.
 void CheckGate(Entry::Kind kind, proto::SkipListEntry& fields) {
   struct Number {
     Entry::Kind kind;
@@ -145,7 +145,7 @@ bool Entry::ExpiredOn(std::string_view today) const {
 
 bool Entry::Covers(proto::Cause cause) const {
   return std::ranges::any_of(fields.cause(), [&](int listed) {
-    // Which of the two an intermittent wrong answer gets is chance.
+    // Chance decides whether an occasional wrong answer repeats, and so which cause it gets.
     const auto wrong = [](int c) { return c == proto::MISMATCH || c == proto::INTERMITTENT; };
     return listed == cause || (!strict() && wrong(listed) && wrong(cause));
   });
@@ -180,7 +180,7 @@ std::vector<Entry> ParseSkipList(const std::string& text, const std::filesystem:
 }
 
 bool CanBeExpected(proto::Cause cause) {
-  // Those of FAIL are numbered below the first of FLAKY.
+  // In result.proto, the causes of FAIL are those numbered below NONDETERMINISTIC.
   return proto::Cause_IsValid(cause) && cause != proto::NONE && cause < proto::NONDETERMINISTIC &&
          cause != proto::NO_GOLDEN && cause != proto::INPUTS_CHANGED &&
          cause != proto::REFERENCE_CHANGED;

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "runner/base/files/text_proto.h"
-#include "runner/policy/skiplist/test_pattern.h"
+#include "runner/base/glob.h"
 #include "runner/proto/skiplist.pb.h"
 
 namespace assay {
@@ -23,7 +23,7 @@ struct Entry {
   const char* KindName() const;
   // "xfail skiplists/acme.txtpb:3"
   std::string Name() const;
-  // `today` is as 2027-03-01.
+  // `today` has the form 2027-03-01.
   bool ExpiredOn(std::string_view today) const;
   // Whether this xfail must fail.
   bool strict() const { return !fields.has_strict() || fields.strict(); }
@@ -31,22 +31,22 @@ struct Entry {
   bool Covers(proto::Cause cause) const;
 
   Kind kind;
-  proto::SkipListEntry fields;  // `expires` is as 2027-03-01, and an xfail has a cause.
+  proto::SkipListEntry fields;  // `expires` has the form 2027-03-01. An xfail has a cause.
   TestPattern pattern;
   std::filesystem::path file;
   Place place;
-  int layer = 0;  // Of its folder, from the bottom.
+  int layer = 0;  // Which folder it is from. A higher layer outranks a lower one.
 };
 
-// In the order of the file. `text` is decoded. Throws InputError.
+// Returns the entries of a file's decoded text, in their order there. Throws InputError.
 std::vector<Entry> ParseSkipList(const std::string& text, const std::filesystem::path& file);
 
 // Whether an xfail may name this cause.
 bool CanBeExpected(proto::Cause cause);
 
-// A day in UTC, as 2027-03-01.
+// The date in UTC that is `days` from now, in the form 2027-03-01.
 std::string DaysFromToday(int days);
-// Respells a date that starts with its year. Throws InputError.
+// Turns a date that starts with its year, such as 2027/3/1, into 2027-03-01. Throws InputError.
 std::string CanonicalDate(std::string_view text);
 
 }  // namespace assay

@@ -64,9 +64,7 @@ SkipLists::SkipLists(const std::vector<fs::path>& folders, std::string today)
     for (const fs::path& file : ListFiles(folder)) {
       for (Entry& entry : ParseSkipList(ReadText(file).utf8, file)) {
         entry.layer = layer;
-        index_.Add(entry.pattern.canonical(), entries_.size());
-        if (entry.pattern.written() != entry.pattern.canonical())
-          index_.Add(entry.pattern.written(), entries_.size());
+        index_.Add(entry.pattern, entries_.size());
         entries_.push_back(std::move(entry));
       }
     }
@@ -76,7 +74,7 @@ SkipLists::SkipLists(const std::vector<fs::path>& folders, std::string today)
 
 std::vector<const Entry*> SkipLists::Matching(const std::string& id) const {
   std::vector<const Entry*> matching;
-  for (const size_t index : index_.Find(Lower(id))) matching.push_back(&entries_[index]);
+  for (const size_t index : index_.Find(id)) matching.push_back(&entries_[index]);
   return matching;
 }
 

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "runner/policy/skiplist/entry.h"
-#include "runner/policy/skiplist/glob_index.h"
 
 namespace assay {
 
@@ -25,9 +24,9 @@ class SkipLists {
   // folders lie on top. One that does not exist is empty. Throws InputError.
   SkipLists(const std::vector<std::filesystem::path>& folders, std::string today);
 
-  // Leaves out expired entries. A skip does not clear the other kinds.
+  // The best unexpired entry of each kind for a test. A skip does not hide the other kinds.
   Applied Find(const std::string& id, const proto::Environment& environment) const;
-  // A test has one speedup entry for each kernel that any is over.
+  // The best speedup entry for each value of `over`, since a test may be held to several.
   std::vector<const Entry*> FindSpeedups(const std::string& id,
                                          const proto::Environment& environment) const;
 
@@ -43,7 +42,7 @@ class SkipLists {
                                      const proto::Environment& environment) const;
 
   std::vector<Entry> entries_;
-  GlobIndex index_;  // Of entries_.
+  PatternIndex index_;  // Its values are indices into entries_.
   std::string today_;
 };
 

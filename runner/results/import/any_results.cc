@@ -7,7 +7,7 @@
 #include "runner/base/install.h"
 #include "runner/base/text.h"
 #include "runner/results/import/readers.h"
-#include "runner/results/result_reader.h"
+#include "runner/results/result_file.h"
 
 namespace assay {
 namespace {
@@ -32,7 +32,7 @@ proto::Results Read(const std::string& text, const std::string& name,
   if (json && has("\"schema_version\"") && (has("\"results\"") || !has("\"benchmarks\""))) {
     return ParseResults(text, name);
   }
-  // Text before the JSON, as in a captured log, makes it damaged and no table.
+  // A result file with text before it, as in a captured log, is reported as damaged.
   if (!json && has("\"schema_version\":")) return ParseResults(text, name);
   const std::optional<Json> file = json ? std::optional(Json::Parse(text, name)) : std::nullopt;
   try {

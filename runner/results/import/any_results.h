@@ -10,8 +10,8 @@
 
 namespace assay {
 
-// Each result is as ReadResults promises. `keys` are for a CSV table:
-// the columns that name a row, or empty to let it choose. Throws InputError.
+// The results keep the promises of ReadResults. `keys` are the columns that name a row of a CSV
+// table. If there are none, they are chosen from the header. Throws InputError.
 proto::Results ReadAnyResults(const std::filesystem::path& file,
                               const std::vector<std::string>& keys = {});
 

@@ -18,7 +18,7 @@ using Words = std::initializer_list<std::string_view>;
 
 bool Among(std::string_view word, Words words) { return std::ranges::count(words, word) > 0; }
 
-// "gpuTime (ms)" has gpu, time and ms. A slash is the word "per".
+// Splits a header such as "gpuTime (ms)" into gpu, time and ms. A slash becomes the word "per".
 std::vector<std::string> WordsOf(std::string_view header) {
   std::string spaced;
   char last = ' ';
@@ -38,7 +38,7 @@ bool Says(const std::vector<std::string>& header, Words words) {
   return std::ranges::any_of(header, [&](const std::string& word) { return Among(word, words); });
 }
 
-// It describes the run, and differs between any two.
+// Whether a column describes the run, as a date does, and so differs between any two runs.
 bool AboutTheRun(const std::vector<std::string>& header) {
   return Says(header,
               {"date", "datetime", "timestamp", "stamp", "commit", "sha", "revision", "host",
@@ -62,7 +62,7 @@ void FindTime(const std::vector<std::string>& header, Column& column) {
   if (!noise && !Says(header, {"speedup", "ratio"})) column.role = Role::kTime;
 }
 
-// Not 8x128, 3dunet or 2027-03-01.
+// Whether a cell is a number with at most a unit, unlike 8x128, 3dunet or 2027-03-01.
 bool IsQuantity(std::string_view cell) {
   std::optional<CsvNumber> number = ParseCsvNumber(cell, '.');
   if (!number) number = ParseCsvNumber(cell, ',');
@@ -72,7 +72,7 @@ bool IsQuantity(std::string_view cell) {
          unit.ends_with("/s");
 }
 
-// It is mostly text, and nothing says that the text is an outcome.
+// Whether a column is mostly text that names things, and not outcomes such as "pass".
 bool HoldsLabels(const Csv& csv, size_t column) {
   if (Says(WordsOf(csv.header.cells[column]), {"status", "result", "verdict", "outcome", "accuracy",
                                                "correct", "pass", "passed", "success", "ok"})) {
@@ -89,8 +89,8 @@ bool HoldsLabels(const Csv& csv, size_t column) {
   return lead > 0;
 }
 
-// A column called name or the like, and the labels that come before the first value. Failing that,
-// the first column.
+// Chooses the columns that name a row: any called `name` or the like, and the columns of labels
+// that come before the first value. If there are none, it is the first column.
 void ChooseKeys(const std::vector<bool>& labels, std::vector<Column>& columns) {
   bool values = false;
   bool found = false;

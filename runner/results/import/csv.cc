@@ -21,14 +21,7 @@ constexpr size_t kSampledRows = 50;
 std::string Plain(std::string cell) {
   using Change = std::pair<std::string_view, std::string_view>;
   for (const auto& [from, to] : {Change{"\u00a0", " "}, {"\u202f", " "}, {"\u2212", "-"}}) {
-    if (cell.find(from) == std::string::npos) continue;
-    std::string changed;
-    for (size_t i = 0; i < cell.size();) {
-      const bool found = cell.compare(i, from.size(), from) == 0;
-      changed += found ? to : std::string_view(&cell[i], 1);
-      i += found ? from.size() : 1;
-    }
-    cell = changed;
+    if (cell.find(from) != std::string::npos) cell = ReplaceAll(cell, from, to);
   }
   return std::string(Trim(cell));
 }
@@ -68,7 +61,8 @@ std::vector<CsvRow> SplitRows(std::string_view text, char delimiter, int line, s
 
 size_t Filled(const CsvRow& row) { return row.cells.size() - std::ranges::count(row.cells, ""); }
 
-// The one that divides the most rows. A comma is last, since it may also be a decimal mark.
+// Returns the delimiter that divides the most rows. A comma loses a tie, since it may also be a
+// decimal mark.
 char FindDelimiter(std::string_view text) {
   std::pair<ptrdiff_t, char> best = {0, ','};
   for (const char delimiter : {'\t', ';', '|', ','}) {
@@ -81,7 +75,8 @@ char FindDelimiter(std::string_view text) {
   return best.second;
 }
 
-// A title is a row of one cell, a comment, or a narrower row with an empty line further down.
+// Returns the index of the first row after any titles. A title is a row of one cell, a comment, or
+// a row that an empty line separates from a wider one below.
 size_t FindHeader(const std::vector<CsvRow>& rows) {
   size_t header = 0;
   for (size_t i = 0; i + 1 < std::min(rows.size(), kSampledRows); ++i) {
@@ -102,7 +97,7 @@ std::string_view LeadingNumber(std::string_view cell) {
   return number.substr(0, number.find_last_not_of(' ') + 1);
 }
 
-// Zero when the cell could be read either way, or says nothing.
+// The decimal mark of a number, or zero if it has none or could be read either way, as 1,234 can.
 char DecimalMarkOf(std::string_view number) {
   const size_t first = number.find_first_of(".,");
   const size_t last = number.find_last_of(".,");

@@ -29,7 +29,8 @@ struct CsvNumber {
   std::string unit;  // Whatever follows the digits.
 };
 
-// A point or a comma, judged by the cells of `columns`.
+// Whether the numbers in `columns` have a decimal point or a decimal comma. Throws if they could
+// be read either way.
 char FindDecimalMark(const Csv& csv, const std::vector<size_t>& columns);
 // Empty unless the cell starts with a well-formed number. Digits may be grouped in threes.
 std::optional<CsvNumber> ParseCsvNumber(std::string_view cell, char decimal_mark);

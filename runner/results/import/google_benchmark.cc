@@ -129,7 +129,7 @@ proto::Results ReadGoogleBenchmark(const Json& file) {
   std::vector<Benchmark> benchmarks;
   std::unordered_map<std::string, size_t> places;
   for (const Json& entry : entries) {
-    // Fits of complexity are no times.
+    // An entry that gives a fitted complexity, such as O(N), holds no time.
     if (!entry["big_o"].null() || (!entry["rms"].null() && entry["real_time"].null())) continue;
     const auto [name, aggregate] = Identify(entry, names);
     const auto [place, first] = places.emplace(name, benchmarks.size());

@@ -15,11 +15,12 @@ namespace {
 
 using Value = nlohmann::json;
 
-const Value& Of(const std::shared_ptr<const void>& value) {
+const Value& Of(const std::shared_ptr<const Value>& value) {
   static const Value absent;
-  return value ? *static_cast<const Value*>(value.get()) : absent;
+  return value ? *value : absent;
 }
 
+// Puts null in place of each NaN or infinity outside a string, which no JSON parser accepts.
 std::string WithoutBareWords(std::string_view text) {
   std::string json;
   json.reserve(text.size());

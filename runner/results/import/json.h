@@ -3,6 +3,7 @@
 #define ASSAY_RUNNER_RESULTS_IMPORT_JSON_H_
 
 #include <memory>
+#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -30,10 +31,10 @@ class Json {
   std::optional<double> Number() const;
 
  private:
-  explicit Json(std::shared_ptr<const void> value) : value_(std::move(value)) {}
+  explicit Json(std::shared_ptr<const nlohmann::json> value) : value_(std::move(value)) {}
 
-  // The library's type is kept out of this header, since it takes seconds to compile.
-  std::shared_ptr<const void> value_;
+  // Points at one value, or is null for an absent one, and keeps the whole file alive.
+  std::shared_ptr<const nlohmann::json> value_;
 };
 
 }  // namespace assay

@@ -56,7 +56,7 @@ void SetTime(proto::Result& result, double ns) {
 void SetSamples(proto::Result& result, std::vector<double> samples_ns) {
   proto::Timing& timing = *result.mutable_timing();
   const size_t count = samples_ns.size();
-  // An even choice of them, as many as assay keeps of its own.
+  // At most 100 evenly spaced samples are kept, as in assay's own results.
   for (size_t i = 0, kept = std::min<size_t>(count, 100); i < kept; ++i) {
     timing.add_samples_ns(samples_ns[i * count / kept]);
   }

@@ -19,10 +19,10 @@ proto::Results ReadTable(std::string_view text, const std::vector<std::string>& 
 
 // What the readers share.
 
-// A test that passed.
+// Adds a test that passed.
 proto::Result& AddTest(proto::Results& results, const std::string& id, const std::string& kernel,
                        const std::string& case_name, unsigned environment = 0);
-// Takes the cause from the words of `error`.
+// The cause is chosen by the words of `error`, such as "timeout".
 void SetFailed(proto::Result& result, const std::string& error);
 void SetSkipped(proto::Result& result, const std::string& reason);
 // A time of zero cannot be compared with anything, and skips the test.

@@ -25,7 +25,7 @@ std::string RowName(const CsvRow& row, const std::vector<Column>& columns) {
   return name;
 }
 
-// Returns false for a time of which nothing gives the unit.
+// Returns false for a time whose unit is in neither the cell nor the header.
 bool ReadCell(const std::string& cell, const Column& column, char decimal_mark,
               proto::Result& result) {
   const CellKind kind = KindOfCell(cell);
@@ -70,7 +70,8 @@ proto::Results ReadTable(std::string_view text, const std::vector<std::string>& 
   results.set_tool("CSV");
   results.add_environments();
   bool units = true;
-  // Freed in the order of their hashes, these would scatter all that is allocated after them.
+  // The map is freed in one piece. Freeing its nodes one by one would fragment the heap, which
+  // slows down the reading of the next large table.
   std::pmr::monotonic_buffer_resource pool;
   std::pmr::unordered_map<std::pmr::string, int> lines(csv.rows.size(), &pool);
   for (const CsvRow& row : csv.rows) {

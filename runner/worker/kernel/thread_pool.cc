@@ -11,7 +11,7 @@
 #include <numeric>
 #include <optional>
 
-#include "runner/base/cores.h"
+#include "runner/base/machine.h"
 #include "runner/base/random.h"
 
 namespace assay {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "runner/base/cores.h"
+#include "runner/base/machine.h"
 #include "runner/base/random.h"
 #include "runner/base/stats/median.h"
 

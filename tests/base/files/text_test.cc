@@ -1,3 +1,5 @@
+#include "runner/base/text.h"
+
 #include <gmock/gmock.h>
 
 #include "runner/base/files/text_file.h"
@@ -29,6 +31,15 @@ TEST(TextFile, EveryWayOfSavingGivesTheSameTextAndIsWrittenBackAsItWas) {
   EXPECT_EQ(DecodeText("a\r\xEF\xBB\xBFé\r", "f").utf8, "a\né\n");
 }
 
+TEST(TextFile, KeepsCharactersThatNeedFourBytes) {
+  for (const std::string& bytes :
+       {"\xFF\xFE\x3D\xD8\0\xDE"s, "\xFE\xFF\xD8\x3D\xDE\0"s, "\0\0\xFE\xFF\0\x01\xF6\0"s}) {
+    const Text text = DecodeText(bytes, "f");
+    EXPECT_EQ(text.utf8, "😀");
+    EXPECT_EQ(EncodeText(text), bytes);
+  }
+}
+
 TEST(TextFile, NamesWhatIsNotText) {
   const auto refusal = [](const std::string& bytes) {
     return Refusal([&] { DecodeText(bytes, "f"); });
@@ -36,6 +47,8 @@ TEST(TextFile, NamesWhatIsNotText) {
   EXPECT_THAT(refusal("a\n# caf\xE9\n"), HasSubstr("f:2: expected UTF-8 text"));
   EXPECT_THAT(refusal("a\0\n\0"s), HasSubstr("f:1: expected text, found a zero byte"));
   EXPECT_THAT(refusal("\xFF\xFE\x61\0\n\0b"s), HasSubstr("f:2: expected UTF-16LE text"));
+  EXPECT_THAT(refusal("\xFE\xFF\0\n\xD8\x3D\0a"s), HasSubstr("f:2: expected UTF-16BE text"));
+  EXPECT_THAT(refusal("\0\0\xFE\xFF\0\x11\0\0"s), HasSubstr("f:1: expected UTF-32BE text"));
   EXPECT_THAT(refusal("a\r\n\r\n<<<<<<< HEAD\r\n"), HasSubstr("f:3: found the merge-conflict"));
 }
 
@@ -68,7 +81,12 @@ TEST(TextProto, ErrorsGiveLineCauseAndNearestWord) {
       {"skip: [{}, {}]", "expected one `skip` a line"},
       {"speed { a: 1 }\nversion: 2", "f:2: this file has format version 2, which is newer"},
       {"version: 0", "versions start at 1"},
-      {"skip " + std::string(100000, '{'), "nested at most 16 deep"},
+      {"skip " + std::string(100000, '{'), "f:1: expected a field's name, found `{`"},
+      {ReplaceAll(std::string(100000, 'a'), "a", "later { "), "f:1: unknown field `later`"},
+      {"xfail { cause: LATER }\nversion: 2", "f:2: this file has format version 2"},
+      {"skip { }\n# {\nskip { test: '}'", "f:3: this record has no closing bracket"},
+      {"skip { version: 2 }", "f:1: unknown field `version`"},
+      {"skip: [{}]", "expected one `skip` a line"},
   };
   for (const auto& item : cases) {
     proto::SkipListFile message;

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "runner/base/text.h"
-#include "runner/report/json.h"
+#include "runner/results/result_file.h"
 #include "tests/measure/model/small_models.h"
 
 namespace assay::test {

@@ -2,7 +2,7 @@
 
 #include "runner/base/text.h"
 #include "runner/onnx/schema.pb.h"
-#include "runner/results/result_reader.h"
+#include "runner/results/result_file.h"
 
 namespace assay::test {
 namespace {

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "runner/base/text.h"
-#include "runner/results/result_reader.h"
+#include "runner/results/result_file.h"
 #include "tests/support/cli.h"
 
 namespace assay::test {

@@ -8,7 +8,7 @@
 #include <random>
 #include <thread>
 
-#include "runner/report/json.h"
+#include "runner/results/result_file.h"
 #include "tests/support/facts.h"
 #include "tests/support/paths.h"
 

@@ -85,43 +85,6 @@ TEST(SkipList, RefusesEntriesThatWouldHideThingsOrDoNothing) {
   }
 }
 
-TEST(GlobIndex, FindsWhatTryingEachGlobFinds) {
-  std::mt19937 engine(1);
-  const auto word = [&](std::string_view letters) {
-    std::string text(engine() % 7, ' ');
-    for (char& letter : text) letter = letters[engine() % letters.size()];
-    return text;
-  };
-  GlobIndex index;
-  std::vector<std::string> globs(300);
-  for (size_t i = 0; i < globs.size(); ++i) index.Add(globs[i] = word("ab/*?"), i);
-  for (int trial = 0; trial < 300; ++trial) {
-    const std::string text = word("ab/");
-    std::vector<size_t> expected;
-    for (size_t i = 0; i < globs.size(); ++i) {
-      if (GlobMatch(globs[i], text)) expected.push_back(i);
-    }
-    ASSERT_EQ(index.Find(text), expected) << text;
-  }
-}
-
-bool Matches(const char* glob, const char* id) {
-  const TestPattern pattern(glob);
-  return GlobMatch(pattern.written(), id) || GlobMatch(pattern.canonical(), id);
-}
-
-TEST(SkipList, PatternsTakeAnySpellingOfADType) {
-  for (const char* glob :
-       {"gelu/acme/fp16/*", "*/Float16/*", "GELU/*/half/8", "*fp16*", " *f16/? "}) {
-    EXPECT_TRUE(Matches(glob, "gelu/acme/f16/8")) << glob;
-  }
-  EXPECT_TRUE(Matches("*/bfloat16+int4/*", "mm/acme/bf16+i4/8"));
-  EXPECT_TRUE(Matches("*fp16*", "gelu/acme.fp16/f32/8"));
-  EXPECT_FALSE(Matches("*/fp16/*", "gelu/acme/bf16/8"));
-  EXPECT_FALSE(Matches("*fp16*", "gelu/acme/bf16/8"));
-  EXPECT_FALSE(Matches("gelu/half/*", "gelu/f16/f32/8"));
-}
-
 TEST(SkipList, OneRuleDecidesBetweenEntries) {
   const test::TempFolder folder;
   const std::vector<std::filesystem::path> folders = {folder / "low", folder / "high"};

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "runner/base/text.h"
-#include "runner/results/result_reader.h"
+#include "runner/results/result_file.h"
 #include "tests/support/cli.h"
 
 namespace assay::test {
