@@ -6,6 +6,7 @@
 #include <set>
 
 #include "runner/base/text.h"
+#include "runner/device/device_kind.h"
 
 namespace assay {
 namespace {
@@ -41,7 +42,7 @@ Selection::Selection(const Options& options)
 
 bool Selection::TakesDevice(const std::string& device) const {
   // The simulator is slow, so it runs only when it is named.
-  if (options_.device.empty()) return device != "cuda-sim" || options_.every_device;
+  if (options_.device.empty()) return !KindOf(device).is_simulated || options_.every_device;
   return device == options_.device;
 }
 
@@ -85,11 +86,12 @@ std::string Selection::ExplainNothing(const Catalogue& catalogue) const {
   if (!options_.dtype.empty()) among += " in " + options_.dtype;
   if (!options_.device.empty()) among += " on " + options_.device;
   const auto simulated = [&](const KernelEntry& kernel) {
-    return kernel.device == "cuda-sim" && !kernel.source->built_in;
+    return KindOf(kernel.device).is_simulated && !kernel.source->built_in;
   };
-  if (options_.device.empty() && std::ranges::any_of(catalogue.kernels(), simulated)) {
-    return fmt::format("no {} is selected; kernels built for the simulator need --device cuda-sim",
-                       among);
+  const auto found = std::ranges::find_if(catalogue.kernels(), simulated);
+  if (options_.device.empty() && found != catalogue.kernels().end()) {
+    return fmt::format("no {} is selected; kernels built for the simulator need --device {}", among,
+                       found->device);
   }
   if (unused.empty())
     return fmt::format("no {} is selected and can run here; `assay list` shows the tests", among);
