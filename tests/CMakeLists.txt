@@ -35,17 +35,8 @@ function(assay_add_test_plugins test)
   endforeach()
 endfunction()
 
-if(NOT ASSAY_TEST_PYTHON)
-  find_program(ASSAY_FIRST_PYTHON python3)
-  foreach(python "${ASSAY_FIRST_PYTHON}" /usr/bin/python3)
-    execute_process(COMMAND "${python}" -c "import numpy, pytest" RESULT_VARIABLE status
-                    OUTPUT_QUIET ERROR_QUIET)
-    if(status EQUAL 0)
-      set(ASSAY_TEST_PYTHON "${python}" CACHE FILEPATH "A Python with NumPy and pytest" FORCE)
-      break()
-    endif()
-  endforeach()
-endif()
+find_program(ASSAY_TEST_PYTHON python3 REQUIRED
+             DOC "A Python with the packages of tests/python/requirements.txt")
 
 # The tests in worker/accuracy/ make worker_accuracy_test, and have the label worker/accuracy.
 file(GLOB_RECURSE tests CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *_test.cc)

@@ -1,9 +1,5 @@
-# Each test_*.py file is one test. Those that need PyTorch skip themselves where it is missing.
-if(NOT ASSAY_TEST_PYTHON)
-  message(WARNING "No Python has NumPy and pytest, so Python plugins will not be tested")
-  return()
-endif()
-# An interpreter cannot load a library that was built under a sanitizer.
+# Each test_*.py file is one test. An interpreter cannot load a library that was built under a
+# sanitizer.
 if(ASSAY_SANITIZE)
   return()
 endif()

@@ -1,9 +1,6 @@
 """Python kernels under the speed gate. They sleep, so that no verdict depends on this CPU."""
 
-import importlib.util
 import sys
-
-import pytest
 
 KERNEL = """
 import time
@@ -82,7 +79,6 @@ def gate_over_torch(project, flags, **variables):
     return project.run(f"{TIMING} {flags}", **variables)
 
 
-@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs PyTorch")
 def test_speedup_entry_loads_the_torch_backend_as_a_rival(project):
     outcome = gate_over_torch(project, "-k '*/acme/*' -k 'relu/t*'")
     result = outcome.only()

@@ -1,14 +1,8 @@
-"""PyTorch tensors, references and kernels. The whole catalogue takes minutes."""
-
-import importlib.util
+"""PyTorch tensors, references and kernels."""
 
 import pytest
 
-needs_torch = pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs PyTorch")
-needs_triton = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="needs Triton")
 
-
-@needs_torch
 def test_tensors_of_every_kind_and_a_torch_reference(project):
     outcome = project.check(
         """
@@ -43,8 +37,6 @@ def test_tensors_of_every_kind_and_a_torch_reference(project):
     assert outcome.only("*/wrong/*")["cause"] == "MISMATCH"
 
 
-@needs_torch
-@needs_triton
 def test_triton_example_under_the_interpreter(project):
     example = project.source / "examples/rms_norm_triton.py"
     outcome = project.run(
@@ -53,7 +45,6 @@ def test_triton_example_under_the_interpreter(project):
     assert outcome.verdicts() == {"PASS"}, outcome.text
 
 
-@needs_torch
 def test_backend_passes_the_whole_catalogue(project):
     outcome = project.run("--accuracy -k '*/torch/*' --device cpu")
     assert outcome.status == 0, outcome.text
@@ -61,7 +52,6 @@ def test_backend_passes_the_whole_catalogue(project):
     assert len({result["op"] for result in outcome.results}) == 32
 
 
-@needs_torch
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
 def test_log_softmax_still_needs_its_looser_trait(dtype):
     """Its results are those of rounding each row's sum, and then the logarithm, to the dtype."""

@@ -46,17 +46,45 @@ install_build_packages() {
     libboost-context-dev libblas-dev libonnx-dev libonnx-testdata libdlpack-dev 'libdnnl-dev?' "$@"
 }
 
-# build PRESET FOLDER TARGET: prints to standard error, and nothing when all is up to date.
+# install_python FOLDER PACKAGE...: makes FOLDER a virtual environment with these packages from
+# PyPI, unless it is that already.
+install_python() {
+  local folder=$1 record=$1/installed
+  shift
+  if [[ -x $folder/bin/python && $(cat "$record" 2>/dev/null) == "$*" ]]; then return; fi
+  install_packages python3-venv
+  echo "Installing into ${folder#"$root/"}: $*" >&2
+  python3 -m venv --clear "$folder"
+  "$folder/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile "$@" >&2
+  echo "$*" >"$record"
+}
+
+# setting FOLDER NAME: prints a CMake variable of that build folder, or nothing.
+setting() { sed -n "s/^$2:[A-Z]*=//p" "$1/CMakeCache.txt" 2>/dev/null || true; }
+
+# configure PRESET FOLDER [NAME=VALUE...]: runs CMake, unless the folder has these settings already.
+configure() {
+  local preset=$1 folder=$2 pair current=true
+  shift 2
+  if [[ $preset == ci ]]; then set -- ASSAY_WERROR=ON "$@"; fi
+  for pair in "$@"; do
+    if [[ $(setting "$root/$folder" "${pair%%=*}") != "${pair#*=}" ]]; then current=false; fi
+  done
+  if [[ -f $root/$folder/build.ninja ]] && $current; then return; fi
+  echo "Configuring in $folder" >&2
+  (cd "$root" && cmake --preset "$preset" -B "$folder" --log-level=NOTICE "${@/#/-D}" >/dev/null) ||
+    return 2
+}
+
+# build PRESET FOLDER TARGET...: prints to standard error, and nothing when all is up to date.
 build() {
-  local preset=$1 folder=$root/$2 target=$3 log
-  if [[ ! -f $folder/build.ninja || $preset == ci ]]; then
-    echo "Configuring in $2" >&2
-    (cd "$root" && cmake --preset "$preset" --log-level=NOTICE >/dev/null) || return 2
-  fi
+  local folder=$root/$2 log
+  configure "$1" "$2"
+  local command=(cmake --build "$folder" --parallel "$(nproc)" --target "${@:3}")
   if [[ ! -x $folder/bin/assay ]]; then echo "Building; the first time takes some minutes" >&2; fi
   if [[ -t 2 && ! -x $folder/bin/assay ]]; then
-    cmake --build "$folder" --target "$target" --parallel "$(nproc)" >&2 || return 2
-  elif ! log=$(cmake --build "$folder" --target "$target" --parallel "$(nproc)" 2>&1); then
+    "${command[@]}" >&2 || return 2
+  elif ! log=$("${command[@]}" 2>&1); then
     echo "$log" >&2
     return 2
   fi
