@@ -48,8 +48,14 @@ foreach(data goldens models skiplists starter python)
        SYMBOLIC)
 endforeach()
 
-# Everything that a run needs.
+# assay_for_DEVICE is all that a run on that device needs, and assay_product is all of those.
 add_custom_target(assay_product ALL)
+foreach(device cpu cuda cuda-sim)
+  add_custom_target(assay_for_${device})
+  add_dependencies(assay_product assay_for_${device})
+endforeach()
+add_dependencies(assay_for_cuda assay_for_cpu)
+add_dependencies(assay_for_cuda-sim assay_for_cpu)
 
 add_subdirectory(runner)
 add_subdirectory(reference)

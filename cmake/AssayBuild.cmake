@@ -63,13 +63,19 @@ function(assay_precompile target)
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>)
 endfunction()
 
-# Builds every source of kernels/<backend> into a plugin that the runner loads by default.
-function(assay_add_backend backend)
+# Makes `target` the built-in plugin NAME.so, which the runner loads by default.
+function(assay_ship_plugin target name device)
+  target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}")
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name}
+                        LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/assay/plugins")
+  add_dependencies(assay_for_${device} ${target})
+  set_property(GLOBAL APPEND PROPERTY ASSAY_SHIPPED_PLUGINS "$<TARGET_FILE:${target}>")
+endfunction()
+
+# Builds every source of kernels/<backend> into a built-in plugin for `device`.
+function(assay_add_backend backend device)
   file(GLOB sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/kernels/${backend}/*.cc"
        "${PROJECT_SOURCE_DIR}/kernels/${backend}/*.cu")
   assay_add_plugin(assay_${backend} ${sources})
-  target_include_directories(assay_${backend} PRIVATE "${PROJECT_SOURCE_DIR}")
-  set_target_properties(assay_${backend} PROPERTIES OUTPUT_NAME ${backend}
-                        LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/assay/plugins")
-  add_dependencies(assay_product assay_${backend})
+  assay_ship_plugin(assay_${backend} ${backend} ${device})
 endfunction()

@@ -35,6 +35,16 @@ install(PROGRAMS $<TARGET_FILE:assay> DESTINATION "${root}/bin")
 install(FILES $<TARGET_FILE:assay_runner> $<TARGET_FILE:assay_cuda_sim> DESTINATION "${root}/lib")
 install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/assay" "${PROJECT_BINARY_DIR}/lib/cmake"
         DESTINATION "${root}/lib" USE_SOURCE_PERMISSIONS)
+get_property(plugins GLOBAL PROPERTY ASSAY_SHIPPED_PLUGINS)
+install(CODE "set(plugins [[${plugins}]])
+              set(folder [[${PROJECT_BINARY_DIR}]])")
+install(CODE [[
+  foreach(plugin IN LISTS plugins)
+    if(NOT EXISTS "${plugin}")
+      message(WARNING "${plugin} has not been built, and is left out. To have it, run "
+                      "`cmake --build ${folder} --target assay_product` and install again.")
+    endif()
+  endforeach()]])
 install(DIRECTORY include/assay DESTINATION "${root}/include")
 
 file(GLOB_RECURSE links RELATIVE "${PROJECT_BINARY_DIR}" "${PROJECT_BINARY_DIR}/share/assay/*")

@@ -11,4 +11,4 @@ set_source_files_properties(conv.cc PROPERTIES COMPILE_OPTIONS "-O3;-fno-trappin
 target_compile_definitions(assay_reference PRIVATE EIGEN_NO_CPUID EIGEN_DONT_PARALLELIZE)
 set_target_properties(assay_reference PROPERTIES OUTPUT_NAME reference
                       LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/assay")
-add_dependencies(assay_product assay_reference)
+add_dependencies(assay_for_cpu assay_reference)

@@ -19,3 +19,5 @@ target_compile_definitions(assay_cuda_sim INTERFACE ASSAY_CUDA_SIM)
 # casts between pointer types freely, and has `#pragma unroll`.
 target_compile_options(assay_cuda_sim INTERFACE -fsanitize=alignment -fsanitize-recover=alignment
                        -fno-strict-aliasing -fno-math-errno -Wno-unknown-pragmas)
+# A user's project links it from any build folder.
+add_dependencies(assay_for_cpu assay_cuda_sim)

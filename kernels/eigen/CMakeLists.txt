@@ -1,4 +1,4 @@
-assay_add_backend(eigen)
+assay_add_backend(eigen cpu)
 target_link_libraries(assay_eigen PRIVATE Eigen3::Eigen)
 # Without CPUID, Eigen blocks its products for fixed cache sizes, and sums in one order everywhere.
 target_compile_definitions(assay_eigen PRIVATE EIGEN_NO_CPUID EIGEN_DONT_PARALLELIZE)

@@ -1,2 +1,2 @@
-assay_add_backend(fused)
+assay_add_backend(fused cpu)
 target_compile_options(assay_fused PRIVATE -fno-math-errno -ffp-contract=fast)

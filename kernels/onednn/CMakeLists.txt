@@ -18,7 +18,7 @@ if(version VERSION_LESS 2.6 OR NOT OpenMP_CXX_FOUND)
   return()
 endif()
 
-assay_add_backend(onednn)
+assay_add_backend(onednn cpu)
 target_include_directories(assay_onednn SYSTEM PRIVATE "${ASSAY_ONEDNN_INCLUDE}")
 target_link_libraries(assay_onednn PRIVATE "${ASSAY_ONEDNN_LIBRARY}" OpenMP::OpenMP_CXX)
 # The work is all in the library.
