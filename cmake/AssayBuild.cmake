@@ -39,6 +39,10 @@ endif()
 if(NOT PROJECT_IS_TOP_LEVEL AND CMAKE_BUILD_TYPE MATCHES "^(Debug|)$")
   list(APPEND cxx_options -O2 -DNDEBUG)
 endif()
+# g++ is a little faster if it collects no garbage below 512 MiB. The code that it makes is the same.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  list(APPEND cxx_options --param=ggc-min-heapsize=524288)
+endif()
 if(ASSAY_WERROR)
   list(APPEND cxx_options -Werror)
 endif()
@@ -55,11 +59,10 @@ function(assay_sanitize target)
   endif()
 endfunction()
 
-# Parsing these takes a third of the time of most files. Arguments add more.
+# assay_precompile(TARGET HEADER...) parses these headers once for all of the target's files.
 function(assay_precompile target)
-  target_precompile_headers(${target} PRIVATE <algorithm> <filesystem> <fstream> <functional> <map>
-    <set> <fmt/format.h> <google/protobuf/${ASSAY_PROTOBUF_MAPS}> <google/protobuf/message.h>
-    ${ARGN})
+  target_precompile_headers(${target} PRIVATE ${ARGN})
+  # ccache needs this in order to see the precompiled header.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>)
 endfunction()
 

@@ -10,11 +10,11 @@ endfunction()
 
 file(GLOB support CONFIGURE_DEPENDS support/*.cc)
 add_library(assay_test_support STATIC ${support})
-target_link_libraries(assay_test_support PUBLIC assay_runner GTest::gmock GTest::gtest)
+target_link_libraries(assay_test_support PUBLIC assay_internal GTest::gmock GTest::gtest)
 set_source_files_properties(support/paths.cc PROPERTIES COMPILE_DEFINITIONS
   "ASSAY_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";ASSAY_COMPILER=\"${CMAKE_CXX_COMPILER}\"")
 assay_test_settings(assay_test_support)
-assay_precompile(assay_test_support <gmock/gmock.h>)
+assay_precompile(assay_test_support ${ASSAY_COMMON_HEADERS} <gmock/gmock.h>)
 
 # Builds tests/plugins/NAME.so, which TestPlugin(NAME) finds.
 function(assay_add_test_plugin name)

@@ -23,3 +23,4 @@ target_include_directories(assay_onednn SYSTEM PRIVATE "${ASSAY_ONEDNN_INCLUDE}"
 target_link_libraries(assay_onednn PRIVATE "${ASSAY_ONEDNN_LIBRARY}" OpenMP::OpenMP_CXX)
 # The work is all in the library.
 target_compile_options(assay_onednn PRIVATE -O1)
+set_target_properties(assay_onednn PROPERTIES UNITY_BUILD ${ASSAY_UNITY} UNITY_BUILD_BATCH_SIZE 0)

@@ -4,8 +4,8 @@ namespace assay::onednn {
 namespace {
 
 template <class Op, dnnl::algorithm kAlgorithm>
-Status Build(Program& program, const Op& /*op*/, const Tensor& first, const Tensor& second,
-             const Tensor& y) {
+Status BuildBinary(Program& program, const Op& /*op*/, const Tensor& first, const Tensor& second,
+                   const Tensor& y) {
   // oneDNN has fast code only where the operand that broadcasts comes second.
   constexpr bool kCommutes =
       kAlgorithm == dnnl::algorithm::binary_add || kAlgorithm == dnnl::algorithm::binary_mul;
@@ -26,10 +26,10 @@ Status Build(Program& program, const Op& /*op*/, const Tensor& first, const Tens
 
 void AddArithmetic(Registry& registry) {
   using dnnl::algorithm;
-  AddKernel<Add, Build<Add, algorithm::binary_add>, In, In>(registry);
-  AddKernel<Sub, Build<Sub, algorithm::binary_sub>, In, In>(registry);
-  AddKernel<Mul, Build<Mul, algorithm::binary_mul>, In, In>(registry);
-  AddKernel<Div, Build<Div, algorithm::binary_div>, In, In>(registry);
+  AddKernel<Add, BuildBinary<Add, algorithm::binary_add>, In, In>(registry);
+  AddKernel<Sub, BuildBinary<Sub, algorithm::binary_sub>, In, In>(registry);
+  AddKernel<Mul, BuildBinary<Mul, algorithm::binary_mul>, In, In>(registry);
+  AddKernel<Div, BuildBinary<Div, algorithm::binary_div>, In, In>(registry);
 }
 
 }  // namespace assay::onednn

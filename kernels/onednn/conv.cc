@@ -4,8 +4,8 @@ namespace assay::onednn {
 namespace {
 
 // The weights are packed once. x and y go to and from oneDNN's blocked layouts in every run.
-Status Build(Program& program, const Conv& op, const Tensor& x, const Tensor& w, const Tensor& bias,
-             const Tensor& y) {
+Status BuildConv(Program& program, const Conv& op, const Tensor& x, const Tensor& w,
+                 const Tensor& bias, const Tensor& y) {
   Shape filters = w.shape();
   if (op.groups > 1) {
     filters[0] /= op.groups;
@@ -27,6 +27,6 @@ Status Build(Program& program, const Conv& op, const Tensor& x, const Tensor& w,
 
 }  // namespace
 
-void AddConvs(Registry& registry) { AddKernel<Conv, Build, In, In, MaybeIn>(registry); }
+void AddConvs(Registry& registry) { AddKernel<Conv, BuildConv, In, In, MaybeIn>(registry); }
 
 }  // namespace assay::onednn

@@ -21,7 +21,8 @@ Shape EndPads(const PoolOp& op, const Tensor& x, const Tensor& y) {
   return pads;
 }
 
-Status Build(Program& program, algorithm kind, const PoolOp& op, const Tensor& x, const Tensor& y) {
+Status BuildPool(Program& program, algorithm kind, const PoolOp& op, const Tensor& x,
+                 const Tensor& y) {
   const Desc from = x.As(x.shape());
   const Desc to = y.As(y.shape());
   const auto pooling =
@@ -32,23 +33,23 @@ Status Build(Program& program, algorithm kind, const PoolOp& op, const Tensor& x
 }
 
 Status BuildMax(Program& program, const MaxPool& op, const Tensor& x, const Tensor& y) {
-  return Build(program, algorithm::pooling_max, op, x, y);
+  return BuildPool(program, algorithm::pooling_max, op, x, y);
 }
 
 Status BuildAverage(Program& program, const AveragePool& op, const Tensor& x, const Tensor& y) {
   if (!op.count_include_pad)
-    return Build(program, algorithm::pooling_avg_exclude_padding, op, x, y);
+    return BuildPool(program, algorithm::pooling_avg_exclude_padding, op, x, y);
   if (EndPads(op, x, y) != Shape{op.pads[2], op.pads[3]}) {
     return Unsupported("oneDNN would count the overhang as padding");
   }
-  return Build(program, algorithm::pooling_avg_include_padding, op, x, y);
+  return BuildPool(program, algorithm::pooling_avg_include_padding, op, x, y);
 }
 
 template <class Op, algorithm kKind>
 Status BuildGlobal(Program& program, const Op& /*op*/, const Tensor& x, const Tensor& y) {
   PoolOp whole;
   whole.window = {x.dim(2), x.dim(3)};
-  return Build(program, kKind, whole, x, y);
+  return BuildPool(program, kKind, whole, x, y);
 }
 
 }  // namespace

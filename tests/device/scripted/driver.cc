@@ -7,8 +7,8 @@
 #include <cstring>
 #include <fstream>
 #include <numeric>
+#include <sstream>
 
-#include "runner/base/text.h"
 #include "runner/device/cuda/blocking_kernel.h"
 #include "tests/device/scripted/gpu.h"
 
@@ -25,14 +25,21 @@ size_t Setting(const char* name, size_t otherwise) {
   return value != nullptr ? std::strtoull(value, nullptr, 10) : otherwise;
 }
 
+std::vector<std::string> Entries(const char* list) {
+  std::vector<std::string> entries;
+  std::istringstream text(list);
+  for (std::string entry; std::getline(text, entry, ',');) entries.push_back(entry);
+  return entries;
+}
+
 // The entries of CUDA_VISIBLE_DEVICES up to the first that names no GPU.
 std::vector<int> Visible() {
   const char* models = std::getenv("SCRIPTED_GPUS");
-  const auto count = static_cast<int>(Split(models != nullptr ? models : "H100", ',').size());
+  const auto count = static_cast<int>(Entries(models != nullptr ? models : "H100").size());
   const char* list = models != nullptr ? std::getenv("CUDA_VISIBLE_DEVICES") : nullptr;
   std::vector<int> visible(list != nullptr ? 0 : count);
   std::iota(visible.begin(), visible.end(), 0);
-  for (const std::string& entry : Split(list != nullptr ? list : "", ',')) {
+  for (const std::string& entry : Entries(list != nullptr ? list : "")) {
     if (std::stoi(entry) >= count) break;
     visible.push_back(std::stoi(entry));
   }
@@ -41,7 +48,7 @@ std::vector<int> Visible() {
 
 std::string Model() {
   const char* models = std::getenv("SCRIPTED_GPUS");
-  return models != nullptr ? Split(models, ',').at(Visible().at(0)) : "H100";
+  return models != nullptr ? Entries(models).at(Visible().at(0)) : "H100";
 }
 
 size_t FreeBytes() {
