@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "runner/base/error.h"
+#include "runner/policy/skiplist/check.h"
 
 namespace assay {
 namespace {

@@ -16,7 +16,9 @@
 
 #include "runner/base/error.h"
 #include "runner/base/files/text_file.h"
+#include "runner/base/install.h"
 #include "runner/base/text.h"
+#include "runner/results/upgrade.h"
 
 namespace assay {
 namespace {
@@ -174,6 +176,7 @@ proto::Results ParseResults(const std::string& json, const std::string& name) {
   if (error)
     refuse("this result file is damaged or cut short, so copy it again: " + error->substr(0, 200));
   if (const std::string damage = FindDamage(results); !damage.empty()) refuse(damage);
+  RecoverFindings(results);
   return results;
 }
 

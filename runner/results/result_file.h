@@ -11,7 +11,6 @@
 
 namespace assay {
 
-inline constexpr unsigned kResultsVersion = 1;
 inline constexpr size_t kMaxResultsBytes = size_t{512} << 20U;
 
 // Ignores unknown fields. Each result that it returns has an id, and an `environment` that is a
