@@ -27,7 +27,7 @@ std::vector<std::string> DocumentedOrder() {
   const std::string page = Contents(SourceFolder() / "docs/architecture.md");
   const size_t start = page.find("| In `runner/`");
   const std::vector<std::string> rows =
-      Split(page.substr(start, page.find("\n\n", start) - start), '\n');
+      Split(Trim(page.substr(start, page.find("\n\n", start) - start)), '\n');
   std::vector<std::string> folders;
   for (size_t row = 2; row < rows.size(); ++row) {
     for (const std::string& word : Split(Split(rows[row], '|').at(1), '`')) {

@@ -1,6 +1,6 @@
 """run_page.py BUILD_DIR PAGE: runs a page's blocks in order, in one scratch folder.
 
-docs/architecture.md says how blocks are marked.
+CONTRIBUTING.md says how blocks are marked.
 """
 
 import functools

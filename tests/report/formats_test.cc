@@ -24,7 +24,7 @@ const std::string hostile =
 
 proto::Results Mixed() {
   proto::Result wrong = Made("relu/a/f32/8", proto::FAIL, proto::MISMATCH);
-  wrong.set_message("y: 3 of 8 elements are wrong");
+  wrong.mutable_findings(0)->set_message("y: 3 of 8 elements are wrong");
   wrong.set_repro("assay --accuracy -k relu/a/f32/8");
   const proto::Result known = Made("relu/b/f32/8", proto::FAIL, proto::CRASH);
   const proto::Result a = Made("gemm/a/f32/4x4x4");

@@ -87,14 +87,18 @@ TEST(ResultFile, HoldsEveryFieldOfAnyResults) {
   RandomResults random;
   pb::util::DefaultFieldComparator values;
   values.set_treat_nan_as_equal(true);
+  std::string difference;
   pb::util::MessageDifferencer differencer;
   differencer.set_field_comparator(&values);
+  // Protobuf writes -0 as 0, which then reads as a field that is not set.
+  differencer.set_message_field_comparison(pb::util::MessageDifferencer::EQUIVALENT);
+  differencer.ReportDifferencesToString(&difference);
   for (int i = 0; i < 100; ++i) {
     const proto::Results results = random.Next();
     const std::string json = ResultsJson(results);
     proto::Results read;
     ASSERT_TRUE(pb::util::JsonStringToMessage(json, &read).ok()) << json;
-    ASSERT_TRUE(differencer.Compare(results, read)) << json;
+    ASSERT_TRUE(differencer.Compare(results, read)) << difference;
   }
 }
 

@@ -55,7 +55,7 @@ install_python() {
   install_packages python3-venv
   echo "Installing into ${folder#"$root/"}: $*" >&2
   python3 -m venv --clear "$folder"
-  "$folder/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile "$@" >&2
+  "$folder/bin/python" -m pip install --quiet --disable-pip-version-check "$@" >&2
   echo "$*" >"$record"
 }
 
