@@ -12,8 +12,6 @@
 
 namespace assay {
 
-inline bool IsPythonFile(std::string_view path) { return path.ends_with(".py"); }
-
 // `name` is a program on PATH, a path, or a virtual environment's folder. Symbolic links are not
 // resolved, because Python finds its environment from the path of the link. Throws InputError,
 // whose message starts with `origin`.

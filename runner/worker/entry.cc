@@ -3,7 +3,7 @@
 
 #include "assay/fault_cases.h"
 #include "runner/base/text.h"
-#include "runner/plan/python_source.h"
+#include "runner/worker/ipc/parent/worker.h"
 #include "runner/worker/serve.h"
 
 // Makes this interpreter a worker. `load` imports a Python file and registers what it holds.

@@ -9,7 +9,7 @@
 
 #include "runner/base/text.h"
 #include "runner/measure/timing/comparands.h"
-#include "runner/plan/python_source.h"
+#include "runner/worker/ipc/parent/worker.h"
 
 namespace assay {
 namespace {

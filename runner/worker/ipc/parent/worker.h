@@ -6,6 +6,7 @@
 #include <atomic>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "runner/base/handles.h"
 #include "runner/proto/worker.pb.h"
@@ -83,6 +84,8 @@ class Worker {
   double warm_up_seconds_;
   bool alive_ = true;
 };
+
+inline bool IsPythonFile(std::string_view path) { return path.ends_with(".py"); }
 
 }  // namespace assay
 
