@@ -127,7 +127,7 @@ void CheckClosed(std::string_view text, const std::string& name, const Places& c
     if (token == "}" || token == ">" || token == "]") --depth;
   }
   if (depth <= 0) return;
-  const auto line = static_cast<int>(std::count(text.data(), tokens[0].data(), '\n')) + 1;
+  const auto line = static_cast<int>(std::count(text.begin(), tokens[0].begin(), '\n')) + 1;
   Place{name, line}.Refuse("this record has no closing bracket");
 }
 
