@@ -94,8 +94,15 @@ void Append(proto::Results more, proto::Results& all) {
 
 // Files from several kinds of hardware become one.
 proto::Results ReadAll(const Words& words, const Options& options) {
-  proto::Results all = Read(words.files[0], words, options);
-  if (words.files.size() == 1) return all;
+  proto::Results all = ReadAnyResults(words.files[0], words.keys);
+  // assay's own file keeps its label, so that its reports come out as they first did.
+  const std::string label = all.label();
+  all.set_label(Shown(words.files[0]));
+  SelectResults(options, all);
+  if (words.files.size() == 1) {
+    if (all.tool().empty()) all.set_label(label);
+    return all;
+  }
   std::unordered_map<std::string, std::string> origins;
   const auto check = [&](const proto::Results& run) {
     if (run.shard().count() > 1) {
@@ -125,6 +132,7 @@ proto::Results ReadAll(const Words& words, const Options& options) {
     check(more);
     Append(std::move(more), all);
   }
+  if (all.tool().empty()) all.clear_label();
   return all;
 }
 
@@ -133,8 +141,6 @@ int Report(Arguments& arguments, const Words& words) {
   RefuseJudgingFlags(options, "report");
   CheckReports(arguments.reports, {words.files.begin(), words.files.end()});
   proto::Results results = ReadAll(words, options);
-  // A run's own reports do not know the name of its file.
-  if (results.tool().empty()) results.clear_label();
   Publish(results, arguments.reports);
   const int status = ExitStatus(results);
   if (status == 2) throw InputError("no selected test ran");

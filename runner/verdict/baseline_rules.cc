@@ -34,6 +34,8 @@ std::string WithoutFigures(std::string text) {
 
 // Whether the old test of `pair` failed in the way that `finding` describes.
 bool FailedBefore(const proto::Finding& finding, const TestPair& pair, const BaselineRules& rules) {
+  // A gate and --require-goldens state what must hold now, whatever the old build did.
+  if (IsAboutTime(finding) || finding.cause() == proto::NO_GOLDEN) return false;
   // A kernel that hangs is given up on after whichever three tests came first.
   if (finding.cause() == proto::TIMEOUT && pair.old->cause() == proto::ABANDONED) return true;
   const auto& old = pair.old->findings();

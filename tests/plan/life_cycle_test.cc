@@ -82,7 +82,7 @@ TEST_F(GoldensCli, ResultFilesAreChecked) {
   }
   Verdict();
   const std::string later = R"({"new": [1], )" + Contents(root / "r.json").substr(1);
-  Write("saved.json", EncodeText({later, {"UTF-16LE", "\xFF\xFE", 2}, true}));
+  Write("saved.json", EncodeText({later, {"UTF-16LE", "\xFF\xFE", 2}, "\r\n"}));
   EXPECT_EQ(Assay("--update-goldens saved.json -k 'gelu/*'"), 2);
   EXPECT_EQ(Assay("--update-goldens saved.json"), 0) << text;
   EXPECT_EQ(Verdict("--require-goldens"), "0 PASS");
@@ -129,7 +129,7 @@ TEST_F(SkipListsCli, EachKindDoesItsJob) {
 
 TEST_F(SkipListsCli, FixKeepsAFileAsItWasSaved) {
   const auto saved = [](const std::string& utf8) {
-    return EncodeText({utf8, {"UTF-16LE", "\xFF\xFE", 2}, true});
+    return EncodeText({utf8, {"UTF-16LE", "\xFF\xFE", 2}, "\r\n"});
   };
   const std::string kept = "# Été\n\nskip { test: 'rms_norm/*' hardware: 'SM_90' reason: 'r' }\n";
   Write("skiplists/a.txtpb", saved(kept + "skip { test: 'rms_nrom/*' reason: 'r' }\n"));

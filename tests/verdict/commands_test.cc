@@ -149,6 +149,17 @@ TEST_F(Commands, CompareKeepsABrokenTimeLimit) {
   EXPECT_THAT(run.text, HasSubstr("time_limit lists/a.txtpb:1 allows"));
 }
 
+TEST_F(Commands, NoBaselineExcusesAGateOrARequiredGolden) {
+  for (const auto& [source, verdict, cause] :
+       {std::tuple(proto::Finding::TIME_LIMIT, proto::REGRESSION, proto::SLOWER),
+        {proto::Finding::OTHER_KERNEL, proto::REGRESSION, proto::SLOWER},
+        {proto::Finding::GOLDEN, proto::FAIL, proto::NO_GOLDEN}}) {
+    proto::Result result = Made("relu/a/f32/8");
+    AddFinding(MakeFinding(source, verdict, cause, "why"), result);
+    EXPECT_TRUE(Compared({result}, {result}).results(0).fails_run()) << source;
+  }
+}
+
 TEST_F(Commands, ReportJoinsKindsOfHardware) {
   proto::Results run = RunOf({Made("relu/a/f32/8")});
   folder.Write("a.json", ResultsJson(run));

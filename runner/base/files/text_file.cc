@@ -153,9 +153,10 @@ Text DecodeText(std::string bytes, const std::string& name) {
     text.utf8 += line;
     if (rest.empty()) break;
     text.utf8 += '\n';
-    const bool crlf = rest.starts_with("\r\n");
-    if (number == 1) text.crlf = crlf;
-    rest.remove_prefix(crlf ? 2 : 1);
+    const std::string_view line_end =
+        rest.starts_with("\r\n") ? "\r\n" : (rest[0] == '\r' ? "\r" : "\n");
+    if (number == 1) text.line_end = line_end;
+    rest.remove_prefix(line_end.size());
   }
   if (!valid) {
     refuse(fmt::format("expected {} text, found bytes of another encoding; save the file as UTF-8",
@@ -173,7 +174,7 @@ std::string EncodeText(const Text& text) {
     throw InputError("expected UTF-8 text to write, found bytes of another encoding");
   }
   return std::string(text.encoding.mark) +
-         FromUtf8(text.encoding, text.crlf ? ReplaceAll(text.utf8, "\n", "\r\n") : text.utf8);
+         FromUtf8(text.encoding, ReplaceAll(text.utf8, "\n", text.line_end));
 }
 
 }  // namespace assay

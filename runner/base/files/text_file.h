@@ -33,7 +33,7 @@ struct Encoding {
 struct Text {
   std::string utf8;  // With LF line ends and no byte-order mark.
   Encoding encoding;
-  bool crlf = false;
+  std::string_view line_end = "\n";  // That of its first line.
 };
 
 // Takes UTF-8, or UTF-16 or UTF-32 with a byte-order mark, and any line ends. Any other encoding is

@@ -241,11 +241,13 @@ Places ParseTextProto(const std::string& text, const std::string& name, unsigned
     const size_t values = fields.FieldSize(message, field);
     if (field->message_type() == nullptr) {
       if (values != list.size()) list.assign(values, Place(list.front()));
-    } else if (values != list.size() || std::ranges::any_of(list, [&](const Place& place) {
-                 return text[text.find_last_not_of(";, \t\n", place.end - 1)] == ']';
-               })) {
-      list.front().Refuse(
-          fmt::format("expected one `{}` a line, found a list of them", field_name));
+      continue;
+    }
+    const auto bracketed = std::ranges::find_if(list, [&](const Place& place) {
+      return text[text.find_last_not_of(";, \t\n", place.end - 1)] == ']';
+    });
+    if (bracketed != list.end()) {
+      bracketed->Refuse(fmt::format("expected one `{}` a line, found a list of them", field_name));
     }
   }
   return places;

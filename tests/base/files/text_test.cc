@@ -28,6 +28,7 @@ TEST(TextFile, EveryWayOfSavingGivesTheSameTextAndIsWrittenBackAsItWas) {
     EXPECT_EQ(text.utf8, "a\né\n");
     EXPECT_EQ(EncodeText(text), bytes);
   }
+  EXPECT_EQ(EncodeText(DecodeText("a\rb\r", "f")), "a\rb\r");
   EXPECT_EQ(DecodeText("a\r\xEF\xBB\xBFé\r", "f").utf8, "a\né\n");
 }
 
