@@ -88,7 +88,7 @@ jobs:
           pip install assay/dist/*.whl
           baseline=()
           if [ -f "old/$PLUGIN" ]; then baseline=(--baseline "old/$PLUGIN"); fi
-          assay --accuracy --performance --plugin "$PLUGIN" "${baseline[@]}" \
+          assay --accuracy --performance --strict --plugin "$PLUGIN" "${baseline[@]}" \
             --shard "$SHARD" --json 'shard-{shard}.json'
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
@@ -113,7 +113,7 @@ jobs:
       - name: Merge and report
         run: |
           pip install assay/dist/*.whl
-          assay merge shard-*.json --json results.json --html results.html \
+          assay merge shard-*.json --strict --json results.json --html results.html \
             --markdown "$GITHUB_STEP_SUMMARY" --annotations
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4

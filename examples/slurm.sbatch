@@ -2,7 +2,7 @@
 # Splits a run among a job's tasks, and ends with the status of the whole. Arguments go to assay,
 # which must be on PATH:
 #
-#   sbatch --wait --ntasks=8 slurm.sbatch --accuracy --performance --device cuda
+#   sbatch --wait --ntasks=8 slurm.sbatch --accuracy --performance --strict --device cuda
 #
 #SBATCH --job-name=assay
 #SBATCH --ntasks=4

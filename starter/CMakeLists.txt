@@ -11,6 +11,6 @@ find_package(assay REQUIRED)
 # Builds acme.so. For a .cu file, call assay_add_cuda_plugin.
 assay_add_plugin(acme kernel.cc)
 
-# Lets ctest run assay too.
+# Lets ctest run assay too. With --strict, whatever stays unchecked fails.
 enable_testing()
-assay_add_tests(acme PERFORMANCE)
+assay_add_tests(acme ARGS --strict PERFORMANCE)

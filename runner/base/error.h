@@ -13,6 +13,13 @@ class InputError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// A limit that `ulimit` sets has been reached. It is nobody's bad input and no kernel's fault, so
+// code that turns an InputError into a test's failure lets this one pass.
+class LimitError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
 }  // namespace assay
 
 #endif  // ASSAY_RUNNER_BASE_ERROR_H_

@@ -11,13 +11,22 @@
 #include <system_error>
 #include <utility>
 
+#include "runner/base/error.h"
+
 namespace assay {
 
 // Passes on the result of a system call, or throws for a negative one.
 template <class T>
 T CheckSystem(T result, const char* what) {
-  if (result < 0) throw std::system_error(errno, std::generic_category(), what);
-  return result;
+  if (result >= 0) return result;
+  if (errno == EMFILE)
+    throw LimitError("the limit on open files is too low; raise it with `ulimit -n`, or lower -j");
+  if (errno == EFBIG) {
+    throw LimitError(
+        "the limit on the size of files is too low, as tensors pass between processes in files in "
+        "memory; raise it with `ulimit -f`");
+  }
+  throw std::system_error(errno, std::generic_category(), what);
 }
 
 class Fd {

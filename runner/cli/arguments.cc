@@ -10,12 +10,32 @@
 #include "runner/base/text.h"
 #include "runner/cli/commands.h"
 #include "runner/cli/flags.h"
+#include "runner/plan/shard_choice.h"
 
 namespace assay {
 namespace {
 
 CLI::Option* AddTarget(CLI::App& app, const char* name, FlagSet::Target target, const char* help) {
   return std::visit([&](auto* value) { return app.add_option(name, *value, help); }, target);
+}
+
+// A script's empty variable leaves a flag with no value, or with the next flag for one. Either
+// would turn a check off without a word.
+std::string WhyNoValue(const std::string& value) {
+  if (Trim(value).empty()) return "expected a value, found an empty one";
+  const bool is_flag = value == "-k" || value == "-x" ||
+                       (value.starts_with("--") && value.size() > 2 &&
+                        value.find_first_not_of("abcdefghijklmnopqrstuvwxyz-") >= value.find('='));
+  return is_flag ? "expected a value, found the flag " + value : "";
+}
+
+// CLI11 would take the next word for the value of `--flag=`.
+void RefuseEmptyAssignments(const std::vector<std::string>& words) {
+  for (const std::string& word : words) {
+    if (word == "--") return;
+    if (word.starts_with("--") && word.find('=') + 1 == word.size())
+      throw InputError(Printable(word.substr(0, word.size() - 1)) + ": " + WhyNoValue(""));
+  }
 }
 
 constexpr const char* kExamples = R"(Examples:
@@ -30,7 +50,7 @@ constexpr const char* kExamples = R"(Examples:
   assay list --ops                                     show the ops and their shapes
 
 A test's id is op/kernel/dtype/case, or model/backend/dtype/shape.
-Exit status: 0 clean, 1 a failing verdict, 2 bad usage or input, or no test ran.)";
+Exit status: 0 clean, 1 a failing verdict, 2 bad usage or input, or nothing was checked.)";
 
 void AddSelection(FlagSet set, Options& options, Flags& flags) {
   set.Group("Which tests");
@@ -85,6 +105,8 @@ void AddChecks(FlagSet set, Options& options, Flags& flags) {
   set.Switch("--require-goldens", policy.require_goldens, "Fail a test that has no golden");
   set.Switch("--bitwise", policy.bitwise, "Other bits than the golden's are a regression");
   set.Switch("--no-skip", policy.no_skip, "Run the tests that skip lists skip");
+  set.Switch("--strict", policy.strict,
+             "Fail on every doubt: what is inconclusive, weak, declined, or named but untested");
 }
 
 void AddSpeedRules(FlagSet set, Options& options, Flags& flags) {
@@ -178,7 +200,11 @@ void FlagSet::Group(const char* title) const { app_->option_defaults()->group(ti
 
 void FlagSet::Option(const char* name, Target value, const char* type, const char* help,
                      bool required) const {
-  AddTarget(*app_, name, value, help)->type_name(type)->allow_extra_args(false)->required(required);
+  AddTarget(*app_, name, value, help)
+      ->type_name(type)
+      ->allow_extra_args(false)
+      ->required(required)
+      ->check(WhyNoValue);
 }
 
 void FlagSet::Switch(const char* name, bool& value, const char* help) const {
@@ -195,6 +221,29 @@ FlagSet FlagSet::Subcommand(const char* name, const char* help,
 }
 
 void FlagSet::Footer(const char* text) const { app_->footer(text); }
+
+std::string ShardFileOf(const std::vector<std::string>& words) {
+  std::string shard;
+  std::string json;
+  std::vector<std::string> baselines;
+  CLI::App app;
+  app.allow_extras()->add_option("--shard", shard);
+  app.add_option("--json", json);
+  app.add_option("--baseline", baselines)->expected(0, 1)->take_all();
+  try {
+    app.parse(std::vector(words.rbegin(), words.rend()));
+    if (shard.empty()) return "";
+    NameForShard(ChooseShard(shard, [](const char* name) { return std::getenv(name); }), "--json",
+                 json);
+  } catch (const std::runtime_error&) {
+    return "";  // ParseArguments says what is wrong.
+  }
+  const bool is_read = std::ranges::any_of(baselines, [&](const std::string& baseline) {
+    std::error_code absent;
+    return std::filesystem::equivalent(baseline, json, absent);
+  });
+  return is_read ? "" : json;
+}
 
 Arguments ParseArguments(const std::vector<std::string>& words, const std::string& program,
                          bool own_kernels) {
@@ -233,6 +282,7 @@ Arguments ParseArguments(const std::vector<std::string>& words, const std::strin
   DeclareCalibrate(set, arguments);
   DeclareTime(set, arguments);
 
+  RefuseEmptyAssignments(words);
   try {
     app.parse(std::vector(words.rbegin(), words.rend()));
   } catch (const CLI::CallForVersion&) {
@@ -246,7 +296,7 @@ Arguments ParseArguments(const std::vector<std::string>& words, const std::strin
     throw InputError("--update-goldens needs a run or result files, and this command has neither");
   }
   if (!TakeResultFiles(app, arguments)) RefuseExtras(app);
-  arguments.named_goldens = !flags.goldens.empty();
+  options.named_goldens = !flags.goldens.empty();
   if (*list || (flags.hardware && arguments.command == Arguments::Command::kRun)) {
     arguments.command = Arguments::Command::kList;
   }

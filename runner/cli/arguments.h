@@ -60,15 +60,19 @@ struct Arguments {
   std::function<int(Arguments&)> other;
   bool loads_plugins = true;   // False for a subcommand that must work where none was built.
   bool writes_reports = true;  // False for a subcommand that refuses --json and the like.
+  bool runs_tests = false;     // True for a subcommand that watches the options' `stop`.
   bool adds_entries = false;   // True if the folder of skip lists need not exist yet.
   std::string text;            // For kPrint: the help or the version.
   std::string program;         // Starts a repro command.
   Options options;
   ReportOptions reports;
   bool list_ops = false;
-  bool named_goldens = false;             // Whether --goldens was given.
   std::vector<std::string> result_files;  // For kUpdateGoldens.
 };
+
+// The result file of a sharded run, or an empty string. It is found whatever else is wrong with
+// the words.
+std::string ShardFileOf(const std::vector<std::string>& words);
 
 // `words` leaves out the program's name. `program` starts repro commands. `own_kernels` says that
 // the program holds kernels itself, so the project's plugins are not loaded. Throws InputError.

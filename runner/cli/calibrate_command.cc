@@ -59,7 +59,10 @@ int Work(Arguments& arguments) {
 
 void DeclareCalibrate(FlagSet root, Arguments& arguments) {
   root.Subcommand("calibrate", "Measure this machine's noise, and the slowdowns that it can catch",
-                  [&arguments] { arguments.Choose(Work); })
+                  [&arguments] {
+                    arguments.runs_tests = true;
+                    arguments.Choose(Work);
+                  })
       .Footer(
           "It takes --threshold, --time-budget (30 s by default), --threads and the flags that "
           "select tests.");

@@ -1,5 +1,6 @@
 #include "runner/cli/commands.h"
 
+#include <cstdio>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -15,7 +16,7 @@
 #include "runner/report/listing.h"
 #include "runner/report/progress_bar.h"
 #include "runner/results/run.h"
-#include "runner/verdict/findings.h"
+#include "runner/verdict/account.h"
 
 namespace assay {
 namespace {
@@ -34,21 +35,16 @@ int ListCommand(Arguments& arguments) {
   return 0;
 }
 
-// Notes each flag that had nothing to act on, so that a check which never ran does not look like
-// one that passed.
-void NoteIdleFlags(const Options& options, std::vector<std::string>& notes) {
-  const SpeedOptions& speed = options.speed;
-  const bool compares =
-      !speed.baselines.empty() || !speed.relative_to.empty() || !options.models.uses.empty();
-  if (speed.threshold_given && !(compares && options.performance)) {
-    notes.emplace_back(
-        "--threshold gates nothing without --performance and one of --baseline, --relative-to and "
-        "--use");
-  }
-  if (speed.fail_on_counters && speed.baselines.empty())
-    notes.emplace_back("--fail-on-counters gates nothing without --baseline");
-  if (!options.python.baseline_interpreter.empty() && speed.baselines.empty())
-    notes.emplace_back("--baseline-python runs nothing without --baseline");
+// A shard that ends without results must not leave an earlier run's file for `assay merge` to find.
+// That file gets another name until this shard has written its own. Returns that name, or nothing.
+std::string SetAsideEarlierShard(const std::vector<std::string>& words) {
+  const std::string file = ShardFileOf(words);
+  if (file.empty()) return "";
+  std::string aside = file + ".earlier";
+  std::error_code error;
+  if (std::filesystem::is_regular_file(std::filesystem::symlink_status(file, error)))
+    std::filesystem::rename(file, aside, error);
+  return aside;
 }
 
 // Does what a sharded process owes its launcher. It must come before planning, and before any
@@ -61,7 +57,8 @@ void EnterShard(const Options& options) {
   TakeRanksGpu(options);
 }
 
-int RunCommand(const Arguments& arguments) {
+// `earlier` is the file that SetAsideEarlierShard made.
+int RunCommand(const Arguments& arguments, const std::string& earlier) {
   const Options& options = arguments.options;
   if (!options.accuracy && !options.performance)
     throw InputError("expected --accuracy, --performance or both; see --help");
@@ -74,16 +71,8 @@ int RunCommand(const Arguments& arguments) {
     CheckWritable(std::filesystem::path(options.dump_folder) / "x.npy");
   EnterShard(options);
   const Policy policy(options.policy);
-  Plan plan(options);
+  const Plan plan(options);
   if (options.policy.update_goldens) CheckGoldensWritable(options, plan);
-
-  const std::filesystem::path& goldens = options.policy.golden_folders.back();
-  if (arguments.named_goldens && !options.policy.update_goldens &&
-      !std::filesystem::exists(goldens)) {
-    plan.notes.push_back("--goldens " + goldens.string() + " does not exist, so it has no goldens");
-  }
-
-  NoteIdleFlags(options, plan.notes);
 
   ProgressBar progress;
   proto::Results results = Run(plan, options, policy, progress);
@@ -96,30 +85,39 @@ int RunCommand(const Arguments& arguments) {
   }
   try {
     Publish(results, arguments.reports, updated);
+    std::remove(earlier.c_str());
   } catch (const InputError& error) {
     unsaved += (unsaved.empty() ? "" : "\n") + std::string(error.what());
   }
+  for (const proto::Result& result : results.results()) {
+    if (unsaved.empty() && !result.accuracy().dump_error().empty())
+      unsaved = "--dump: " + result.accuracy().dump_error();
+  }
   if (!unsaved.empty()) throw InputError(unsaved);
-  const int status = ExitStatus(results);
-  if (status == 2) throw InputError("no test ran: every selected test was skipped");
-  return status;
+  return Conclude(results);
 }
 
 }  // namespace
 
+int Conclude(const proto::Results& results) {
+  if (const std::string why = WhyUnusable(results); !why.empty()) throw InputError(why);
+  return ExitStatus(results);
+}
+
 int RunCommandLine(const std::vector<std::string>& words, const std::string& program,
-                   const std::atomic<bool>& stop) {
+                   Signals& signals) {
   try {
+    const std::string earlier = SetAsideEarlierShard(words);
     Arguments arguments = ParseArguments(words, program);
-    arguments.options.stop = &stop;
+    arguments.options.stop = &signals.stop;
+    signals.watched = arguments.command == Arguments::Command::kRun || arguments.runs_tests;
     int status = 0;
     if (arguments.command == Arguments::Command::kPrint) std::cout << arguments.text << std::flush;
     if (arguments.command == Arguments::Command::kList) status = ListCommand(arguments);
-    if (arguments.command == Arguments::Command::kRun) status = RunCommand(arguments);
+    if (arguments.command == Arguments::Command::kRun) status = RunCommand(arguments, earlier);
     if (arguments.command == Arguments::Command::kUpdateGoldens)
       status = UpdateGoldensCommand(arguments);
     if (arguments.command == Arguments::Command::kOther) status = arguments.other(arguments);
-    if (!std::cout) throw InputError("cannot write to standard output");
     return status;
   } catch (const Interrupted&) {
     std::cerr << "assay: interrupted; no result was written\n";

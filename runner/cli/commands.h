@@ -13,10 +13,19 @@
 
 namespace assay {
 
-// Does what a command line asks, prints any error, and returns the exit status. Setting `stop` ends
-// a run early.
+// How a signal reaches a command.
+struct Signals {
+  std::atomic<bool> stop = false;  // Ends a run early.
+  // Set while the command watches `stop`. Any other has nothing to save, and can be ended at once.
+  std::atomic<bool> watched = false;
+};
+
+// Does what a command line asks, prints any error, and returns the exit status.
 int RunCommandLine(const std::vector<std::string>& words, const std::string& program,
-                   const std::atomic<bool>& stop);
+                   Signals& signals);
+
+// The exit status of results that have been published. Throws InputError where that is 2.
+int Conclude(const proto::Results& results);
 
 // Each adds its subcommands to the program's flags. The one that is chosen calls
 // `arguments.Choose`.

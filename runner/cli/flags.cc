@@ -83,8 +83,6 @@ void ApplyModelFlags(Flags& flags, Options& options) {
   for (const std::string& text : flags.uses) AddUse(text, models);
   std::vector<std::string> backends;
   for (const std::string& stack : models.backends) {
-    if (stack.empty())
-      throw InputError("--backend: expected a name, such as onednn, found nothing");
     if (std::ranges::count(backends, stack) == 0) backends.push_back(stack);
   }
   models.backends = std::move(backends);
@@ -206,6 +204,13 @@ void ApplyProject(const Flags& flags, Arguments& arguments) {
       options.plugins.back().label = Shown(plugin.path);
     }
   }
+  options.plugins_from_flags = !flags.plugins.empty();
+  options.other_plugins = std::ranges::any_of(project.plugins, [&](const NamedPath& plugin) {
+    return std::ranges::none_of(options.plugins, [&](const Source& loaded) {
+      std::error_code absent;
+      return fs::equivalent(plugin.path, loaded.plugin, absent);
+    });
+  });
   for (const std::string& suite : flags.suites) AddSuite(suite, options);
   if (!options.user_cases.empty()) return;
   for (const NamedPath& suite : project.suites) AddSuite(suite.Existing("suite"), options);

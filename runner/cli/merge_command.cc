@@ -10,7 +10,7 @@
 #include "runner/cli/commands.h"
 #include "runner/results/merge.h"
 #include "runner/results/result_file.h"
-#include "runner/verdict/findings.h"
+#include "runner/verdict/account.h"
 
 namespace assay {
 namespace {
@@ -33,10 +33,9 @@ int Merge(const MergeFlags& flags, const Arguments& arguments) {
   files.reserve(flags.files.size());
   for (const std::string& file : flags.files) files.push_back({Shown(file), ReadResults(file)});
   proto::Results results = MergeShards(std::move(files), flags.any_build);
+  ApplyStrictness(options.policy, results);
   Publish(results, arguments.reports);
-  const int status = ExitStatus(results);
-  if (status == 2) throw InputError("no test ran: every shard skipped all of its tests");
-  return status;
+  return Conclude(results);
 }
 
 }  // namespace
@@ -51,7 +50,8 @@ void DeclareMerge(const FlagSet& flags, Arguments& arguments) {
   merge.Positional("RESULTS", &own->files, "One file from each shard");
   merge.Switch("--any-build", own->any_build, "Accept shards that each built their own plugins");
   merge.Footer(
-      "It takes the output flags, such as --json, and ends with the whole run's exit status.");
+      "It takes --strict and the output flags, such as --json, and ends with the whole run's exit "
+      "status.");
 }
 
 }  // namespace assay

@@ -11,7 +11,7 @@
 #include "runner/plan/selection.h"
 #include "runner/report/wording.h"
 #include "runner/results/import/any_results.h"
-#include "runner/verdict/findings.h"
+#include "runner/verdict/account.h"
 #include "runner/verdict/judge.h"
 
 namespace assay {
@@ -22,6 +22,8 @@ struct Words {
   std::string now;
   std::vector<std::string> files;
   std::vector<std::string> keys;
+  std::vector<std::string> columns;
+  std::string decimal;
   bool exit_zero = false;
 };
 
@@ -36,7 +38,8 @@ void RequireSameTool(const proto::Results& first, const proto::Results& second) 
 }
 
 proto::Results Read(const std::string& file, const Words& words, const Options& options) {
-  proto::Results results = ReadAnyResults(file, words.keys);
+  proto::Results results =
+      ReadAnyResults(file, ParseTableHints(words.keys, words.columns, words.decimal));
   results.set_label(Shown(file));
   SelectResults(options, results);
   return results;
@@ -58,19 +61,19 @@ int Compare(Arguments& arguments, const Words& words) {
   proto::Results old = Read(words.old, words, options);
   proto::Results now = Read(words.now, words, options);
   RequireSameTool(old, now);
-  JudgeAgainst(std::move(old), now, options);
+  MatchColumns(now, old);
+  AccountForPart(now);
+  AccountForSelection(options, now);
+  std::error_code ignored;
+  JudgeAgainst(std::move(old), now, options,
+               std::filesystem::equivalent(words.old, words.now, ignored));
   const Comparison comparison = Publish(now, arguments.reports, "", SummaryKind::kComparison);
 
-  const int status = ExitStatus(now);
-  if (status == 1) return words.exit_zero ? 0 : 1;
+  if (ExitStatus(now) == 1) return words.exit_zero ? 0 : 1;
   if (comparison.in_common == 0) {
     throw InputError("the files have no selected test in common, so nothing was compared");
   }
-  if (status == 2) throw InputError("every selected test of " + now.label() + " was skipped");
-  if (!comparison.Incomparable() || words.exit_zero) return 0;
-  throw InputError(
-      "the times are not comparable; measure both sides on one machine, or give --accuracy to "
-      "compare all but the times");
+  return words.exit_zero ? 0 : Conclude(now);
 }
 
 void Append(proto::Results more, proto::Results& all) {
@@ -82,6 +85,7 @@ void Append(proto::Results more, proto::Results& all) {
   for (const std::string& note : more.notes()) {
     if (std::ranges::count(all.notes(), note) == 0) all.add_notes(note);
   }
+  all.mutable_gaps()->MergeFrom(more.gaps());
   all.set_incomplete(all.incomplete() || more.incomplete());
   all.set_planned(all.planned() + more.planned());
   all.set_seconds(all.seconds() + more.seconds());
@@ -94,7 +98,8 @@ void Append(proto::Results more, proto::Results& all) {
 
 // Files from several kinds of hardware become one.
 proto::Results ReadAll(const Words& words, const Options& options) {
-  proto::Results all = ReadAnyResults(words.files[0], words.keys);
+  proto::Results all =
+      ReadAnyResults(words.files[0], ParseTableHints(words.keys, words.columns, words.decimal));
   // assay's own file keeps its label, so that its reports come out as they first did.
   const std::string label = all.label();
   all.set_label(Shown(words.files[0]));
@@ -141,10 +146,13 @@ int Report(Arguments& arguments, const Words& words) {
   RefuseJudgingFlags(options, "report");
   CheckReports(arguments.reports, {words.files.begin(), words.files.end()});
   proto::Results results = ReadAll(words, options);
+  AccountForPart(results);
+  AccountForSelection(options, results);
+  ApplyStrictness(options.policy, results);
   Publish(results, arguments.reports);
-  const int status = ExitStatus(results);
-  if (status == 2) throw InputError("no selected test ran");
-  return words.exit_zero ? 0 : status;
+  if (results.results().empty() && ExitStatus(results) == 2)
+    throw InputError("no selected test ran");
+  return words.exit_zero ? 0 : Conclude(results);
 }
 
 }  // namespace
@@ -179,6 +187,9 @@ void DeclareReportCommands(FlagSet set, Arguments& arguments) {
       arguments.Choose([words, work](Arguments& chosen) { return work(chosen, *words); });
     });
     flags.Option("--key", &words->keys, "COLUMN", "A column that names the rows of a CSV table");
+    flags.Option("--column", &words->columns, "NAME=KIND",
+                 "What a column holds: ns, us, ms, s, rate, error, count, status or ignore");
+    flags.Option("--decimal", &words->decimal, "MARK", "A table's decimal mark: point or comma");
     flags.Switch("--exit-zero", words->exit_zero, "End with status 0 whatever the verdicts");
     return flags;
   };
@@ -187,13 +198,15 @@ void DeclareReportCommands(FlagSet set, Arguments& arguments) {
                      "From assay, Google Benchmark, nvbench or pytest-benchmark, or a CSV table");
   compare.Positional("NEW", &words->now, "A file of the same kind");
   compare.Footer(
-      "It also takes --threshold, --fail-on-counters, --fail-inconclusive, -k, -x, --device,\n"
-      "--dtype, --json, --markdown, --junit, --csv, --html and --annotations; see assay --help.\n"
+      "It also takes --threshold, --strict, --fail-on-counters, --fail-inconclusive, -k, -x,\n"
+      "--device, --dtype, --json, --markdown, --junit, --csv, --html and --annotations; see assay "
+      "--help.\n"
       "With --accuracy it compares all but the times.");
   const FlagSet report = command("report", "Make reports from result files", &Report);
   report.Positional("FILE", &words->files, "One file, or one from each kind of hardware");
   report.Footer(
-      "It also takes -k, -x, --device, --dtype, --json, --markdown, --junit, --csv, --html and\n"
+      "It also takes --strict, -k, -x, --device, --dtype, --json, --markdown, --junit, --csv, "
+      "--html and\n"
       "--annotations; see assay --help.");
 }
 

@@ -6,7 +6,6 @@
 #include "runner/base/error.h"
 #include "runner/base/text.h"
 #include "runner/cli/commands.h"
-#include "runner/verdict/findings.h"
 #include "runner/verdict/judge.h"
 
 namespace assay {
@@ -55,7 +54,7 @@ int Work(TimeFlags flags, const Arguments& arguments) {
   if (commands.higher_is_better) timed.repro += " --higher-is-better";
   proto::Results results = Judge(MeasureCommands(commands, timed), timed);
   Publish(results, arguments.reports);
-  return ExitStatus(results);
+  return Conclude(results);
 }
 
 }  // namespace
@@ -65,6 +64,7 @@ void DeclareTime(FlagSet root, Arguments& arguments) {
   const FlagSet set = root.Subcommand(
       "time", "Find out whether a command is slower than another", [flags, &arguments] {
         arguments.loads_plugins = false;
+        arguments.runs_tests = true;
         arguments.Choose([flags](Arguments& parsed) { return Work(*flags, parsed); });
       });
   set.Option("--against", &flags->commands.old_command, "COMMAND", "The old command, for a shell");

@@ -109,7 +109,13 @@ void WriteAll(const std::map<fs::path, Text>& files) {
   std::deque<StagedFile> staged;
   for (const auto& [file, text] : files) {
     ParseSkipList(text.utf8, file);
-    staged.emplace_back(file, EncodeText(text));
+    const std::string bytes = EncodeText(text);
+    if (bytes.size() > kMaxTextBytes) {
+      throw InputError(fmt::format("{} would take {}, and the limit is {}; select fewer tests",
+                                   Shown(file), FormatBytes(bytes.size()),
+                                   FormatBytes(kMaxTextBytes)));
+    }
+    staged.emplace_back(file, bytes);
   }
   for (StagedFile& file : staged) file.Commit();
 }

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <iostream>
 #include <map>
+#include <utility>
 
 #include "assay/internal/gtest_bridge.h"
 #include "runner/base/error.h"
@@ -13,6 +14,7 @@
 #include "runner/report/failures.h"
 #include "runner/report/summary.h"
 #include "runner/results/run.h"
+#include "runner/verdict/account.h"
 #include "runner/verdict/findings.h"
 #include "runner/worker/serve.h"
 
@@ -79,7 +81,8 @@ class Batch : public internal::TestBatch {
   }
 
   TestReport Take(size_t test, const std::function<bool(size_t)>& selected) override {
-    if (!results_.contains(keys_.at(test))) RunSelected(selected);
+    if (!results_.contains(keys_.at(test)) && stopped_.empty()) RunSelected(selected);
+    if (!results_.contains(keys_[test])) return {true, false, stopped_, {}};
     const proto::Result result = std::move(results_.extract(keys_[test]).mapped());
     TestReport report = {result.fails_run() || nothing_ran_,
                          result.verdict() == proto::SKIP,
@@ -89,6 +92,11 @@ class Batch : public internal::TestBatch {
       report.properties.emplace_back("median_ns", std::to_string(result.timing().median_ns()));
     if (nothing_ran_) report.text.insert(0, "every selected test was skipped; this one because: ");
     if (result.fails_run()) report.text = DescribeResult(result, Style());
+    // GoogleTest has no verdict for a run as a whole, so the first of its tests carries it.
+    if (!unchecked_.empty()) {
+      report.failed = true;
+      report.text = std::exchange(unchecked_, "") + report.text;
+    }
     return report;
   }
 
@@ -112,8 +120,14 @@ class Batch : public internal::TestBatch {
     Progress quiet;
     proto::Results results = Run(plan_, options_, policy_, quiet);
     // A filter may rightly pick skipped tests alone, as CTest does when it runs them one by one.
-    nothing_ran_ =
-        ExitStatus(results) == 2 && static_cast<size_t>(results.results_size()) == keys_.size();
+    nothing_ran_ = static_cast<size_t>(std::ranges::count(results.results(), proto::SKIP,
+                                                          &proto::Result::verdict)) == keys_.size();
+    if (results.incomplete()) stopped_ = "the run stopped: " + WhyUnusable(results);
+    for (const proto::Gap& gap : results.gaps()) {
+      const std::string line = "unchecked: " + gap.message() + "\n";
+      std::cout << "assay: " << line;
+      if (gap.fails_run()) unchecked_ += line;
+    }
     for (const std::string& note : results.notes()) std::cout << "assay: " << note << "\n";
     for (proto::Result& result : *results.mutable_results())
       results_[Key(result.id(), result.device())].Swap(&result);
@@ -126,6 +140,8 @@ class Batch : public internal::TestBatch {
   std::vector<std::string> keys_;
   std::map<std::string, proto::Result> results_;
   bool nothing_ran_ = false;
+  std::string unchecked_;  // The gaps that fail the run, until a test has reported them.
+  std::string stopped_;    // Why the tests that have no result never got one.
 };
 
 }  // namespace
@@ -146,14 +162,13 @@ TestReport internal::RunCheck(const CheckCall& call, const std::vector<std::stri
     Options options = OptionsFromFlags(flags, /*own_kernels=*/true);
     options.plugins.push_back(ThisProgram(call));
     options.only_source = options.plugins.back().label;
+    options.other_plugins = true;
     options.repro.clear();
     const Policy policy(options.policy);
     Progress quiet;
     const proto::Results results = Run(Plan(options), options, policy, quiet);
-    const int status = ExitStatus(results);
-    report.failed = status != 0;
-    report.text =
-        fmt::format("\n{}{}", Summary(results, Style()), status == 2 ? "No test ran.\n" : "");
+    report.failed = ExitStatus(results) != 0;
+    report.text = fmt::format("\n{}{}", Summary(results, Style()), WhyUnusable(results));
   } catch (const std::exception& error) {
     report.failed = true;
     report.text = std::string("assay: ") + error.what();

@@ -85,12 +85,16 @@ class AccuracyPhase {
     };
     const Implementation& tested = *test.implementation;
     const Options& options = run_.options;
-    if (listing.skip_reason) return skip(proto::LISTED, *listing.skip_reason);
+    const auto foresee = [&](proto::Cause cause, const std::string& why) {
+      result.mutable_accuracy()->set_foreseen_skip(true);
+      return skip(cause, why);
+    };
+    if (listing.skip_reason) return foresee(proto::LISTED, *listing.skip_reason);
     if (const auto why = WhyKernelIsSkipped(tested.traits, run_.plan.environments[test.environment],
                                             options.cudnn || test.timed))
-      return skip(why->cause(), why->message());
+      return foresee(why->cause(), why->message());
     if (const auto why = WhyTooLargeFor(KindOf(tested.device), *job.instance); why && !options.huge)
-      return skip(proto::TOO_LARGE, *why);
+      return foresee(proto::TOO_LARGE, *why);
     if (job.bytes > usable_bytes_)
       return skip(proto::TOO_LARGE, "needs " + FormatBytes(job.bytes) + " of memory");
 
@@ -125,22 +129,25 @@ class SpotChecker {
       : run_{run.plan, run.options, run.policy, quiet_}, workers_(run.options, 1) {}
 
   proto::Accuracy Check(const Job& job, const Test& test) {
+    if (const auto known = known_.find(&test); known != known_.end()) return known->second;
     Job& alone = jobs_.emplace_back(job);
     alone.tests = {test};
     phase_.CheckJob(workers_, alone);
-    return measurements_.at(alone.tests.data()).result.accuracy();
+    return known_[&test] = measurements_.at(alone.tests.data()).result.accuracy();
   }
 
  private:
   Progress quiet_;
   RunContext run_;
   std::deque<Job> jobs_;
+  std::map<const Test*, proto::Accuracy> known_;
   Measurements measurements_;
   AccuracyPhase phase_{run_, measurements_};
   WorkerSet workers_;
 };
 
-// A misspelt hardware condition must be found before any test runs.
+}  // namespace
+
 void CheckHardwareTraits(const Plan& plan) {
   for (const Job& job : plan.jobs) {
     for (const Test& test : job.tests) {
@@ -155,10 +162,7 @@ void CheckHardwareTraits(const Plan& plan) {
   }
 }
 
-}  // namespace
-
 void CheckAll(const RunContext& run, std::string_view phase, Measurements& measurements) {
-  CheckHardwareTraits(run.plan);
   double work = 0;
   for (const Job& job : run.plan.jobs) work += job.work * static_cast<double>(job.tests.size());
   run.progress.Begin(phase, run.plan.CountTests(), work);
@@ -166,7 +170,7 @@ void CheckAll(const RunContext& run, std::string_view phase, Measurements& measu
   ForEachJob(run.plan, run.options,
              [&](WorkerSet& workers, size_t job) { checks.CheckJob(workers, run.plan.jobs[job]); });
   const SpotCheck check = MakeSpotCheck(run);
-  FindKernelsThatDeclineAll(run.plan, check, measurements);
+  FindIdleKernels(run.plan, run.options, check, measurements);
   if (!run.options.models.uses.empty()) FindIdleUses(run.plan, check, measurements);
   run.progress.End();
 }

@@ -9,6 +9,9 @@
 
 namespace assay {
 
+// Throws InputError for a misspelt hardware condition, which must be found before any test runs.
+void CheckHardwareTraits(const Plan& plan);
+
 // `phase` is the word that progress shows. Throws InputError, and Interrupted when the options'
 // `stop` is set. Either way, what had finished stays in `measurements`.
 void CheckAll(const RunContext& run, std::string_view phase, Measurements& measurements);

@@ -3,17 +3,16 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <chrono>
 #include <cmath>
 #include <optional>
-#include <regex>
 
 #include "runner/base/error.h"
 #include "runner/base/install.h"
 #include "runner/base/stats/median.h"
 #include "runner/base/text.h"
 #include "runner/device/cpu/cpu_identity.h"
+#include "runner/measure/metric.h"
 #include "runner/measure/shell_run.h"
 #include "runner/measure/timing/sampling.h"
 #include "runner/plan/repro.h"
@@ -27,65 +26,13 @@ constexpr double kLeastExtraCommandSeconds = 30;
 constexpr double kPairNanoseconds = 100e6;
 constexpr size_t kKeptOutputBytes = 4000;
 
-// Finds the number that a command prints about itself.
-class Metric {
- public:
-  // `pattern` is a regular expression whose first group, or whole match, is the number. Throws
-  // InputError.
-  explicit Metric(const std::string& pattern) : text_(Printable(pattern)) {
-    try {
-      regex_.assign(pattern);
-    } catch (const std::regex_error& error) {
-      throw InputError(fmt::format(
-          "--metric: expected a regular expression such as 'step: ([0-9.]+)', found `{}`: {}",
-          text_, error.what()));
-    }
-  }
-
-  // From the last match. Throws InputError if there is none, or it is no positive number.
-  double In(std::string_view output) const {
-    // The matcher recurses for each character.
-    constexpr size_t kMostLineBytes = 4096;
-    std::string lines(output);
-    std::ranges::replace(lines, '\r', '\n');
-    const std::vector<std::string> all = Split(lines, '\n');
-    for (auto line = all.rbegin(); line != all.rend(); ++line) {
-      std::string found;
-      bool matched = false;
-      const auto first =
-          line->end() - static_cast<ptrdiff_t>(std::min(line->size(), kMostLineBytes));
-      for (std::sregex_iterator match(first, line->end(), regex_), end; match != end; ++match) {
-        if (match->str().empty()) continue;
-        found = Trim(match->str(match->size() > 1 ? 1 : 0));
-        matched = true;
-      }
-      if (!matched) continue;
-      double value = 0;
-      const char* end = found.data() + found.size();
-      if (std::from_chars(found.data(), end, value).ptr == end && value > 0 && std::isfinite(value))
-        return value;
-      throw InputError(
-          fmt::format("printed `{}` for --metric, where a positive number was expected; put the "
-                      "number alone in the first pair of parentheses",
-                      Printable(found)));
-    }
-    throw InputError(fmt::format("printed nothing that matches --metric `{}`", text_));
-  }
-
- private:
-  std::string text_;
-  std::regex regex_;
-};
-
 // It needs no worker: each turn starts a shell. The gate compares `device_ns`, which here is the
 // cost of a run: its wall time, or the metric, inverted if more of it is better.
 class CommandSubject : public Subject {
  public:
-  // Borrows `commands` and `options`.
-  CommandSubject(bool is_old, const Commands& commands, const Options& options)
-      : is_old_(is_old), commands_(commands), options_(options) {
-    if (!commands.metric.empty()) metric_.emplace(commands.metric);
-  }
+  // Borrows its arguments. Both sides share one `metric`, which is null for wall time.
+  CommandSubject(bool is_old, const Commands& commands, Metric* metric, const Options& options)
+      : is_old_(is_old), commands_(commands), metric_(metric), options_(options) {}
 
   // A first run fills the caches, and does not count.
   void WarmUp() {
@@ -122,7 +69,7 @@ class CommandSubject : public Subject {
                                     options_.timeout_seconds, options_.stop);
     if (run.cause != proto::NONE) Fail(run, run.failure);
     try {
-      values_.push_back(metric_ ? metric_->In(run.output) : run.wall_ns);
+      values_.push_back(metric_ != nullptr ? metric_->In(run.output) : run.wall_ns);
     } catch (const InputError& error) {
       Fail(run, error.what());
     }
@@ -145,8 +92,8 @@ class CommandSubject : public Subject {
 
   bool is_old_;
   const Commands& commands_;
+  Metric* metric_;
   const Options& options_;
-  std::optional<Metric> metric_;
   proto::TimeFacts first_;
   std::vector<double> values_;
 };
@@ -184,8 +131,9 @@ MeasuredCommands MeasureCommands(const Commands& commands, const Options& option
   now.set_repro(
       ReproCommand(options, {.mode = Repro::kCommands, .new_command = commands.new_command}));
 
-  const auto old_subject = std::make_shared<CommandSubject>(true, commands, options);
-  const auto new_subject = std::make_shared<CommandSubject>(false, commands, options);
+  const auto metric = commands.metric.empty() ? nullptr : std::make_unique<Metric>(commands.metric);
+  const auto old_subject = std::make_shared<CommandSubject>(true, commands, metric.get(), options);
+  const auto new_subject = std::make_shared<CommandSubject>(false, commands, metric.get(), options);
   const double threshold = options.speed.threshold_percent;
   TimeComparison comparison;
   comparison.mine.subject = new_subject;

@@ -1,6 +1,7 @@
 #include "runner/measure/measure.h"
 
 #include "runner/base/causes.h"
+#include "runner/base/gap.h"
 #include "runner/base/install.h"
 #include "runner/base/text.h"
 #include "runner/measure/accuracy_phase.h"
@@ -16,25 +17,32 @@ void DescribeRun(const Plan& plan, const Options& options, proto::Results& resul
   results.set_planned(plan.CountTests());
   results.set_seed(options.seed);
   results.set_case_set(options.case_set);
+  results.set_build(plan.catalogue.HashOfBuild(/*with_installed=*/true));
   results.mutable_environments()->Add(plan.environments.begin(), plan.environments.end());
+}
+
+void FindGaps(const RunContext& run, const std::vector<Claim>& claims, MeasuredRun& measured) {
+  const SpotCheck check = MakeSpotCheck(run);
+  proto::Results& description = measured.description;
+  if (run.plan.shard)
+    description.mutable_shard()->set_others_run(OnlyOthersRun(run.plan, check, measured.tests));
+  for (proto::Gap& gap : FindUnmetClaims(claims, check, measured.tests))
+    *description.add_gaps() = std::move(gap);
 }
 
 RunContext ContextOf(const OldBuild& build, Progress& progress) {
   return {build.plan, build.options, build.policy, progress};
 }
 
-// Whether this shard has times, none of which the baseline has too, while both sides can be timed
-// on a test of another shard.
+// Whether this shard has no time that the baseline has too, while both sides can be timed on a test
+// of another shard.
 bool OnlyOthersCompare(const RunContext& run, const Baseline& baseline, const Measurements& tests) {
-  bool timed = false;
   for (const auto& [test, measurement] : tests) {
     if (!measurement.speed) continue;
     if (measurement.result.timing().against().method() == proto::Against::PAIRED ||
         baseline.HasStoredTime(*test))
       return false;
-    timed = true;
   }
-  if (!timed) return false;
   const SpotCheck check = MakeSpotCheck(run);
   const SpotCheck check_old = baseline.build() != nullptr
                                   ? MakeSpotCheck(ContextOf(*baseline.build(), run.progress))
@@ -58,12 +66,13 @@ MeasuredRun Measure(const RunContext& run, const Baseline* baseline) {
   description.set_started(NowText());
   if (run.plan.shard) *description.mutable_shard() = *run.plan.shard;
   measured.baseline_ready = baseline != nullptr && baseline->stored() != nullptr;
+  CheckHardwareTraits(run.plan);
+  if (baseline != nullptr && baseline->build() != nullptr)
+    CheckHardwareTraits(baseline->build()->plan);
+  const std::vector<Claim> claims = ListClaims(run.plan, run.options, run.policy);
   try {
     CheckAll(run, "Checking", measured.tests);
-    if (run.plan.shard) {
-      description.mutable_shard()->set_others_run(
-          OnlyOthersRun(run.plan, MakeSpotCheck(run), measured.tests));
-    }
+    FindGaps(run, claims, measured);
     if (const OldBuild* old = baseline != nullptr ? baseline->build() : nullptr) {
       if (!old->plan.jobs.empty())
         CheckAll(ContextOf(*old, run.progress), "Checking the baseline's", measured.old_tests);
@@ -76,6 +85,11 @@ MeasuredRun Measure(const RunContext& run, const Baseline* baseline) {
   } catch (const Interrupted&) {
     run.progress.End();
     description.set_incomplete(true);
+  } catch (const std::exception& error) {
+    run.progress.End();
+    if (measured.tests.empty()) throw;
+    description.set_incomplete(true);
+    *description.add_gaps() = MakeGap(proto::Gap::STOPPED, error.what());
   }
   return measured;
 }

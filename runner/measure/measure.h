@@ -50,7 +50,8 @@ struct MeasuredRun {
 };
 
 // `baseline` may be null. When the options' `stop` is set, this returns what had finished, marked
-// incomplete. Throws InputError.
+// incomplete. So it does after an error, which becomes a gap. It throws only errors that come
+// before the first result.
 MeasuredRun Measure(const RunContext& run, const Baseline* baseline);
 
 }  // namespace assay

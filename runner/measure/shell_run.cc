@@ -33,7 +33,8 @@ ShellRun RunInShell(const std::string& command, double timeout_seconds,
   const Fd printed(CheckSystem(memfd_create("assay-output", MFD_CLOEXEC), "memfd_create"));
   fcntl(printed.get(), F_SETFL, O_APPEND);
   const Clock::time_point start = Clock::now();
-  Process process({{"/bin/sh", "-c", command}, {}}, {printed.get(), printed.get()});
+  Process process({{"/bin/bash", "-o", "pipefail", "-c", command}, {}},
+                  {printed.get(), printed.get()});
   std::future<Clock::time_point> ended = std::async(std::launch::async, [pid = process.pid()] {
     siginfo_t info = {};
     while (waitid(P_PID, pid, &info, WEXITED | WNOWAIT) < 0 && errno == EINTR) {
@@ -51,7 +52,13 @@ ShellRun RunInShell(const std::string& command, double timeout_seconds,
   const int status = process.Kill();
   if (stop != nullptr && *stop) throw Interrupted();
   run.output = EndOf(printed);
-  if (status == 0) return run;
+  const auto ended_by = [&](int signal) {
+    return WIFEXITED(status) && WEXITSTATUS(status) == 128 + signal;
+  };
+  // In `bench | head -1`, that is how `bench` is meant to end.
+  if (status == 0 || ended_by(SIGPIPE)) return run;
+  if (ended_by(SIGXFSZ) || (WIFSIGNALED(status) && WTERMSIG(status) == SIGXFSZ))
+    throw LimitError("a command reached the limit on the size of files; raise it with `ulimit -f`");
   run.cause = late ? proto::TIMEOUT : proto::CRASH;
   if (late) {
     run.failure = fmt::format("did not finish within {:g} s", timeout_seconds);

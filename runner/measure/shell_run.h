@@ -16,6 +16,7 @@ struct ShellRun {
   std::string failure;  // Such as "exited with status 3".
 };
 
+// A pipeline fails if any of its commands does.
 // Whatever the command leaves running in its process group is killed, so that it cannot slow the
 // next one. Zero `timeout_seconds` is no limit. Throws Interrupted.
 ShellRun RunInShell(const std::string& command, double timeout_seconds,

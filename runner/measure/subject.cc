@@ -36,7 +36,7 @@ Verified TestSubject::Verify(TimedWorker& worker, bool control) {
   const proto::Reply reply = Call(worker, request, kCallsOutsideTurns);
   return {{CheckTimed(worker.context(), reply), reply.run(), worker.output()},
           reply.time().control_ns(),
-          {reply.time().files().begin(), reply.time().files().end()}};
+          {reply.files().begin(), reply.files().end()}};
 }
 
 proto::Reply TestSubject::Call(TimedWorker& worker, const proto::Request& request,

@@ -12,12 +12,30 @@ namespace {
 
 bool Ran(const proto::Accuracy& accuracy) { return !DidNotRun(accuracy.measured_cause()); }
 
-// A pass on empty tensors does not count, because the kernel computed nothing.
-bool Idle(const proto::Accuracy& accuracy) {
-  return accuracy.measured_cause() == proto::DECLINED || HasEmptyOutputs(accuracy);
+// A pass on empty tensors does not count.
+bool Computed(const proto::Accuracy& accuracy) {
+  return Ran(accuracy) && (WentWrong(accuracy.measured_cause()) || !HasEmptyOutputs(accuracy));
 }
 
-// Only a kernel that was offered all of its op's cases can be said to decline everything.
+// What the tests of a kernel that computed nothing say about it.
+struct Idleness {
+  void Add(proto::Result& result) {
+    const proto::Cause cause = result.accuracy().measured_cause();
+    if (cause == proto::DECLINED || cause == proto::TOO_LARGE) {
+      refused.push_back(&result);
+    } else if (DidNotRun(cause)) {
+      excused = true;
+    } else {
+      empty.push_back(&result);
+    }
+  }
+
+  std::vector<proto::Result*> refused;  // Declined, or too large.
+  std::vector<proto::Result*> empty;    // Passed on empty tensors.
+  bool excused = false;                 // A test was unavailable or skip-listed.
+};
+
+// Counts each kernel's selected tests on its op's standard cases.
 std::map<const Implementation*, size_t> CountOffered(const Plan& plan) {
   std::map<const Implementation*, size_t> offered;
   for (const auto* jobs : {&plan.jobs, &plan.elsewhere}) {
@@ -37,34 +55,59 @@ bool AnyElsewhere(const Plan& plan, const std::function<bool(const Job&, const T
   });
 }
 
-void FindKernelsThatDeclineAll(const Plan& plan, const SpotCheck& check,
-                               Measurements& measurements) {
-  std::map<const Implementation*, std::vector<proto::Result*>> declined;
-  for (auto& [test, measured] : measurements) {
-    if (measured.cause() == proto::DECLINED)
-      declined[test->implementation].push_back(&measured.result);
-  }
+void FindIdleKernels(const Plan& plan, const Options& options, const SpotCheck& check,
+                     Measurements& measurements) {
+  std::map<const Implementation*, Idleness> idle;
+  for (auto& [test, measured] : measurements) idle[test->implementation].Add(measured.result);
+  bool any_ran = false;
   for (const auto& [test, measured] : measurements) {
-    if (!Idle(measured.result.accuracy())) declined.erase(test->implementation);
+    any_ran |= Ran(measured.result.accuracy());
+    if (Computed(measured.result.accuracy())) idle.erase(test->implementation);
   }
   std::map<const Implementation*, size_t> offered = CountOffered(plan);
-  for (const auto& entry : declined) {
-    const auto full = plan.full_counts.find(entry.first);
-    if (full == plan.full_counts.end() || offered[entry.first] != full->second) continue;
-    const auto computes = [&](const Job& job, const Test& test) {
-      return test.implementation == entry.first && !Idle(check(job, test));
+  for (const auto& entry : idle) {
+    const Implementation* kernel = entry.first;
+    const Idleness& tests = entry.second;
+    if (tests.refused.empty() && (tests.excused || tests.empty.empty())) continue;
+    // A built-in kernel is not owed a case that the user chose. And a narrow selection in which
+    // nothing at all ran is bad usage, which no kernel is blamed for.
+    const auto full = plan.full_counts.find(kernel);
+    if ((full == plan.full_counts.end() || offered[kernel] != full->second) &&
+        (kernel->source->built_in || options.NamesWholeIds() || options.models.any() ||
+         !(any_ran || OnlyOthersRun(plan, check, measurements))))
+      continue;
+    const auto speaks_for_it = [&](const Job& job, const Test& test) {
+      if (test.implementation != kernel) return false;
+      const proto::Accuracy accuracy = check(job, test);
+      // If a test of another shard did not run, that shard decides.
+      return Computed(accuracy) || (tests.refused.empty() && !Ran(accuracy));
     };
-    if (AnyElsewhere(plan, computes)) continue;
-    for (proto::Result* result : entry.second) {
+    if (AnyElsewhere(plan, speaks_for_it)) continue;
+    for (proto::Result* result : tests.refused.empty() ? tests.empty : tests.refused) {
       SetCause(
           proto::DECLINED_ALL,
-          fmt::format(
-              "declines every standard case ({}), so nothing of it is tested; give it cases with "
-              "--shape or --suite, or return assay::Unavailable if it needs another machine",
-              result->accuracy().message()),
+          fmt::format("computes nothing on any selected case ({}), so nothing of it is "
+                      "tested; give it cases with --shape or --suite, leave it out with -x or "
+                      "a skip entry, or return assay::Unavailable if it needs another machine",
+                      tests.refused.empty() ? "this one is empty" : result->accuracy().message()),
           *result->mutable_accuracy());
     }
   }
+}
+
+std::vector<proto::Gap> FindUnmetClaims(const std::vector<Claim>& claims, const SpotCheck& check,
+                                        const Measurements& measurements) {
+  std::vector<proto::Gap> gaps;
+  for (const Claim& claim : claims) {
+    const auto is_here = [&](const PlannedTest& each) { return measurements.contains(each.test); };
+    if (!claim.tests.empty() && std::ranges::none_of(claim.tests, is_here)) continue;
+    if (std::ranges::none_of(claim.tests, [&](const PlannedTest& each) {
+          return is_here(each) ? Computed(measurements.at(each.test).result.accuracy())
+                               : Computed(check(*each.job, *each.test));
+        }))
+      gaps.push_back(claim.gap);
+  }
+  return gaps;
 }
 
 void FindIdleUses(const Plan& plan, const SpotCheck& check, Measurements& measurements) {

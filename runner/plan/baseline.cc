@@ -17,14 +17,22 @@ std::pair<std::string, std::string> IdAndDevice(const Test& test) {
   return {test.id, test.implementation->device};
 }
 
+bool HasCase(const Plan& plan, const proto::Result& old) {
+  const auto same = [&](const Job& job) {
+    return job.op == old.op() && job.instance->name() == old.case_name();
+  };
+  return std::ranges::any_of(plan.jobs, same) || std::ranges::any_of(plan.elsewhere, same);
+}
+
 // Whether this run would have made the test, had its kernel and case been there.
 bool WouldSelect(const proto::Result& old, const Plan& plan, const Options& options,
-                 Selection& selection) {
+                 bool old_was_timed, Selection& selection) {
   const auto& environments = plan.environments;
   return selection.TakesKind(old.device(), old.dtype()) && selection.Takes(old.id()) &&
          std::ranges::count(environments, old.device(), &proto::Environment::device) > 0 &&
-         (options.accuracy || old.has_timing()) && !options.models.any() && !old.has_model() &&
-         (options.user_cases.empty() || options.standard_cases) &&
+         (options.accuracy || old.has_timing() || !old_was_timed) && !options.models.any() &&
+         !old.has_model() &&
+         (options.user_cases.empty() || options.standard_cases || HasCase(plan, old)) &&
          (options.plugins.empty() || !options.keep.empty() || old.from_user());
 }
 
@@ -101,7 +109,6 @@ void Baseline::SelectStored(const Plan& plan, const Options& options) {
                     "old build instead",
                     label_, why));
   }
-  if (old.incomplete()) notes_.push_back(label_ + " is of a run that was interrupted");
   Selection selection(options);
   auto& all = *old.mutable_results();
   for (const proto::Result& result : all) {
@@ -112,14 +119,19 @@ void Baseline::SelectStored(const Plan& plan, const Options& options) {
                              const Key key = {result.id(), result.device()};
                              return !BelongsHere(key) ||
                                     !(planned_.contains(key) ||
-                                      WouldSelect(result, plan, options, selection));
+                                      WouldSelect(result, plan, options, !stored_times_.empty(),
+                                                  selection));
                            }),
             all.end());
-  old.clear_shard();
 }
 
 void Baseline::PlanOldBuild(const Options& options) {
   Options old = OptionsOfOldBuild(options, notes_);
+  names_new_plugin_ = std::ranges::any_of(old.plugins, [&](const Source& theirs) {
+    return std::ranges::any_of(options.plugins, [&](const Source& mine) {
+      return mine.plugin == theirs.plugin && mine.command.arguments == theirs.command.arguments;
+    });
+  });
   // Goldens describe the new build.
   old.policy.golden_folders.clear();
   old.policy.bitwise = old.policy.require_goldens = old.policy.update_goldens = false;

@@ -46,6 +46,8 @@ class Baseline {
 
   const std::string& label() const { return label_; }
   const std::vector<std::string>& notes() const { return notes_; }
+  // Whether it names one of the new build's own files.
+  bool names_new_plugin() const { return names_new_plugin_; }
 
   // The stored results that this shard answers for, or null for a build.
   const proto::Results* stored() const { return stored_ ? &*stored_ : nullptr; }
@@ -66,6 +68,7 @@ class Baseline {
 
   std::string label_;
   bool first_shard_;
+  bool names_new_plugin_ = false;
   std::map<Key, bool> planned_;  // Whether each of the new tests is this shard's.
   std::vector<std::string> notes_;
   std::optional<proto::Results> stored_;

@@ -1,6 +1,7 @@
 #include "runner/plan/catalogue.h"
 
 #include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -9,11 +10,14 @@
 #include <tuple>
 
 #include "runner/base/error.h"
+#include "runner/base/hash.h"
 #include "runner/base/install.h"
 #include "runner/base/machine.h"
 #include "runner/base/text.h"
+#include "runner/device/device_kind.h"
 #include "runner/plan/python_source.h"
 #include "runner/plan/registration.h"
+#include "runner/worker/ipc/parent/loaded_files.h"
 
 namespace assay {
 namespace {
@@ -57,9 +61,12 @@ std::deque<Source> FindSources(const Options& options) {
   return sources;
 }
 
-proto::Catalogue OfferOf(const Source& source, const Exchange& exchange, const Options& options) {
+proto::Catalogue OfferOf(const Source& source, const Exchange& exchange, const Options& options,
+                         std::set<std::string>& code_files) {
   try {
-    return LoadedWorker(source, exchange, options).catalogue();
+    const LoadedWorker worker(source, exchange, options);
+    if (!source.built_in) code_files = worker.CodeFiles();
+    return worker.catalogue();
   } catch (const InputError&) {
     if (!source.rival_only) throw;
     return {};
@@ -76,6 +83,14 @@ Source PluginSource(const std::string& path, const PythonOptions& python) {
   if (IsPythonFile(file.native())) return PythonSource(path, file, python);
   if (IsPythonFile(path)) return PythonSource(path, fs::absolute(path), python);
   return {path, file, {{PrivateFolder() / "assay-worker"}, {}}};
+}
+
+bool IsBuiltInBackend(const std::string& name) {
+  std::error_code absent;
+  return name == "torch" || fs::exists(PrivateFolder() / "plugins" / (name + ".so"), absent) ||
+         std::ranges::any_of(DeviceKinds(), [&](const DeviceKind& kind) {
+           return name == kind.plain_kernel || std::ranges::count(kind.optional_backends, name) > 0;
+         });
 }
 
 LoadedWorker::LoadedWorker(const Source& source, const Exchange& exchange, const Options& options)
@@ -98,16 +113,24 @@ LoadedWorker::LoadedWorker(const Source& source, const Exchange& exchange, const
         source.python && fault.cause() == proto::TIMEOUT ? "; --warmup-timeout sets that" : "",
         fault.output().empty() ? "" : "\nIt printed:\n" + std::string(Trim(fault.output()))));
   }
-  catalogue_ = std::move(*reply.mutable_catalogue());
+  loaded_ = std::move(reply);
 }
 
-Catalogue::Catalogue(const Options& options) : sources_(FindSources(options)) {
+std::set<std::string> LoadedWorker::CodeFiles() const {
+  std::set<std::string> files(loaded_.files().begin(), loaded_.files().end());
+  for (std::string& file : MappedCode(process().pid())) files.insert(std::move(file));
+  return files;
+}
+
+Catalogue::Catalogue(const Options& options)
+    : sources_(FindSources(options)), code_files_(sources_.size()) {
   const Exchange exchange;
   std::vector<std::future<proto::Catalogue>> asked;
   asked.reserve(sources_.size());
-  for (const Source& source : sources_) {
-    asked.push_back(
-        std::async(std::launch::async, [&] { return OfferOf(source, exchange, options); }));
+  for (size_t i = 0; i < sources_.size(); ++i) {
+    asked.push_back(std::async(std::launch::async, [&, i] {
+      return OfferOf(sources_[i], exchange, options, code_files_[i]);
+    }));
   }
   std::vector<proto::Catalogue> offered;
   offered.reserve(asked.size());
@@ -133,6 +156,24 @@ Catalogue::Catalogue(const Options& options) : sources_(FindSources(options)) {
         twice->name, twice->op, twice->dtype, twice->device, Printable(twice->source->label),
         other == twice->source->label ? "" : " and by " + Printable(other)));
   }
+}
+
+std::string Catalogue::HashOfBuild(bool with_installed) const {
+  const bool built_in = std::ranges::all_of(sources_, &Source::built_in);
+  std::set<std::string> parts;
+  for (size_t i = 0; i < sources_.size(); ++i) {
+    if (sources_[i].built_in != built_in) continue;
+    if (!sources_[i].plugin.empty()) parts.insert(HashOfFile(sources_[i].plugin));
+    for (const std::string& file : code_files_[i]) {
+      std::error_code gone;
+      if (!IsInstalled(file)) {
+        parts.insert(HashOfFile(file));
+      } else if (with_installed) {
+        parts.insert(fmt::format("{} {}", file, fs::file_size(file, gone)));
+      }
+    }
+  }
+  return HashText(Hash(fmt::format("{}", fmt::join(parts, " "))));
 }
 
 void Catalogue::AddOps(const Source& source, const proto::Catalogue& offered) {

@@ -5,6 +5,7 @@
 
 #include <deque>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -42,18 +43,23 @@ struct KernelEntry : Implementation {
 // is no such file.
 Source PluginSource(const std::string& path, const PythonOptions& python = {});
 
+// Whether assay has kernels of this name, though this machine or this run may lack them.
+bool IsBuiltInBackend(const std::string& name);
+
 // Starts a worker and has it load `source`. Throws InputError with whatever stopped it.
 class LoadedWorker : public Worker {
  public:
   LoadedWorker(const Source& source, const Exchange& exchange, const Options& options);
-  const proto::Catalogue& catalogue() const { return catalogue_; }
+  const proto::Catalogue& catalogue() const { return loaded_.catalogue(); }
+  // The files that held its code once the source had loaded.
+  std::set<std::string> CodeFiles() const;
 
   // Sends a quick request, such as one for cases, under a fixed time limit.
   proto::Reply Ask(const proto::Request& request) { return Call(request, limits_); }
 
  private:
   ResourceLimits limits_;
-  proto::Catalogue catalogue_;
+  proto::Reply loaded_;
 };
 
 class Catalogue {
@@ -66,12 +72,19 @@ class Catalogue {
   const std::map<std::string, OpEntry>& ops() const { return ops_; }
   // They are sorted by op, dtype, device and name.
   const std::vector<KernelEntry>& kernels() const { return kernels_; }
+  const std::deque<Source>& sources() const { return sources_; }
+
+  // A hash of the user's plugins and of the code that they load, whatever the files' names. Without
+  // plugins it is of the built-in kernels. Installed files differ between machines that run one
+  // build, so they count only `with_installed`, and then by their size alone, as they are many.
+  std::string HashOfBuild(bool with_installed) const;
 
  private:
   void AddOps(const Source& source, const proto::Catalogue& offered);
   void AddKernels(const Source& source, const proto::Catalogue& offered);
 
   std::deque<Source> sources_;
+  std::vector<std::set<std::string>> code_files_;  // For each source.
   std::map<std::string, OpEntry> ops_;
   std::vector<KernelEntry> kernels_;
 };

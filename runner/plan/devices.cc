@@ -155,6 +155,9 @@ void FindDevices(const Options& options, std::future<proto::Reply> gpu, Plan& pl
     if (reply.has_fault() && device != options.device) {
       plan.notes.push_back(fmt::format("skipped {} on {} ({}): {}", Count(counts[device], "test"),
                                        device, fmt::join(names, ", "), why));
+      for (const auto& [kernel, count] : uses) {
+        if (kernel->device == device) plan.without_device[kernel] = why;
+      }
       continue;
     }
     if (reply.has_fault() && !options.listing)

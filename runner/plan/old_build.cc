@@ -82,10 +82,6 @@ void PreloadOwnCopies(const Source& now, Source& old, const std::vector<std::str
 // slowdown could show.
 void GiveOwnLibraries(const Options& now, Options& old, std::vector<std::string>& notes) {
   const auto native = [](const Source& source) { return !source.python && !source.plugin.empty(); };
-  const auto of_system = [](const std::string& path) {
-    return path.starts_with("/usr/") || path.starts_with("/lib") || path.starts_with("/opt/") ||
-           path.find("/site-packages/") != std::string::npos;
-  };
   const std::vector<std::string> of_runner = MappedCode(getpid());
   for (const Source& mine : now.plugins) {
     if (!native(mine)) continue;
@@ -99,7 +95,7 @@ void GiveOwnLibraries(const Options& now, Options& old, std::vector<std::string>
       std::vector<std::string> shared;
       std::ranges::set_intersection(libraries, LoadedBy(theirs, old), std::back_inserter(shared));
       std::erase_if(shared, [&](const std::string& path) {
-        return of_system(path) && OwnCopy(path, theirs.plugin, mine.plugin).empty();
+        return IsInstalled(path) && OwnCopy(path, theirs.plugin, mine.plugin).empty();
       });
       PreloadOwnCopies(mine, theirs, shared, old, notes);
     }
@@ -230,12 +226,6 @@ Options OptionsOfOldBuild(const Options& now, std::vector<std::string>& notes) {
     } else {
       old.plugins.push_back(PluginSource(path, old.python));
     }
-  }
-  for (const Source& plugin : old.plugins) {
-    if (plugin.python || std::ranges::count(now.plugins, plugin.plugin, &Source::plugin) == 0)
-      continue;
-    notes.push_back(Printable(plugin.label) +
-                    " is both the old plugin and the new, so no change can show");
   }
   GiveOwnLibraries(now, old, notes);
   return old;

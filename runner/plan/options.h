@@ -2,6 +2,7 @@
 #ifndef ASSAY_RUNNER_PLAN_OPTIONS_H_
 #define ASSAY_RUNNER_PLAN_OPTIONS_H_
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <map>
@@ -74,6 +75,13 @@ struct SpeedOptions {
 };
 
 struct Options {
+  // Whether each -k is a whole id, as in a repro command. Such a run owes only those tests.
+  bool NamesWholeIds() const {
+    return !keep.empty() && std::ranges::all_of(keep, [](const std::string& pattern) {
+      return pattern.find_first_of("*?") == std::string::npos;
+    });
+  }
+
   bool accuracy = false;
   bool performance = false;
   bool listing = false;  // Nothing will run, so a named device need not be there.
@@ -81,6 +89,9 @@ struct Options {
   std::vector<std::string> keep;
   std::vector<std::string> drop;
   std::vector<Source> plugins;
+  bool plugins_from_flags = false;  // And not from the project file.
+  // Whether the project has kernels that this run does not load.
+  bool other_plugins = false;
   std::string backend_folder;  // Of the built-in kernels, if not this installation's.
   PythonOptions python;
   std::string only_source;  // If set, the label of the one plugin whose kernels may be selected.
@@ -97,6 +108,7 @@ struct Options {
   ShardChoice shard;
 
   PolicyOptions policy;
+  bool named_goldens = false;     // Whether --goldens was given.
   bool cpu_output_hashes = true;  // Whether updated goldens get them.
   uint32_t seed = 0;
   uint32_t repeat = 2;

@@ -55,7 +55,10 @@ class JobMaker {
     if (!instance.from_user()) ++plan_.full_counts[&kernel];
     if (!timed && !options_.accuracy) return;
     std::string id = kernel.IdPrefix() + instance.name() + VariantSuffix(variant);
-    if (!selection_.Takes(id)) return;
+    if (!selection_.Takes(id)) {
+      if (timed) plan_.unselected_timed.push_back(std::move(id));
+      return;
+    }
     const std::string repeated =
         variant.layout() == proto::Variant::BROADCAST ? variant.operand() : "";
     auto job =
@@ -164,8 +167,10 @@ Plan::Plan(const Options& options) : catalogue(options) {
     notes.insert(notes.begin(), selection.ExplainNothing(catalogue));
     throw NothingSelected(fmt::format("{}", fmt::join(notes, "\n")));
   }
-  for (const std::string& pattern : selection.UnusedPatterns()) {
-    notes.push_back(fmt::format("-k {} matches no test", ShellQuote(Printable(pattern))));
+  // A run reports these among its gaps.
+  if (options.listing) {
+    for (const std::string& pattern : selection.UnusedPatterns())
+      notes.push_back(fmt::format("-k {} matches no test", ShellQuote(Printable(pattern))));
   }
   if (!options.listing && !options.models.any()) {
     for (Job& job : jobs) job.bytes = MemoryNeeded(job, options.check_all);

@@ -83,6 +83,9 @@ struct Plan {
   std::vector<proto::Environment> environments;
   std::vector<std::string> gpus;  // Those that share the checks, when there are several.
   std::vector<std::string> notes;
+  // Why each kernel of a missing device was left out.
+  std::map<const Implementation*, std::string> without_device;
+  std::vector<std::string> unselected_timed;  // The ids of timed tests that -k and -x left out.
   // How many tests each kernel has on its op's standard cases, before any filter.
   std::map<const Implementation*, size_t> full_counts;
 };

@@ -20,6 +20,7 @@ std::string SpeedFlagWords(const Options& options, bool other_kernels) {
     words += fmt::format(" --min-speedup {}", speed.min_speedup);
   if (speed.budget_seconds > 0) words += fmt::format(" --time-budget {}", speed.budget_seconds);
   if (options.policy.fail_inconclusive) words += " --fail-inconclusive";
+  if (options.policy.strict) words += " --strict";
   if (speed.fail_on_counters) words += " --fail-on-counters";
   return words;
 }

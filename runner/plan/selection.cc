@@ -106,7 +106,9 @@ void SelectResults(const Options& options, proto::Results& run) {
   const auto left_out = [&](const proto::Result& result) {
     return !selection.Takes(result.id()) || !selection.TakesKind(result.device(), result.dtype());
   };
-  results.erase(std::remove_if(results.begin(), results.end(), left_out), results.end());
+  const auto end = std::remove_if(results.begin(), results.end(), left_out);
+  run.set_planned(run.planned() - std::min<uint32_t>(run.planned(), results.end() - end));
+  results.erase(end, results.end());
   if (run.has_baseline()) SelectResults(options, *run.mutable_baseline());
 }
 

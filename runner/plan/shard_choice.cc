@@ -57,6 +57,10 @@ class Launchers {
       SplitRanks("OMPI_COMM_WORLD_RANK", Get("OMPI_COMM_WORLD_SIZE"));
       if (Has("OMPI_COMM_WORLD_LOCAL_RANK") && Get("OMPI_COMM_WORLD_LOCAL_SIZE", 2) > 1)
         shard_.local_rank = Get("OMPI_COMM_WORLD_LOCAL_RANK");
+    } else if (Has("PMI_RANK") && !PmiIsSlurms()) {
+      SplitRanks("PMI_RANK", Get("PMI_SIZE"));
+      if (Has("MPI_LOCALRANKID") && Get("MPI_LOCALNRANKS", 2) > 1)
+        shard_.local_rank = Get("MPI_LOCALRANKID");
     } else if (Has("SLURM_STEP_NUM_TASKS")) {
       SplitTasks(Get("SLURM_STEP_NUM_TASKS"));
     } else if (Has("SLURM_PROCID") && Has("SLURM_NTASKS") && !InScript()) {
@@ -74,6 +78,12 @@ class Launchers {
     throw InputError(fmt::format("--shard auto: expected a number in {}, found {}; use --shard I/N",
                                  name,
                                  Has(name) ? "`" + Printable(variables_(name)) + "`" : "nothing"));
+  }
+
+  // srun may set PMI's variables too, and its own say more.
+  bool PmiIsSlurms() const {
+    if (!Has("SLURM_STEP_NUM_TASKS") || Has("MPI_LOCALRANKID")) return false;
+    return !Has("PMI_SIZE") || Get("PMI_SIZE") == Get("SLURM_STEP_NUM_TASKS");
   }
 
   // Whether this is the script of a batch job or the shell of salloc, which have nodes but no step.

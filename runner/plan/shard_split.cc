@@ -97,6 +97,7 @@ void RecordSettings(const Options& options, proto::Shard& shard) {
   set("--relative-to", options.speed.relative_to);
   set("--min-speedup", options.speed.min_speedup);
   set("--fail-inconclusive", options.policy.fail_inconclusive);
+  if (options.policy.strict) set("--strict", true);
   set("--fail-on-counters", options.speed.fail_on_counters);
   set("--no-skip", options.policy.no_skip);
   set("--bitwise", options.policy.bitwise);
@@ -146,6 +147,8 @@ void KeepShard(const Options& options, Plan& plan) {
   (*shard.mutable_settings())["the hash of the test ids"] = HashText(hash);
   RecordSettings(options, shard);
   RecordBuilds(sources, options, shard);
+  if (!options.plugins.empty())
+    (*shard.mutable_builds())["the code that the plugins load"] = plan.catalogue.HashOfBuild(false);
 }
 
 }  // namespace assay

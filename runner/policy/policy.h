@@ -25,8 +25,9 @@ struct PolicyOptions {
   bool require_goldens = false;
   bool update_goldens = false;  // Differences from goldens then fail nothing.
   bool fail_inconclusive = false;
-  uint32_t seed = 0;  // With another seed than 0 the inputs differ, so goldens are not compared.
-  std::string today;  // As 2027-03-01. Empty for the clock's.
+  bool strict = false;  // Every doubt fails the run.
+  uint32_t seed = 0;    // With another seed than 0 the inputs differ, so goldens are not compared.
+  std::string today;    // As 2027-03-01. Empty for the clock's.
 };
 
 // A bound on a test's time, or on its speed against something else.
@@ -62,6 +63,10 @@ class Policy {
   // The listing points into this policy.
   Listing Find(const std::string& id, const proto::Environment& environment) const;
 
+  const SkipLists& skip_lists() const { return skip_lists_; }
+
+  // Which cases a kernel takes does not depend on the seed, so this is always there.
+  const GoldenStore& golden_store() const { return goldens_; }
   // Null under a seed whose inputs the goldens do not describe.
   const GoldenStore* goldens() const { return options_.seed == kGoldenSeed ? &goldens_ : nullptr; }
 

@@ -35,8 +35,12 @@ std::string Message(const Row& row) {
 
 std::string Annotations(const Comparison& comparison) {
   const Headline headline = HeadlineOf(comparison);
-  std::string text =
-      LogCommand(headline.verdict == "PASS" ? "notice" : "error", "assay", headline.Text());
+  const std::vector<std::string> gaps = DescribeGaps(comparison.results);
+  std::string message = headline.Text();
+  for (const std::string& gap : gaps) message += "\n" + OneLine(gap);
+  const char* level = headline.verdict == "PASS" && gaps.empty() ? "notice" : "warning";
+  if (headline.verdict != "PASS" && headline.verdict != "INCONCLUSIVE") level = "error";
+  std::string text = LogCommand(level, "assay", message);
   const HardwareNames places(comparison);
   int errors = 0;
   int warnings = 0;

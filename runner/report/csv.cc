@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <unordered_map>
+#include <utility>
 
 #include "runner/report/escape.h"
 #include "runner/report/formats.h"
@@ -47,7 +48,9 @@ std::string CsvReport(const Comparison& comparison) {
   std::string csv =
       "id,device,hardware,op,kernel,dtype,case,verdict,cause,fails_run,change,old_verdict,"
       "median_ns,old_median_ns,ratio,ratio_low,ratio_high,speedup,error,counters,old_counters,"
-      "config,message,repro\n";
+      "config,message,repro,unchecked\n";
+  // It is about the whole run, so only the first row has it.
+  std::string unchecked = fmt::format("{}", fmt::join(DescribeGaps(comparison.results), " | "));
   for (const TestPair& pair : comparison.pairs) {
     const proto::Result& test = pair.now != nullptr ? *pair.now : *pair.old;
     const proto::Result& now = pair.now != nullptr ? test : proto::Result::default_instance();
@@ -80,7 +83,8 @@ std::string CsvReport(const Comparison& comparison) {
         Counters(pair.old),
         CsvText(now.config()),
         CsvText(now.message()),
-        CsvText(now.repro())};
+        CsvText(now.repro()),
+        CsvText(std::exchange(unchecked, ""))};
     csv += fmt::format("{}\n", fmt::join(cells, ","));
   }
   return csv;

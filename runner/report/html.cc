@@ -178,6 +178,7 @@ std::string DataJson(const Comparison& comparison, const Headline& headline) {
       .Texts("kinds", kinds)
       .Texts("hardware", hardware)
       .Texts("differs", comparison.Surroundings())
+      .Texts("gaps", DescribeGaps(results))
       .Texts("notes", results.notes())
       .Raw("tests", TestsJson(comparison))
       .Json();

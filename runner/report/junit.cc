@@ -86,6 +86,17 @@ std::string JunitReport(const Comparison& comparison) {
             suite);
   }
 
+  for (const proto::Gap& gap : results.gaps()) {
+    Suite& suite = suites["assay"];
+    ++(gap.fails_run() ? suite.failures : suite.skipped);
+    const std::string message = Attribute(gap.message());
+    AddCase("assay", "unchecked: " + gap.message(),
+            gap.fails_run() ? fmt::format(R"(<failure type="{}" message="{}"/>)",
+                                          proto::Gap::Kind_Name(gap.kind()), message)
+                            : fmt::format(R"(<skipped message="{}"/>)", message),
+            suite);
+  }
+
   const std::string fingerprint = comparison.Fingerprint();
   const std::string timestamp = Timestamp(results.started());
   std::string xml = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n";

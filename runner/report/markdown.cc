@@ -206,7 +206,12 @@ std::string Opening(const Comparison& comparison) {
     text += fmt::format("\nAgainst {}. A ratio is the new time over the old.\n",
                         MarkdownCode(results.baseline().label()));
   }
+  std::string gaps;
+  for (const std::string& line : DescribeGaps(results))
+    gaps += "- " + MarkdownCode(line, false, 300) + "\n";
+  if (!gaps.empty()) text += "\n**Unchecked:**\n\n" + gaps;
   text += Differs(comparison.Surroundings());
+  if (!gaps.empty() && !results.notes().empty()) text += "\nNotes:\n";
   for (int i = 0; i < results.notes_size() && text.size() < 5000; ++i) {
     text += (i == 0 ? "\n- " : "- ") + MarkdownCode(results.notes(i), false, 300) + "\n";
   }

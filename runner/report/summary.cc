@@ -91,6 +91,13 @@ std::string DescribeSide(const char* side, const proto::Results& run) {
   return OneLine(text) + "\n";
 }
 
+std::string GapLines(const proto::Results& results, const Style& style) {
+  std::string text;
+  for (const std::string& line : DescribeGaps(results))
+    text += style.Of(proto::INCONCLUSIVE, "unchecked:") + " " + OneLine(line, 2000) + "\n";
+  return text;
+}
+
 // The verdict and the counts, and then the fingerprint.
 std::string DescribeOutcome(const Comparison& comparison, const Style& style) {
   const Headline headline = HeadlineOf(comparison);
@@ -212,7 +219,7 @@ std::string ComparisonText(const Comparison& comparison, const Style& style) {
   text += "\n";
   for (const std::string& note : results.notes())
     text += style.Dim("note: " + OneLine(note, 1000)) + "\n";
-  return text + DescribeOutcome(comparison, style);
+  return text + GapLines(results, style) + DescribeOutcome(comparison, style);
 }
 
 std::string Summary(const proto::Results& results, const Style& style) {
@@ -231,10 +238,12 @@ std::string Summary(const proto::Results& results, const Style& style) {
   if (results.has_baseline()) text += DescribeChanges(comparison, style);
   for (const std::string& failure : DescribeFailures(results, style)) text += "\n" + failure;
 
+  if (!results.gaps().empty()) text += "\n" + GapLines(results, style);
   Tally total;
   for (const proto::Result& result : results.results()) total.Add(result);
   if (!results.has_shard() || results.planned() > 0)
-    text += fmt::format("\n{} in {:.1f} s\n", total.Describe(style), results.seconds());
+    text += fmt::format("\n{} in {:.1f} s{}\n", total.Describe(style), results.seconds(),
+                        CountGaps(results));
   if (results.has_shard()) {
     const proto::Shard& shard = results.shard();
     text += fmt::format("Shard {}/{} has {} of the run's {}.\n", shard.index(), shard.count(),
@@ -245,7 +254,10 @@ std::string Summary(const proto::Results& results, const Style& style) {
                                               Count(results.planned(), "test"))) +
             "\n";
   }
-  return results.has_baseline() ? text + DescribeOutcome(comparison, style) : text;
+  // Otherwise the counts of the tests say all that there is to say.
+  const bool needs_verdict =
+      results.has_baseline() || std::ranges::any_of(results.gaps(), &proto::Gap::fails_run);
+  return needs_verdict ? text + DescribeOutcome(comparison, style) : text;
 }
 
 }  // namespace assay

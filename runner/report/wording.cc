@@ -11,6 +11,7 @@
 #include "runner/base/text.h"
 #include "runner/device/device_kind.h"
 #include "runner/device/machine_key.h"
+#include "runner/verdict/account.h"
 
 namespace assay {
 namespace {
@@ -37,6 +38,61 @@ std::string Counts(const Comparison& comparison) {
     parts.push_back(fmt::format("{} unchanged", comparison.unchanged));
   }
   return Join(parts, ", ");
+}
+
+const char* GapNoun(proto::Gap::Kind kind) {
+  switch (kind) {
+    case proto::Gap::PLUGIN_UNSELECTED:
+    case proto::Gap::PLUGIN:
+      return "untested plugin";
+    case proto::Gap::NOTHING_COMPUTED:
+      return "empty run";
+    case proto::Gap::NOTHING_COMPARED:
+    case proto::Gap::GATE:
+      return "unused gate";
+    case proto::Gap::UNCLEAR_COLUMN:
+      return "unclear column";
+    case proto::Gap::PATTERN:
+      return "unused pattern";
+    case proto::Gap::KERNEL:
+      return "untested kernel";
+    case proto::Gap::GOLDENS:
+      return "unused golden set";
+    case proto::Gap::BASELINE:
+      return "doubtful baseline";
+    case proto::Gap::LOST_TESTS:
+    case proto::Gap::LOST_TIMES:
+      return "lost test";
+    default:
+      return "error";
+  }
+}
+
+// Whether some time is unsettled, and no gate has been passed.
+bool SettledNothing(const proto::Results& results) {
+  const auto gated = [](const std::string& entry) {
+    return entry.starts_with("time_limit ") || entry.starts_with("speedup ");
+  };
+  bool unsettled = false;
+  for (const proto::Result& result : results.results()) {
+    const proto::Timing& timing = result.timing();
+    if (timing.verdict() == proto::PASS &&
+        (timing.has_against() || std::ranges::any_of(result.entries(), gated)))
+      return false;
+    unsettled |= timing.verdict() == proto::INCONCLUSIVE;
+  }
+  return unsettled;
+}
+
+// The word for a run in which no test fails.
+std::string VerdictOfGaps(const proto::Results& results, std::string otherwise) {
+  for (const proto::Gap& gap : results.gaps()) {
+    if (gap.kind() == proto::Gap::PLUGIN_UNSELECTED) return "NOT TESTED";
+    if (gap.kind() == proto::Gap::NOTHING_COMPUTED) return "NOTHING RAN";
+    if (SpoilsRun(gap)) return "NOT COMPARABLE";
+    if (gap.fails_run()) otherwise = "FAIL";
+  }
+  return otherwise;
 }
 
 std::string RatioText(const proto::Timing& timing) {
@@ -80,7 +136,8 @@ std::string RowRemarks(const Comparison& comparison, const Row& row) {
     return Join(parts, "; ");
   }
   if (item.change == Change::kBroken && item.before == item.after) {
-    parts.emplace_back(test.cause() == proto::MISMATCH ? "much worse" : "no fault of the kernel");
+    const char* why = test.cause() == proto::MISMATCH ? "much worse" : "no fault of the kernel";
+    parts.emplace_back(IsOwnBaseline(comparison.results) ? "the same build" : why);
   }
   for (std::string& part : Differences(*item.pair.old, test)) parts.push_back(std::move(part));
   return Join(parts, "; ");
@@ -149,12 +206,13 @@ Headline HeadlineOf(const Comparison& comparison) {
     ran = ran || result.verdict() != proto::SKIP;
     fails = fails || result.fails_run();
   }
-  Headline headline = {"PASS",
+  Headline headline = {SettledNothing(results) ? "INCONCLUSIVE" : "PASS",
                        results.has_baseline() ? Counts(comparison) : tally.Describe(Style())};
   const bool disjoint = !results.baseline().results().empty() && comparison.in_common == 0 &&
                         results.shard().count() <= 1;
   if ((results.has_baseline() && comparison.Incomparable()) || disjoint)
     headline.verdict = "NOT COMPARABLE";
+  headline.verdict = VerdictOfGaps(results, headline.verdict);
   if (!ran) headline.verdict = "NOTHING RAN";
   if (fails) headline.verdict = "FAIL";
   if (results.incomplete()) {
@@ -162,7 +220,37 @@ Headline HeadlineOf(const Comparison& comparison) {
     headline.counts +=
         fmt::format(", after {} of {}", results.results_size(), Count(results.planned(), "test"));
   }
+  headline.counts += CountGaps(results);
   return headline;
+}
+
+std::string CountGaps(const proto::Results& results) {
+  std::map<std::string, int64_t> counts;
+  std::vector<std::string> parts;
+  for (const proto::Gap& gap : results.gaps()) {
+    if (gap.kind() != proto::Gap::PART) {
+      counts[GapNoun(gap.kind())] += gap.count();
+    } else if (results.shard().count() > 1) {
+      parts.push_back(
+          fmt::format("all but shard {}/{}", results.shard().index(), results.shard().count()));
+    } else {
+      parts.emplace_back("missing results");
+    }
+  }
+  for (const auto& [noun, count] : counts) parts.push_back(Count(count, noun));
+  return parts.empty() ? "" : "; unchecked: " + Join(parts, ", ");
+}
+
+std::vector<std::string> DescribeGaps(const proto::Results& results) {
+  constexpr size_t kMostLines = 20;
+  std::vector<proto::Gap> gaps(results.gaps().begin(), results.gaps().end());
+  std::ranges::stable_sort(
+      gaps, {}, [](const proto::Gap& gap) { return std::pair(!gap.fails_run(), gap.kind()); });
+  std::vector<std::string> lines;
+  for (size_t i = 0; i < std::min(gaps.size(), kMostLines); ++i) lines.push_back(gaps[i].message());
+  if (gaps.size() > kMostLines)
+    lines.push_back(fmt::format("and {} more; --json has them all", gaps.size() - kMostLines));
+  return lines;
 }
 
 std::string ChangeName(Change change, bool against_baseline) {

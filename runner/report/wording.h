@@ -30,12 +30,18 @@ class Tally {
 struct Headline {
   std::string Text() const { return verdict + ": " + counts; }
 
-  // PASS, FAIL, INTERRUPTED, NOT COMPARABLE or NOTHING RAN.
+  // PASS, FAIL, INCONCLUSIVE, INTERRUPTED, NOT COMPARABLE, NOT TESTED or NOTHING RAN.
   std::string verdict;
   std::string counts;  // It holds no text from the results, so it needs no escaping.
 };
 
 Headline HeadlineOf(const Comparison& comparison);
+
+// Returns text such as "; unchecked: 1 pattern, 3 lost tests" to follow the counts of a headline,
+// or nothing. It holds no text from the results.
+std::string CountGaps(const proto::Results& results);
+// A line for each gap, those that fail the run first. Of many, the last line counts the rest.
+std::vector<std::string> DescribeGaps(const proto::Results& results);
 
 // Names a kind of change, such as "newly broken". Without a baseline, that one is "failing".
 std::string ChangeName(Change change, bool against_baseline = true);

@@ -145,12 +145,18 @@ proto::Results MergeHeaders(const std::vector<proto::Results*>& parts) {
   merged.clear_environments();
   merged.clear_notes();
   merged.clear_loaded();
+  merged.clear_gaps();
+  std::set<std::string> gaps;
 
   std::set<std::string> notes;
   std::set<std::pair<std::string, std::string>> loaded;
   for (const proto::Results* part : parts) {
     for (const std::string& note : part->notes()) {
       if (notes.insert(note).second) merged.add_notes(note);
+    }
+    for (const proto::Gap& gap : part->gaps()) {
+      if (gap.kind() != proto::Gap::PART && gaps.insert(gap.message()).second)
+        *merged.add_gaps() = gap;
     }
     for (const proto::LoadedFile& file : part->loaded()) {
       if (loaded.emplace(file.path(), file.hash()).second) *merged.add_loaded() = file;

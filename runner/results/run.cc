@@ -17,10 +17,9 @@ namespace {
 
 // A damaged golden file must be found before any test runs.
 void LoadGoldens(const Plan& plan, const Policy& policy) {
-  if (policy.goldens() == nullptr) return;
   for (const Job& job : plan.jobs) {
     for (const Test& test : job.tests)
-      policy.goldens()->Load(test.id, plan.environments[test.environment]);
+      policy.golden_store().Load(test.id, plan.environments[test.environment]);
   }
 }
 

@@ -60,6 +60,7 @@ proto::Verdict VerdictOfGolden(const GoldenDifference& difference, const PolicyO
       return options.bitwise ? proto::REGRESSION : proto::NOT_JUDGED;
     case proto::ERROR_GREW:
     case proto::DECLINED:
+    case proto::UNAVAILABLE:
       return proto::REGRESSION;
     default:
       return proto::FAIL;
@@ -79,14 +80,21 @@ proto::Accuracy::Golden SummariseGolden(const std::vector<GoldenDifference>& dif
 
 void JudgeGoldens(const Policy& policy, const Listing& listing,
                   const proto::Environment& environment, proto::Result& result) {
-  if (policy.goldens() == nullptr) return;
+  // Whether a kernel takes a case does not depend on the seed.
+  const bool ran = !DidNotRun(result.accuracy().measured_cause());
+  if (ran && policy.goldens() == nullptr) return;
   const bool same_bits_expected =
       listing.flaky == nullptr && result.accuracy().measured_cause() == proto::NONE;
   const std::vector<GoldenDifference> differences =
-      CompareGoldens(*policy.goldens(), environment, result, same_bits_expected);
+      CompareGoldens(policy.golden_store(), environment, result, same_bits_expected);
   // An update reports for itself what was missing or different.
   if (!policy.options().update_goldens)
     result.mutable_accuracy()->set_golden(SummariseGolden(differences, result.accuracy()));
+  if (Declined(result.accuracy())) {
+    const auto* record = policy.golden_store().FindKernelOfAnyCpu(environment, result).record;
+    if (policy.options().update_goldens || (record != nullptr && record->declined()))
+      result.mutable_accuracy()->set_golden(proto::Accuracy::SAME);
+  }
   for (const GoldenDifference& difference : differences) {
     const proto::Verdict verdict = VerdictOfGolden(difference, policy.options());
     if (verdict != proto::NOT_JUDGED) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runner/verdict/account.h"
 #include "runner/verdict/comparison.h"
 #include "runner/verdict/findings.h"
 #include "runner/verdict/speed_rules.h"
@@ -71,8 +72,12 @@ void JudgeTestChange(const TestChange& change, const BaselineRules& rules, proto
   const bool accepted = rules.updating_goldens || golden == proto::Accuracy::SAME ||
                         golden == proto::Accuracy::OTHER_BITS;
   if (change.change == Change::kBroken && result.verdict() == proto::SKIP) {
-    regress(proto::DECLINED, "the baseline passes this case, and the kernel now declines it: " +
-                                 result.message() + "; if that is intended, add a skip entry");
+    regress(
+        result.cause(),
+        fmt::format("the baseline passes this case, and the kernel {}: {}; if that is intended, "
+                    "add a skip entry",
+                    result.cause() == proto::DECLINED ? "now declines it" : "is now unavailable",
+                    result.message()));
   }
   if (change.change == Change::kLessAccurate && !accepted) {
     regress(
@@ -91,9 +96,17 @@ void JudgeTestChange(const TestChange& change, const BaselineRules& rules, proto
 
 void ApplyBaseline(proto::Results& results, const BaselineRules& rules) {
   ForgetBaseline(*results.mutable_baseline());
-  for (const TestPair& pair : PairTests(results.baseline(), results)) {
-    if (pair.old != nullptr && pair.now != nullptr)
-      ExcuseOldFailures(pair, rules, *results.mutable_results(pair.index));
+  if (!rules.same_file && !IsOwnBaseline(results)) {
+    for (const TestPair& pair : PairTests(results.baseline(), results)) {
+      if (pair.old != nullptr && pair.now != nullptr)
+        ExcuseOldFailures(pair, rules, *results.mutable_results(pair.index));
+    }
+  } else if (std::ranges::any_of(results.results(), [](const proto::Result& result) {
+               return OwnVerdict(result).fails;
+             })) {
+    results.add_notes(
+        "the baseline is the same build as this run's, so it excuses no failure; an xfail entry "
+        "excuses a known one");
   }
   const Comparison comparison(results);
   for (const TestChange& change : comparison.changes) {
@@ -105,9 +118,14 @@ void ApplyBaseline(proto::Results& results, const BaselineRules& rules) {
 void ForgetBaseline(proto::Results& results) {
   if (!results.has_baseline()) return;
   results.clear_baseline();
+  auto& gaps = *results.mutable_gaps();
+  gaps.erase(std::remove_if(gaps.begin(), gaps.end(),
+                            [](const proto::Gap& gap) { return IsFromBaseline(gap); }),
+             gaps.end());
   for (proto::Result& result : *results.mutable_results()) {
     auto& findings = *result.mutable_findings();
-    findings.erase(std::remove_if(findings.begin(), findings.end(), IsFromBaseline),
+    findings.erase(std::remove_if(findings.begin(), findings.end(),
+                                  [](const proto::Finding& each) { return IsFromBaseline(each); }),
                    findings.end());
     for (proto::Finding& finding : findings) finding.clear_failed_before();
     if (HasBaselineRatio(result.timing())) ClearRatio(*result.mutable_timing());

@@ -13,12 +13,13 @@ struct BaselineRules {
   // them excuses nothing that is their fault.
   bool same_references = false;
   bool updating_goldens = false;  // They are about to allow the new errors.
+  bool same_file = false;         // Both sides were read from one of assay's files.
 };
 
 // Takes judged results whose `baseline` is set.
-// - A finding that the old test has too no longer fails the run.
-// - A test that declines a case that it passed becomes a REGRESSION. So does one that is less
-//   accurate, unless its golden allows the new error.
+// - A finding that the old test has too no longer fails the run, unless both sides are one build.
+// - A test that passed becomes a REGRESSION if it now declines its case, or is unavailable on the
+//   same hardware. So does one that is less accurate, unless its golden allows the new error.
 void ApplyBaseline(proto::Results& results, const BaselineRules& rules);
 
 // Makes the results what they would have been without their baseline.

@@ -11,6 +11,7 @@
 
 #include "runner/base/hash.h"
 #include "runner/base/text.h"
+#include "runner/device/machine_key.h"
 #include "runner/policy/golden/golden_compare.h"
 #include "runner/verdict/findings.h"
 #include "runner/verdict/speed_rules.h"
@@ -22,11 +23,6 @@ Change ChangeOfCause(proto::Cause cause) {
   if (cause == proto::SLOWER) return Change::kSlower;
   if (cause == proto::ERROR_GREW) return Change::kLessAccurate;
   return cause == proto::COUNTER_CHANGED ? Change::kCounter : Change::kBroken;
-}
-
-// A table's cell that holds a count and nothing else.
-bool OnlyCounts(const proto::Result& result) {
-  return !result.counters().empty() && !result.has_timing() && !result.has_accuracy();
 }
 
 std::string TimeText(double ns) { return ns > 0 ? FormatNanoseconds(ns) : ""; }
@@ -50,7 +46,8 @@ class Sorter {
     if (results_.has_baseline()) SortVerdicts();
     // Whatever fails the run is listed.
     if (pair_.now != nullptr && pair_.now->fails_run() && !ExplainsFailure()) {
-      AddVerdicts(ChangeOfCause(pair_.now->cause()));
+      AddVerdicts(pair_.now->verdict() == proto::INCONCLUSIVE ? Change::kInconclusive
+                                                              : ChangeOfCause(pair_.now->cause()));
     }
   }
 
@@ -58,6 +55,14 @@ class Sorter {
   bool Has(Change change) const {
     return std::any_of(changes_.begin() + static_cast<ptrdiff_t>(first_), changes_.end(),
                        [&](const TestChange& each) { return each.change == change; });
+  }
+
+  bool SameHardware() const {
+    const auto key = [](const proto::Results& run, const proto::Result& result) {
+      return MachineKey(run.environments(static_cast<int>(result.environment())),
+                        MachineKey::kHardware);
+    };
+    return key(results_.baseline(), *pair_.old) == key(results_, *pair_.now);
   }
 
   bool ExplainsFailure() const {
@@ -90,7 +95,8 @@ class Sorter {
     if (now_.skipped()) {
       const bool not_reached = pair_.now == nullptr && results_.incomplete();
       if (old_.skipped() || Has(Change::kCounter) || not_reached) return;
-      const bool gave_up = now_.cause == proto::DECLINED && !old_.bad();
+      const bool gave_up = !old_.bad() && (now_.cause == proto::DECLINED ||
+                                           (now_.cause == proto::UNAVAILABLE && SameHardware()));
       return AddVerdicts(gave_up ? Change::kBroken : Change::kRemoved);
     }
     if (pair_.now->failed_before()) return AddVerdicts(Change::kFailedBefore);
@@ -261,6 +267,9 @@ std::string Comparison::Fingerprint() const {
     if (each.change == Change::kCounter) way = "COUNTER_CHANGED " + each.subject;
     if (way.empty() && test.verdict() == proto::REGRESSION) continue;
     lines.insert(fmt::format("{}\n{}\n{}", test.id(), test.device(), way));
+  }
+  for (const proto::Gap& gap : results.gaps()) {
+    if (gap.fails_run()) lines.insert(proto::Gap::Kind_Name(gap.kind()));
   }
   uint64_t hash = 0;
   for (const std::string& line : lines) hash = Hash(line, hash);

@@ -139,14 +139,4 @@ OwnVerdict::OwnVerdict(const proto::Result& result) {
   fails = worst.fails_run();
 }
 
-int ExitStatus(const proto::Results& results) {
-  const auto& all = results.results();
-  if (results.incomplete() ||
-      std::any_of(all.begin(), all.end(), [](const auto& result) { return result.fails_run(); }))
-    return 1;
-  const bool ran = std::any_of(all.begin(), all.end(),
-                               [](const auto& result) { return result.verdict() != proto::SKIP; });
-  return ran || results.shard().others_run() ? 0 : 2;
-}
-
 }  // namespace assay

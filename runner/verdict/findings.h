@@ -51,9 +51,6 @@ struct OwnVerdict {
   bool fails = false;
 };
 
-// 0 for a clean run, 1 if a test fails it or it is incomplete, and 2 if no test ran in any shard.
-int ExitStatus(const proto::Results& results);
-
 }  // namespace assay
 
 #endif  // ASSAY_RUNNER_VERDICT_FINDINGS_H_

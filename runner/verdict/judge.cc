@@ -5,11 +5,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runner/base/gap.h"
 #include "runner/base/install.h"
 #include "runner/base/text.h"
 #include "runner/plan/repro.h"
+#include "runner/verdict/account.h"
 #include "runner/verdict/accuracy_rules.h"
 #include "runner/verdict/baseline_rules.h"
+#include "runner/verdict/cell_rules.h"
 #include "runner/verdict/findings.h"
 #include "runner/verdict/other_times.h"
 #include "runner/verdict/pairs.h"
@@ -40,18 +43,43 @@ std::vector<const Test*> JudgeTests(Measurements& measurements, const Bounds& bo
   return tests;
 }
 
-// A gate that compared nothing must not look like one that found nothing.
-void DoubtIfNothingWasCompared(const std::string& label, proto::Results& results) {
-  auto& all = *results.mutable_results();
-  if (std::any_of(all.begin(), all.end(), [](const proto::Result& result) {
-        const proto::Against::Method method = result.timing().against().method();
-        return method == proto::Against::PAIRED || method == proto::Against::STORED;
-      }))
-    return;
-  for (proto::Result& result : all) {
-    if (result.has_timing() && result.timing().cause() != proto::NOT_COMPARABLE)
-      AddNotComparable(label + " has a time for none of this run's tests", result);
+bool HasTimes(const proto::Results& run) {
+  return std::ranges::any_of(run.results(),
+                             [](const auto& result) { return result.timing().median_ns() > 0; });
+}
+
+void AddStoredTimes(const proto::Results& old, TimeGate& gate) {
+  for (const proto::Result& result : old.results()) {
+    if (result.timing().median_ns() > 0) gate.old_timed.emplace(result.id(), result.device());
   }
+}
+
+bool HasTimedTest(const std::vector<Job>& jobs) {
+  return std::ranges::any_of(
+      jobs, [](const Job& job) { return std::ranges::any_of(job.tests, &Test::timed); });
+}
+
+// --bitwise holds a test only to bits that were recorded on its own architecture.
+void AccountForBits(const Policy& policy, proto::Results& results) {
+  if (!policy.options().bitwise || policy.options().update_goldens) return;
+  int64_t count = 0;
+  std::string example;
+  for (const proto::Result& result : results.results()) {
+    const proto::Accuracy& accuracy = result.accuracy();
+    if (accuracy.measured_verdict() != proto::PASS || accuracy.output_hash().empty() ||
+        ListedFlaky(result))
+      continue;
+    const proto::KernelGolden* record =
+        policy.golden_store()
+            .FindKernel(results.environments(static_cast<int>(result.environment())), result)
+            .record;
+    if ((record == nullptr || record->bits().empty()) && count++ == 0) example = result.id();
+  }
+  if (count == 0) return;
+  *results.add_gaps() =
+      MakeGap(proto::Gap::GOLDENS,
+              fmt::format("--bitwise has no bits of this architecture for {}, such as {}",
+                          Count(count, "test"), example));
 }
 
 void NoteIdenticalCode(const std::string& label, proto::Results& results) {
@@ -71,21 +99,34 @@ void NoteIdenticalCode(const std::string& label, proto::Results& results) {
 void JudgeBaseline(const Baseline& baseline, MeasuredRun& measured, const RunContext& run,
                    proto::Results& results) {
   proto::Results& old = *results.mutable_baseline();
+  TimeGate gate = {run.options.performance,
+                   HasTimedTest(run.plan.jobs) || HasTimedTest(run.plan.elsewhere),
+                   measured.other_shards_compare,
+                   {}};
   if (baseline.stored() != nullptr) {
     old = *baseline.stored();
+    AddStoredTimes(old, gate);
     old.set_label(baseline.label());
     JudgeStoredTimes(old, results, run.policy, run.options.speed.threshold_percent);
   } else if (const OldBuild* build = baseline.build()) {
-    JudgeTests(measured.old_tests, measured.bounds, build->plan, build->policy, old);
+    for (const Test* test :
+         JudgeTests(measured.old_tests, measured.bounds, build->plan, build->policy, old)) {
+      if (test->timed) gate.old_timed.emplace(test->id, test->implementation->device);
+    }
   }
   old.set_schema_version(kResultsVersion);
   old.set_label(baseline.label());
-  if (!measured.other_shards_compare) DoubtIfNothingWasCompared(baseline.label(), results);
+  if (baseline.names_new_plugin()) {
+    *results.add_gaps() =
+        MakeGap(proto::Gap::BASELINE,
+                baseline.label() + " is both the old plugin and the new, so no change can show");
+  }
   results.mutable_notes()->Add(baseline.notes().begin(), baseline.notes().end());
   NoteIdenticalCode(baseline.label(), results);
   ApplyBaseline(results, {.fail_on_counters = run.options.speed.fail_on_counters,
                           .same_references = baseline.stored() == nullptr,
                           .updating_goldens = run.options.policy.update_goldens});
+  AccountForBaseline(gate, results);
 }
 
 // The command must bring back the verdict, and some verdicts need the timing or the baseline.
@@ -93,7 +134,8 @@ void AddAdvice(const Test& test, const Options& options, proto::Result& result) 
   const proto::Timing& timing = result.timing();
   if (Severity(timing.verdict()) > Severity(proto::PASS)) {
     result.set_repro(ReproCommand(options, {.mode = Repro::kPerformance, .tests = {&test}}));
-  } else if (result.fails_run() && !OwnVerdict(result).fails && options.accuracy) {
+  } else if (result.fails_run() && result.verdict() == proto::REGRESSION &&
+             !OwnVerdict(result).fails && options.accuracy) {
     result.set_repro(ReproCommand(options, {.mode = Repro::kAgainstBaseline, .tests = {&test}}));
   }
   const double threshold = timing.against().threshold_percent();
@@ -103,11 +145,6 @@ void AddAdvice(const Test& test, const Options& options, proto::Result& result) 
         R"(if that is intended, add to a skip list: threshold {{ test: "{}" percent: {} reason: "..." }})",
         test.id, std::ceil(200 * (timing.ratio_high() - 1) + 0.5)));
   }
-}
-
-void ApplyStrictness(const PolicyOptions& options, proto::Results& results) {
-  if (!options.fail_inconclusive) return;
-  for (proto::Result& result : *results.mutable_results()) FailInconclusive(result);
 }
 
 // A shard's baseline holds only what that shard ran, since the other tests have not been removed.
@@ -126,7 +163,20 @@ proto::Results Judge(MeasuredRun measured, const RunContext& run, const Baseline
   const std::vector<const Test*> tests =
       JudgeTests(measured.tests, measured.bounds, run.plan, run.policy, results);
   if (measured.baseline_ready) JudgeBaseline(*baseline, measured, run, results);
+  AccountForBits(run.policy, results);
+  // A run whose tests were all skipped says that instead.
+  if (std::ranges::count(results.results(), proto::SKIP, &proto::Result::verdict) ==
+      results.results_size()) {
+    auto& gaps = *results.mutable_gaps();
+    gaps.erase(std::remove_if(gaps.begin(), gaps.end(),
+                              [](const proto::Gap& gap) {
+                                return gap.kind() == proto::Gap::NOTHING_COMPUTED;
+                              }),
+               gaps.end());
+  }
   ApplyStrictness(run.options.policy, results);
+  // This comes after --strict, since the run was asked to be a shard.
+  AccountForPart(results);
   for (int i = 0; i < results.results_size(); ++i)
     AddAdvice(*tests[i], run.options, *results.mutable_results(i));
   results.mutable_notes()->Add(run.plan.notes.begin(), run.plan.notes.end());
@@ -150,23 +200,38 @@ proto::Results Judge(MeasuredCommands measured, const Options& options) {
   return results;
 }
 
-void JudgeAgainst(proto::Results old, proto::Results& now, const Options& options) {
+void JudgeAgainst(proto::Results old, proto::Results& now, const Options& options, bool same_file) {
   ForgetBaseline(old);
   ForgetBaseline(now);
   if (now.shard().count() > 1) KeepPairedOnly(old, now);
   // The notes are about that run, and about a baseline that it may have had.
   if (now.tool() != "CSV") now.clear_notes();
-  if (old.incomplete()) now.add_notes(old.label() + " is from a run that was interrupted");
+  const double threshold = options.speed.threshold_percent;
+  TimeGate gate;
   if (options.performance || !options.accuracy) {
-    const double threshold = options.speed.threshold_percent;
+    gate.any_timed = HasTimes(now);
+    AddStoredTimes(old, gate);
+    // A shard's file cannot tell what the other shards compare.
+    gate.asked = gate.any_timed || !gate.old_timed.empty() ||
+                 (now.tool().empty() && now.shard().count() <= 1 &&
+                  (options.performance || options.speed.threshold_given));
     if (now.tool().empty()) {
       JudgeStoredTimes(old, now, Policy(options.policy), threshold);
     } else {
       JudgeOtherTimes(old, now, threshold);
+      JudgeRates(old, now, threshold);
     }
   }
+  JudgeCells(old, now, threshold);
+  if (same_file) {
+    *now.add_gaps() =
+        MakeGap(proto::Gap::BASELINE,
+                old.label() + " is both the old file and the new, so no change can show");
+  }
   *now.mutable_baseline() = std::move(old);
-  ApplyBaseline(now, {.fail_on_counters = options.speed.fail_on_counters});
+  ApplyBaseline(now, {.fail_on_counters = options.speed.fail_on_counters,
+                      .same_file = same_file && now.tool().empty()});
+  AccountForBaseline(gate, now);
   ApplyStrictness(options.policy, now);
 }
 

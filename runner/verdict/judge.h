@@ -18,7 +18,8 @@ proto::Results Judge(MeasuredCommands measured, const Options& options);
 
 // Makes `old` the baseline of `now`, in place of any that either had. Both come from files of one
 // kind. Throws InputError for a damaged skip list.
-void JudgeAgainst(proto::Results old, proto::Results& now, const Options& options);
+void JudgeAgainst(proto::Results old, proto::Results& now, const Options& options,
+                  bool same_file = false);
 
 }  // namespace assay
 

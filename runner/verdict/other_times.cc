@@ -8,6 +8,7 @@
 
 #include "runner/base/text.h"
 #include "runner/device/machine_key.h"
+#include "runner/verdict/cell_rules.h"
 #include "runner/verdict/findings.h"
 #include "runner/verdict/pairs.h"
 #include "runner/verdict/speed_rules.h"
@@ -16,6 +17,8 @@ namespace assay {
 namespace {
 
 constexpr unsigned kMostSamples = 10;
+// A misread unit divides a time by 1,000, and may hide a slowdown of ten.
+constexpr double kLeastBelievableRatio = 0.01;
 // Student's t for a two-sided 99% interval, from one degree of freedom on.
 constexpr std::array<double, 2 * kMostSamples - 2> kStudent = {
     63.657, 9.925, 5.841, 4.604, 4.032, 3.707, 3.499, 3.355, 3.250,
@@ -70,6 +73,12 @@ void JudgeRatio(const proto::Timing& old, proto::Result& result, double threshol
                            fmt::format("{} than the baseline, and the threshold is {}%", change,
                                        threshold_percent)),
                result);
+  } else if (ratio < kLeastBelievableRatio) {
+    AddFinding(
+        MakeFinding(proto::Finding::BASELINE_TIME, proto::INCONCLUSIVE, proto::IMPOSSIBLE_SPEED,
+                    change + " than the baseline, which suggests another unit, another "
+                             "decimal mark or work that was left out"),
+        result);
   } else {
     against.set_faster(true);
   }
@@ -92,6 +101,10 @@ void JudgeOtherTimes(const proto::Results& old, proto::Results& now, double thre
             now.environments(static_cast<int>(pair.now->environment())))) {
       AddNotComparable(kFromAnotherMachine, result);
       ++foreign;
+      continue;
+    }
+    if (OneLacksUnit(*pair.old, result)) {
+      AddNotComparable("only one of the two times has a unit", result);
       continue;
     }
     JudgeRatio(before, result, threshold_percent);

@@ -65,6 +65,14 @@ std::vector<TestPair> PairTests(const proto::Results& old, const proto::Results&
   return pairs;
 }
 
+bool IsOwnBaseline(const proto::Results& results) {
+  const proto::Results& old = results.baseline();
+  if (!results.build().empty()) return results.build() == old.build();
+  // Files of the first release have no hash of their build, but a copy of one can still be told.
+  return results.seconds() > 0 && results.seconds() == old.seconds() &&
+         results.started() == old.started();
+}
+
 std::vector<std::string> Differences(const proto::Environment& old, const proto::Environment& now) {
   std::vector<std::string> differences;
   Add(differences, now.device() == "cpu" ? "processor" : "GPU", old.model(), now.model());

@@ -21,9 +21,17 @@ inline bool BothTimed(const TestPair& pair) {
          pair.now->timing().median_ns() > 0;
 }
 
+// Whether it is a table's cell that holds a counter and nothing else.
+inline bool OnlyCounts(const proto::Result& result) {
+  return !result.counters().empty() && !result.has_timing() && !result.has_accuracy();
+}
+
 // Pairs by id and device, and where that leaves a choice, by hardware. The tests of `now` come
 // first, in their order.
 std::vector<TestPair> PairTests(const proto::Results& old, const proto::Results& now);
+
+// Whether the baseline tested the very same code as the run did, wherever its files lay.
+bool IsOwnBaseline(const proto::Results& results);
 
 // Each is like "driver: 535.1 → 550.2". They are not escaped.
 std::vector<std::string> Differences(const proto::Environment& old, const proto::Environment& now);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <cfenv>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <map>
@@ -45,6 +46,9 @@ class Server {
       fail(fault.cause(), fault.what());
     } catch (const InputError& error) {
       fail(proto::NONE, error.what());
+    } catch (const LimitError& error) {
+      fail(proto::NONE, error.what());
+      reply.mutable_fault()->set_of_system(true);
     } catch (const std::bad_alloc&) {
       fail(proto::OUT_OF_MEMORY, "ran out of memory");
     } catch (const std::exception& error) {
@@ -183,6 +187,8 @@ void Serve(const Loader& own, const Opener& open, const CodeFiles& code) {
   std::fflush(stdout);
   std::setvbuf(stdout, nullptr, _IONBF, 0);
   ReportOverruns();
+  // A file that grows past its limit then gives an error that can be named, and no crash.
+  std::signal(SIGXFSZ, SIG_IGN);
 
   std::optional<HeapOffset> heap_offset;
   if (const char* seed = std::getenv(kHeapOffsetVariable))
@@ -191,8 +197,8 @@ void Serve(const Loader& own, const Opener& open, const CodeFiles& code) {
   Server server(own, open);
   for (proto::Request request; Receive(kChannelFd, request);) {
     proto::Reply reply = server.Answer(request);
-    if (request.has_verify() && code) {
-      for (const std::string& file : code()) reply.mutable_time()->add_files(Printable(file));
+    if ((request.has_load() || request.has_verify()) && code) {
+      for (const std::string& file : code()) reply.add_files(file);
     }
     // A kernel may have forked, and returned in both processes.
     if (getpid() != self || !Send(kChannelFd, reply)) break;

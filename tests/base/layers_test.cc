@@ -52,6 +52,7 @@ TEST(Layers, EachFolderIncludesOnlyThoseBeforeIt) {
 TEST(Layers, OneFileSetsVerdicts) {
   ForEachLine([](const std::string& path, const std::string& line) {
     if (path == "verdict/findings.cc" || line.find("finding.set_") != line.npos) return;
+    if (path == "verdict/account.cc" && line.find("gap.set_") != line.npos) return;
     EXPECT_EQ(line.find("set_verdict("), line.npos) << path << ": " << line;
     EXPECT_EQ(line.find("set_fails_run("), line.npos) << path << ": " << line;
   });

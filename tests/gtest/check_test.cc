@@ -76,6 +76,27 @@ TEST(RegisterTests, BadFlagsAndRunsOfSkipsAloneFail) {
   EXPECT_EQ(Suite(Checking("erratic") + "-k '*/lacks_library/*'").status, 1);
 }
 
+TEST(Check, OwesEachKernelAndEachPattern) {
+  const auto fill = [](Registry& registry) {
+    registry.Add("acme", PlainRelu);
+    AddRelu(registry, "picky", [](In<float> /*x*/, Out<float> /*y*/) { return Unsupported("no"); });
+  };
+  EXPECT_THAT(Check(fill, {"--shape", "2x8"}).message(), HasSubstr("DECLINED_ALL"));
+  std::vector<std::string> flags = {"--shape", "2x8", "-k", "*/acme/*", "-k", "*/acne/*"};
+  EXPECT_TRUE(Check(fill, flags));
+  flags.emplace_back("--strict");
+  EXPECT_FALSE(Check(fill, flags));
+}
+
+TEST(RegisterTests, FailsOnAGapAsTheCommandLineDoes) {
+  const std::string flags = "--shape 2x8 -k 'relu/eigen/*' -k '*/acne/*' ";
+  EXPECT_EQ(Suite(flags).status, 0);
+  const Outcome strict = Suite(flags + "--strict");
+  EXPECT_EQ(strict.status, 1);
+  EXPECT_THAT(strict.text, HasSubstr("unchecked: -k '*/acne/*'"));
+  EXPECT_EQ(Suite(flags + "--plugin " + ShellQuote(TestPlugin("erratic"))).status, 1);
+}
+
 }  // namespace
 
 }  // namespace assay::test

@@ -157,7 +157,7 @@ def test_what_the_warm_up_left_behind_does_not_count(outcome, name):
 @pytest.mark.parametrize(
     ("name", "verdict", "cause", "words"),
     [
-        ("declines", "SKIP", "DECLINED", "only on Tuesdays"),
+        ("declines", "FAIL", "DECLINED_ALL", "only on Tuesdays"),
         ("unavailable", "SKIP", "UNAVAILABLE", "no libacme"),
         ("raises", "FAIL", "CRASH", "KeyError: 'missing' (kernels.py, line "),
         ("exits", "FAIL", "CRASH", "SystemExit"),

@@ -54,6 +54,8 @@ proto::Results Hostile() {
   (*now.mutable_counters())[lines] = 1;
   proto::Results run = Compared({old}, {now});
   run.add_notes(lines);
+  run.add_gaps()->set_message(lines);
+  run.mutable_gaps(0)->set_fails_run(true);
   run.set_started(lines);
   run.mutable_baseline()->set_label(lines);
   run.mutable_environments(0)->set_model(lines);
@@ -203,7 +205,8 @@ TEST(HostileText, GivesATerminalOrALogNoCommand) {
     EXPECT_THAT(run.text, HasSubstr("\\x1b[2J"));
     for (const char* part : {"\x1b", "\r", "\u202e"}) EXPECT_THAT(run.text, Not(HasSubstr(part)));
     for (const std::string& line : Split(run.text, '\n')) {
-      if (line.starts_with("::error title=") || line.starts_with("::notice title=")) continue;
+      if (line.starts_with("::error title=") || line.starts_with("::warning title=assay::"))
+        continue;
       EXPECT_FALSE(Trim(line).starts_with("::")) << line;
       EXPECT_THAT(line, Not(HasSubstr("##[")));
     }

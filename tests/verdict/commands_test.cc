@@ -57,7 +57,7 @@ TEST_F(Commands, NoisySamplesCastDoubt) {
   const std::string noisy = Repetitions({110, 140, 80, 125, 95});
   const Outcome run = Compare(steady, noisy);
   EXPECT_EQ(run.status, 0);
-  EXPECT_THAT(run.text, HasSubstr("PASS: 1 inconclusive"));
+  EXPECT_THAT(run.text, HasSubstr("INCONCLUSIVE: 1 inconclusive"));
   EXPECT_EQ(Compare(steady, noisy, "--fail-inconclusive").status, 1);
 }
 
@@ -98,7 +98,7 @@ TEST_F(Commands, ReportRepeatsTheReportsOfARunAndOfAComparison) {
       ResultsJson(RunOf({Made("relu/a/f32/8", proto::FAIL, proto::MISMATCH), known})), first);
   EXPECT_EQ(compared.status, 1);
   EXPECT_THAT(expect_the_same(1), HasSubstr("FAIL: 1 newly broken, 1 already failing before"));
-  EXPECT_EQ(Run("compare 1.json 1.json").status, 0);
+  EXPECT_THAT(Run("compare 1.json 1.json").text, HasSubstr("both the old file and the new"));
 }
 
 TEST_F(Commands, JudgesItsOwnTimesOnlyOnOneMachine) {
@@ -112,7 +112,8 @@ TEST_F(Commands, JudgesItsOwnTimesOnlyOnOneMachine) {
   };
   EXPECT_THAT(Compare(timed(100, "A"), timed(900, "A")).text, HasSubstr("FAIL: 1 slower"));
   // Nothing in these files says how the machine drifted.
-  EXPECT_THAT(Compare(timed(100, "A"), timed(110, "A")).text, HasSubstr("PASS: 1 inconclusive"));
+  EXPECT_THAT(Compare(timed(100, "A"), timed(110, "A")).text,
+              HasSubstr("INCONCLUSIVE: 1 inconclusive"));
   folder.Write("lists/a.txtpb", "threshold { test: 'relu/*' percent: 5000 reason: 'intended' }");
   EXPECT_THAT(Compare(timed(100, "A"), timed(900, "A"), "--skiplists lists").text,
               HasSubstr("PASS: 1 unchanged"));
@@ -123,8 +124,10 @@ TEST_F(Commands, JudgesItsOwnTimesOnlyOnOneMachine) {
 
 TEST_F(Commands, ABaselineExcusesWhatFailedBeforeAndNothingElse) {
   const std::string check = Checking("patterns") + "--shape 4x8 -k '*/tail/*' ";
-  EXPECT_EQ(Run(check + "--json old.json").status, 1);
-  for (const std::string& old : {std::string("old.json"), ShellQuote(TestPlugin("patterns"))}) {
+  // A byte after the end of a shared library makes it another build with the same faults.
+  folder.Write("old.so", Contents(TestPlugin("patterns")) + "\n");
+  EXPECT_EQ(Run("--accuracy --plugin old.so --shape 4x8 -k '*/tail/*' --json old.json").status, 1);
+  for (const std::string old : {"old.json", "old.so"}) {
     const Outcome run = Run(check + "--json new.json --baseline " + old);
     EXPECT_EQ(run.status, 0) << run.text;
     EXPECT_THAT(run.text, HasSubstr("PASS: 1 already failing before"));
@@ -225,7 +228,7 @@ TEST_F(RealFiles, OneCommitRunTwiceUnderNvbench) {
 
 TEST_F(RealFiles, GoogleBenchmark) {
   EXPECT_THAT(Real("gbench_dtoa_epyc_7c13.json", "gbench_dtoa_epyc_genoa.json").text,
-              HasSubstr("NOT COMPARABLE: 234 times not comparable\n"));
+              HasSubstr("NOT COMPARABLE: 234 times not comparable;"));
   const Outcome old =
       Assay("report " + ShellQuote((data / "gbench_cuda_memcpy_reps5_0-0.json").string()));
   const proto::Timing& timing = old.Only("*Pinned/8/0/0/*").timing();

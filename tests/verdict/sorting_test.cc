@@ -93,7 +93,7 @@ TEST(Sorting, EachFindingNeedsItsOwnExcuse) {
     return With(std::move(result), gate, proto::REGRESSION, proto::SLOWER);
   };
   const proto::Result over_limit = missing(Timed(Made(kId), 1), proto::Finding::TIME_LIMIT);
-  EXPECT_EQ(Sorted({over_limit}, {over_limit}), "already failing before");
+  EXPECT_EQ(Sorted({over_limit}, {over_limit}), "slower!");
   EXPECT_EQ(Sorted({over_limit}, {missing(over_limit, proto::Finding::OTHER_KERNEL)}), "slower!");
 
   const proto::Result grew = Made(kId, proto::REGRESSION, proto::ERROR_GREW);

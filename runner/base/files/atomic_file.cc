@@ -20,10 +20,12 @@ namespace fs = std::filesystem;
 constexpr std::string_view kStagedPrefix = ".assay-staged-";
 
 [[noreturn]] void CannotWrite(const fs::path& file, int error) {
-  const bool full = error == ENOSPC || error == EDQUOT || error == EFBIG;
-  throw InputError(fmt::format(
-      "cannot write {}: {}; {}", Shown(file), std::strerror(error),
-      full ? "free some space and try again" : "choose a file in a folder that you can write to"));
+  const char* advice = "choose a file in a folder that you can write to";
+  if (error == ENOSPC || error == EDQUOT) advice = "free some space and try again";
+  if (error == EFBIG) advice = "raise the limit on the size of files with `ulimit -f`";
+  if (error == EMFILE) advice = "raise the limit on open files with `ulimit -n`";
+  throw InputError(
+      fmt::format("cannot write {}: {}; {}", Shown(file), std::strerror(error), advice));
 }
 
 // `file` is for messages.

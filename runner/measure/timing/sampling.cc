@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "runner/base/machine.h"
+#include "runner/base/stats/median.h"
 
 namespace assay {
 namespace {
@@ -18,7 +19,7 @@ class BudgetClock {
   explicit BudgetClock(TimeBudget budget) : budget_(budget) {}
 
   bool Allows(Need need) const {
-    if (need == Need::kNothing || need == Need::kFirst) return need == Need::kFirst;
+    if (need == Need::kNothing || need >= Need::kGross) return need != Need::kNothing;
     if (budget_.given_seconds > 0) return Elapsed() < budget_.given_seconds;
     if (need == Need::kWish) return Elapsed() < kWishSeconds;
     return need == Need::kLeast ||
@@ -192,11 +193,19 @@ auto KeysOf(const TimeComparison* comparison) {
 
 }  // namespace
 
+bool LooksGross(const std::vector<double>& observations, double allowed, const Bounds& bounds) {
+  // Noise seldom moves even a single pair this far, so few tests overrun the budget for nothing.
+  constexpr double kGrossFactor = 1.4;
+  return observations.size() < 3 * bounds.run.least() &&
+         Median(observations) > kGrossFactor * allowed;
+}
+
 Need NeedToSettle(const std::vector<double>& observations, Band band, const Bounds& bounds) {
   if (observations.empty()) return Need::kFirst;
   if (observations.size() >= MedianBounds::kMostObservations ||
       Read(observations, band, bounds).settled)
     return Need::kNothing;
+  if (LooksGross(observations, band.pass_below, bounds)) return Need::kGross;
   return observations.size() < bounds.run.least() ? Need::kLeast : Need::kMore;
 }
 

@@ -24,8 +24,12 @@ enum class Need {
   kWish,   // It decides no verdict.
   kMore,   // It is undecided.
   kLeast,  // It has too few for any verdict.
+  kGross,  // It is undecided, and looks far too slow. It gets more even when the budget is spent.
   kFirst,
 };
+
+// Whether so few observations, so far above `allowed`, must not be left undecided.
+bool LooksGross(const std::vector<double>& observations, double allowed, const Bounds& bounds);
 
 // For a comparison that decides a verdict.
 Need NeedToSettle(const std::vector<double>& observations, Band band, const Bounds& bounds);

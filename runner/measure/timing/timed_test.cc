@@ -43,8 +43,9 @@ Need NeedOf(const Pairing& pairing, const std::optional<SpeedGate>& limit, const
       need = std::max(need, NeedToSettle(comparison.ratios, band, bounds));
   }
   if (!limit) return need;
-  if (count < bounds.run.least()) return std::max(need, Need::kLeast);
-  return ReadLimit(comparison.mine, *limit, bounds).settled ? need : std::max(need, Need::kMore);
+  if (ReadLimit(comparison.mine, *limit, bounds).settled) return need;
+  if (LooksGross(comparison.mine.process_ns, limit->value, bounds)) return Need::kGross;
+  return std::max(need, count < bounds.run.least() ? Need::kLeast : Need::kMore);
 }
 
 const CheckResult* FailureOf(const TimedTest& timed) {

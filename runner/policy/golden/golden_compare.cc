@@ -78,7 +78,9 @@ std::vector<GoldenDifference> CompareGoldens(const GoldenStore& store,
                                              const proto::Result& result, bool same_bits_expected) {
   const proto::Accuracy& accuracy = result.accuracy();
   const proto::ReferenceDigest& digest = accuracy.reference();
-  const FoundKernel kernel = store.FindKernel(environment, result);
+  const FoundKernel kernel = store.FindKernelOfAnyCpu(environment, result);
+  // Which cases a kernel takes, and its bits, may both depend on the instruction set.
+  const bool passed_here = store.UsedToPass(environment, result.id(), result.from_user());
   const bool used_to_pass = kernel.record != nullptr && !kernel.record->declined();
   const auto from_kernel = [&](GoldenDifference difference) {
     const std::string libraries = LibraryVersions(environment);
@@ -89,10 +91,18 @@ std::vector<GoldenDifference> CompareGoldens(const GoldenStore& store,
     difference.message += fmt::format("; {}", kAccept);
     return difference;
   };
-  if (Declined(accuracy) && used_to_pass) {
+  if (Declined(accuracy) && passed_here) {
     return {
         from_kernel({proto::DECLINED, "the kernel used to pass this case and now declines it: " +
                                           accuracy.message()})};
+  }
+  // A machine may well lack a library that the built-in goldens were recorded with.
+  if (accuracy.measured_cause() == proto::UNAVAILABLE &&
+      store.UsedToPass(environment, result.id(), /*users_only=*/true)) {
+    return {{proto::UNAVAILABLE,
+             fmt::format("the kernel used to pass on {} and is now unavailable: {}; if that is "
+                         "intended, add a skip entry or delete its goldens",
+                         environment.architecture(), accuracy.message())}};
   }
   if (digest.input_hash().empty()) return {};
 
@@ -107,7 +117,8 @@ std::vector<GoldenDifference> CompareGoldens(const GoldenStore& store,
   std::vector<GoldenDifference> differences;
   const bool current = used_to_pass && kernel.record->op_version() == digest.op_version();
   if (current) {
-    const GoldenDifference changed = CompareKernel(*kernel.record, accuracy, same_bits_expected);
+    const GoldenDifference changed =
+        CompareKernel(*kernel.record, accuracy, same_bits_expected && passed_here);
     if (changed.cause != proto::NONE) differences.push_back(from_kernel(changed));
   }
   if (!current && store.Predates(environment, result)) {

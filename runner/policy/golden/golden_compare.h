@@ -19,7 +19,8 @@ inline constexpr uint32_t kGoldenSeed = 0;
 constexpr bool ClearlyLarger(double level, double than) { return level > 2 * than + 0.5; }
 
 struct GoldenDifference {
-  // NONE, INPUTS_CHANGED, REFERENCE_CHANGED, ERROR_GREW, DECLINED, NO_GOLDEN or BITS_CHANGED.
+  // NONE, INPUTS_CHANGED, REFERENCE_CHANGED, ERROR_GREW, DECLINED, UNAVAILABLE, NO_GOLDEN or
+  // BITS_CHANGED.
   proto::Cause cause = proto::NONE;
   std::string message;
   bool excused = false;  // It fails no run, whatever the flags.

@@ -11,6 +11,7 @@
 #include "runner/base/files/text_proto.h"
 #include "runner/base/hash.h"
 #include "runner/base/text.h"
+#include "runner/device/device_kind.h"
 #include "runner/device/machine_key.h"
 
 namespace assay {
@@ -28,6 +29,16 @@ std::string FileName(std::string_view name) {
   // A model's backend with many bindings can outgrow what file systems allow.
   if (escaped.size() > 200) escaped = escaped.substr(0, 180) + "~" + HashText(Hash(name));
   return escaped.empty() ? "%" : escaped;
+}
+
+// The names of a folder's entries, without hidden ones.
+std::set<std::string> NamesIn(const std::filesystem::path& folder) {
+  std::set<std::string> names;
+  std::error_code absent;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, absent)) {
+    if (!entry.path().filename().string().starts_with('.')) names.insert(entry.path().filename());
+  }
+  return names;
 }
 
 // Removes the first part of an id, and returns it as a file name.
@@ -154,7 +165,15 @@ std::string LibraryVersions(const proto::Environment& environment) {
 }
 
 GoldenStore::GoldenStore(const std::vector<std::filesystem::path>& folders)
-    : folders_(DistinctFolders(folders)) {}
+    : folders_(DistinctFolders(folders)) {
+  for (const std::filesystem::path& folder : folders_) {
+    for (const std::string& name : NamesIn(folder / "cpu")) {
+      std::error_code ignored;
+      if (std::filesystem::is_directory(folder / "cpu" / name, ignored))
+        cpu_architectures_.insert(name);
+    }
+  }
+}
 
 const proto::CaseGolden* GoldenStore::FindCase(const proto::Result& result) const {
   const GoldenKey key = CaseKey(result.id(), result.accuracy().reference());
@@ -170,27 +189,90 @@ const proto::CaseGolden* GoldenStore::FindCase(const proto::Result& result) cons
 
 FoundKernel GoldenStore::FindKernel(const proto::Environment& environment,
                                     const proto::Result& result) const {
-  const GoldenKey key = KernelKey(result.id(), environment);
-  for (const GoldenFile& layer : Usable(Layers(key.file), result.from_user())) {
-    const auto found = layer.tests.find(key.id);
-    if (found != layer.tests.end()) return {&found->second, &layer};
+  return Find(KernelKey(result.id(), environment), result.from_user());
+}
+
+FoundKernel GoldenStore::FindKernelOfAnyCpu(const proto::Environment& environment,
+                                            const proto::Result& result) const {
+  if (const FoundKernel own = FindKernel(environment, result); own.record != nullptr) return own;
+  const auto allowance = [](const proto::KernelGolden& record) {
+    return std::tuple(!record.declined(), record.op_version(),
+                      std::vector(record.error().begin(), record.error().end()));
+  };
+  FoundKernel best;
+  for (const GoldenKey& key : KernelKeys(result.id(), environment)) {
+    const FoundKernel other = Find(key, result.from_user());
+    if (other.record != nullptr &&
+        (best.record == nullptr || allowance(*other.record) > allowance(*best.record)))
+      best = other;
   }
-  return {};
+  return best;
+}
+
+bool GoldenStore::UsedToPass(const proto::Environment& environment, const std::string& id,
+                             bool users_only) const {
+  const proto::KernelGolden* record = Find(KernelKey(id, environment), users_only).record;
+  return record != nullptr && !record->declined();
+}
+
+std::vector<RecordedKernel> GoldenStore::UsersKernels(const proto::Environment& environment) const {
+  if (folders_.size() < 2) return {};
+  const std::filesystem::path place =
+      std::filesystem::path(FileName(environment.device())) / FileName(environment.architecture());
+  std::vector<RecordedKernel> kernels;
+  for (const std::string& kernel : NamesIn(folders_.back() / place)) {
+    for (const std::filesystem::path file : NamesIn(folders_.back() / place / kernel)) {
+      // A name that had to be escaped is a model's.
+      if (file.extension() == ".txtpb" && (kernel + file.string()).find('%') == std::string::npos)
+        kernels.push_back({file.stem(), kernel, place / kernel / file});
+    }
+  }
+  return kernels;
+}
+
+std::vector<std::string> GoldenStore::PassedTests(const RecordedKernel& kernel) const {
+  std::vector<std::string> ids;
+  for (const auto& [id, record] : Layers(kernel.file).front().tests) {
+    if (!record.declined()) ids.push_back(fmt::format("{}/{}/{}", kernel.op, kernel.kernel, id));
+  }
+  return ids;
 }
 
 bool GoldenStore::Predates(const proto::Environment& environment,
                            const proto::Result& result) const {
   uint32_t newest = 0;
-  for (const GoldenFile& layer :
-       Usable(Layers(KernelKey(result.id(), environment).file), result.from_user())) {
-    if (!layer.tests.empty()) newest = std::max(newest, layer.case_set);
+  for (const GoldenKey& key : KernelKeys(result.id(), environment)) {
+    for (const GoldenFile& layer : Usable(Layers(key.file), result.from_user())) {
+      if (!layer.tests.empty()) newest = std::max(newest, layer.case_set);
+    }
   }
   return newest > 0 && newest < result.accuracy().reference().case_set();
 }
 
 void GoldenStore::Load(const std::string& id, const proto::Environment& environment) const {
   Layers(CaseKey(id, {}).file);
-  Layers(KernelKey(id, environment).file);
+  for (const GoldenKey& key : KernelKeys(id, environment)) Layers(key.file);
+}
+
+FoundKernel GoldenStore::Find(const GoldenKey& key, bool users_only) const {
+  for (const GoldenFile& layer : Usable(Layers(key.file), users_only)) {
+    const auto found = layer.tests.find(key.id);
+    if (found != layer.tests.end()) return {&found->second, &layer};
+  }
+  return {};
+}
+
+std::vector<GoldenKey> GoldenStore::KernelKeys(const std::string& id,
+                                               const proto::Environment& environment) const {
+  std::vector<GoldenKey> keys = {KernelKey(id, environment)};
+  if (!KindOf(environment.device()).is_cpu) return keys;
+  proto::Environment other;
+  other.set_device(environment.device());
+  for (const std::string& architecture : cpu_architectures_) {
+    other.set_architecture(architecture);
+    if (architecture != environment.architecture()) keys.push_back(KernelKey(id, other));
+  }
+  return keys;
 }
 
 const std::vector<GoldenFile>& GoldenStore::Layers(const std::filesystem::path& file) const {

@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <map>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -60,6 +61,13 @@ struct FoundKernel {
   const GoldenFile* file = nullptr;
 };
 
+// A file of kernel goldens.
+struct RecordedKernel {
+  std::string op;
+  std::string kernel;
+  std::filesystem::path file;  // Relative to a folder of goldens.
+};
+
 // The goldens of several folders. Each file is read when it is first needed. Functions may be
 // called from several threads at once, and throw InputError for a damaged file.
 //
@@ -75,6 +83,16 @@ class GoldenStore {
   // Returns the topmost record, whichever version of the op it is for.
   FoundKernel FindKernel(const proto::Environment& environment, const proto::Result& result) const;
 
+  // The same, but where a CPU's own architecture has no record, another's serves. Of several, it is
+  // the one that allows the most. Its error levels hold here, and its bits do not.
+  FoundKernel FindKernelOfAnyCpu(const proto::Environment& environment,
+                                 const proto::Result& result) const;
+  // Whether the test has a record of passing on this very architecture.
+  bool UsedToPass(const proto::Environment& environment, const std::string& id,
+                  bool users_only) const;
+  // The files that the user's folder has for this architecture, and the ids that passed in one.
+  std::vector<RecordedKernel> UsersKernels(const proto::Environment& environment) const;
+  std::vector<std::string> PassedTests(const RecordedKernel& kernel) const;
   // Whether the test's kernel has goldens, all of which are older than the case set that brought
   // the test's case.
   bool Predates(const proto::Environment& environment, const proto::Result& result) const;
@@ -83,10 +101,15 @@ class GoldenStore {
   void Load(const std::string& id, const proto::Environment& environment) const;
 
  private:
+  FoundKernel Find(const GoldenKey& key, bool users_only) const;
+  // Where a test's record may be: under its own architecture first, and then under other CPUs'.
+  std::vector<GoldenKey> KernelKeys(const std::string& id,
+                                    const proto::Environment& environment) const;
   // Returns `file` as each folder has it, the topmost first.
   const std::vector<GoldenFile>& Layers(const std::filesystem::path& file) const;
 
   std::vector<std::filesystem::path> folders_;
+  std::set<std::string> cpu_architectures_;  // Those that any folder has goldens for.
   mutable std::mutex mutex_;
   mutable std::map<std::string, std::vector<GoldenFile>> files_;
 };

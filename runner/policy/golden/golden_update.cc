@@ -65,7 +65,7 @@ class Update {
 
   void Add(const proto::Environment& environment, const proto::Result& result) {
     if (Declined(result.accuracy())) {
-      Forget(environment, result);
+      RecordDeclined(environment, result);
     } else if (Recordable(result)) {
       RecordCase(result);
       RecordKernel(environment, result);
@@ -171,18 +171,19 @@ class Update {
     file.libraries = LibraryVersions(environment);
   }
 
-  // Removes the golden of a test that the kernel now declines. One in a lower folder cannot be
-  // removed, so it is covered with a `declined` record.
-  void Forget(const proto::Environment& environment, const proto::Result& result) {
+  // A user's test gets a `declined` record, which --strict takes as consent. A built-in one gets it
+  // only to cover a record in a lower folder, which cannot be removed.
+  void RecordDeclined(const proto::Environment& environment, const proto::Result& result) {
     const GoldenKey key = KernelKey(result.id(), environment);
     auto& records = Open(key).tests;
     const auto held = records.find(key.id);
     const proto::KernelGolden* lower = below_.FindKernel(environment, result).record;
     const bool passes_below = lower != nullptr && !lower->declined();
-    if (held == records.end() ? !passes_below : held->second.declined()) return;
-    Note(key, "now declined");
+    const bool needs_record = passes_below || result.from_user();
+    if (held == records.end() ? !needs_record : held->second.declined()) return;
+    Note(key, held != records.end() || passes_below ? "now declined" : "");
     records.erase(key.id);
-    if (!passes_below) return;
+    if (!needs_record) return;
     proto::KernelGolden& record = records[key.id];
     record.set_id(key.id);
     record.set_op_version(1);

@@ -5,11 +5,13 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <memory>
 #include <set>
 
 #include "runner/base/dtype.h"
 #include "runner/base/text.h"
 #include "runner/policy/golden/golden_compare.h"
+#include "runner/policy/skiplist/shadows.h"
 
 namespace assay {
 namespace {
@@ -110,24 +112,6 @@ std::optional<StaleEntry> WeighEvidence(const Entry& entry,
   return stale;
 }
 
-bool SameEffect(const Entry& a, const Entry& b) {
-  const auto effect = [](const Entry& entry) {
-    const proto::SkipListEntry& fields = entry.fields;
-    return std::tuple(std::set<int>(fields.cause().begin(), fields.cause().end()), entry.strict(),
-                      std::max(fields.scale(), 1.0), fields.atol(), fields.rtol(), fields.percent(),
-                      fields.at_least(), fields.ms());
-  };
-  return effect(a) == effect(b);
-}
-
-// Whether `other` is in force wherever and for as long as `entry` is.
-bool AppliesWhenever(const Entry& other, const Entry& entry) {
-  const std::string hardware = Lower(Trim(other.fields.hardware()));
-  return (hardware.empty() || hardware == Lower(Trim(entry.fields.hardware()))) &&
-         (!other.fields.has_expires() ||
-          (entry.fields.has_expires() && other.fields.expires() >= entry.fields.expires()));
-}
-
 class Checker {
  public:
   Checker(const SkipLists& lists, KnownTests known, std::span<const proto::Results> runs)
@@ -148,11 +132,13 @@ class Checker {
         }
       }
     }
+    std::vector<std::string> ids;
     for (KnownTest& test : tests_) {
       test.id = Lower(test.id);
       names_.Add(test.id);
-      for (const Entry* entry : lists.Matching(test.id)) matched_[entry].push_back(&test);
+      ids.push_back(test.id);
     }
+    shadows_ = std::make_unique<Shadows>(lists, ids);
   }
 
   std::vector<StaleEntry> Check(int layer) {
@@ -163,7 +149,7 @@ class Checker {
       std::optional<StaleEntry> found = CheckAlone(entry);
       if (found) stale.emplace(&entry, *found);
       if (found && found->fix) {
-        changing_.insert(&entry);
+        shadows_->Withdraw(entry);
       } else {
         kept.push_back(&entry);
       }
@@ -171,10 +157,10 @@ class Checker {
     // Of two entries that each make the other needless, the less specific one goes.
     std::ranges::sort(kept, [](const Entry* a, const Entry* b) { return Outranks(*b, *a); });
     for (const Entry* entry : kept) {
-      const Entry* by = Shadow(*entry);
+      const Entry* by = shadows_->Find(*entry);
       if (by == nullptr) continue;
       stale.insert_or_assign(entry, StaleEntry{entry, "is shadowed by " + by->Name(), Edit{entry}});
-      changing_.insert(entry);
+      shadows_->Withdraw(*entry);
     }
     std::vector<StaleEntry> in_order;
     in_order.reserve(stale.size());
@@ -187,9 +173,11 @@ class Checker {
     if (entry.ExpiredOn(lists_.today())) {
       return StaleEntry{&entry, "expired on " + entry.fields.expires(), Edit{&entry}};
     }
-    if (!matched_.contains(&entry)) return Unmatched(entry);
+    if (shadows_->TestsOf(entry).empty()) return Unmatched(entry);
+    if (!results_.contains(&entry)) return {};
     bool complete = true;
-    for (const KnownTest* test : matched_.at(&entry)) {
+    for (const size_t index : shadows_->TestsOf(entry)) {
+      const KnownTest* test = &tests_[index];
       const bool its_device =
           Trim(entry.fields.hardware()).empty() || devices_[&entry].contains(test->device);
       if (test->usual && its_device && !seen_.contains(test->id)) complete = false;
@@ -229,51 +217,16 @@ class Checker {
     return StaleEntry{&entry, why + " (no plugin is loaded; name its own with --plugin)", {}};
   }
 
-  // The entry that makes `entry` needless for this test, on any hardware.
-  const Entry* ShadowFor(const Entry& entry, const std::string& id) const {
-    const Entry* equivalent = nullptr;
-    bool contested = false;
-    for (const Entry* matching : lists_.Matching(id)) {
-      const Entry& other = *matching;
-      const bool skips = other.kind == Entry::kSkip && entry.kind != Entry::kSkip;
-      const bool alike =
-          other.kind == entry.kind && Lower(other.fields.over()) == Lower(entry.fields.over());
-      if (&other == &entry || (!alike && !skips) || other.ExpiredOn(lists_.today()) ||
-          changing_.contains(&other)) {
-        continue;
-      }
-      const bool always = AppliesWhenever(other, entry);
-      if (always && (skips || Outranks(other, entry))) return &other;
-      if (skips || Outranks(other, entry)) continue;
-      // `other` would take over if `entry` were removed, so it must have the same effect.
-      if (!SameEffect(other, entry)) contested = true;
-      if (always) equivalent = &other;
-    }
-    return contested ? nullptr : equivalent;
-  }
-
-  // An entry that makes `entry` needless, if each of its tests has one.
-  const Entry* Shadow(const Entry& entry) const {
-    if (!matched_.contains(&entry)) return nullptr;
-    const Entry* by = nullptr;
-    for (const KnownTest* test : matched_.at(&entry)) {
-      by = ShadowFor(entry, test->id);
-      if (by == nullptr) break;
-    }
-    return by;
-  }
-
   const SkipLists& lists_;
   std::vector<KnownTest> tests_;
   std::vector<std::string> absent_backends_;
   std::vector<std::string> models_;
   bool plugins_loaded_;
   TestNames names_;
-  std::map<const Entry*, std::vector<const KnownTest*>> matched_;
+  std::unique_ptr<Shadows> shadows_;
   std::set<std::string> seen_;
   std::map<const Entry*, std::vector<const proto::Result*>> results_;
   std::map<const Entry*, std::set<std::string>> devices_;
-  std::set<const Entry*> changing_;  // --fix will change these, so they shadow no other entry.
 };
 
 }  // namespace

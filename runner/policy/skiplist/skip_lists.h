@@ -30,6 +30,9 @@ class SkipLists {
   std::vector<const Entry*> FindSpeedups(const std::string& id,
                                          const proto::Environment& environment) const;
 
+  // Every entry that matches the test and its hardware and has not expired, in order.
+  std::vector<const Entry*> Applying(const std::string& id,
+                                     const proto::Environment& environment) const;
   // Every entry whose pattern matches, in order, whatever its hardware and expiry.
   std::vector<const Entry*> Matching(const std::string& id) const;
 
@@ -37,10 +40,6 @@ class SkipLists {
   const std::string& today() const { return today_; }
 
  private:
-  // Those that match and have not expired, in order.
-  std::vector<const Entry*> Applying(const std::string& id,
-                                     const proto::Environment& environment) const;
-
   std::vector<Entry> entries_;
   PatternIndex index_;  // Its values are indices into entries_.
   std::string today_;

@@ -41,6 +41,7 @@ function showHeader() {
   byId("headline").append(html("span", { class: `badge ${tone}` }, data.verdict), " ", data.counts);
   const facts = [data.baseline && `against ${data.baseline}`, ...(data.hardware ?? []), data.started, `fingerprint ${data.fingerprint}`];
   fill(byId("about"), {}, [
+    (data.gaps ?? []).map((gap) => html("div", {}, html("b", {}, "Unchecked: "), gap)),
     html("div", {}, facts.filter(Boolean).join(" · ")),
     data.differs && html("div", {}, html("b", {}, "Differs from the baseline: "), data.differs.join(" · ")),
     (data.notes ?? []).map((note) => html("div", {}, note)),

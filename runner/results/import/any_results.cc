@@ -23,8 +23,7 @@ proto::Results ReadOtherJson(const Json& file) {
       "`schema_version` nor a list of `benchmarks`");
 }
 
-proto::Results Read(const std::string& text, const std::string& name,
-                    const std::vector<std::string>& keys) {
+proto::Results Read(const std::string& text, const std::string& name, const TableHints& hints) {
   const std::string_view trimmed = Trim(text);
   const bool json =
       trimmed.starts_with('{') || (trimmed.starts_with('[') && trimmed.ends_with(']'));
@@ -39,7 +38,7 @@ proto::Results Read(const std::string& text, const std::string& name,
     if (text.starts_with("version https://git-lfs")) {
       throw InputError("expected results, found a Git LFS pointer; run `git lfs pull`");
     }
-    proto::Results results = file ? ReadOtherJson(*file) : ReadTable(text, keys);
+    proto::Results results = file ? ReadOtherJson(*file) : ReadTable(text, hints);
     results.set_schema_version(kResultsVersion);
     results.set_planned(results.results_size());
     return results;
@@ -54,9 +53,8 @@ proto::Results Read(const std::string& text, const std::string& name,
 
 }  // namespace
 
-proto::Results ReadAnyResults(const std::filesystem::path& file,
-                              const std::vector<std::string>& keys) {
-  proto::Results results = Read(ReadText(file, kMaxResultsBytes).utf8, Shown(file), keys);
+proto::Results ReadAnyResults(const std::filesystem::path& file, const TableHints& hints) {
+  proto::Results results = Read(ReadText(file, kMaxResultsBytes).utf8, Shown(file), hints);
   if (results.results().empty() && !results.has_shard() && !results.incomplete()) {
     throw InputError(fmt::format("{}: expected results, found none", Shown(file)));
   }

@@ -7,13 +7,16 @@
 #include <vector>
 
 #include "runner/proto/result.pb.h"
+#include "runner/results/import/table_hints.h"
 
 namespace assay {
 
-// The results keep the promises of ReadResults. `keys` are the columns that name a row of a CSV
-// table. If there are none, they are chosen from the header. Throws InputError.
-proto::Results ReadAnyResults(const std::filesystem::path& file,
-                              const std::vector<std::string>& keys = {});
+// The results keep the promises of ReadResults. Throws InputError.
+proto::Results ReadAnyResults(const std::filesystem::path& file, const TableHints& hints = {});
+
+// Renames each column of the table `old` that `now` has under another spelling or unit of time, so
+// that their cells are paired.
+void MatchColumns(const proto::Results& now, proto::Results& old);
 
 }  // namespace assay
 

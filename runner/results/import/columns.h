@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runner/results/import/csv.h"
+#include "runner/results/import/table_hints.h"
 
 namespace assay {
 
@@ -18,16 +19,43 @@ CellKind KindOfCell(std::string_view cell);
 // Nanoseconds in one "ms", "µs" and so on.
 std::optional<double> TimeUnit(std::string_view word);
 
+// Whether a unit, such as GB/s or TFLOPS, is one of speed.
+bool IsRateUnit(std::string_view unit);
+// The value of a cell such as "True" or "no".
+std::optional<bool> TruthOf(std::string_view cell);
+
 struct Column {
-  enum class Role { kKey, kTime, kValue, kIgnored };
+  enum class Role {
+    kKey,
+    kTime,
+    kRate,
+    kError,    // The size or the name of an error, or whether there was one.
+    kStatus,   // Whether the test passed.
+    kValue,    // Counts, or statuses that need no header to be understood.
+    kUnclear,  // It may be any of those, unless its cells have a unit.
+    kUnit,     // The unit of other cells in its row.
+    kIgnored,
+  };
+
+  bool measured() const {
+    return role != Role::kKey && role != Role::kUnit && role != Role::kIgnored;
+  }
 
   std::string name;
   Role role = Role::kValue;
-  std::optional<double> unit_ns;  // Of a time, if the header names it.
+  std::optional<double> unit_ns;      // Of a time, if the header or --column names it.
+  std::optional<size_t> unit_column;  // The one that has its cells' units.
+  bool hinted = false;                // --column gave it its role.
 };
 
-// `keys` are the columns that name a row, or empty to choose them. Throws InputError.
-std::vector<Column> ClassifyColumns(const Csv& csv, const std::vector<std::string>& keys);
+// The role that a KIND of --column stands for.
+std::optional<Column::Role> RoleOfKind(std::string_view kind);
+
+// Throws InputError.
+std::vector<Column> ClassifyColumns(const Csv& csv, const TableHints& hints);
+
+// A header without its case, its punctuation and any unit of time.
+std::string PlainHeader(std::string_view header);
 
 }  // namespace assay
 

@@ -143,27 +143,30 @@ Csv ParseCsv(std::string_view text) {
 
 char FindDecimalMark(const Csv& csv, const std::vector<size_t>& columns) {
   std::map<char, int> votes;
-  bool points = false;
+  std::pair<int, std::string_view> point;
   std::pair<int, std::string_view> comma;
   for (const CsvRow& row : csv.rows) {
     for (const size_t column : columns) {
       if (column >= row.cells.size()) continue;
       const std::string_view number = LeadingNumber(row.cells[column]);
       ++votes[DecimalMarkOf(number)];
-      points = points || number.find('.') != std::string_view::npos;
+      if (point.first == 0 && number.find('.') != std::string_view::npos) {
+        point = {row.line, number};
+      }
       if (comma.first == 0 && number.find(',') != std::string_view::npos) {
         comma = {row.line, number};
       }
     }
   }
   if (votes['.'] + votes[','] > 0) return votes[','] > votes['.'] ? ',' : '.';
-  if (comma.first == 0 || (points && csv.delimiter == ',')) return '.';
-  // Spreadsheets use semicolons where the comma is the decimal mark.
-  if (csv.delimiter == ';') return ',';
+  // Spreadsheets use semicolons where the comma is the decimal mark, and the point groups digits.
+  if (comma.first == 0 && (point.first == 0 || csv.delimiter != ';')) return '.';
+  if (point.first != 0 && csv.delimiter == ',') return '.';
+  const auto& [line, number] = comma.first != 0 ? comma : point;
   throw InputError(
-      fmt::format("line {}: the comma of `{}` may mark decimals or thousands; save the table with "
-                  "decimal points and without grouping",
-                  comma.first, comma.second));
+      fmt::format("line {}: the {} of `{}` may mark decimals or thousands; give --decimal point or "
+                  "--decimal comma",
+                  line, comma.first != 0 ? "comma" : "point", number));
 }
 
 std::optional<CsvNumber> ParseCsvNumber(std::string_view cell, char decimal_mark) {

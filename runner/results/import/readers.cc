@@ -20,9 +20,10 @@ proto::Result& AddTest(proto::Results& results, const std::string& id, const std
         fmt::format("expected a name for benchmark {}, found none", results.results_size() + 1));
   }
   proto::Result& result = *results.add_results();
-  result.set_id(id);
-  result.set_kernel(kernel);
-  result.set_case_name(case_name);
+  // A spreadsheet's cell may have several lines, and a name in a result file may not.
+  result.set_id(ReplaceAll(id, "\n", " "));
+  result.set_kernel(ReplaceAll(kernel, "\n", " "));
+  result.set_case_name(ReplaceAll(case_name, "\n", " "));
   result.set_environment(environment);
   result.set_device(results.environments(static_cast<int>(environment)).device());
   Combine(result);

@@ -8,14 +8,15 @@
 
 #include "runner/proto/result.pb.h"
 #include "runner/results/import/json.h"
+#include "runner/results/import/table_hints.h"
 
 namespace assay {
 
 proto::Results ReadGoogleBenchmark(const Json& file);
 proto::Results ReadNvbench(const Json& file);
 proto::Results ReadPytestBenchmark(const Json& file);
-// Each cell becomes a test. `keys` are the columns that name a row, or empty to let it choose.
-proto::Results ReadTable(std::string_view text, const std::vector<std::string>& keys);
+// Each cell becomes a test.
+proto::Results ReadTable(std::string_view text, const TableHints& hints);
 
 // What the readers share.
 

@@ -7,8 +7,10 @@
 #include <cstring>
 #include <filesystem>
 
+#include "runner/base/error.h"
 #include "runner/base/files/npy.h"
 #include "runner/base/hash.h"
+#include "runner/base/text.h"
 #include "runner/worker/accuracy/explain.h"
 #include "runner/worker/accuracy/sampling.h"
 #include "runner/worker/accuracy/screen.h"
@@ -170,8 +172,12 @@ proto::Accuracy Assess(const Solution& solved, const proto::CompareRequest& requ
         remarkable || WorstRatio(facts) > 1 || (facts.differing() > 0 && !facts.may_differ());
   }
   if (steady) accuracy.set_output_hash(HashText(hash));
-  if (remarkable && !request.dump_folder().empty())
-    Dump(solution, request, accuracy, inputs.data(), slots.data());
+  try {
+    if (remarkable && !request.dump_folder().empty())
+      Dump(solution, request, accuracy, inputs.data(), slots.data());
+  } catch (const InputError& error) {
+    accuracy.set_dump_error(Printable(error.what()));
+  }
   return accuracy;
 }
 

@@ -56,6 +56,27 @@ TEST(TimeCommand, ACommandThatFailsIsNeverFast) {
   }
 }
 
+TEST(TimeCommand, ReadsAWholeNumberInOneUnitOrNone) {
+  const std::string words = "--metric '([0-9.]+) ?[a-z]*$' --against 'echo 900 ms' -- echo ";
+  const std::string leading =
+      "--metric 'step: ([0-9.]+)' --against 'echo step: 900 ms' -- echo step: ";
+  for (const std::string printed : {"1,800 ms", "1.8e+03 ms", "1 800 ms", "1:30 ms", "1m30s"}) {
+    const Outcome run = Time(leading + printed);
+    EXPECT_EQ(run.status, 2) << printed;
+    EXPECT_THAT(run.text, HasSubstr("finds only the")) << printed;
+  }
+  EXPECT_THAT(Time(words + "1,800 ms").text, HasSubstr("finds only the `800`"));
+  EXPECT_THAT(Time(words + "1.8 s").text, HasSubstr("print one unit"));
+  EXPECT_EQ(Time(leading + "900ms, 12 left").status, 0);
+  EXPECT_EQ(Time("--metric 'a,([0-9]+),' --against 'echo a,5,1' -- echo a,5,2").status, 0);
+}
+
+TEST(TimeCommand, APipelineFailsWithAnyOfItsCommands) {
+  EXPECT_EQ(Time("--against true -- 'false | cat'").status, 1);
+  EXPECT_EQ(Time("--against 'false | cat' -- true").status, 2);
+  EXPECT_EQ(Time("--metric '[0-9]+' --against 'echo 5' -- 'yes 5 | head -1'").status, 0);
+}
+
 }  // namespace
 
 }  // namespace assay::test

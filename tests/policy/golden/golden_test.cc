@@ -200,7 +200,7 @@ TEST_F(Goldens, AFullDiskChangesNoFile) {
     const FileSizeLimit limit(500);
     Update({large});
   });
-  EXPECT_THAT(refusal, HasSubstr("acme/gelu.txtpb: File too large; free some space"));
+  EXPECT_THAT(refusal, HasSubstr("acme/gelu.txtpb: File too large; raise the limit"));
   EXPECT_EQ(Files(), before);
 }
 
@@ -261,6 +261,34 @@ TEST_F(Goldens, RandomResultsRoundTripInAnyOrder) {
   Update({results.begin(), results.begin() + 600});
   Update({results.begin() + 400, results.end()});
   EXPECT_EQ(Files(), whole);
+}
+
+TEST_F(Goldens, ServeEveryCpuButKeepBitsAndLostTestsToTheirOwn) {
+  const auto cpu = [](const char* architecture) {
+    proto::Environment environment;
+    environment.set_device("cpu");
+    environment.set_architecture(architecture);
+    return environment;
+  };
+  const auto causes = [&](const proto::Result& result, const char* architecture) {
+    std::vector<proto::Cause> found;
+    for (const GoldenDifference& difference :
+         CompareGoldens(GoldenStore(target.folders), cpu(architecture), result, true))
+      found.push_back(difference.cause);
+    return found;
+  };
+  using testing::ElementsAre;
+  Update({WithLevel(1)}, cpu("x86_64-avx2"));
+  EXPECT_THAT(causes(WithLevel(1, "other"), "x86_64-avx512"), IsEmpty());
+  EXPECT_THAT(causes(WithLevel(1, "other"), "x86_64-avx2"), ElementsAre(proto::BITS_CHANGED));
+  EXPECT_THAT(causes(WithLevel(9), "x86_64-avx512"), ElementsAre(proto::ERROR_GREW));
+  for (const proto::Cause lost : {proto::DECLINED, proto::UNAVAILABLE}) {
+    EXPECT_THAT(causes(Measured(kId, proto::SKIP, lost), "x86_64-avx512"), IsEmpty());
+    EXPECT_THAT(causes(Measured(kId, proto::SKIP, lost), "x86_64-avx2"), ElementsAre(lost));
+  }
+  Update({WithLevel(9)}, cpu("x86_64-avx512"));
+  EXPECT_THAT(causes(WithLevel(9), "x86_64-avx2"), ElementsAre(proto::ERROR_GREW));
+  EXPECT_THAT(causes(WithLevel(9), "aarch64"), IsEmpty());
 }
 
 }  // namespace

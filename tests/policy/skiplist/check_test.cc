@@ -154,5 +154,15 @@ TEST_F(SkipListCheck, AddsEntriesThatExcuseExactlyTheFailures) {
   EXPECT_THAT(test::Refusal([&] { EntriesFor(runs, none, " ", ""); }), HasSubstr("--reason"));
 }
 
+TEST_F(SkipListCheck, KeepsOneOfTenThousandEntriesForTheSameTests) {
+  for (int i = 0; i < 5000; ++i)
+    known.tests.push_back({"gelu/acme/f16/" + std::to_string(i), "cuda"});
+  const std::string line = Line("tolerance", "gelu/*", "scale: 2");
+  std::string text;
+  for (int i = 0; i < 10000; ++i) text += line;
+  EXPECT_EQ(Check(text).size(), 9999);
+  EXPECT_EQ(fixed, line);
+}
+
 }  // namespace
 }  // namespace assay

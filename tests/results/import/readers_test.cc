@@ -13,7 +13,7 @@ using testing::HasSubstr;
 
 proto::Results Read(const std::string& text, const std::vector<std::string>& keys = {}) {
   const TempFolder folder;
-  return ReadAnyResults(folder.Write("file", text), keys);
+  return ReadAnyResults(folder.Write("file", text), {keys});
 }
 
 // A line for each test, with its time in nanoseconds, its counters, or what happened to it.

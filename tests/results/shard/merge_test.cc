@@ -73,6 +73,17 @@ TEST(ChooseShard, MpirunOverridesSlurmsStepAndSplitsAnArraysJob) {
             "7/12");
 }
 
+TEST(ChooseShard, KnowsTheRanksOfMpich) {
+  const ShardChoice shard = Auto({{"PMI_RANK", "3"},
+                                  {"PMI_SIZE", "4"},
+                                  {"MPI_LOCALRANKID", "1"},
+                                  {"SLURM_PROCID", "0"},
+                                  {"SLURM_STEP_NUM_TASKS", "2"}});
+  EXPECT_EQ(std::tuple(shard.index, shard.count, shard.local_rank), std::tuple(3, 4, 1));
+  EXPECT_EQ(Auto({{"PMI_RANK", "1"}, {"PMI_SIZE", "2"}}).index, 1);
+  EXPECT_THAT(Refusal([] { Auto({{"PMI_RANK", "1"}}); }), HasSubstr("PMI_SIZE"));
+}
+
 TEST(ChooseShard, RefusesVariablesThatDoNotAddUp) {
   EXPECT_THAT(Refusal([] {
                 Auto({{"GTEST_TOTAL_SHARDS", "5"}});

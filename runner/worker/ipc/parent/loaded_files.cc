@@ -8,6 +8,7 @@
 #include <set>
 
 #include "runner/base/error.h"
+#include "runner/base/glob.h"
 #include "runner/base/hash.h"
 #include "runner/base/install.h"
 #include "runner/base/text.h"
@@ -39,6 +40,13 @@ std::vector<std::string> MappedCode(pid_t pid) {
     files.insert(std::move(path));
   }
   return {files.begin(), files.end()};
+}
+
+bool IsInstalled(const std::string& path) {
+  return path.starts_with("/usr/lib") || path.starts_with("/usr/local/") ||
+         path.starts_with("/lib") || path.starts_with("/opt/") ||
+         GlobMatch("*/lib*/python3*", path) || GlobMatch("*/bin/python*", path) ||
+         GlobMatch("*/libpython3*", path);
 }
 
 std::vector<std::string> LoadedFiles::InProcess(const Source& source, pid_t pid,

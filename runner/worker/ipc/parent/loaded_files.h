@@ -17,6 +17,9 @@ namespace assay {
 // The files that process `pid` has mapped as code, sorted, without assay's own runner.
 std::vector<std::string> MappedCode(pid_t pid);
 
+// Whether the file belongs to the system or to an installed Python package.
+bool IsInstalled(const std::string& path);
+
 class LoadedFiles {
  public:
   // Returns the plugin's file, the mapped code of worker `pid` and `more`, sorted, and remembers

@@ -43,7 +43,7 @@ std::vector<char*> Pointers(const std::vector<std::string>& strings) {
 }
 
 // This runs between fork and exec, where a threaded program may only make system calls.
-[[noreturn]] void BecomeChild(pid_t parent, const char* folder, std::vector<int>& fds,
+[[noreturn]] void BecomeChild(pid_t parent, const char* folder, const std::vector<Fd>& fds,
                               char** arguments, char** environment) {
   setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -57,10 +57,7 @@ std::vector<char*> Pointers(const std::vector<std::string>& strings) {
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
 
-  const int count = static_cast<int>(fds.size());
-  for (int& fd : fds) fd = fcntl(fd, F_DUPFD_CLOEXEC, count + 1);
-  dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
-  for (int i = 0; i < count; ++i) dup2(fds[i], i + 1);
+  for (size_t i = 0; i < fds.size(); ++i) dup2(fds[i].get(), static_cast<int>(i));
   if (*folder != 0 && chdir(folder) != 0) _exit(127);
   execve(arguments[0], arguments, environment);
   constexpr std::string_view kMessage =
@@ -83,7 +80,14 @@ Process::Process(const Command& command, const std::vector<int>& fds) {
   const std::vector<std::string> variables = Environment(command.environment);
   std::vector<char*> arguments = Pointers(command.arguments);
   std::vector<char*> environment = Pointers(variables);
-  std::vector<int> inherited = fds;
+  // The child's descriptors, from 0 on. The copies have higher numbers than any that they will get,
+  // and are made here because the child could not report running out of them.
+  const Fd nothing(CheckSystem(open("/dev/null", O_RDONLY | O_CLOEXEC), "/dev/null"));
+  std::vector<Fd> inherited;
+  for (size_t i = 0; i <= fds.size(); ++i) {
+    const int fd = i == 0 ? nothing.get() : fds[i - 1];
+    inherited.emplace_back(CheckSystem(fcntl(fd, F_DUPFD_CLOEXEC, fds.size() + 1), "fcntl"));
+  }
   const pid_t parent = getpid();
   pid_ = CheckSystem(fork(), "cannot start a worker");
   if (pid_ == 0)

@@ -97,6 +97,7 @@ proto::Reply Worker::Call(const proto::Request& request, const ResourceLimits& l
     }
   }
   if (!reply.has_fault()) return reply;
+  if (reply.fault().of_system()) throw LimitError(reply.fault().message());
   // A traceback may have been printed between the last poll and the reply.
   DrainOutput();
   reply.mutable_fault()->set_output(Printable(output_));
