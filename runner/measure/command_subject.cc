@@ -131,7 +131,9 @@ MeasuredCommands MeasureCommands(const Commands& commands, const Options& option
   now.set_repro(
       ReproCommand(options, {.mode = Repro::kCommands, .new_command = commands.new_command}));
 
-  const auto metric = commands.metric.empty() ? nullptr : std::make_unique<Metric>(commands.metric);
+  const auto metric = commands.metric.empty()
+                          ? nullptr
+                          : std::make_unique<Metric>(commands.metric, commands.higher_is_better);
   const auto old_subject = std::make_shared<CommandSubject>(true, commands, metric.get(), options);
   const auto new_subject = std::make_shared<CommandSubject>(false, commands, metric.get(), options);
   const double threshold = options.speed.threshold_percent;

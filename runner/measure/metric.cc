@@ -28,17 +28,22 @@ bool IsPartOfNumber(const std::string& before, const std::string& after, bool be
          (!after_matched && std::regex_search(after, grouped_after));
 }
 
-// The word that follows a number, such as ms, µs or it/s.
-std::string UnitIn(std::string_view after) {
-  after = Trim(after);
-  return {after.begin(), std::ranges::find_if_not(after, [](unsigned char c) {
-            return std::isalpha(c) != 0 || c >= 0x80 || c == '/' || c == '%';
-          })};
+// The word that follows a number, such as ms or it/s, unless it is the name of the next one.
+// Failing that, a unit of time that ends the number's own name, as in `time_ms: 5` and `time (ms) =
+// 5`.
+std::string UnitOf(const std::string& before, const std::string& after) {
+  static const std::regex word(R"(^\s*([^\s\d.,;:=()\[\]|"'{}]+)(?=$|[\s.,;()\[\]|"'}]))");
+  static const std::regex name(R"([_(\[ ](ns|us|µs|ms|s|sec|seconds)[)\]]?["']?\s*[:=]\s*$)");
+  std::smatch match;
+  if (std::regex_search(after, match, word) || std::regex_search(before, match, name))
+    return match[1];
+  return "";
 }
 
 }  // namespace
 
-Metric::Metric(const std::string& pattern) : text_(Printable(pattern)) {
+Metric::Metric(const std::string& pattern, bool higher_is_better)
+    : text_(Printable(pattern)), higher_is_better_(higher_is_better) {
   try {
     regex_.assign(pattern);
   } catch (const std::regex_error& error) {
@@ -63,7 +68,8 @@ double Metric::In(std::string_view output) {
 
 double Metric::Read(const std::smatch& match, const std::string& line) {
   const std::ssub_match& group = match[match.size() > 1 ? 1 : 0];
-  const std::string found(Trim(group.str()));
+  std::string found(Trim(group.str()));
+  if (found.ends_with('.')) found.pop_back();  // A full stop.
   double value = 0;
   const char* end = found.data() + found.size();
   if (std::from_chars(found.data(), end, value).ptr != end || !(value > 0) || std::isinf(value)) {
@@ -74,17 +80,24 @@ double Metric::Read(const std::smatch& match, const std::string& line) {
   }
   const std::string before(line.begin(), group.first);
   const std::string after(group.second, line.end());
-  if (IsPartOfNumber(before, after, match[0].first<group.first, match[0].second> group.second)) {
+  // No digits are grouped after a decimal point.
+  const bool ended = match[0].second > group.second || found.find('.') != std::string::npos;
+  if (IsPartOfNumber(before, after, match[0].first < group.first, ended)) {
     throw InputError(
         fmt::format("printed `{}`, and --metric finds only the `{}` of its number; make the "
-                    "expression take all of it, and print it without grouping its digits",
+                    "expression take all of it, and print it without grouping its digits, or "
+                    "if what follows is another number, match that too",
                     Printable(Trim(line)), found));
   }
-  const std::string unit = UnitIn(after);
+  const std::string unit = UnitOf(before, after);
+  if (!higher_is_better_ && (unit.ends_with("/s") || unit.ends_with("/sec"))) {
+    throw InputError(
+        fmt::format("printed a rate in {} for --metric; add --higher-is-better", Printable(unit)));
+  }
   if (!unit_) unit_ = unit;
   if (unit != *unit_) {
     throw InputError(
-        fmt::format("printed the number of --metric with `{}` after it, and an earlier run had "
+        fmt::format("printed the number of --metric with the unit `{}`, and an earlier run had "
                     "`{}`; make both commands print one unit",
                     Printable(unit), Printable(*unit_)));
   }

@@ -13,16 +13,18 @@ class Metric {
  public:
   // `pattern` is a regular expression whose first group, or whole match, is the number. Throws
   // InputError.
-  explicit Metric(const std::string& pattern);
+  Metric(const std::string& pattern, bool higher_is_better);
 
   // Reads the last match. Throws InputError if there is none, if it is no positive number or only
-  // part of one, or if its unit is not that of the earlier calls.
+  // part of one, if its unit is not that of the earlier calls, or if it is a rate of which less
+  // would be taken as better.
   double In(std::string_view output);
 
  private:
   double Read(const std::smatch& match, const std::string& line);
 
   std::string text_;
+  bool higher_is_better_;
   std::regex regex_;
   std::optional<std::string> unit_;
 };

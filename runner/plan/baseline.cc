@@ -82,6 +82,7 @@ Baseline::Baseline(const Plan& plan, const Options& options, std::optional<proto
     SelectStored(plan, options);
   } else {
     PlanOldBuild(options);
+    if (build_ != nullptr) shared_files_ = FindSharedFiles(plan.catalogue, build_->plan.catalogue);
   }
 }
 
@@ -127,11 +128,6 @@ void Baseline::SelectStored(const Plan& plan, const Options& options) {
 
 void Baseline::PlanOldBuild(const Options& options) {
   Options old = OptionsOfOldBuild(options, notes_);
-  names_new_plugin_ = std::ranges::any_of(old.plugins, [&](const Source& theirs) {
-    return std::ranges::any_of(options.plugins, [&](const Source& mine) {
-      return mine.plugin == theirs.plugin && mine.command.arguments == theirs.command.arguments;
-    });
-  });
   // Goldens describe the new build.
   old.policy.golden_folders.clear();
   old.policy.bitwise = old.policy.require_goldens = old.policy.update_goldens = false;

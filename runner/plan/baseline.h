@@ -46,9 +46,8 @@ class Baseline {
 
   const std::string& label() const { return label_; }
   const std::vector<std::string>& notes() const { return notes_; }
-  // Whether it names one of the new build's own files.
-  bool names_new_plugin() const { return names_new_plugin_; }
-
+  // The files of the new build that the old one runs too, so that no change in them can show.
+  const std::set<std::string>& shared_files() const { return shared_files_; }
   // The stored results that this shard answers for, or null for a build.
   const proto::Results* stored() const { return stored_ ? &*stored_ : nullptr; }
   // Null for a result file, and for a build with no selected test.
@@ -68,7 +67,7 @@ class Baseline {
 
   std::string label_;
   bool first_shard_;
-  bool names_new_plugin_ = false;
+  std::set<std::string> shared_files_;
   std::map<Key, bool> planned_;  // Whether each of the new tests is this shard's.
   std::vector<std::string> notes_;
   std::optional<proto::Results> stored_;

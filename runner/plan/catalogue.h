@@ -74,6 +74,8 @@ class Catalogue {
   const std::vector<KernelEntry>& kernels() const { return kernels_; }
   const std::deque<Source>& sources() const { return sources_; }
 
+  // The files with the code that one of the user's plugins held once it had loaded.
+  const std::set<std::string>& CodeFilesOf(size_t source) const { return code_files_[source]; }
   // A hash of the user's plugins and of the code that they load, whatever the files' names. Without
   // plugins it is of the built-in kernels. Installed files differ between machines that run one
   // build, so they count only `with_installed`, and then by their size alone, as they are many.

@@ -129,11 +129,15 @@ class ClaimLister {
     // A project lists its plugins for all devices, and a repro command has them all.
     if (!named && (!for_this_device || simulated)) return;
     if (options_.NamesWholeIds() && (others_selected || !named)) return;
+    // One of a project's jobs may test one of its plugins.
+    if (!named && others_selected &&
+        !(options_.keep.empty() && options_.drop.empty() && options_.dtype.empty()))
+      return;
     Add(named && (for_this_device || !others_selected) ? proto::Gap::PLUGIN_UNSELECTED
                                                        : proto::Gap::PLUGIN,
         fmt::format("no test of {} is selected; {}", plugin.label,
                     simulated ? "its kernels are for a simulator, which --device must name"
-                              : "`assay list --plugin` shows its ids"));
+                              : "select some, or name only the other plugins with --plugin"));
   }
 
   void AddPatterns() {
@@ -287,12 +291,15 @@ class ClaimLister {
       for (const Entry* entry : lists.Matching(id)) unselected.insert(entry);
     }
     for (const Entry& entry : lists.entries()) {
-      if (!entry.gates_speed() || entry.layer == 0 || entry.ExpiredOn(lists.today())) continue;
+      // A threshold that has expired leaves a stricter one, and another gate leaves none.
+      const bool expired = entry.ExpiredOn(lists.today());
+      if (!entry.gates_speed() || entry.layer == 0 || (expired && entry.kind == Entry::kThreshold))
+        continue;
       if (!gated.contains(&entry) && (unselected.contains(&entry) || IsForAnotherRun(entry)))
         continue;
       Add(proto::Gap::GATE,
-          fmt::format("{}, for {}, applies to no test that was timed", entry.Name(),
-                      entry.fields.test()),
+          fmt::format("{}, for {}, {}", entry.Name(), entry.fields.test(),
+                      expired ? "has expired" : "applies to no test that was timed"),
           gated[&entry]);
     }
   }

@@ -12,6 +12,7 @@
 #include "assay/abi.h"
 #include "runner/base/error.h"
 #include "runner/base/hash.h"
+#include "runner/base/install.h"
 #include "runner/base/text.h"
 #include "runner/plan/catalogue.h"
 #include "runner/worker/ipc/parent/loaded_files.h"
@@ -100,6 +101,28 @@ void GiveOwnLibraries(const Options& now, Options& old, std::vector<std::string>
       PreloadOwnCopies(mine, theirs, shared, old, notes);
     }
   }
+}
+
+bool IsBelow(const fs::path& file, const fs::path& folder) {
+  const fs::path relative = file.lexically_relative(folder);
+  return !relative.empty() && *relative.begin() != "..";
+}
+
+// Whether `file`, which the plugin `mine` loads, is code that a change to the project could touch,
+// and of which the plugin `theirs` has no copy.
+bool IsUncopied(const fs::path& file, const fs::path& mine, const fs::path& theirs) {
+  std::error_code absent;
+  if (IsInstalled(file) ||
+      IsBelow(fs::canonical(file, absent), fs::canonical(DataFolder() / "python", absent)) ||
+      !(IsBelow(file, mine.parent_path()) || IsBelow(file, fs::current_path())))
+    return false;
+  // The old plugin is given any library beside it that differs. Python takes the first that it
+  // finds.
+  const auto copied = [&](const fs::path& place) {
+    const fs::path copy = theirs.parent_path() / place;
+    return !fs::equivalent(copy, file, absent) && HashOfFile(copy) == HashOfFile(file);
+  };
+  return !copied(file.lexically_relative(mine.parent_path())) && !copied(file.filename());
 }
 
 // The shared libraries and Python files in and below `folder`, in order.
@@ -229,6 +252,26 @@ Options OptionsOfOldBuild(const Options& now, std::vector<std::string>& notes) {
   }
   GiveOwnLibraries(now, old, notes);
   return old;
+}
+
+std::set<std::string> FindSharedFiles(const Catalogue& now, const Catalogue& old) {
+  std::set<std::string> shared;
+  for (size_t i = 0; i < now.sources().size(); ++i) {
+    for (size_t j = 0; j < old.sources().size(); ++j) {
+      const Source& mine = now.sources()[i];
+      const Source& theirs = old.sources()[j];
+      // Under another interpreter, one Python file may be another build.
+      if (mine.built_in || theirs.built_in || mine.plugin.empty() ||
+          mine.command.arguments[0] != theirs.command.arguments[0])
+        continue;
+      if (mine.plugin == theirs.plugin) shared.insert(mine.plugin);
+      for (const std::string& file : now.CodeFilesOf(i)) {
+        if (old.CodeFilesOf(j).contains(file) && IsUncopied(file, mine.plugin, theirs.plugin))
+          shared.insert(file);
+      }
+    }
+  }
+  return shared;
 }
 
 }  // namespace assay

@@ -3,9 +3,11 @@
 #ifndef ASSAY_RUNNER_PLAN_OLD_BUILD_H_
 #define ASSAY_RUNNER_PLAN_OLD_BUILD_H_
 
+#include <set>
 #include <string>
 #include <vector>
 
+#include "runner/plan/catalogue.h"
 #include "runner/plan/options.h"
 
 namespace assay {
@@ -16,6 +18,10 @@ bool IsResultFile(const std::string& path);
 // Options that select the old build's tests as `now` selects the new build's, on all shards. Adds
 // to `notes`. Throws InputError.
 Options OptionsOfOldBuild(const Options& now, std::vector<std::string>& notes);
+
+// Finds the files of the project that both builds load from one place: a plugin that is named on
+// both sides, or a library or module of which the old plugin has no copy beside it.
+std::set<std::string> FindSharedFiles(const Catalogue& now, const Catalogue& old);
 
 }  // namespace assay
 

@@ -3,6 +3,7 @@
 #include "runner/report/escape.h"
 #include "runner/report/formats.h"
 #include "runner/report/wording.h"
+#include "runner/verdict/account.h"
 
 namespace assay {
 namespace {
@@ -39,7 +40,7 @@ std::string Annotations(const Comparison& comparison) {
   std::string message = headline.Text();
   for (const std::string& gap : gaps) message += "\n" + OneLine(gap);
   const char* level = headline.verdict == "PASS" && gaps.empty() ? "notice" : "warning";
-  if (headline.verdict != "PASS" && headline.verdict != "INCONCLUSIVE") level = "error";
+  if (ExitStatus(comparison.results) != 0) level = "error";
   std::string text = LogCommand(level, "assay", message);
   const HardwareNames places(comparison);
   int errors = 0;

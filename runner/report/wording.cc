@@ -37,7 +37,8 @@ std::string Counts(const Comparison& comparison) {
   if (comparison.unchanged > 0 || parts.empty()) {
     parts.push_back(fmt::format("{} unchanged", comparison.unchanged));
   }
-  return Join(parts, ", ");
+  return Join(parts, ", ") +
+         (IsOwnBaseline(comparison.results) ? ", with the same build on both sides" : "");
 }
 
 const char* GapNoun(proto::Gap::Kind kind) {

@@ -30,7 +30,7 @@ bool GaveRightAnswer(const proto::Result* result) {
 bool IsLost(const TestPair& pair) {
   if (pair.old == nullptr || OwnVerdict(*pair.old).skipped()) return false;
   // A table's plain counter that is lost has changed, and --fail-on-counters decides about that.
-  if (OnlyCounts(*pair.old) && pair.old->meaning() == proto::Result::PLAIN) return false;
+  if (IsPlainCounter(*pair.old)) return false;
   return pair.now == nullptr ||
          (pair.now->verdict() == proto::SKIP && pair.now->cause() != proto::LISTED);
 }
@@ -103,11 +103,13 @@ std::string DescribePart(const proto::Results& run) {
 
 // Under --strict, a user's kernel owes each selected case, unless an entry, a trait or a golden
 // says that it does not take it.
-void DoubtTest(proto::Result& result) {
-  const auto& findings = result.findings();
-  if (std::ranges::count(findings, proto::Finding::STRICT, &proto::Finding::source) > 0) return;
+void DoubtTest(const proto::Result* old, proto::Result& result) {
+  if (result.fails_run()) return;
   const auto doubt = [&](proto::Cause cause, const std::string& message) {
-    AddFinding(MakeFinding(proto::Finding::STRICT, proto::INCONCLUSIVE, cause, message), result);
+    // A doubt about a change goes when the baseline does.
+    const auto source =
+        cause == proto::COUNTER_CHANGED ? proto::Finding::BASELINE : proto::Finding::STRICT;
+    AddFinding(MakeFinding(source, proto::INCONCLUSIVE, cause, message), result);
     if (!result.repro().empty()) result.set_repro(result.repro() + " --strict");
   };
   const proto::Accuracy& accuracy = result.accuracy();
@@ -120,6 +122,11 @@ void DoubtTest(proto::Result& result) {
   } else if (result.verdict() == proto::PASS &&
              std::ranges::any_of(accuracy.outputs(), &proto::OutputAccuracy::weak)) {
     doubt(proto::WEAK, "its limits would admit zeros, or a result that is 10% off");
+  } else if (result.meaning() == proto::Result::WHOLE && old != nullptr && OnlyCounts(*old) &&
+             OnlyCounts(result) &&
+             old->counters().begin()->second != result.counters().begin()->second) {
+    doubt(proto::COUNTER_CHANGED,
+          "it changed, and may be a time or a rate; --column says what its column holds");
   }
 }
 
@@ -177,7 +184,7 @@ void ApplyStrictness(const PolicyOptions& options, proto::Results& results) {
   for (const TestPair& pair : PairTests(results.baseline(), results)) {
     if (pair.now == nullptr) continue;
     proto::Result& result = *results.mutable_results(pair.index);
-    if (options.strict) DoubtTest(result);
+    if (options.strict) DoubtTest(pair.old, result);
     // The change that mends a kernel has no old time to be held against.
     const bool mended = pair.old != nullptr && !GaveRightAnswer(pair.old) &&
                         result.findings_size() == 1 && IsFromBaseline(result.findings(0));

@@ -52,7 +52,13 @@ void JudgeDeclaredFlake(proto::Result& result) {
 
 // NOT_JUDGED for a difference that fails nothing.
 proto::Verdict VerdictOfGolden(const GoldenDifference& difference, const PolicyOptions& options) {
-  if (options.update_goldens || difference.excused) return proto::NOT_JUDGED;
+  if (difference.excused) return proto::NOT_JUDGED;
+  // An update is about to accept the difference, unless it is one that cannot be recorded.
+  if (options.update_goldens && difference.cause != proto::UNAVAILABLE) {
+    const bool worse = difference.cause != proto::NO_GOLDEN &&
+                       (difference.cause != proto::BITS_CHANGED || options.bitwise);
+    return options.strict && worse ? proto::INCONCLUSIVE : proto::NOT_JUDGED;
+  }
   switch (difference.cause) {
     case proto::NO_GOLDEN:
       return options.require_goldens ? proto::FAIL : proto::NOT_JUDGED;

@@ -48,9 +48,7 @@ std::string WhyUnclear(const TestPair& pair, double threshold_percent) {
   }
   const std::optional<Values> values = ValuesOf(pair);
   if (!values) {
-    const bool counts = pair.old->meaning() == proto::Result::PLAIN && !pair.old->has_timing() &&
-                        pair.now->meaning() == proto::Result::PLAIN && !pair.now->has_timing();
-    if (counts) return "";
+    if (IsPlainCounter(*pair.old) && IsPlainCounter(*pair.now)) return "";
     return fmt::format(
         "has another unit in each file; use one, or give a bare time its own with {}", flag);
   }
@@ -79,7 +77,7 @@ void JudgeRates(const proto::Results& old, proto::Results& now, double threshold
 }
 
 void JudgeCells(const proto::Results& old, proto::Results& now, double threshold_percent) {
-  if (now.tool() != "CSV") return;
+  if (now.tool().empty()) return;
   std::set<std::string> unclear;
   for (const TestPair& pair : PairTests(old, now)) {
     if (const std::string why = WhyUnclear(pair, threshold_percent); !why.empty()) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runner/base/files/text_file.h"
 #include "runner/base/gap.h"
 #include "runner/base/install.h"
 #include "runner/base/text.h"
@@ -116,10 +117,14 @@ void JudgeBaseline(const Baseline& baseline, MeasuredRun& measured, const RunCon
   }
   old.set_schema_version(kResultsVersion);
   old.set_label(baseline.label());
-  if (baseline.names_new_plugin()) {
-    *results.add_gaps() =
-        MakeGap(proto::Gap::BASELINE,
-                baseline.label() + " is both the old plugin and the new, so no change can show");
+  if (const std::set<std::string>& shared = baseline.shared_files(); !shared.empty()) {
+    *results.add_gaps() = MakeGap(
+        proto::Gap::BASELINE,
+        fmt::format(
+            "the old build runs the new one's {}{}, so no change there can show; give it a "
+            "copy of its own, beside the old plugin",
+            Shown(*shared.begin()),
+            shared.size() > 1 ? " and " + Count(std::ssize(shared) - 1, "other file") : ""));
   }
   results.mutable_notes()->Add(baseline.notes().begin(), baseline.notes().end());
   NoteIdenticalCode(baseline.label(), results);
@@ -195,6 +200,10 @@ proto::Results Judge(MeasuredCommands measured, const Options& options) {
                result);
   } else {
     JudgeSpeed(measured.speed, measured.bounds, results.environments(0), result);
+  }
+  if (result.config() == results.baseline().results(0).config()) {
+    *results.add_gaps() =
+        MakeGap(proto::Gap::BASELINE, "the old command is the new one, so no change can show");
   }
   ApplyStrictness(options.policy, results);
   return results;

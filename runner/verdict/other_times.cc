@@ -17,8 +17,8 @@ namespace assay {
 namespace {
 
 constexpr unsigned kMostSamples = 10;
-// A misread unit divides a time by 1,000, and may hide a slowdown of ten.
-constexpr double kLeastBelievableRatio = 0.01;
+// A misread unit divides a time by 1,000, and may hide a slowdown of twenty.
+constexpr double kLeastBelievableRatio = 0.02;
 // Student's t for a two-sided 99% interval, from one degree of freedom on.
 constexpr std::array<double, 2 * kMostSamples - 2> kStudent = {
     63.657, 9.925, 5.841, 4.604, 4.032, 3.707, 3.499, 3.355, 3.250,

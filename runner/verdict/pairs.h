@@ -26,6 +26,12 @@ inline bool OnlyCounts(const proto::Result& result) {
   return !result.counters().empty() && !result.has_timing() && !result.has_accuracy();
 }
 
+// Whether that counter is neither a rate nor an error, nor suspected of being one.
+inline bool IsPlainCounter(const proto::Result& result) {
+  return OnlyCounts(result) &&
+         (result.meaning() == proto::Result::PLAIN || result.meaning() == proto::Result::WHOLE);
+}
+
 // Pairs by id and device, and where that leaves a choice, by hardware. The tests of `now` come
 // first, in their order.
 std::vector<TestPair> PairTests(const proto::Results& old, const proto::Results& now);

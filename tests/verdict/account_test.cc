@@ -61,6 +61,10 @@ TEST_F(Account, StrictTakesADeclinedCaseOnlyOnceItIsRecorded) {
   EXPECT_EQ(Run("", "report r.json --strict"), 1);
   EXPECT_EQ(Check("NEW=picky", "--strict --update-goldens"), 0) << text;
   EXPECT_EQ(Check("NEW=picky", "--strict --seed 2"), 0) << text;
+  // An update that was left in a CI script accepts nothing worse without failing.
+  EXPECT_EQ(Check("", "--strict --update-goldens"), 0) << text;
+  EXPECT_EQ(Check("NEW=picky", "--strict --update-goldens"), 1);
+  EXPECT_EQ(Check("NEW=unavailable", "--update-goldens"), 1);
 }
 
 TEST_F(Account, EachPluginAndPatternNeedsATest) {
@@ -77,6 +81,15 @@ TEST_F(Account, EachPluginAndPatternNeedsATest) {
     EXPECT_THAT(Contents(folder / file), HasSubstr("acne")) << file;
   EXPECT_THAT(Contents(folder / "r.md"),
               testing::StartsWith("## PASS: 3 passed; unchecked: 1 unused pattern"));
+}
+
+TEST_F(Account, AJobMayTestOneOfAProjectsPlugins) {
+  folder.Write("assay.txtpb", "plugins: 'new.so'\nplugins: '" + TestPlugin("moody") + "'");
+  const std::string check = "--accuracy --strict --shape 4x8 ";
+  ASSERT_EQ(Run("", check + "--update-goldens"), 0) << text;
+  EXPECT_EQ(Run("", check + "-k '*/moody/*'"), 0) << text;
+  EXPECT_EQ(Run("", check + "--plugin new.so"), 0) << text;
+  EXPECT_EQ(Run("", check + "-k 'relu/eigen/*'"), 1);
 }
 
 TEST_F(Account, AnEmptyValueIsRefused) {
@@ -137,6 +150,10 @@ TEST_F(Account, AGateEntryNeedsATimedTestUnlessItIsForAnotherRun) {
   EXPECT_EQ(status("test: '*/acme/*'", "-k '*/good/*'"), 0) << text;
   EXPECT_EQ(status("test: '*/acme.old/*' hardware: 'h100'"), 0) << text;
   EXPECT_EQ(status("test: 't5_small/*'"), 0) << text;
+  folder.Write("skiplists/a.txtpb",
+               "time_limit { test: '*/acme/*' ms: 9 expires: '2020-01-01' reason: 'r' }");
+  EXPECT_EQ(Time("", "--time-budget 0.01 --strict"), 1);
+  EXPECT_THAT(text, HasSubstr("has expired"));
 }
 
 TEST_F(Account, AGrossSlowdownIsSettledAfterTheBudgetIsSpent) {

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "runner/base/error.h"
+#include "runner/base/glob.h"
 #include "runner/base/text.h"
 
 namespace assay {
@@ -83,6 +84,29 @@ bool SaysRate(const std::vector<std::string>& header) {
                        "qps", "tps", "gbps"});
 }
 
+// As `latency_std` and `std dev (ms)` do, and `std_sort_ms` does not.
+bool SaysNoise(std::vector<std::string> header) {
+  std::erase_if(header, [](const std::string& word) {
+    return TimeUnit(word) ||
+           Among(word, {"dev", "deviation", "err", "error", "of", "per", "time", "latency"});
+  });
+  return !header.empty() && Among(header.back(), {"std", "stddev", "stdev", "sd", "stderr", "noise",
+                                                  "variance", "cv", "iqr"});
+}
+
+bool SaysCount(const std::vector<std::string>& header) {
+  return Says(header, {"memory", "mem", "bytes", "kb", "mb", "gb", "kib", "mib", "gib", "size",
+                       "count", "batch", "ratio", "iterations", "iters"});
+}
+
+bool HoldsDates(const Csv& csv, size_t column) {
+  return std::ranges::any_of(csv.rows, [&](const CsvRow& row) {
+    return column < row.cells.size() && KindOfCell(row.cells[column]) == CellKind::kNumeric &&
+           (GlobMatch("???\?-?\?-??*", row.cells[column]) ||
+            GlobMatch("*/*/????*", row.cells[column]));
+  });
+}
+
 // The role that the header alone gives a column.
 Role RoleOfHeader(const std::string& name) {
   const std::vector<std::string> header = WordsOf(name);
@@ -93,13 +117,13 @@ Role RoleOfHeader(const std::string& name) {
   const bool error = Says(header, {"error", "errors", "err", "exception", "failure", "failures",
                                    "failed", "fail", "mismatch", "mismatches", "crashed", "oom"});
   // The noise of a measurement is neither a measurement nor a count.
-  if (Says(header, {"std", "stddev", "stdev", "sd", "stderr", "noise", "variance", "cv", "iqr"}) &&
-      (time || SaysRate(header) || header.size() == 1 || Says(header, {"dev", "error"})))
-    return Role::kIgnored;
+  if (SaysNoise(header)) return Role::kIgnored;
   if (time && error) return Role::kIgnored;
   if (time && !Says(header, {"speedup", "ratio"})) return Role::kTime;
   if (SaysRate(header)) return Role::kRate;
-  if (error || Says(header, {"diff", "difference", "rmse", "mse", "mae"})) return Role::kError;
+  if (error || Says(header, {"diff", "difference", "rmse", "mse", "mae", "returncode", "rc"}) ||
+      (Says(header, {"exit", "return"}) && Says(header, {"code", "status"})))
+    return Role::kError;
   if (AboutTheRun(header)) return Role::kIgnored;
   if (Says(header,
            {"status",  "result", "verdict", "outcome",    "accuracy", "correct", "correctness",
@@ -112,14 +136,12 @@ Role RoleOfHeader(const std::string& name) {
 // Whether the cells of a column of values may be something else than counts.
 bool LooksUnclear(const Csv& csv, size_t column) {
   const std::vector<std::string> header = WordsOf(csv.header.cells[column]);
-  // Nobody takes these for a speed.
-  if (Says(header, {"memory", "mem", "bytes", "kb", "mb", "gb", "kib", "mib", "gib", "size",
-                    "count", "batch", "ratio"}))
-    return false;
+  if (SaysCount(header)) return false;
   const bool statistic =
       SaysStatistic(header) &&
       std::ranges::all_of(header, [](const std::string& word) { return SaysStatistic({word}); });
-  if (statistic || (header.size() > 1 && UnitOfHeader(header))) return true;
+  if (statistic || Says(header, {"cycles", "ticks"}) || (header.size() > 1 && UnitOfHeader(header)))
+    return true;
   return std::ranges::any_of(csv.rows, [&](const CsvRow& row) {
     if (column >= row.cells.size()) return false;
     const std::string& cell = row.cells[column];
@@ -247,6 +269,8 @@ std::optional<double> TimeUnit(std::string_view word) {
 
 bool IsRateUnit(std::string_view unit) { return SaysRate(WordsOf(unit)); }
 
+bool NamesError(const std::string& header) { return RoleOfHeader(header) == Role::kError; }
+
 std::optional<bool> TruthOf(std::string_view cell) {
   const std::string word = Lower(cell);
   if (Among(word, {"true", "yes"})) return true;
@@ -297,6 +321,8 @@ std::vector<Column> ClassifyColumns(const Csv& csv, const TableHints& hints) {
     Column& column = columns.emplace_back();
     column.name = names[i];
     column.role = RoleOfHeader(column.name);
+    column.counts = SaysCount(WordsOf(column.name));
+    if (column.role == Role::kTime && HoldsDates(csv, i)) column.role = Role::kIgnored;
     if (column.role == Role::kTime) column.unit_ns = UnitOfHeader(WordsOf(column.name));
     labels.push_back((column.role == Role::kValue || column.name.empty()) && HoldsLabels(csv, i));
     if (column.role == Role::kValue && LooksUnclear(csv, i)) {

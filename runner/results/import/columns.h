@@ -21,6 +21,8 @@ std::optional<double> TimeUnit(std::string_view word);
 
 // Whether a unit, such as GB/s or TFLOPS, is one of speed.
 bool IsRateUnit(std::string_view unit);
+// Whether a header such as `max_err` names an error.
+bool NamesError(const std::string& header);
 // The value of a cell such as "True" or "no".
 std::optional<bool> TruthOf(std::string_view cell);
 
@@ -45,6 +47,7 @@ struct Column {
   Role role = Role::kValue;
   std::optional<double> unit_ns;      // Of a time, if the header or --column names it.
   std::optional<size_t> unit_column;  // The one that has its cells' units.
+  bool counts = false;                // The header says that it holds counts or sizes.
   bool hinted = false;                // --column gave it its role.
 };
 

@@ -9,6 +9,7 @@
 
 #include "runner/base/error.h"
 #include "runner/base/text.h"
+#include "runner/results/import/columns.h"
 #include "runner/results/import/readers.h"
 
 namespace assay {
@@ -86,13 +87,29 @@ void AddCounters(const std::vector<Json>& entries, proto::Result& result) {
       "cpu_time"};
   for (const auto& [key, value] : entries[0].Members()) {
     const std::optional<double> number = value.Number();
-    if (!number || *number != std::floor(*number) || own.contains(key) ||
+    if (!number || *number != std::floor(*number) || own.contains(key) || NamesError(key) ||
         key.ends_with("_per_second")) {
       continue;
     }
     bool steady = true;
     for (const Json& entry : entries) steady = steady && entry[key].Number() == number;
     if (steady) (*result.mutable_counters())[key] = *number;
+  }
+}
+
+// A user counter such as `max_err` becomes a test of its own, as a table's cell would.
+void AddErrors(const Benchmark& benchmark, proto::Results& results) {
+  std::map<std::string, double> largest;
+  for (const Json& entry : benchmark.repetitions) {
+    for (const auto& [key, value] : entry.Members()) {
+      if (value.Number() && NamesError(key))
+        largest[key] = std::max(largest[key], std::abs(value.Number().value_or(0)));
+    }
+  }
+  for (const auto& [key, size] : largest) {
+    proto::Result& result = AddTest(results, benchmark.name + "/" + key, key, benchmark.name);
+    (*result.mutable_counters())[key] = size;
+    result.set_meaning(proto::Result::ERROR_SIZE);
   }
 }
 
@@ -128,12 +145,20 @@ proto::Results ReadGoogleBenchmark(const Json& file) {
   for (const Json& entry : entries) names.insert(entry["name"].Text());
   std::vector<Benchmark> benchmarks;
   std::unordered_map<std::string, size_t> places;
+  std::unordered_map<std::string, int> namesakes;
   for (const Json& entry : entries) {
     // An entry that gives a fitted complexity, such as O(N), holds no time.
     if (!entry["big_o"].null() || (!entry["rms"].null() && entry["real_time"].null())) continue;
     const auto [name, aggregate] = Identify(entry, names);
-    const auto [place, first] = places.emplace(name, benchmarks.size());
-    if (first) benchmarks.emplace_back().name = name;
+    // Two benchmarks may be registered under one name, and are then no repetitions of each other.
+    const auto [place, first] =
+        places.emplace(fmt::format("{}\n{} {}", name, entry["family_index"].Text(),
+                                   entry["per_family_instance_index"].Text()),
+                       benchmarks.size());
+    if (first) {
+      const int number = ++namesakes[name];
+      benchmarks.emplace_back().name = number == 1 ? name : fmt::format("{} #{}", name, number);
+    }
     Benchmark& benchmark = benchmarks[place->second];
     if (aggregate.empty()) benchmark.repetitions.push_back(entry);
     if (!aggregate.empty()) benchmark.aggregates.emplace(aggregate, entry);
@@ -147,6 +172,7 @@ proto::Results ReadGoogleBenchmark(const Json& file) {
     const size_t slash = name.find('/');
     ReadRepetitions(benchmark, AddTest(results, name, name.substr(0, slash),
                                        slash == std::string::npos ? "" : name.substr(slash + 1)));
+    AddErrors(benchmark, results);
   }
   return results;
 }

@@ -50,9 +50,9 @@ proto::Result::Meaning MeaningOf(const Column& column, const std::string& unit) 
   if (column.role == Role::kRate || (!column.hinted && IsRateUnit(unit)))
     return proto::Result::RATE;
   if (column.role == Role::kError) return proto::Result::ERROR_SIZE;
-  const bool unclear =
-      column.role == Role::kUnclear || (column.role == Role::kStatus && !column.hinted);
-  return unclear && !unit.ends_with('B') ? proto::Result::UNCLEAR : proto::Result::PLAIN;
+  const bool unclear = column.role == Role::kUnclear || column.role == Role::kStatus;
+  if (column.hinted || column.counts || unit.ends_with('B')) return proto::Result::PLAIN;
+  return unclear ? proto::Result::UNCLEAR : proto::Result::WHOLE;
 }
 
 // `row_unit` is what a column of units says about the cell.

@@ -68,6 +68,17 @@ TEST(TimeCommand, ReadsAWholeNumberInOneUnitOrNone) {
   EXPECT_THAT(Time(words + "1,800 ms").text, HasSubstr("finds only the `800`"));
   EXPECT_THAT(Time(words + "1.8 s").text, HasSubstr("print one unit"));
   EXPECT_EQ(Time(leading + "900ms, 12 left").status, 0);
+  const std::string any = "--metric '[:=,] ?([0-9.]+)' --against ";
+  EXPECT_THAT(Time(any + "'echo time_ms: 900' -- echo time_s: 9").text,
+              HasSubstr("print one unit"));
+  EXPECT_THAT(Time(any + "'echo =9 it/s' -- echo =1 it/s").text, HasSubstr("--higher-is-better"));
+  const std::string first = "--metric '^t.([0-9.]+)' --against ";
+  for (const std::string commands :
+       {"'echo t=41.5 loss=2' -- echo t=41.5 lr=1", "'echo t,41.5,128' -- echo t,41.5,129",
+        "'echo t 41.5.' -- echo t 41.5"}) {
+    EXPECT_EQ(Time(first + commands + " ").status, 0) << commands;
+  }
+  EXPECT_EQ(Time("--strict " + first + "'echo t=1' -- echo t=1").status, 1);
   EXPECT_EQ(Time("--metric 'a,([0-9]+),' --against 'echo a,5,1' -- echo a,5,2").status, 0);
 }
 
