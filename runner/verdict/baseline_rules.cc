@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runner/base/text.h"
 #include "runner/verdict/account.h"
 #include "runner/verdict/comparison.h"
 #include "runner/verdict/findings.h"
@@ -30,7 +31,7 @@ bool MuchWorse(const proto::Accuracy& old, const proto::Accuracy& now) {
 
 std::string WithoutFigures(std::string text) {
   std::erase_if(text, [](char c) { return (c >= '0' && c <= '9') || c == '.'; });
-  return text;
+  return Lower(text);
 }
 
 // Whether the old test of `pair` failed in the way that `finding` describes.

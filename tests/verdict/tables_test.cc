@@ -41,6 +41,7 @@ TEST_F(Tables, AWorseCellFailsAndABetterOnePasses) {
            {"time_ms,allclose", "1,True", "1,False"},
            {"time_ms,failed", "1,False", "1,True"},
            {"time_ms,error", "1,", "1,illegal address"},
+           {"time_ms,error", "1,", "1,502 Bad Gateway"},
            {"time_ms,error_message", "1,None", "1,it broke"},
            {"time_ms,max_abs_err", "1,1e-6", "1,0.5"},
            {"time_ms,max_abs_err", "1,1e-6", "1,nan"},
@@ -53,6 +54,9 @@ TEST_F(Tables, AWorseCellFailsAndABetterOnePasses) {
 
 TEST_F(Tables, AColumnIsPairedUnderAnotherCaseOrUnit) {
   EXPECT_EQ(Compare("latency (ms)", "4.5", "45", "", "Latency [ms]"), 1) << text;
+  EXPECT_EQ(Compare("latency (ms),ok", "4,False", "4,FALSE\n```", "--strict", "latency（ms）,ok"),
+            0)
+      << text;
   EXPECT_EQ(Compare("time_us", "900", "2", "", "time_ms"), 1) << text;
   EXPECT_EQ(Compare("time_ms", "2", "2000", "--strict", "Time (us)"), 0) << text;
   EXPECT_EQ(Compare("p50_ms,ok", "2,pass", "2,pass", "", "p99_ms,ok"), 2) << text;

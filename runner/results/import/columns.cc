@@ -151,16 +151,6 @@ bool LooksUnclear(const Csv& csv, size_t column) {
   });
 }
 
-// Whether a cell is a number with at most a unit, unlike 8x128, 3dunet or 2027-03-01.
-bool IsQuantity(std::string_view cell) {
-  std::optional<CsvNumber> number = ParseCsvNumber(cell, '.');
-  if (!number) number = ParseCsvNumber(cell, ',');
-  if (!number) return false;
-  const std::string& unit = number->unit;
-  return Among(unit, {"", "%", "x", "×"}) || TimeUnit(Lower(unit)) || unit.ends_with('B') ||
-         IsRateUnit(unit);
-}
-
 // Whether a column is mostly text that names things, and not outcomes such as "pass".
 bool HoldsLabels(const Csv& csv, size_t column) {
   int lead = 0;
@@ -268,6 +258,15 @@ std::optional<double> TimeUnit(std::string_view word) {
 }
 
 bool IsRateUnit(std::string_view unit) { return SaysRate(WordsOf(unit)); }
+
+bool IsQuantity(std::string_view cell) {
+  std::optional<CsvNumber> number = ParseCsvNumber(cell, '.');
+  if (!number) number = ParseCsvNumber(cell, ',');
+  if (!number) return false;
+  const std::string& unit = number->unit;
+  return Among(unit, {"", "%", "x", "×"}) || TimeUnit(Lower(unit)) || unit.ends_with('B') ||
+         IsRateUnit(unit);
+}
 
 bool NamesError(const std::string& header) { return RoleOfHeader(header) == Role::kError; }
 

@@ -21,6 +21,8 @@ std::optional<double> TimeUnit(std::string_view word);
 
 // Whether a unit, such as GB/s or TFLOPS, is one of speed.
 bool IsRateUnit(std::string_view unit);
+// Whether a cell is a number with at most a unit, unlike 8x128, 3dunet or 2027-03-01.
+bool IsQuantity(std::string_view cell);
 // Whether a header such as `max_err` names an error.
 bool NamesError(const std::string& header);
 // The value of a cell such as "True" or "no".

@@ -17,10 +17,15 @@ namespace {
 constexpr std::string_view kDigits = "0123456789";
 constexpr size_t kSampledRows = 50;
 
-// Spreadsheets pad and group with no-break spaces, and may write a typographer's minus.
+// Spreadsheets pad and group with no-break spaces, and may write a typographer's minus or
+// full-width brackets.
 std::string Plain(std::string cell) {
   using Change = std::pair<std::string_view, std::string_view>;
-  for (const auto& [from, to] : {Change{"\u00a0", " "}, {"\u202f", " "}, {"\u2212", "-"}}) {
+  for (const auto& [from, to] : {Change{"\u00a0", " "},
+                                 {"\u202f", " "},
+                                 {"\u2212", "-"},
+                                 {"\uff08", "("},
+                                 {"\uff09", ")"}}) {
     if (cell.find(from) != std::string::npos) cell = ReplaceAll(cell, from, to);
   }
   return std::string(Trim(cell));
@@ -129,8 +134,10 @@ Csv ParseCsv(std::string_view text) {
   }
   csv.header = csv.rows[header];
   csv.rows.erase(csv.rows.begin(), csv.rows.begin() + static_cast<ptrdiff_t>(header) + 1);
-  // Files joined with `cat` repeat their header.
-  std::erase_if(csv.rows, [&](const CsvRow& row) { return row.cells == csv.header.cells; });
+  // Files joined with `cat` repeat their header, and a table from a chat ends with its fence.
+  std::erase_if(csv.rows, [&](const CsvRow& row) {
+    return row.cells == csv.header.cells || (row.cells.size() == 1 && row.cells[0] == "```");
+  });
   for (const CsvRow& row : csv.rows) {
     if (row.cells.size() <= csv.header.cells.size()) continue;
     throw InputError(fmt::format(

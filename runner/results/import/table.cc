@@ -34,7 +34,9 @@ void ReadWords(const std::string& cell, const Column& column, proto::Result& res
   const CellKind kind = KindOfCell(cell);
   const std::optional<bool> truth = TruthOf(cell);
   if (column.role == Role::kError) {
-    const bool none = truth ? !*truth : kind != CellKind::kError && kind != CellKind::kText;
+    const bool none = truth ? !*truth
+                            : (kind == CellKind::kEmpty || kind == CellKind::kNotAvailable ||
+                               kind == CellKind::kSuccess);
     if (!none || Lower(cell) == "nan") SetFailed(result, cell);
   } else if (truth && (column.role == Role::kUnclear || column.role == Role::kValue)) {
     (*result.mutable_counters())[result.kernel()] = *truth ? 1 : 0;
@@ -145,7 +147,9 @@ proto::Results ReadTable(std::string_view text, const TableHints& hints) {
                            : fmt::format("`{}` here and on line {}", name, first)));
         }
         proto::Result& result = AddTest(results, name + "/" + column.name, column.name, name);
-        if (KindOfCell(cell) == CellKind::kNumeric) {
+        // An error's name may start with a number, as "502 Bad Gateway" does.
+        if (column.role == Role::kError ? IsQuantity(cell)
+                                        : KindOfCell(cell) == CellKind::kNumeric) {
           ReadNumber(cell, column, CellAt(row, column.unit_column), decimal_mark, result);
         } else {
           ReadWords(cell, column, result);
