@@ -147,9 +147,7 @@ class ClaimLister {
           Where([&](const Test& test) { return pattern.Selects(test.id); });
       const char* fault = tests.empty() ? "matches no test that is selected and can run here"
                                         : "matches no test that computed anything";
-      if (tests.empty() || !options_.NamesWholeIds())
-        Add(proto::Gap::PATTERN, fmt::format("-k {} {}", ShellQuote(text), fault),
-            std::move(tests));
+      Add(proto::Gap::PATTERN, fmt::format("-k {} {}", ShellQuote(text), fault), std::move(tests));
     }
   }
 

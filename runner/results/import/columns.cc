@@ -95,8 +95,9 @@ bool SaysNoise(std::vector<std::string> header) {
 }
 
 bool SaysCount(const std::vector<std::string>& header) {
-  return Says(header, {"memory", "mem", "bytes", "kb", "mb", "gb", "kib", "mib", "gib", "size",
-                       "count", "batch", "ratio", "iterations", "iters"});
+  return Says(header,
+              {"memory", "mem", "bytes", "kb", "mb", "gb", "kib", "mib", "gib", "size", "count",
+               "batch", "ratio", "iterations", "iters", "id", "pid", "seed", "version"});
 }
 
 bool HoldsDates(const Csv& csv, size_t column) {

@@ -49,7 +49,7 @@ struct Column {
   Role role = Role::kValue;
   std::optional<double> unit_ns;      // Of a time, if the header or --column names it.
   std::optional<size_t> unit_column;  // The one that has its cells' units.
-  bool counts = false;                // The header says that it holds counts or sizes.
+  bool counts = false;                // The header says that it holds counts, sizes or ids.
   bool hinted = false;                // --column gave it its role.
 };
 
