@@ -3,6 +3,7 @@
 #include <Eigen/Core>
 #include <algorithm>
 #include <cmath>
+#include <utility>
 #include <vector>
 
 #include "reference/exp.h"
@@ -15,8 +16,8 @@ constexpr int64_t kQueriesAtOnce = 48;
 using Row = Eigen::Map<Eigen::ArrayXd>;
 
 // Takes a query's products with the keys, and their magnitudes. Leaves the exponentials in
-// `scores`, those times the size of the exponent's terms in `sizes`, and what their rounding is
-// relative to in `rounded`. All are zero from the query's last key up to `count`.
+// `scores`, those times the size of the exponent's terms in `sizes`, but for the top key, and what
+// their rounding is relative to in `rounded`. All are zero from the query's last key up to `count`.
 Softmaxed Exponentiate(const KeyHead& head, const Query& query, int64_t count,
                        double* __restrict scores, double* __restrict sizes,
                        double* __restrict rounded) {
@@ -34,10 +35,11 @@ Softmaxed Exponentiate(const KeyHead& head, const Query& query, int64_t count,
 
   for (int64_t j = 0; j < keys; ++j) rounded[j] = ExpOfNegative(scores[j] - row.max);
   const double scale = std::abs(head.scale);
+  const double shared = 1 + std::abs(row.max) / 2;
   for (int64_t j = 0; j < keys; ++j) {
     const double exponent = scores[j] - row.max;
     const double power = rounded[j];
-    const double size = (1 + sizes[j] * scale - exponent) * power;
+    const double size = (shared + sizes[j] * scale - exponent) * power;
     scores[j] = exponent < kLeastExponent ? 0 : power;
     sizes[j] = exponent < kLeastExponent ? 0 : size;
   }
@@ -45,16 +47,24 @@ Softmaxed Exponentiate(const KeyHead& head, const Query& query, int64_t count,
   row.weight = Row(sizes, keys).sum() / row.sum;
   const double smallest = head.smallest * row.sum;
   for (int64_t j = 0; j < keys; ++j) rounded[j] = scores[j] > 0 ? std::max(scores[j], smallest) : 0;
+  row.concentration = Row(rounded, keys).matrix().norm() / row.sum;
+  row.top = std::min<int64_t>(std::find(scores, scores + keys, 1.0) - scores, keys - 1);
+  row.top_weight = std::exchange(sizes[row.top], 0) / row.sum;
   return row;
 }
 
-bool AllFinite(const Factor& matrix) {
-  int64_t others = 0;
+// The mean of each column, or zeros if that would change little. It is finite only if all values
+// are.
+Eigen::ArrayXd CentreOf(const Factor& matrix) {
+  Eigen::ArrayXd sums = Eigen::ArrayXd::Zero(matrix.columns);
+  Eigen::ArrayXd sizes = sums;
   for (int64_t row = 0; row < matrix.rows; ++row) {
-    const double* values = matrix.data + row * matrix.row_stride;
-    for (int64_t i = 0; i < matrix.columns; ++i) others |= std::isfinite(values[i]) ? 0 : 1;
+    const Eigen::Map<const Eigen::ArrayXd> values(matrix.data + row * matrix.row_stride,
+                                                  matrix.columns);
+    sums += values;
+    sizes += values.abs();
   }
-  return others == 0;
+  return sums * ((2 * sums.abs() > sizes).any() ? 1 / static_cast<double>(matrix.rows) : 0);
 }
 
 }  // namespace
@@ -66,7 +76,13 @@ class Attender::Impl {
     loaded_ = head.k.data;
     keys_.Load(head.k.Transposed());
     values_.Load(head.v);
-    finite_ = AllFinite(head.v);
+    centre_ = CentreOf(head.v);
+    finite_ = centre_.allFinite();
+    if (!finite_) centre_.setZero();
+    if (centre_.isZero(0)) return;
+    Eigen::ArrayXXd centred(head.v.columns, head.v.rows);
+    for (int64_t key = 0; key < head.v.rows; ++key) centred.col(key) = ValueOf(head, key) - centre_;
+    centred_.Load({centred.data(), head.v.rows, head.v.columns});
   }
 
   void Attend(const KeyHead& head, std::span<Query> queries) {
@@ -94,24 +110,36 @@ class Attender::Impl {
     multiply(values_, part, [&](const Query& query, const double* own) {
       return ProductRow{own, query.y, nullptr};
     });
-    multiply(values_, part, [&](const Query& query, const double* own) {
-      return ProductRow{own + block, nullptr, query.magnitude};
-    });
+    multiply(centre_.isZero(0) ? values_ : centred_, part,
+             [&](const Query& query, const double* own) {
+               return ProductRow{own + block, nullptr, query.spread};
+             });
     multiply(values_, part, [&](const Query& query, const double* own) {
       return ProductRow{own + 2 * block, nullptr, query.staged};
     });
     for (const Query& query : queries) {
       if (query.softmaxed.masked) continue;
-      for (double* result : {query.y, query.magnitude, query.staged})
+      for (double* result : {query.y, query.spread, query.staged})
         Row(result, head.v.columns) /= query.softmaxed.sum;
+      const Softmaxed& row = query.softmaxed;
+      const Row y(query.y, head.v.columns);
+      Row(query.spread, head.v.columns) +=
+          std::max(row.weight - row.top_weight, 0.0) * (y - centre_).abs() +
+          row.top_weight * (y - ValueOf(head, row.top)).abs();
     }
   }
 
  private:
+  static Eigen::Map<const Eigen::ArrayXd> ValueOf(const KeyHead& head, int64_t key) {
+    return {head.v.data + key * head.v.row_stride, head.v.columns};
+  }
+
   const double* loaded_ = nullptr;
   bool finite_ = true;
   Multiplier keys_;
   Multiplier values_;
+  Eigen::ArrayXd centre_;
+  Multiplier centred_;  // The values less `centre_`, unless that is zero.
   std::vector<ProductRow> rows_;
   Eigen::ArrayXd scratch_;
 };

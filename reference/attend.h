@@ -2,7 +2,8 @@
 // the sequence and not its square.
 //
 // An error d in the score of key j moves y by p_j · d · (v_j - y), where p are the softmax's
-// weights. Each error term is therefore a weighted sum of |v_j| + |y|. This sums the first part.
+// weights. No product gives a sum of |v_j - y|, so it is bounded in two ways that matter: the
+// heaviest key is taken by itself, and the others are measured from the mean of all values.
 #ifndef ASSAY_REFERENCE_ATTEND_H_
 #define ASSAY_REFERENCE_ATTEND_H_
 
@@ -19,8 +20,13 @@ namespace assay::reference {
 struct Softmaxed {
   double max = -kInfinity;
   double sum = 0;
-  double weight = 0;  // The mean size of the exponents' terms, weighted by p.
+  // The mean size of the exponents' terms, weighted by p. Half of |max| is one of them.
+  double weight = 0;
+  double concentration = 0;  // The root of the sum of p², from 1/√keys up to 1.
   bool masked = true;
+  // The heaviest key, and its share of `weight`.
+  int64_t top = 0;
+  double top_weight = 0;
 };
 
 struct Query {
@@ -28,8 +34,8 @@ struct Query {
   const double* bias;  // May be null.
   int64_t keys;        // How many it sees.
   double* y;
-  double* magnitude;
-  double* staged;
+  double* spread;  // Gets the sum of p · |v - y| times the size of the exponent's terms.
+  double* staged;  // Gets the sum of p · |v|.
   Softmaxed softmaxed = {};
 };
 

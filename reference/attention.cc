@@ -82,7 +82,8 @@ struct AttentionDefinition : Attention {
     return causal ? std::min(keys - 1, query + (align_end ? keys - queries : 0)) : keys - 1;
   }
 
-  // `sharp` gives scores in the hundreds, and `opposed` makes them all very negative.
+  // `sharp` gives scores in the hundreds, and `opposed` makes them all very negative. `peaked` puts
+  // the weight on a few keys, so that the answer does not average away however many there are.
   void MakeInputs(InputMaker& maker) const {
     const InputMaker::Tensor q = maker.input(0);
     const InputMaker::Tensor k = maker.input(1);
@@ -91,6 +92,7 @@ struct AttentionDefinition : Attention {
     };
     if (maker.recipe() == "one_key") AimQueries(maker, q, k);
     if (maker.recipe() == "sharp") change(q, [](double value) { return 48 * value; });
+    if (maker.recipe() == "peaked") change(q, [](double value) { return 4 * value; });
     if (maker.recipe() == "opposed") {
       change(q, [](double value) { return 32 * std::abs(value); });
       change(k, [](double value) { return -std::abs(value); });
@@ -129,9 +131,12 @@ struct AttentionDefinition : Attention {
     const Shape k_shape = k.shape();
     y.SetTerms(std::max(count, q.width()));
     if (lse.present()) lse.SetTerms(std::max(count, q.width()));
-    double* magnitude = y.magnitude();
+    double* spread = y.sensitivity();
     double* staged = y.staged();
+    y.typical_staged();
     const auto tasks = GroupRows(WantedQueries(y, lse), shape[2], kTaskQueries);
+    const double depth_share =
+        static_cast<double>(q.width()) / static_cast<double>(std::max(count, q.width()));
     std::mutex mutex;
     RunTasks<Attender>(y, std::ssize(tasks), [&](Attender& attender, int64_t task) {
       const int64_t head = tasks[task][0] / shape[2];
@@ -147,14 +152,19 @@ struct AttentionDefinition : Attention {
         queries.push_back(
             {q.data() + row * q.width(), bias.present() ? bias.data() + biased : nullptr,
              std::max<int64_t>(LastKey(i, rows.count, count) + 1, 0), y.data() + row * y.width(),
-             magnitude + row * y.width(), staged + row * y.width()});
+             spread + row * y.width(), staged + row * y.width()});
       }
       attender.Attend({keys.Of(k.data(), k.width()), keys.Of(v.data(), v.width()), factor,
                        strides[3], SmallestNormal(y.dtype())},
                       queries);
       const std::lock_guard lock(mutex);
       for (size_t i = 0; i < queries.size(); ++i) {
-        FinishRow(queries[i].softmaxed, y, queries[i].y - y.data());
+        const int64_t first = queries[i].y - y.data();
+        if (queries[i].softmaxed.masked) {
+          AcceptForNoKey(keys.Of(v.data(), v.width()), queries[i], y, first);
+        } else {
+          FinishRow(queries[i].softmaxed, std::sqrt(depth_share), y, first);
+        }
         if (lse.present()) SetLse(queries[i].softmaxed, lse, tasks[task][i]);
       }
     });
@@ -176,29 +186,58 @@ struct AttentionDefinition : Attention {
     return queries;
   }
 
-  static void FinishRow(const Softmaxed& row, const RefOut& y, int64_t first) {
+  // The sums behind the scores have `score_sums` times the error of the longest sum.
+  static void FinishRow(const Softmaxed& row, double score_sums, const RefOut& y, int64_t first) {
     const int64_t end = first + y.width();
     double* magnitude = y.magnitude();
     double* staged = y.staged();
+    double* typical_staged = y.typical_staged();
     double* sensitivity = y.sensitivity();
+    // Scores that are rounded to 8 bits may be off by so much that a key with little weight gains
+    // this many times more than its weight suggests, though never more than all.
+    const double growth = std::exp(std::min(row.weight / 64, 600.0));
     for (int64_t i = first; i < end; ++i) {
-      if (row.masked) {
-        y.AlsoAccept(i, kNan);
-        continue;
+      const double size = std::abs(y[i]);
+      const double spread = sensitivity[i];
+      typical_staged[i] = std::min(1.0, 1.5 * row.concentration) * staged[i] + size;
+      staged[i] += size;
+      magnitude[i] = staged[i] + score_sums * spread;
+      // Weights that come from an lse need not sum to 1.
+      sensitivity[i] = std::max(spread, std::min(growth * spread, row.weight * staged[i])) +
+                       size * std::abs(row.max) / 8 + kClampedExp;
+    }
+  }
+
+  // A mask of the lowest finite number makes all the keys that it hides weigh alike.
+  static void AcceptForNoKey(const Factor& v, const Query& query, const RefOut& y, int64_t first) {
+    for (int64_t column = 0; column < v.columns; ++column) y.AlsoAccept(first + column, kNan);
+    for (const bool hidden_only : {false, true}) {
+      if (hidden_only && query.bias == nullptr) break;
+      std::vector<double> sums(v.columns);
+      std::vector<double> sizes(v.columns);
+      double count = 0;
+      for (int64_t key = hidden_only ? query.keys : 0; key < v.rows; ++key, ++count) {
+        for (int64_t column = 0; column < v.columns; ++column) {
+          sums[column] += v.data[key * v.row_stride + column];
+          sizes[column] += std::abs(v.data[key * v.row_stride + column]);
+        }
       }
-      magnitude[i] += row.weight * std::abs(y[i]);
-      staged[i] += std::abs(y[i]);
-      sensitivity[i] = staged[i] * std::abs(row.max) / 2 + kClampedExp;
+      for (int64_t column = 0; column < v.columns && count > 0; ++column) {
+        y.AlsoAccept(first + column, sums[column] / count);
+        if (std::isfinite(sizes[column])) y.magnitude()[first + column] = sizes[column] / count;
+      }
     }
   }
 
   static void SetLse(const Softmaxed& row, const RefOut& lse, int64_t index) {
     lse[index] = row.max + std::log(row.sum);
     if (row.masked) {
-      for (const double other : {kInfinity, kNan, 0.0}) lse.AlsoAccept(index, other);
+      // The last three are the lowest numbers of f32, bf16 and f16, which a mask may be made of.
+      for (const double other : {kInfinity, kNan, 0.0, -0x1.FFFFFEp127, -0x1.FEp127, -65504.0})
+        lse.AlsoAccept(index, other);
       return;
     }
-    lse.magnitude()[index] = row.weight;
+    lse.magnitude()[index] = std::max(row.weight - std::abs(row.max) / 2, 1.0);
     lse.sensitivity()[index] = std::abs(row.max) + std::log(row.sum);
   }
 

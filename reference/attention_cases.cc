@@ -49,6 +49,8 @@ void AddAttentionCases(CaseList& cases) {
     cases.Add({1, 2, 2, 9, 37, 24}).Recipe(recipe);
   }
   cases.Add({1, 1, 1, 16, 4096, 64}).Recipe("positive");
+  cases.Add({1, 2, 1, 2, 16384, 64}).Since(2);
+  cases.Add({1, 2, 1, 4, 16451, 64}, decoding).Recipe("peaked").Since(2);
   cases.Add({1, 2, 2, 16, 64, 64}).Recipe("nan", "k");
   cases.Add({1, 2, 2, 16, 64, 64}).Recipe("nan", "v");
   cases.Add({1, 2, 2, 16, 320, 64}).Recipe("offset", "v");

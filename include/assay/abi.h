@@ -98,6 +98,9 @@ typedef struct AssayTraits {
   const char* in_place;
   const char* hardware;
   int32_t default_stream;
+  int32_t accumulator_terms;
+  const char* quantized_inputs;
+  int32_t quantization_block;
 } AssayTraits;
 
 enum { kAssayScratch = 0, kAssayPersistent = 1 };
@@ -123,7 +126,7 @@ typedef struct AssayCall {
   void (*refine_traits)(void* host, const AssayTraits* traits);
 } AssayCall;
 
-enum { kAssayOutput = 1, kAssayOptional = 2, kAssayConstant = 4 };
+enum { kAssayOutput = 1, kAssayOptional = 2, kAssayConstant = 4, kAssayValidated = 8 };
 enum { kAssayFillSigned = 0, kAssayFillGain = 1, kAssayFillPositive = 2 };
 
 typedef struct AssayOperand {
@@ -217,6 +220,7 @@ typedef struct AssayValues {
   const AssayRange* ranges;
   size_t range_count;
   int32_t threads;
+  double* (*typical_staged)(void* host);
 } AssayValues;
 
 // See assay::Folding.
@@ -262,6 +266,9 @@ typedef struct AssayOp {
   AssayOpFunction make_inputs;    // recipe and random to operands; may be null
   AssayOpFunction reference;      // operands
   AssayOpFunction fold;           // folding and operands; may be null
+  // `operands`, whose outputs hold a kernel's values. Any status but kAssayOk rejects them. May be
+  // null.
+  AssayOpFunction validate;
 } AssayOp;
 
 // The runner copies what it is given.

@@ -105,6 +105,7 @@ void AddDimensionCases(CaseList& cases, const Op& op, int rank) {
     cases.Add(even, op).Recipe(recipe).IfValid();
     cases.Add(odd, op).Recipe(recipe).IfValid();
   }
+  cases.Add(even, op).Recipe("all_tiny").IfValid().Since(2);
   even[0] = 0;
   cases.Add(even, op).IfValid();
 }
@@ -117,6 +118,7 @@ void AddDefaultCases(CaseList& cases, const Op& op, int rank) {
                 {"positive", "integers", "offset", "large", "tiny", "outliers", "negative",
                  "rising", "falling", "constant", "nan"});
   AddLongRows(cases, op, "sparse");
+  cases.Add({33, 768}, op).Recipe("all_tiny").IfValid().Since(2);
   cases.Add({128, 768}, op).IfValid().Timed();
 }
 

@@ -23,9 +23,11 @@ struct Operand {
   constexpr Operand Optional() const { return With(kAssayOptional, abi.fill); }
   // Weights: Prepare may read them.
   constexpr Operand Constant() const { return With(kAssayConstant, abi.fill); }
+  // An output with many right answers. The op's Validate judges it, in place of the reference.
+  constexpr Operand Validated() const { return With(kAssayValidated, abi.fill); }
   // Filled with values between 0.5 and 2 in size, a few of them negative, whatever the recipe.
   constexpr Operand Gain() const { return With(0, kAssayFillGain); }
-  // Filled with values between 0.5 and 2, whatever the recipe.
+  // Filled with values between 0.5 and 2, under every recipe but `all_tiny`.
   constexpr Operand Positive() const { return With(0, kAssayFillPositive); }
   // Its type does not follow the test's, as for indices. Ids mention it only when it is not T.
   template <class T>

@@ -49,7 +49,7 @@ class Values {
 
 }  // namespace internal
 
-// An input, already rounded to its dtype.
+// An input, already rounded to its dtype. An op's Validate gets a kernel's outputs as these too.
 class RefIn : public internal::Values {
  public:
   using Values::Values;
@@ -90,7 +90,15 @@ class RefOut : public internal::Values {
   // each such rounding. RMS norm may round before the gain, so there it is the element's size.
   double* staged() const { return Bounded(abi().staged); }
 
-  // Elements are copied or selected, so only the output's own rounding is allowed.
+  // Where many staged values round independently, the root of the sum of their squares, which is
+  // far below `staged`. The statistics then use this. Get it before starting any thread.
+  double* typical_staged() const {
+    Require(abi().struct_size >= sizeof(AssayValues), "this op needs a newer assay");
+    return Bounded(abi().typical_staged(abi().host));
+  }
+
+  // Elements are copied or selected, so only the output's own rounding is allowed, and a tie must
+  // be broken as the reference breaks it.
   void SetExact() const { abi().flags |= kAssayBounded; }
   // Each element is itself the sum, so terms of mixed sign keep its partial sums small. Pass true
   // when all terms are whole numbers: then any order of summation is exact, and must be.

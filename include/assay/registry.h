@@ -52,10 +52,14 @@ class Registry {
   //   Shapes OutputShapes(const Shapes& in) const;  every output has the first input's shape
   //   double Flops(const Shapes& in) const;         not reported
   //   void MakeInputs(InputMaker& maker) const;     inputs come from the recipe alone
+  //   Status Validate(RefIn...) const;              the reference's answer is the only right one
   //   static void Cases(CaseList& cases);           AddDefaultCases
   //   static constexpr bool kRowRanges;             false; see RefOut::row_begin
   //   void Fold(Folding, RefIn..., RefOut) const;   rows outside a sample get no checksums
   //   static constexpr int kVersion;                1; raise it when the op's meaning changes
+  //
+  // Validate gets the inputs and then a kernel's outputs, and returns Ok() or Error(why). It is
+  // called if some output is marked Validated().
   template <class Op>
   void AddOp() {
     internal::OpGlue<Op>::Add(*abi_);

@@ -17,6 +17,7 @@ enum class Strides {
 struct Traits {
   // Arithmetic. Error limits follow from these, and looser ones are printed beside the verdict.
   // Bits count the significand with its leading one: f32 has 24, TF32 and f16 11, bf16 8.
+  // Eleven bits admit f16's range as well.
   int accumulator_bits = 24;
   int input_bits = 24;                 // Inputs are cut to this before they are used.
   bool rounded_intermediates = false;  // Steps and partial sums are rounded to the test's dtype.
@@ -41,6 +42,13 @@ struct Traits {
   // It launches on CUDA's default stream. The runner then works there too, and Cuda::stream() is
   // null.
   bool default_stream = false;
+
+  // More arithmetic. Sums have `accumulator_bits` for only this many terms at a time, and are then
+  // added up in f32, as in an fp8 GEMM. Zero is for the whole sum.
+  int accumulator_terms = 0;
+  // Inputs that the kernel turns into integers with a shared scale, as input=bits: "a=8,b=4".
+  std::string quantized_inputs;
+  int quantization_block = 32;  // The elements that share a scale. Zero is for any number.
 };
 
 namespace internal {
@@ -63,6 +71,9 @@ inline AssayTraits ToAbi(const Traits& traits) {
   abi.in_place = traits.in_place.c_str();
   abi.hardware = traits.hardware.c_str();
   abi.default_stream = traits.default_stream;
+  abi.accumulator_terms = traits.accumulator_terms;
+  abi.quantized_inputs = traits.quantized_inputs.c_str();
+  abi.quantization_block = traits.quantization_block;
   return abi;
 }
 

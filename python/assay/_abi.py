@@ -21,7 +21,7 @@ from typing import Any, TypeVar
 
 OK, UNSUPPORTED, ERROR, OUT_OF_MEMORY, EXCEPTION, DEVICE_ERROR, UNAVAILABLE = range(7)
 BOOL, INTEGER, REAL, INTEGERS, STRING = range(5)
-OUTPUT, OPTIONAL, CONSTANT = 1, 2, 4
+OUTPUT, OPTIONAL, CONSTANT, VALIDATED = 1, 2, 4, 8
 TIMED, PROBE, GPU_ONLY = 1, 2, 16
 BOUNDED = 1
 FILLS = ("signed", "gain", "positive")  # In the order of their values.
@@ -85,7 +85,9 @@ class Traits(Structure):
         *_all(c_int32, "accumulator_bits input_bits rounded_intermediates approximate_math"),
         *_all(c_int32, "transform truncated_sums nondeterministic strides unaligned uses_cudnn"),
         *_all(c_char_p, "nondeterministic_outputs in_place hardware"),
-        ("default_stream", c_int32),
+        *_all(c_int32, "default_stream accumulator_terms"),
+        ("quantized_inputs", c_char_p),
+        ("quantization_block", c_int32),
     )
 
 
@@ -181,6 +183,7 @@ class Values(Structure):
         ("ranges", POINTER(Range)),
         ("range_count", c_size_t),
         ("threads", c_int32),
+        ("typical_staged", CFUNCTYPE(c_void_p, c_void_p)),
     )
 
 
@@ -216,7 +219,7 @@ class Op(Structure):
         ("defaults", Attributes),
         ("row_ranges", c_int32),
         ("self_", c_void_p),
-        *_all(OpFunction, "cases input_shapes output_shapes make_inputs reference fold"),
+        *_all(OpFunction, "cases input_shapes output_shapes make_inputs reference fold validate"),
     )
 
 

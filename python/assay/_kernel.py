@@ -29,6 +29,9 @@ class Traits:
     hardware: str = ""
     uses_cudnn: bool = False
     default_stream: bool = False
+    accumulator_terms: int = 0
+    quantized_inputs: str = ""  #: Such as "a=8,b=4".
+    quantization_block: int = 32
 
     def __post_init__(self) -> None:
         if self.strides not in ("dense", "outer", "any"):

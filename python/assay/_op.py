@@ -27,7 +27,7 @@ class Input:
     _: KW_ONLY
     optional: bool = False  #: Some cases leave it out.
     constant: bool = False  #: A weight, which a class's __init__ may read.
-    #: Whatever the recipe, "gain" is 0.5 to 2 in size, and "positive" also in value.
+    #: "gain" is 0.5 to 2 in size, and "positive" also in value, except under `all_tiny`.
     fill: Literal["signed", "gain", "positive"] = "signed"
     dtype: str | None = None  #: Its usual type, if that does not follow the test's.
 
@@ -38,6 +38,7 @@ class Output:
     _: KW_ONLY
     optional: bool = False
     dtype: str | None = None
+    validated: bool = False  #: It has many right answers, and the op's `validate` judges it.
 
 
 @dataclass_transform(kw_only_default=True)
@@ -46,7 +47,8 @@ class Op:
 
     A new op also has `reference(self, *inputs)`, and may have `output_shapes(self, *shapes)`,
     `flops(self, *shapes)` and `make_inputs(self, maker, *inputs)`. Each gets one argument for
-    each input, which is None for an absent one.
+    each input, which is None for an absent one. `validate(self, *inputs, *outputs)` gets a kernel's
+    outputs too. It rejects them by returning a message or False, or with `assert`.
     """
 
     id: ClassVar[str]
@@ -104,7 +106,8 @@ class Answer:
     magnitude: Any = None
     sensitivity: Any = None
     staged: Any = None
-    exact: bool = False  #: Elements are copied or selected.
+    typical_staged: Any = None
+    exact: bool = False  #: Elements are copied or selected, and ties are broken in one way.
     ignore: Any = None  #: A mask of the elements for which any answer is defensible.
 
 

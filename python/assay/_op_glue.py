@@ -9,7 +9,7 @@ from typing import Any
 from assay import _abi, _attributes, _dtypes
 from assay._errors import Misuse, Unsupported, describe, place, report
 from assay._op import Case, Input, Op, Output
-from assay._reference import Reference
+from assay._reference import InvalidOutputs, Reference
 
 
 def _operand_to_abi(operand: Input | Output) -> _abi.Operand:
@@ -17,7 +17,7 @@ def _operand_to_abi(operand: Input | Output) -> _abi.Operand:
     if operand.dtype is not None:
         abi.dtype = _dtypes.named(operand.dtype).abi()
     if isinstance(operand, Output):
-        abi.flags |= _abi.OUTPUT
+        abi.flags |= _abi.OUTPUT | _abi.VALIDATED * operand.validated
         return abi
     if operand.fill not in _abi.FILLS:
         raise Misuse(
@@ -76,6 +76,15 @@ def _report_shape_error(error: BaseException, message: _abi.Text) -> int:
     return _abi.ERROR
 
 
+def _report_invalid(error: BaseException, message: _abi.Text) -> int:
+    """The runner blames the validator if it rejects the reference's own answer too."""
+    if not isinstance(error, InvalidOutputs | AssertionError):
+        return report(error, message)
+    place_of_assert = place(error) if isinstance(error, AssertionError) else ""
+    message.write((str(error) or "an assertion failed") + place_of_assert)
+    return _abi.ERROR
+
+
 class OpGlue:
     """Owns the C callbacks, so it must outlive the runner's use of them."""
 
@@ -96,6 +105,11 @@ class OpGlue:
         }
         if hasattr(definition, "make_inputs"):
             self._callbacks["make_inputs"] = self._callback(reference.make_inputs, report)
+        # An op that marks no output may have a method of this name for its own use.
+        marked = any(isinstance(o, Output) and o.validated for o in definition.operands)
+        if marked and hasattr(definition, "validate"):
+            self._check_arity("validate", "self", with_outputs=True)
+            self._callbacks["validate"] = self._callback(reference.validate, _report_invalid)
 
     def add(self, registry: _abi.Registry) -> None:
         definition = self._definition
@@ -112,10 +126,11 @@ class OpGlue:
         )
         registry.add_op(registry.host, described)
 
-    def _check_arity(self, method: str, *first: str) -> None:
+    def _check_arity(self, method: str, *first: str, with_outputs: bool = False) -> None:
         if not hasattr(self._definition, method):
             return
-        names = [*first, *(self._definition.operands[i].name for i in self._inputs)]
+        operands = self._definition.operands[: None if with_outputs else len(self._inputs)]
+        names = [*first, *(operand.name for operand in operands)]
         try:
             inspect.signature(getattr(self._definition, method)).bind(*names)
         except TypeError:

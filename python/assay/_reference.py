@@ -1,4 +1,4 @@
-"""Calls a Python op's reference and input maker on the runner's doubles."""
+"""Calls a Python op's reference, input maker and validator on the runner's doubles."""
 
 import contextlib
 import ctypes
@@ -13,6 +13,10 @@ from assay import _abi, _arrays, _dtypes
 from assay._buffer import Buffer
 from assay._errors import Misuse
 from assay._op import Answer, Input, InputMaker, Op, Shape
+
+
+class InvalidOutputs(Exception):
+    """An op's validator has rejected a kernel's outputs."""
 
 
 @contextlib.contextmanager
@@ -89,6 +93,20 @@ class Reference:
                 answer = part if isinstance(part, Answer) else Answer(part)
                 self._store(op, name, answer, output, shape)
 
+    def validate(self, op: Any, call: _abi.OpCall) -> None:
+        operands = [self._copy(call.operands[i].contents) for i in range(len(op.operands))]
+        with _quietly():
+            verdict = op.validate(*operands)
+        if getattr(verdict, "shape", None) == ():
+            verdict = verdict.item()
+        if not isinstance(verdict, str | bool | None):
+            raise Misuse(
+                "expected `validate` to return None, a message, True or False, found "
+                + type(verdict).__name__
+            )
+        if verdict not in (None, True, ""):
+            raise InvalidOutputs(verdict or "it returned False")
+
     def _store(self, op: Op, name: str, answer: Answer, output: _abi.Values, shape: Shape) -> None:
         values = self._library.adopt(answer.values)
         if tuple(values.shape) != shape:
@@ -106,6 +124,8 @@ class Reference:
             if (sizes := getattr(answer, term)) is not None:
                 self._view(getattr(output, term), shape)[...] = abs(sizes)
                 output.flags |= _abi.BOUNDED
+        if answer.typical_staged is not None:
+            self._view(output.typical_staged(output.host), shape)[...] = abs(answer.typical_staged)
         if answer.exact:
             output.flags |= _abi.BOUNDED
         if answer.terms is not None:

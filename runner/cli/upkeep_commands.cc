@@ -14,6 +14,7 @@
 #include "runner/base/text.h"
 #include "runner/cli/commands.h"
 #include "runner/device/device_kind.h"
+#include "runner/plan/case_book.h"
 #include "runner/plan/model_plan.h"
 #include "runner/plan/plan.h"
 #include "runner/plan/selection.h"
@@ -72,7 +73,7 @@ KnownTests FindKnownTests(const Options& options) {
   known.plugins_loaded = !options.plugins.empty();
   for (const Job& job : plan.jobs) {
     const bool usual = (job.instance->flags() & kAssayOnRequest) == 0 &&
-                       (job.user_op || job.instance->since() <= options.case_set);
+                       !IsOfLaterSet(*job.instance, job.user_op, options);
     for (const Test& test : job.tests) {
       const std::string& device = test.implementation->device;
       const bool selected = !known.plugins_loaded || !test.implementation->source->built_in;

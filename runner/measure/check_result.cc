@@ -30,8 +30,15 @@ std::string DescribeWorst(const proto::OutputAccuracy& output) {
 }
 
 std::string DescribeMismatch(const proto::OutputAccuracy& output) {
+  if (!output.invalid().empty())
+    return fmt::format("{}: the op's validator rejects it: {}", output.name(), output.invalid());
   std::string what;
-  if (output.wrong() > 0) {
+  if (output.ceiling_ratio() > 1) {
+    what = fmt::format(
+        "the relative error is {} the most that any trait allows on a well-conditioned problem, "
+        "and only a tolerance entry can allow more",
+        Times(output.ceiling_ratio()));
+  } else if (output.wrong() > 0) {
     what = fmt::format("{}{:.0f} of {:.0f} elements {} wrong",
                        output.checked() < output.elements() ? "at least " : "", output.wrong(),
                        output.elements(), output.wrong() == 1 ? "is" : "are");
@@ -92,6 +99,10 @@ bool HasEmptyOutputs(const proto::Accuracy& accuracy) {
   const auto& outputs = accuracy.outputs();
   return !outputs.empty() && std::all_of(outputs.begin(), outputs.end(),
                                          [](const auto& output) { return output.elements() == 0; });
+}
+
+bool IsWeak(const proto::Accuracy& accuracy) {
+  return std::ranges::any_of(accuracy.outputs(), &proto::OutputAccuracy::weak);
 }
 
 void RecordCheck(CheckResult check, proto::Result& result) {

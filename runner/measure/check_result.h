@@ -38,6 +38,8 @@ void SetCauseFromOutputs(proto::Accuracy& accuracy);
 
 // Whether the kernel ran and had no element to compute.
 bool HasEmptyOutputs(const proto::Accuracy& accuracy);
+// Whether the limits of some output would admit zeros or a 10% error.
+bool IsWeak(const proto::Accuracy& accuracy);
 
 void RecordCheck(CheckResult check, proto::Result& result);
 void RecordTraits(const proto::Traits& traits, proto::Result& result);

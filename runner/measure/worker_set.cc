@@ -84,6 +84,8 @@ proto::Reply WorkerSet::CallReference(const proto::Request& request) {
   const Source& source = *std::get<KernelCase>(solved_->content).op->source;
   ResourceLimits limits = DefaultLimits(problem_.instance().flops(), solved_->bytes, 20);
   if (options_.timeout_seconds > 0 && !source.built_in) limits.seconds = options_.timeout_seconds;
+  // A close look at a doubtful output runs a new op's reference many times more than solving does.
+  if (request.has_compare() && !source.built_in) limits.seconds *= 16;
   proto::Reply reply = Call(references_[&source], source, request, limits);
   if (!reply.has_fault()) return reply;
   proto::Fault& fault = *reply.mutable_fault();

@@ -81,6 +81,11 @@ void AddUserCase(proto::Case instance, std::set<std::string>& names,
 
 }  // namespace
 
+bool IsOfLaterSet(const proto::Case& instance, bool user_op, const Options& options) {
+  const bool shared = (instance.flags() & kAssayIfValid) != 0 && instance.since() <= kLatestCaseSet;
+  return (shared || !user_op) && instance.since() > options.case_set;
+}
+
 CaseBook ReadCaseBook(const Catalogue& catalogue, const std::vector<const OpEntry*>& ops,
                       const Options& options, std::vector<std::string>& notes,
                       const CaseUser& use) {
@@ -92,8 +97,8 @@ CaseBook ReadCaseBook(const Catalogue& catalogue, const std::vector<const OpEntr
     std::vector<proto::Case>& cases = book[op->description.id()];
     if (options.user_cases.empty() || options.standard_cases) cases = asker.Ask(*op, nullptr);
     std::erase_if(cases, [&](const proto::Case& instance) {
-      const bool too_new = op->source->built_in && instance.since() > options.case_set;
-      return too_new || ((instance.flags() & kAssayOnRequest) != 0 && !options.huge);
+      return IsOfLaterSet(instance, !op->source->built_in, options) ||
+             ((instance.flags() & kAssayOnRequest) != 0 && !options.huge);
     });
     if (options.user_cases.empty()) {
       if (used.valid()) used.get();

@@ -22,6 +22,9 @@ using CaseUser = std::function<void(const OpEntry&, const std::vector<proto::Cas
 CaseBook ReadCaseBook(const Catalogue& catalogue, const std::vector<const OpEntry*>& ops,
                       const Options& options, std::vector<std::string>& notes, const CaseUser& use);
 
+// Whether a case is newer than the run's case set. Of a user's op, only the shared cases can be.
+bool IsOfLaterSet(const proto::Case& instance, bool user_op, const Options& options);
+
 }  // namespace assay
 
 #endif  // ASSAY_RUNNER_PLAN_CASE_BOOK_H_

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "runner/base/error.h"
@@ -30,10 +31,11 @@ const proto::Operand& Named(const proto::Kernel& kernel, const char* trait, cons
                             bool output) {
   const int index = IndexOf(kernel.operands(), name);
   if (index < 0 || kernel.operands(index).output() != output) {
-    throw InputError(fmt::format(
-        "kernel `{}`: the trait {} names `{}`, which is no {} of {}{}", kernel.name(), trait, name,
-        output ? "output" : "input", kernel.op(),
-        index < 0 ? DidYouMean(name, NamesOf(kernel.operands())) : "; write output=input"));
+    const char* advice = std::string_view(trait) == "in_place" ? "; write output=input" : "";
+    throw InputError(
+        fmt::format("kernel `{}`: the trait {} names `{}`, which is no {} of {}{}", kernel.name(),
+                    trait, name, output ? "output" : "input", kernel.op(),
+                    index < 0 ? DidYouMean(name, NamesOf(kernel.operands())) : advice));
   }
   return kernel.operands(index);
 }
@@ -55,6 +57,11 @@ void CheckOp(const proto::Op& op) {
       !std::is_partitioned(op.operands().begin(), op.operands().end(), is_input)) {
     throw InputError(fmt::format(
         "op `{}`: expected its inputs and then at least one output in kOperands", op.id()));
+  }
+  for (const proto::Operand& operand : op.operands()) {
+    if (!operand.validated() || (operand.output() && op.validates())) continue;
+    throw InputError(fmt::format("op `{}` marks `{}` as validated, {}", op.id(), operand.name(),
+                                 operand.output() ? "and has no validator" : "which is an input"));
   }
 }
 
@@ -78,6 +85,12 @@ void CheckKernel(const proto::Op& op, const proto::Kernel& kernel) {
   }
   for (const std::string& name : kernel.traits().nondeterministic_outputs())
     Named(kernel, "nondeterministic_outputs", name, true);
+  for (const auto& [name, bits] : kernel.traits().quantized_inputs()) {
+    if (GetDType(Named(kernel, "quantized_inputs", name, false).dtype()).floating()) continue;
+    throw InputError(fmt::format(
+        "kernel `{}`: the trait quantized_inputs names `{}`, which arrives as integers already",
+        kernel.name(), name));
+  }
   std::set<std::string> shared;
   for (const auto& [output, input] : kernel.traits().in_place()) {
     const std::string& dtype = Named(kernel, "in_place", output, true).dtype();
@@ -113,8 +126,13 @@ std::vector<std::string> OperandDTypes(const proto::Op& op, const proto::Kernel&
 
 std::vector<std::string> LooseTraits(const proto::Traits& traits) {
   std::vector<std::string> loose;
-  if (traits.accumulator_bits() < 24)
-    loose.push_back(fmt::format("{}-bit accumulator", traits.accumulator_bits()));
+  if (const int terms = traits.accumulator_terms(); traits.accumulator_bits() < 24) {
+    loose.push_back(fmt::format("{}-bit accumulator{}", traits.accumulator_bits(),
+                                terms > 0 ? " for " + Count(terms, "term") : ""));
+  }
+  const auto& quantized = traits.quantized_inputs();
+  for (const auto& [name, bits] : std::map<std::string, int>(quantized.begin(), quantized.end()))
+    loose.push_back(fmt::format("{} quantised to {} bits", name, bits));
   if (traits.input_bits() < 24) loose.push_back(fmt::format("{}-bit inputs", traits.input_bits()));
   if (traits.rounded_intermediates()) loose.emplace_back("rounded intermediates");
   if (traits.approximate_math()) loose.emplace_back("approximate math");

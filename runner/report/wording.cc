@@ -11,6 +11,7 @@
 #include "runner/base/text.h"
 #include "runner/device/device_kind.h"
 #include "runner/device/machine_key.h"
+#include "runner/measure/check_result.h"
 #include "runner/verdict/account.h"
 
 namespace assay {
@@ -67,6 +68,16 @@ const char* GapNoun(proto::Gap::Kind kind) {
     default:
       return "error";
   }
+}
+
+// Whether every test that computed something was weak.
+bool OnlyWeak(const proto::Results& results) {
+  const auto weak = [](const proto::Result& result) { return result.cause() == proto::WEAK; };
+  return std::ranges::any_of(results.results(), weak) &&
+         std::ranges::all_of(results.results(), [&](const proto::Result& result) {
+           return weak(result) || result.verdict() == proto::SKIP ||
+                  HasEmptyOutputs(result.accuracy());
+         });
 }
 
 // Whether some time is unsettled, and no gate has been passed.
@@ -207,7 +218,7 @@ Headline HeadlineOf(const Comparison& comparison) {
     ran = ran || result.verdict() != proto::SKIP;
     fails = fails || result.fails_run();
   }
-  Headline headline = {SettledNothing(results) ? "INCONCLUSIVE" : "PASS",
+  Headline headline = {SettledNothing(results) || OnlyWeak(results) ? "INCONCLUSIVE" : "PASS",
                        results.has_baseline() ? Counts(comparison) : tally.Describe(Style())};
   const bool disjoint = !results.baseline().results().empty() && comparison.in_common == 0 &&
                         results.shard().count() <= 1;

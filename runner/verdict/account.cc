@@ -8,6 +8,7 @@
 #include "runner/base/gap.h"
 #include "runner/base/glob.h"
 #include "runner/base/text.h"
+#include "runner/measure/check_result.h"
 #include "runner/plan/catalogue.h"
 #include "runner/plan/model_case.h"
 #include "runner/verdict/findings.h"
@@ -119,8 +120,8 @@ void DoubtTest(const proto::Result* old, proto::Result& result) {
     doubt(result.cause(),
           fmt::format("not tested: {}; --strict accepts that with a skip entry{}", result.message(),
                       result.cause() == proto::DECLINED ? ", or after --update-goldens" : ""));
-  } else if (result.verdict() == proto::PASS &&
-             std::ranges::any_of(accuracy.outputs(), &proto::OutputAccuracy::weak)) {
+  } else if (result.verdict() == proto::PASS && IsWeak(accuracy)) {
+    // Only a file of the first release has a weak test that passed.
     doubt(proto::WEAK, "its limits would admit zeros, or a result that is 10% off");
   } else if (result.meaning() == proto::Result::WHOLE && old != nullptr && OnlyCounts(*old) &&
              OnlyCounts(result) &&
@@ -188,7 +189,10 @@ void ApplyStrictness(const PolicyOptions& options, proto::Results& results) {
     // The change that mends a kernel has no old time to be held against.
     const bool mended = pair.old != nullptr && !GaveRightAnswer(pair.old) &&
                         result.findings_size() == 1 && IsFromBaseline(result.findings(0));
+    const bool failed = result.fails_run();
     if (options.fail_inconclusive || !mended) FailInconclusive(result);
+    if (!failed && result.cause() == proto::WEAK && !result.repro().empty())
+      result.set_repro(result.repro() + " --strict");
   }
 }
 

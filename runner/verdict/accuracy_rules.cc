@@ -35,6 +35,19 @@ void JudgeCheck(const Listing& listing, proto::Result& result) {
   AddFinding(std::move(finding), result);
 }
 
+// A pass says nothing if a wrong answer would have passed too.
+void JudgeWeakness(proto::Result& result) {
+  if (!WasRight(result.accuracy().measured_cause())) return;
+  const auto& outputs = result.accuracy().outputs();
+  const auto weak = std::ranges::find_if(outputs, &proto::OutputAccuracy::weak);
+  if (weak == outputs.end()) return;
+  AddFinding(MakeFinding(proto::Finding::CHECK, proto::INCONCLUSIVE, proto::WEAK,
+                         fmt::format("on these inputs, the limits of {} would admit zeros or a "
+                                     "result that is 10% off",
+                                     weak->name())),
+             result);
+}
+
 // Bits that differ as the kernel has declared are shown, and fail nothing.
 void JudgeDeclaredFlake(proto::Result& result) {
   if (result.accuracy().measured_cause() != proto::NONE) return;
@@ -117,8 +130,10 @@ void JudgeGoldens(const Policy& policy, const Listing& listing,
 
 void JudgeUnexpectedPass(const Entry* xfail, proto::Result& result) {
   if (xfail == nullptr || !xfail->strict() || !WasRight(result.accuracy().measured_cause())) return;
-  // An empty output cannot mismatch, so its pass says nothing about a listed mismatch.
-  if (xfail->Covers(proto::MISMATCH) && HasEmptyOutputs(result.accuracy())) return;
+  // A pass of an empty output, or within weak limits, says nothing about a listed mismatch.
+  if (xfail->Covers(proto::MISMATCH) &&
+      (HasEmptyOutputs(result.accuracy()) || IsWeak(result.accuracy())))
+    return;
   AddFinding(
       MakeFinding(proto::Finding::SKIP_LIST, proto::XPASS, proto::NONE,
                   fmt::format("passed, but {} lists it as failing ({}); remove or narrow the entry",
@@ -136,6 +151,7 @@ void JudgeAccuracy(const Policy& policy, const proto::Environment& environment,
       VerdictOfCheck(result.accuracy().measured_cause()));
   Combine(result);
   JudgeCheck(listing, result);
+  JudgeWeakness(result);
   JudgeDeclaredFlake(result);
   JudgeGoldens(policy, listing, environment, result);
   JudgeUnexpectedPass(listing.xfail, result);

@@ -44,8 +44,9 @@ class Sorter {
       if (both_ran || OnlyCounts(*pair_.old) || OnlyCounts(*pair_.now)) SortCounters();
     }
     if (results_.has_baseline()) SortVerdicts();
-    // Whatever fails the run is listed.
-    if (pair_.now != nullptr && pair_.now->fails_run() && !ExplainsFailure()) {
+    // Whatever fails the run is listed, and so is a weak test.
+    if (pair_.now != nullptr && (pair_.now->fails_run() || pair_.now->cause() == proto::WEAK) &&
+        !ExplainsFailure()) {
       AddVerdicts(pair_.now->verdict() == proto::INCONCLUSIVE ? Change::kInconclusive
                                                               : ChangeOfCause(pair_.now->cause()));
     }

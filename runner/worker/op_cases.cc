@@ -56,6 +56,13 @@ std::vector<proto::CaseSpec> StandardSpecs(const Plugin::Op& op) {
   call.host = &specs;
   call.add_case = &AddSpec;
   CallOp(op, op.abi.cases, call);
+  // This shared case is for what no other recipe can make small, such as an optimiser's variance.
+  if (std::ranges::count(op.description.operands(), kAssayFillPositive, &proto::Operand::fill) ==
+      0) {
+    std::erase_if(specs, [](const proto::CaseSpec& spec) {
+      return spec.recipe() == "all_tiny" && (spec.flags() & kAssayIfValid) != 0;
+    });
+  }
   return specs;
 }
 
@@ -117,6 +124,33 @@ void ShapeInputs(const Plugin::Op& op, const proto::CaseSpec& spec, AssayOpCall 
   }
 }
 
+// A call whose shapes go into `instance`. It borrows both arguments.
+AssayOpCall ShapingCall(const std::vector<AssayAttribute>& attributes, proto::Case& instance) {
+  AssayOpCall call = {};
+  call.attributes = {attributes.data(), attributes.size()};
+  call.shape_sink = {&instance, [](void* host, size_t index, AssayShape shape) {
+                       auto& operands = *static_cast<proto::Case*>(host)->mutable_operands();
+                       if (index >= static_cast<size_t>(operands.size())) return;
+                       operands[static_cast<int>(index)].mutable_dims()->Assign(
+                           shape.dims, shape.dims + shape.rank);
+                     }};
+  return call;
+}
+
+void ShapeOutputs(const Plugin::Op& op, AssayOpCall call, proto::Case& instance) {
+  std::vector<AssayShape> shapes;
+  for (const proto::Tensor& tensor : instance.operands()) shapes.push_back(ToAbi(tensor));
+  double flops = 0;
+  call.shapes = shapes.data();
+  call.flops = &flops;
+  CallOp(op, op.abi.output_shapes, call);
+  instance.set_flops(flops);
+  for (proto::Tensor& tensor : *instance.mutable_operands()) {
+    if (!tensor.present()) tensor.clear_dims();
+    CheckDims("`" + tensor.name() + "`", DimsOf(tensor), kMaxRank);
+  }
+}
+
 proto::Case Resolve(const Plugin::Op& op, const proto::CaseSpec& spec) {
   proto::Case instance;
   instance.set_name(CaseName(op.description, spec));
@@ -133,27 +167,9 @@ proto::Case Resolve(const Plugin::Op& op, const proto::CaseSpec& spec) {
   if (!spec.recipe_operand().empty()) FindOperand(op.description, spec.recipe_operand(), instance);
 
   const std::vector<AssayAttribute> attributes = ToAbi(instance.attributes());
-  AssayOpCall call = {};
-  call.attributes = {attributes.data(), attributes.size()};
-  call.shape_sink = {&instance, [](void* host, size_t index, AssayShape shape) {
-                       auto& operands = *static_cast<proto::Case*>(host)->mutable_operands();
-                       if (index >= static_cast<size_t>(operands.size())) return;
-                       operands[static_cast<int>(index)].mutable_dims()->Assign(
-                           shape.dims, shape.dims + shape.rank);
-                     }};
+  const AssayOpCall call = ShapingCall(attributes, instance);
   ShapeInputs(op, spec, call, instance);
-
-  std::vector<AssayShape> shapes;
-  for (const proto::Tensor& tensor : instance.operands()) shapes.push_back(ToAbi(tensor));
-  double flops = 0;
-  call.shapes = shapes.data();
-  call.flops = &flops;
-  CallOp(op, op.abi.output_shapes, call);
-  instance.set_flops(flops);
-  for (proto::Tensor& tensor : *instance.mutable_operands()) {
-    if (!tensor.present()) tensor.clear_dims();
-    CheckDims("`" + tensor.name() + "`", DimsOf(tensor), kMaxRank);
-  }
+  ShapeOutputs(op, call, instance);
   return instance;
 }
 
@@ -172,6 +188,19 @@ void CheckRecipe(const Plugin::Op& op, const std::string& recipe) {
 }
 
 }  // namespace
+
+bool HasRightShapes(const Plugin::Op& op, const proto::Case& instance) {
+  proto::Case shaped = instance;
+  const std::vector<AssayAttribute> attributes = ToAbi(instance.attributes());
+  try {
+    ShapeOutputs(op, ShapingCall(attributes, shaped), shaped);
+  } catch (const InputError&) {
+    return false;
+  }
+  return std::ranges::equal(
+      shaped.operands(), instance.operands(),
+      [](const auto& a, const auto& b) { return std::ranges::equal(a.dims(), b.dims()); });
+}
 
 std::vector<proto::Case> ResolveCases(const Plugin::Op& op, std::vector<proto::CaseSpec> specs) {
   const bool from_user = !specs.empty();

@@ -14,6 +14,10 @@ namespace assay {
 // returned once. Throws InputError for a case that the op rejects.
 std::vector<proto::Case> ResolveCases(const Plugin::Op& op, std::vector<proto::CaseSpec> specs);
 
+// Whether the op takes the case's attributes and inputs, and gives its outputs the shapes they
+// have.
+bool HasRightShapes(const Plugin::Op& op, const proto::Case& instance);
+
 }  // namespace assay
 
 #endif  // ASSAY_RUNNER_WORKER_OP_CASES_H_

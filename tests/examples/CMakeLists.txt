@@ -19,3 +19,4 @@ assay_plant_fault(in_place "squares += residual[i] * residual[i]" "squares += x[
 assay_plant_fault(new_op "value > 20" "value > 8")
 assay_plant_fault(int4_matmul "[right * scales.dim(1) + g]" "[left * scales.dim(1) + g]")
 assay_plant_fault(rms_norm_backward "partial[i] +=" "partial[i] =")
+assay_plant_fault(top_k "order.begin() + op.k - 1, order.end()" "order.begin() + op.k - 1, order.end() - 1")

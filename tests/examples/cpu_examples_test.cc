@@ -54,6 +54,14 @@ TEST(CpuExamples, OneTemplateForThreeDtypes) {
   }
 }
 
+TEST(CpuExamples, Validator) {
+  EXPECT_THAT(ExpectPasses("top_k"), ElementsAre("f32"));
+  const Outcome outcome = Assay(Checking("faulty_top_k") + "--shape 64x8");
+  EXPECT_EQ(outcome.Only().cause(), proto::MISMATCH);
+  EXPECT_THAT(outcome.Only().message(),
+              testing::MatchesRegex("index: the op's validator rejects it: row .* a larger value"));
+}
+
 TEST(CpuExamples, InPlace) {
   EXPECT_THAT(ExpectPasses("in_place"), ElementsAre("bf16"));
   EXPECT_THAT(ExpectFails("in_place", "*/acme.in_place/*/7x*"), ElementsAre("y"));

@@ -151,7 +151,7 @@ std::vector<Result> Driver::Evaluate(Inputs inputs,
   for (size_t i = 0; i < shapes.size(); ++i) {
     Result& result = results[i];
     static_cast<Array&>(result) = Array::Of(shapes[i]);
-    result.magnitude = result.sensitivity = result.staged = result.values;
+    result.magnitude = result.sensitivity = result.staged = result.typical_staged = result.values;
     AssayValues& out = outputs[i] = ValuesOf(result);
     out.magnitude = result.magnitude.data();
     out.sensitivity = result.sensitivity.data();
@@ -166,6 +166,9 @@ std::vector<Result> Driver::Evaluate(Inputs inputs,
       static_cast<Result*>(host)->accepted.emplace(index, value);
     };
     out.ignore = [](void* /*host*/, int64_t /*index*/) {};
+    out.typical_staged = [](void* host) {
+      return static_cast<Result*>(host)->typical_staged.data();
+    };
     outputs[i].ranges = ranges.data();
     outputs[i].range_count = ranges.size();
     outputs[i].threads = threads;

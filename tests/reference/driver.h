@@ -33,6 +33,7 @@ struct Result : Array {
   std::vector<double> magnitude;
   std::vector<double> sensitivity;
   std::vector<double> staged;
+  std::vector<double> typical_staged;
   std::multimap<int64_t, double> accepted;
   int64_t terms = -1;
   uint32_t flags = 0;

@@ -21,6 +21,10 @@ TEST(Plugin, EachFaultWhileLoadingHasItsMessage) {
            {"twice", "kernel `acme` is registered twice for relu in f32 on cpu"},
            {"name", "found `a/b`"},
            {"bits", "accumulator_bits to count 8 to 53"},
+           {"terms", "accumulator_terms to be 0 or more, found -1"},
+           {"codes", "to read input=bits, with 4 to 16 bits, found `x=8 bits`"},
+           {"quantized", "quantized_inputs names `y`, which is no input of relu"},
+           {"repeated", "quantized_inputs names `x` twice"},
            {"alias", "names `x`, which is no output of relu; write output=input"},
            {"hardware", "kernel `acme`: the trait hardware"},
        }) {

@@ -68,7 +68,8 @@ void TimeCompare(const Solution& solution) {
   traits.set_accumulator_bits(24);
   traits.set_input_bits(24);
   const double seconds = Fastest(20, [&] {
-    if (WorstRatio(Comparator(solution, answer, traits, {}).Compare(output.data())) > 1)
+    if (WorstRatio(Comparator(DerivedLimits(solution, answer, traits), {}).Compare(output.data())) >
+        1)
       std::abort();
   });
   fmt::print(R"({{"seconds": {}, "bytes": {}}})", seconds, output.size());

@@ -32,6 +32,7 @@ template <class Op> using OutputShapesMember = decltype(&Op::OutputShapes);
 template <class Op> using FlopsMember = decltype(&Op::Flops);
 template <class Op> using MakeInputsMember = decltype(&Op::MakeInputs);
 template <class Op> using FoldMember = decltype(&Op::Fold);
+template <class Op> using ValidateMember = decltype(&Op::Validate);
 // clang-format on
 
 struct ReferenceCaller {
@@ -62,12 +63,20 @@ class OpGlue {
     if constexpr (kHas<MakeInputsMember, Op>) op.make_inputs = &Enter<&MakeInputs>;
     op.reference = &Enter<&Reference>;
     if constexpr (kHas<FoldMember, Op>) op.fold = &Enter<&Fold>;
+    // An op that marks no output may have a member of this name for its own use.
+    if constexpr (kHas<ValidateMember, Op> && MarksValidated()) op.validate = &Validate;
     registry.add_op(registry.host, &op);
   }
 
  private:
   static constexpr size_t kCount = Declared<Op>::kCount;
   static constexpr size_t kInputs = CountOperands<Op>(0, false);
+
+  static constexpr bool MarksValidated() {
+    uint32_t flags = 0;
+    for (size_t i = 0; i < kCount; ++i) flags |= Op::kOperands[i].abi.flags;
+    return (flags & kAssayValidated) != 0;
+  }
 
   static const char* ShapeFormat() {
     const char* format = "ROWSxWIDTH";
@@ -157,6 +166,20 @@ class OpGlue {
 
   static void Fold(const Op& op, const AssayOpCall& call) {
     CallFold(op, call, std::make_index_sequence<kCount>());
+  }
+
+  template <size_t... kIndex>
+  static Status CallValidate(const Op& op, const AssayOpCall& call,
+                             std::index_sequence<kIndex...>) {
+    return op.Validate(RefIn(*call.operands[kIndex])...);
+  }
+
+  static int32_t Validate(void* /*self*/, const AssayOpCall* call) {
+    return Guarded(call->message, [&] {
+      Op op;
+      const Status status = ReadAttributes(call->attributes, op);
+      return status.ok() ? CallValidate(op, *call, std::make_index_sequence<kCount>()) : status;
+    });
   }
 };
 

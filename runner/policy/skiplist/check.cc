@@ -44,7 +44,7 @@ Tally TallyOf(const std::vector<const proto::Result*>& results) {
     for (const proto::OutputAccuracy& output : accuracy.outputs()) {
       tally.derived_ratio = std::max(tally.derived_ratio, output.derived_ratio());
       tally.ratio = std::max({tally.ratio, output.error(), output.rms_ratio(),
-                              output.row_rms_ratio(), output.bias_ratio()});
+                              output.row_rms_ratio(), output.bias_ratio(), output.ceiling_ratio()});
     }
   }
   return tally;

@@ -4,6 +4,7 @@
 #ifndef ASSAY_RUNNER_WORKER_ACCURACY_ANSWER_H_
 #define ASSAY_RUNNER_WORKER_ACCURACY_ANSWER_H_
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdint>
@@ -88,6 +89,19 @@ struct Answer {
     }
   }
 
+  // Calls `visit(begin, end)` with the elements of each row that was computed, in order.
+  template <class Visit>
+  void ForEachRow(const Visit& visit) const {
+    for (const RowRange range : rows) {
+      for (int64_t row = range.begin; row < range.end && width > 0; ++row)
+        visit(row * width, (row + 1) * width);
+    }
+  }
+
+  const Doubles& TypicalStaged() const {
+    return typical_staged.data() != nullptr ? typical_staged : staged;
+  }
+
   Packing::Operand operand;
   int64_t width;               // The elements in a row. See SampledWidth.
   std::vector<RowRange> rows;  // The rows that were computed, in order. The others hold zeros.
@@ -97,14 +111,31 @@ struct Answer {
   Doubles magnitude;
   Doubles sensitivity;
   Doubles staged;
+  Doubles typical_staged;  // What the statistics use in place of `staged`. Often null.
   // How many terms an element sums, or -1 if the reference did not say.
   int64_t terms = -1;
   // What the reference says of its sums, such as kAssayBounded or kAssayIntegerSum.
   uint32_t flags = 0;
+  // The reference stated no sizes. The estimated `magnitude` is that of the partial sums.
+  bool estimated = false;
   // Other values that the op accepts, and elements that may hold anything, both by index.
   std::multimap<int64_t, double> alternatives;
   std::set<int64_t> ignored;
 };
+
+// Decodes the rows of `data` that `answer` has, and calls `visit(index, value)` for each element.
+template <class Visit>
+void ForEachValue(const Answer& answer, const std::byte* data, const Visit& visit) {
+  std::array<double, 1024> values = {};
+  for (const RowRange range : answer.rows) {
+    const int64_t end = range.end * answer.width;
+    for (int64_t first = range.begin * answer.width; first < end; first += std::ssize(values)) {
+      const int64_t count = std::min(std::ssize(values), end - first);
+      Decode(*answer.operand.dtype, data, first, std::span(values).first(count));
+      for (int64_t i = 0; i < count; ++i) visit(first + i, values[i]);
+    }
+  }
+}
 
 }  // namespace assay
 

@@ -12,8 +12,11 @@
 #include "runner/base/hash.h"
 #include "runner/base/text.h"
 #include "runner/worker/accuracy/explain.h"
+#include "runner/worker/accuracy/hints.h"
+#include "runner/worker/accuracy/output_check.h"
 #include "runner/worker/accuracy/sampling.h"
 #include "runner/worker/accuracy/screen.h"
+#include "runner/worker/accuracy/validate.h"
 
 namespace assay {
 namespace {
@@ -44,40 +47,63 @@ void AddDifferences(const Packing::Operand& operand, const std::byte* first_run,
   facts.set_differing(std::max(facts.differing(), differing));
 }
 
-// Returns the facts of the worst run, together with how much the runs differ.
-proto::OutputAccuracy AssessOutput(const Solution& solution, const Answer& answer,
-                                   const proto::CompareRequest& request,
-                                   std::span<const RunOutput> runs) {
-  const Comparator comparator(solution, answer, request.traits(), request.tolerance());
-  proto::OutputAccuracy facts = comparator.Compare(runs[0].data);
-  proto::OutputAccuracy spread;
-  size_t worst = 0;
-  for (size_t i = 1; i < runs.size(); ++i) {
-    if (answer.operand.bytes == 0 ||
-        std::memcmp(runs[0].data, runs[i].data, answer.operand.bytes) == 0)
-      continue;
-    AddDifferences(answer.operand, runs[0].data, runs[i].data, spread);
-    proto::OutputAccuracy other = comparator.Compare(runs[i].data);
-    if (WorstRatio(other) <= WorstRatio(facts)) continue;
-    facts = std::move(other);
-    worst = i;
+// Returns the facts of the worst run, with an explanation if it is wrong.
+proto::OutputAccuracy CheckRuns(SolvedCase& solved, size_t output,
+                                const proto::CompareRequest& request,
+                                std::span<const RunOutput> runs) {
+  const size_t bytes = solved.solution().answers()[output].operand.bytes;
+  std::unique_ptr<OutputCheck> worst;
+  size_t worst_run = 0;
+  bool weak = false;
+  for (size_t i = 0; i < runs.size(); ++i) {
+    if (i > 0 && (bytes == 0 || std::memcmp(runs[0].data, runs[i].data, bytes) == 0)) continue;
+    auto check = std::make_unique<OutputCheck>(solved, output, request.traits(),
+                                               request.tolerance(), runs[i].data);
+    weak |= check->facts().weak();
+    if (i > 0 && WorstRatio(check->facts()) <= WorstRatio(worst->facts())) continue;
+    worst = std::move(check);
+    worst_run = i;
   }
-  facts.MergeFrom(spread);
-  facts.set_run(runs[worst].run);
-  const auto& exempt = request.traits().nondeterministic_outputs();
-  facts.set_may_differ(request.traits().nondeterministic() ||
-                       std::count(exempt.begin(), exempt.end(), facts.name()) > 0);
-  if (facts.may_differ()) facts.clear_error_level();
-  if (WorstRatio(facts) > 1) Explain(answer, comparator, request.traits(), runs, worst, facts);
+  proto::OutputAccuracy facts = worst->facts();
+  facts.set_run(runs[worst_run].run);
+  facts.set_weak(weak);
+  if (worst->right()) return facts;
+  const bool may_be_rounding = Explain(worst->Limits(), request, runs, worst_run, facts);
+  const std::string hint =
+      FindHint(solved, output, request, *worst, runs[worst_run].data, may_be_rounding);
+  if (!hint.empty()) *facts.mutable_pattern() += (facts.pattern().empty() ? "" : "; ") + hint;
   return facts;
 }
 
-std::vector<RunOutput> RunsOf(const Solution& solution, const Answer& answer,
+// `shared` is what the validator said about all outputs.
+proto::OutputAccuracy ValidatedFacts(const Packing::Operand& operand,
+                                     proto::OutputAccuracy shared) {
+  shared.set_name(operand.declared->name());
+  shared.set_dtype(operand.dtype->name);
+  shared.set_elements(static_cast<double>(operand.elements));
+  shared.set_checked(shared.elements());
+  return shared;
+}
+
+// Adds how much the runs differ, and whether they may.
+void AddRepeatability(const Packing::Operand& operand, const proto::Traits& traits,
+                      std::span<const RunOutput> runs, proto::OutputAccuracy& facts) {
+  for (const RunOutput& run : runs.subspan(1)) {
+    if (operand.bytes > 0 && std::memcmp(runs[0].data, run.data, operand.bytes) != 0)
+      AddDifferences(operand, runs[0].data, run.data, facts);
+  }
+  const auto& exempt = traits.nondeterministic_outputs();
+  facts.set_may_differ(traits.nondeterministic() ||
+                       std::count(exempt.begin(), exempt.end(), facts.name()) > 0);
+  if (facts.may_differ()) facts.clear_error_level();
+}
+
+// Each run's values at `offset` within its packed outputs.
+std::vector<RunOutput> RunsOf(const Solution& solution, size_t offset,
                               const proto::CompareRequest& request, const std::byte* slots) {
   std::vector<RunOutput> runs;
   for (const uint32_t run : request.runs()) {
-    runs.push_back(
-        {slots + runs.size() * solution.packing().output_bytes() + answer.operand.offset, run});
+    runs.push_back({slots + runs.size() * solution.packing().output_bytes() + offset, run});
   }
   return runs;
 }
@@ -145,7 +171,13 @@ proto::Accuracy Assess(const Solution& solved, const proto::CompareRequest& requ
   std::vector<Screening> screenings;
   Sample suspects;
   for (const Answer& answer : solved.answers()) {
-    const std::vector<RunOutput> runs = RunsOf(solved, answer, request, slots.data());
+    if (answer.operand.declared->validated()) {
+      screenings.emplace_back();
+      suspects.emplace_back();
+      continue;
+    }
+    const std::vector<RunOutput> runs =
+        RunsOf(solved, answer.operand.offset, request, slots.data());
     const Screening& screening =
         screenings.emplace_back(Screen(solved, answer, request, inputs, runs));
     std::ranges::copy(screening.suspects,
@@ -156,16 +188,25 @@ proto::Accuracy Assess(const Solution& solved, const proto::CompareRequest& requ
   const bool any = !std::ranges::all_of(suspects, &std::vector<RowRange>::empty);
   const std::unique_ptr<Solution> wider = any ? solved.Widened(inputs, suspects) : nullptr;
   const Solution& solution = wider != nullptr ? *wider : solved;
+  SolvedCase solved_case(solution, inputs);
+  const proto::OutputAccuracy validated =
+      solution.problem().op().validates()
+          ? Validate(solved_case, RunsOf(solution, 0, request, slots.data()))
+          : proto::OutputAccuracy();
   proto::Accuracy accuracy;
   uint64_t hash = 0;
   bool steady = true;
   bool remarkable = request.always_dump();
   for (const Answer& answer : solution.answers()) {
     if (!answer.operand.tensor->present()) continue;
-    const std::vector<RunOutput> runs = RunsOf(solution, answer, request, slots.data());
+    const auto output = static_cast<size_t>(&answer - solution.answers().data());
+    const std::vector<RunOutput> runs =
+        RunsOf(solution, answer.operand.offset, request, slots.data());
     proto::OutputAccuracy& facts = *accuracy.add_outputs() =
-        AssessOutput(solution, answer, request, runs);
-    AddScreened(screenings[&answer - solution.answers().data()], answer.width, facts);
+        answer.operand.declared->validated() ? ValidatedFacts(answer.operand, validated)
+                                             : CheckRuns(solved_case, output, request, runs);
+    AddRepeatability(answer.operand, request.traits(), runs, facts);
+    AddScreened(screenings[output], answer.width, facts);
     hash = Hash({runs[std::min<size_t>(1, runs.size() - 1)].data, answer.operand.bytes}, hash);
     steady = steady && !facts.may_differ();
     remarkable =

@@ -122,8 +122,8 @@ class DerivedTally : public Tally {
       : Tally(task), limits_(limits), answer_(limits.answer()), scale_(ScaleOf(tolerance_)) {}
 
   proto::OutputAccuracy Compare(const std::byte* data) {
-    const bool any_plain =
-        answer_.ignored.empty() && tolerance_.atol() == 0 && tolerance_.rtol() == 0;
+    const bool any_plain = answer_.ignored.empty() && !limits_.by_element() &&
+                           tolerance_.atol() == 0 && tolerance_.rtol() == 0;
     const PlainRules rules = {limits_.InFloats(), limits_.benign(),
                               any_plain ? static_cast<float>(std::min(least_, 1.0) * kClearly) : -1,
                               static_cast<float>(std::min(scale_, 1e30))};
@@ -185,7 +185,7 @@ class DerivedTally : public Tally {
 
   // Judges, in doubles, an element that the fast path did not pass.
   void AddDoubtful(int64_t index, double got) {
-    const Allowance<double> allowed = limits_.At(index);
+    Allowance<double> allowed = limits_.At(index);
     const double expected = answer_.values[index];
     const double error = std::abs(got - expected);
     const bool bounded = std::isfinite(allowed.limit);
@@ -195,13 +195,14 @@ class DerivedTally : public Tally {
     }
     const bool comparable = bounded && std::isfinite(error);
     const double size = std::abs(expected);
+    const bool beyond = !comparable || error > allowed.limit;
+    if (error != 0 && (beyond || answer_.ignored.contains(index)) && Excuse(index, got)) return;
+    if (error == 0 && !comparable) return;
+    if (comparable && beyond) allowed = limits_.IfFlushed(index, got).value_or(allowed);
+
     const double derived = comparable ? allowed.limit : 0;
     const double limit = comparable ? Widen(derived, size, tolerance_) : 0;
     const double derived_ratio = comparable ? error / derived : HUGE_VAL;
-    const bool doubtful = derived_ratio > 1 || got == 0 || !answer_.ignored.empty();
-    if (doubtful && error != 0 && limits_.Excuses(index, got)) return;
-    if (error == 0 && !comparable) return;
-
     derived_ratio_ = std::max(derived_ratio_, derived_ratio);
     const Miss element = {index, got, expected,
                           std::isfinite(expected) && !comparable ? scale_ * allowed.limit : limit,
@@ -215,7 +216,9 @@ class DerivedTally : public Tally {
       widened_ = widened_ || Widen(0, size, tolerance_) > allowed.deviation;
       AddSquares(1, Square(error / allowed.deviation));
       const double rounded = Rounded(*expected_.dtype, expected);
-      own.error_energy = Square(error);
+      // Which way a tie went says nothing about a kernel's accuracy.
+      own.error_energy =
+          allowed.deviation < allowed.limit || !limits_.by_element() ? Square(error) : 0;
       own.signal_energy = Square(size);
       own.scaled_signal_energy = Square(size / allowed.deviation);
       if (std::isfinite(rounded))
@@ -223,6 +226,28 @@ class DerivedTally : public Tally {
       own.allowed_bias = allowed.bias / allowed.deviation;
     }
     sums_.Add(own);
+  }
+
+  // Returns whether the element is excused. Its distance from the reference is still reported.
+  bool Excuse(int64_t index, double got) {
+    const DerivedLimits::Excuse excuse = limits_.Excuses(index, got);
+    if (excuse == DerivedLimits::Excuse::kNone) return false;
+    const double expected = answer_.values[index];
+    ErrorSums own;
+    if (!answer_.ignored.contains(index))
+      own.max_abs_error = FiniteOrZero(std::abs(got - expected));
+    if (excuse == DerivedLimits::Excuse::kArithmetic)
+      own.max_size = std::abs(FiniteOrZero(expected));
+    sums_.Add(own);
+    return true;
+  }
+
+  // `rejects_perturbed` is whether a floating-point result that is 10% off would fail.
+  bool IsWeak(bool rejects_perturbed) const {
+    const double size = sums_.max_size;
+    if (expected_.dtype->floating()) return size > limits_.LeastCheckable() && !rejects_perturbed;
+    // An integer's own limit is only as wide as its ties are.
+    return size > 0 && Widen(0.5, size, tolerance_) >= std::max(1.0, kPerturbation * size);
   }
 
   void AddSquares(double elements, double sum) {
@@ -255,7 +280,7 @@ class DerivedTally : public Tally {
       }
     }
     facts.set_derived_ratio(derived_ratio_);
-    facts.set_weak(sums_.max_size > 0 && !rejects_perturbed);
+    facts.set_weak(IsWeak(rejects_perturbed));
     // The errors of one row may all come from one rounded sum, so a steady level needs many rows.
     const bool steady =
         count_ >= kSteadyElements && count_ >= kLeastElements * static_cast<double>(answer_.width);
@@ -376,11 +401,10 @@ class RmsTally : public Tally {
 Comparator::Comparator(Expected expected, const Limits& limits, proto::Tolerance tolerance)
     : expected_(std::move(expected)), limits_(limits), tolerance_(std::move(tolerance)) {}
 
-Comparator::Comparator(const Solution& solution, const Answer& answer, const proto::Traits& traits,
-                       const proto::Tolerance& tolerance)
-    : Comparator({answer.operand.declared->name(), answer.operand.dtype,
-                  DimsOf(*answer.operand.tensor), answer.values.span()},
-                 DerivedLimits(solution, answer, traits), tolerance) {}
+Comparator::Comparator(const DerivedLimits& limits, const proto::Tolerance& tolerance)
+    : Comparator({limits.answer().operand.declared->name(), limits.answer().operand.dtype,
+                  DimsOf(*limits.answer().operand.tensor), limits.answer().values.span()},
+                 limits, tolerance) {}
 
 proto::OutputAccuracy Comparator::Compare(const std::byte* data, const MissHandler& on_miss,
                                           double least) const {
@@ -393,7 +417,8 @@ proto::OutputAccuracy Comparator::Compare(const std::byte* data, const MissHandl
 }
 
 double WorstRatio(const proto::OutputAccuracy& facts) {
-  return std::max({facts.error(), facts.rms_ratio(), facts.row_rms_ratio(), facts.bias_ratio()});
+  return std::max({facts.error(), facts.rms_ratio(), facts.row_rms_ratio(), facts.bias_ratio(),
+                   facts.ceiling_ratio()});
 }
 
 double Widen(double limit, double size, const proto::Tolerance& tolerance) {

@@ -58,9 +58,8 @@ using MissHandler = std::function<void(const Miss&)>;
 class Comparator {
  public:
   Comparator(Expected expected, const Limits& limits, proto::Tolerance tolerance);
-  // Compares with the reference's `answer`, which is borrowed, within its DerivedLimits.
-  Comparator(const Solution& solution, const Answer& answer, const proto::Traits& traits,
-             const proto::Tolerance& tolerance);
+  // Compares with the answer that `limits` are for.
+  Comparator(const DerivedLimits& limits, const proto::Tolerance& tolerance);
 
   // `data` holds the whole output, densely and in the expected dtype. `on_miss` is called, in
   // order, for each element whose ratio is above `least`, which is at most 1.
@@ -73,7 +72,7 @@ class Comparator {
   proto::Tolerance tolerance_;
 };
 
-// The largest of an output's four ratios. The output passes when this is at most 1.
+// The largest of an output's ratios. The output passes when this is at most 1.
 double WorstRatio(const proto::OutputAccuracy& facts);
 
 // What a user's tolerance entry makes of `limit`, for an expected value of `size`.

@@ -134,23 +134,33 @@ char Level(double ratio) {
   return level;
 }
 
-std::string FindPattern(const Answer& answer, const Comparator& comparator,
-                        const proto::Traits& traits, std::span<const RunOutput> runs,
-                        size_t failed) {
+struct Pattern {
+  std::string text;
+  bool may_be_rounding = true;
+};
+
+Pattern FindPattern(const Answer& answer, const Comparator& comparator, const proto::Traits& traits,
+                    std::span<const RunOutput> runs, size_t failed) {
   MissCounts counts;
   const proto::OutputAccuracy facts = comparator.Compare(
       runs[failed].data, [&](const Miss& miss) { Add(miss, answer, runs, counts); });
   const DType& dtype = *answer.operand.dtype;
   std::vector<std::string> parts;
+  bool may_be_rounding = true;
   if (facts.wrong() > 0) {
     parts.push_back(counts.columns.Describe(answer.width, "column", facts.wrong()));
     parts.push_back(
         counts.rows.Describe(answer.operand.elements / answer.width, "row", facts.wrong()));
     parts.push_back(DescribeValues(counts, facts.wrong(), dtype));
+    // Overflow and underflow are a matter of range, which a trait may declare.
+    may_be_rounding =
+        parts.back().empty() || (counts.poisoned + counts.follows_poison == 0 &&
+                                 counts.nans + counts.infinities + counts.zeros == facts.wrong());
     std::erase(parts, "");
   }
-  return parts.empty() ? DescribeRounding(facts, counts, dtype, traits)
-                       : fmt::format("{}", fmt::join(parts, "; "));
+  return {parts.empty() ? DescribeRounding(facts, counts, dtype, traits)
+                        : fmt::format("{}", fmt::join(parts, "; ")),
+          may_be_rounding};
 }
 
 proto::ErrorMap MapErrors(const Answer& answer, const Comparator& comparator,
@@ -181,10 +191,13 @@ proto::ErrorMap MapErrors(const Answer& answer, const Comparator& comparator,
 
 }  // namespace
 
-void Explain(const Answer& answer, const Comparator& comparator, const proto::Traits& traits,
+bool Explain(const DerivedLimits& limits, const proto::CompareRequest& request,
              std::span<const RunOutput> runs, size_t failed, proto::OutputAccuracy& facts) {
-  facts.set_pattern(FindPattern(answer, comparator, traits, runs, failed));
-  *facts.mutable_error_map() = MapErrors(answer, comparator, runs[failed].data);
+  const Comparator comparator(limits, request.tolerance());
+  const Pattern pattern = FindPattern(limits.answer(), comparator, request.traits(), runs, failed);
+  facts.set_pattern(pattern.text);
+  *facts.mutable_error_map() = MapErrors(limits.answer(), comparator, runs[failed].data);
+  return pattern.may_be_rounding;
 }
 
 }  // namespace assay

@@ -13,7 +13,8 @@ namespace assay {
 
 // Sets the `pattern` and `error_map` of `facts` for `runs[failed]`. The pattern stays empty when
 // the errors have nothing in common.
-void Explain(const Answer& answer, const Comparator& comparator, const proto::Traits& traits,
+// Returns false if the errors are of a kind that no arithmetic explains, such as a constant factor.
+bool Explain(const DerivedLimits& limits, const proto::CompareRequest& request,
              std::span<const RunOutput> runs, size_t failed, proto::OutputAccuracy& facts);
 
 }  // namespace assay

@@ -9,6 +9,8 @@
 
 #include <cmath>
 #include <cstdint>
+#include <optional>
+#include <unordered_map>
 
 #include "runner/worker/accuracy/lanes.h"
 #include "runner/worker/accuracy/solution.h"
@@ -30,6 +32,7 @@ struct Sizes {
   T magnitude;
   T sensitivity;
   T staged;
+  T typical_staged;
 };
 
 // The formulas, with their coefficients for one output. They are written once for two uses: with
@@ -40,8 +43,9 @@ struct LimitFormula {
   // few roundings, and library functions that are off by a few units in the last place.
   static constexpr Number kStep = 16 * 0x1p-24;
   static constexpr Number kTypicalStep = 3 * 0x1p-24;
-  // In the statistics, loose traits never excuse more than this share of the signal, so that no
-  // choice of traits passes a result that is 10% off.
+  // Whatever the traits, sums and steps err by no more than this share of the sizes behind them.
+  static constexpr Number kMostInexact = 0.08;
+  // In the statistics, loose steps never excuse more than this share of the signal.
   static constexpr Number kMostLoose = 0.02;
 
   // The distance between neighbouring values of the output's type, around `size`.
@@ -66,7 +70,8 @@ struct LimitFormula {
     const T magnitude = Max(of.magnitude, spread);
     const T parts = magnitude + of.sensitivity;
     const T steps = parts > 0 ? Max(parts, of.size) : T{};
-    const T inexact = magnitude <= exact_up_to ? kStep * of.size : sum * magnitude + step * steps;
+    const T rounded = Min(sum * magnitude + step * steps, kMostInexact * steps);
+    const T inexact = magnitude <= exact_up_to ? kStep * of.size : rounded;
     const T slack = inexact + stage * of.staged + Floor(of);
     return Spacing(of.size + slack) / 2 + slack;
   }
@@ -83,7 +88,7 @@ struct LimitFormula {
     const T drift = typical_drift * of.size * per_limit;
     const T arithmetic = summed * summed + drift * drift + stepped * stepped;
     const T spacing = Spacing(of.size) * per_limit;
-    const T staged = stage * of.staged * per_limit;
+    const T staged = stage * of.typical_staged * per_limit;
     return {1 - T{}, Sqrt(spacing * spacing * Number{1.0F / 12} + staged * staged / 4 + arithmetic),
             spacing / 4 + staged * staged_bias + 2 * Sqrt(arithmetic)};
   }
@@ -111,41 +116,97 @@ struct LimitFormula {
   Number signal = HUGE_VAL;  // The RMS of the values, where there are enough for it to be steady.
 };
 
+// An error of this many times the derived limit is a jump, and no rounding error.
+inline constexpr double kJump = 4;
+
+// Changes to the derived limits of one run's output, which a closer look at it has called for. See
+// output_check.h.
+struct Leeway {
+  bool by_element() const {
+    return noise.data() != nullptr || ceiling.data() != nullptr || !widened.empty();
+  }
+
+  bool half_range = false;       // Values may have passed through f16, subnormal or not.
+  bool worst_case_sums = false;  // The errors of an estimated sum may all go one way.
+  Doubles noise;    // A measured RMS error that each element gets besides. May be null.
+  Doubles ceiling;  // No element's limit is above this. May be null.
+  // Larger limits, by index. An infinite one admits any value.
+  std::unordered_map<int64_t, double> widened;
+};
+
+// The type that an ordinary kernel may store intermediates in: the coarsest 16-bit type in use, or
+// else f32.
+const DType& StagingType(const Packing& packing);
+
 // The limits of one output for one kernel.
 class DerivedLimits {
  public:
-  // Borrows `answer`.
-  DerivedLimits(const Solution& solution, const Answer& answer, const proto::Traits& traits);
+  // Why a value is defensible although it is beyond its limit or not finite.
+  enum class Excuse {
+    kNone,
+    kConvention,  // The op accepts it too, or the output's type cannot hold the answer.
+    kArithmetic,  // The kernel's arithmetic may give anything here, so nothing was checked.
+  };
+
+  // Borrows `answer` and `leeway`, which may be null.
+  DerivedLimits(const Solution& solution, const Answer& answer, const proto::Traits& traits,
+                const Leeway* leeway = nullptr);
 
   // The allowance of an element whose reference value is finite.
   Allowance<double> At(int64_t index) const {
-    const Sizes<double> of = {std::abs(answer_.values[index]), answer_.magnitude[index],
-                              answer_.sensitivity[index], answer_.staged[index]};
+    const Sizes<double> of = SizesAt(index);
     const double limit = formula_.Limit(of);
     const Allowance<double> relative = formula_.Relative(of, 1 / limit);
-    return {limit, limit * relative.deviation, limit * relative.bias};
+    const Allowance<double> allowed = {limit, limit * relative.deviation, limit * relative.bias};
+    return by_element_ ? WithLeeway(index, allowed) : allowed;
   }
-  // Whether `got` is a defensible answer although it is beyond the limit or not finite: for example
-  // a tiny value flushed to zero, an overflow, or a convention that the op also accepts.
-  bool Excuses(int64_t index, double got) const;
+  // The allowance of an element that is zero, and is so small that it may have been flushed.
+  std::optional<Allowance<double>> IfFlushed(int64_t index, double got) const;
+  Excuse Excuses(int64_t index, double got) const;
 
   double Flushable(int64_t index) const { return formula_.Flushable(answer_.staged[index]); }
+  // The part of an element's limit that does not grow with the length of its sums.
+  double Unavoidable(int64_t index) const;
+  // How far a kernel may be from another answer for this element, which is `other`.
+  double Around(int64_t index, double other) const;
+  // Below this size, even a correctly rounded result may be 10% off.
+  double LeastCheckable() const { return 5 * formula_.least_spacing + 0x1p-112; }
 
   LimitFormula<float> InFloats() const;
 
   const Answer& answer() const { return answer_; }
   // Whether the rounding errors are independent, so that their statistics can be judged too.
   bool benign() const { return benign_; }
+  // Whether InFloats leaves something out.
+  bool by_element() const { return by_element_; }
+  // The relative error that the kernel's traits add to each step.
+  double loose_step() const { return formula_.loose_step; }
+  // The number of elements in the smallest quantised input, or zero if there is none.
+  double quantized_elements() const { return quantized_elements_; }
 
  private:
+  Sizes<double> SizesAt(int64_t index) const {
+    return {std::abs(answer_.values[index]), answer_.magnitude[index], answer_.sensitivity[index],
+            answer_.staged[index], answer_.TypicalStaged()[index]};
+  }
+  Allowance<double> WithLeeway(int64_t index, Allowance<double> allowed) const;
+  // Flushing to zero is harmless only while it takes little of the signal.
+  double HarmlessFlush(int64_t index) const;
+  void SetSums(const proto::Traits& traits);
+  void SetQuantization(const Packing& packing, const proto::Traits& traits);
   // Finds the figures that depend on the whole output: its RMS and its largest magnitude.
   void Survey(bool transform);
 
   const Answer& answer_;
+  const Leeway* leeway_;
   bool benign_;
+  bool by_element_;
   LimitFormula<double> formula_;
   bool spreads_nan_ = false;
   double overflows_from_ = HUGE_VAL;  // The magnitude at which partial sums may overflow.
+  double quantized_elements_ = 0;
+  double quantized_step_ = 0;  // The relative error of inputs that all round one way.
+  mutable std::optional<double> rms_;
 };
 
 }  // namespace assay

@@ -46,10 +46,11 @@ void Load(const Answer& answer, int64_t first, const double* got, std::span<Grou
   const double* magnitude = answer.magnitude.data() + first;
   const double* sensitivity = answer.sensitivity.data() + first;
   const double* staged = answer.staged.data() + first;
+  const double* typical_staged = answer.TypicalStaged().data() + first;
   for (int64_t at = 0; Group & group : groups) {
     group.value = Narrow(values + at);
     group.of = {Abs(group.value), Narrow(magnitude + at), Narrow(sensitivity + at),
-                Narrow(staged + at)};
+                Narrow(staged + at), Narrow(typical_staged + at)};
     group.got = Narrow(got + at);
     group.error = Abs(NarrowDifference(got + at, values + at));
     at += kLanes;
@@ -77,9 +78,8 @@ double MarkPlain(const PlainRules rules, const Answer& answer, int64_t first,
     next += kLanes;
     const Floats limit = group.limit;
     group.per_limit = 1 / limit;
-    // A NaN fails each of these. A zero in place of another value may have an excuse.
-    group.plain = (group.error <= rules.most_ratio * limit) & (limit < 0x1p120F) &
-                  ((group.got != 0) | (group.error == 0));
+    // A NaN fails each of these.
+    group.plain = (group.error <= rules.most_ratio * limit) & (limit < 0x1p120F);
     const Floats perturbed = static_cast<float>(kPerturbation) * group.of.size;
     margin =
         Max(margin, Where(group.plain, Min(perturbed - rules.scale * limit,

@@ -131,7 +131,7 @@ struct Recipe {
   void (*shape)(const Row&);
 };
 
-constexpr std::array<Recipe, 16> kRecipes = {{
+constexpr std::array<Recipe, 17> kRecipes = {{
     {"positive", nullptr},
     {"integers", nullptr},
     {"sparse", &Sparse},
@@ -148,6 +148,7 @@ constexpr std::array<Recipe, 16> kRecipes = {{
     {"masked", &Masked},
     {"nan", &PlantNan},
     {"sweep", &Sweep},
+    {"all_tiny", nullptr},
 }};
 
 // A stretch of a tensor.
@@ -191,6 +192,12 @@ void DrawBase(const InputFill& how, const Random& random, const Piece& piece) {
 void FillRows(const InputFill& how, const Random& random, int64_t rows, const Piece& piece) {
   DrawBase(how, random.Fork(0), piece);
   if (!how.dtype->floating()) return;
+  if (how.recipe == "all_tiny" && how.fill != kAssayFillGain) {
+    // A positive operand is scaled as a variance is. Types with few exponents have little room.
+    const double scale = how.dtype->min_exponent < -100 ? 0x1p-14 : 0x1p-2;
+    for (double& value : piece.values)
+      value *= how.fill == kAssayFillSigned ? scale : scale * scale;
+  }
 
   const auto* recipe = std::ranges::find(kRecipes, how.recipe, &Recipe::name);
   const auto shape = recipe == kRecipes.end() ? &Plain : recipe->shape;

@@ -118,7 +118,7 @@ class Screener {
   // Rows with a miss become suspects.
   proto::OutputAccuracy Compare(const Answer& part, const std::byte* data) {
     int64_t last = -1;
-    return Comparator(solution_, part, request_.traits(), request_.tolerance())
+    return Comparator(DerivedLimits(solution_, part, request_.traits()), request_.tolerance())
         .Compare(data, [&](const Miss& miss) {
           const int64_t row = miss.index / part.width;
           if (std::exchange(last, row) != row && missed_rows_++ < kMostMissedRows)

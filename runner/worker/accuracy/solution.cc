@@ -7,10 +7,11 @@
 #include "runner/base/files/npy.h"
 #include "runner/base/hash.h"
 #include "runner/base/machine.h"
-#include "runner/worker/accuracy/estimate.h"
+#include "runner/worker/accuracy/perturb/estimate.h"
 #include "runner/worker/accuracy/recipes.h"
 #include "runner/worker/accuracy/sampling.h"
 #include "runner/worker/kernel/plugin.h"
+#include "runner/worker/op_cases.h"
 
 namespace assay {
 namespace {
@@ -63,6 +64,12 @@ AssayValues ValuesOf(Answer& answer, std::span<const AssayRange> elements, int t
     static_cast<Answer*>(host)->alternatives.emplace(index, value);
   };
   abi.ignore = [](void* host, int64_t index) { static_cast<Answer*>(host)->ignored.insert(index); };
+  abi.typical_staged = [](void* host) {
+    Answer& own = *static_cast<Answer*>(host);
+    if (own.typical_staged.data() == nullptr)
+      own.typical_staged = Doubles(own.operand.elements, true);
+    return own.typical_staged.data();
+  };
   return abi;
 }
 
@@ -115,8 +122,9 @@ void Solution::SolveFor(const std::vector<Doubles>& inputs, bool check_all) {
 }
 
 void Solution::SolveSample(const std::vector<Doubles>& inputs, bool check_all) {
-  answers_ =
-      SolveRows(inputs, check_all ? Sample() : SampleRows(problem_, random_.Fork(kRowStream)));
+  rows_ = check_all ? Sample() : SampleRows(problem_, random_.Fork(kRowStream));
+  answers_ = SolveRows(inputs, rows_);
+  memo_ = {};
   checksums_ = nullptr;
   const int64_t width = FoldedWidth(problem_);
   if (answers_.front().rows.size() < 2 || width == 0) return;
@@ -149,7 +157,44 @@ std::unique_ptr<Solution> Solution::Widened(std::span<const std::byte> packed, S
   auto wider = std::make_unique<Solution>(op_, problem_, seed_);
   wider->given_inputs_ = given_inputs_;
   wider->answers_ = wider->SolveRows(Unpack(packed), more);
+  wider->rows_ = std::move(more);
   return wider;
+}
+
+std::unique_ptr<Solution> Solution::Varied(const std::vector<Doubles>& inputs, int flipped) const {
+  proto::Problem problem = problem_;
+  if (flipped >= 0) {
+    proto::Attribute& attribute = *problem.mutable_instance()->mutable_attributes(flipped);
+    attribute.set_flag(!attribute.flag());
+    attribute.set_is_default(!attribute.is_default());
+    if (!HasRightShapes(op_, problem.instance())) return nullptr;
+  }
+  auto varied = std::make_unique<Solution>(op_, std::move(problem), seed_);
+  varied->given_inputs_ = given_inputs_;
+  varied->rows_ = rows_;
+  try {
+    varied->answers_ = varied->SolveRows(inputs, rows_);
+  } catch (const Fault&) {
+    return nullptr;
+  }
+  return varied;
+}
+
+InputPerturber Solution::Perturber(const std::vector<Doubles>& inputs,
+                                   std::string_view purpose) const {
+  return {packing_, inputs, random_.Fork(kEstimateStream).Fork(Hash(purpose)),
+          [this](const std::vector<Doubles>& moved) { return Evaluate(moved, rows_); }};
+}
+
+std::optional<std::string> Solution::Validate(const std::vector<Doubles>& inputs,
+                                              const std::vector<Doubles>& outputs) const {
+  std::vector<AssayValues> values;
+  for (size_t k = 0; k < outputs.size(); ++k)
+    values.push_back(ValuesOf(answers_[k].operand, outputs[k].data()));
+  std::string message;
+  const int32_t status = TryCall(op_.abi.validate, inputs, values, nullptr, message);
+  if (status == kAssayOk) return std::nullopt;
+  return status == kAssayException ? "it threw " + message : message;
 }
 
 std::vector<Doubles> Solution::Unpack(std::span<const std::byte> packed) const {
@@ -165,9 +210,9 @@ std::vector<Doubles> Solution::Unpack(std::span<const std::byte> packed) const {
 std::vector<Answer> Solution::SolveRows(const std::vector<Doubles>& inputs,
                                         const Sample& rows) const {
   std::vector<Answer> answers = Evaluate(inputs, rows);
-  EstimateErrorTerms(
-      packing_, inputs, random_.Fork(kEstimateStream),
-      [&](const std::vector<Doubles>& moved) { return Evaluate(moved, rows); }, answers);
+  EstimateErrorTerms({packing_, inputs, random_.Fork(kEstimateStream),
+                      [&](const std::vector<Doubles>& moved) { return Evaluate(moved, rows); }},
+                     answers);
   if (problem_.instance().recipe() == "subnormal") AcceptFlushedInputs(inputs, rows, answers);
   return answers;
 }
@@ -272,8 +317,9 @@ std::vector<Answer> Solution::Evaluate(const std::vector<Doubles>& inputs,
   return answers;
 }
 
-void Solution::Call(AssayOpFunction function, const std::vector<Doubles>& inputs,
-                    std::span<AssayValues> outputs, const AssayFolding* folding) const {
+int32_t Solution::TryCall(AssayOpFunction function, const std::vector<Doubles>& inputs,
+                          std::span<AssayValues> outputs, const AssayFolding* folding,
+                          std::string& message) const {
   std::vector<AssayValues> values(inputs.size());
   std::vector<AssayValues*> operands;
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -284,7 +330,6 @@ void Solution::Call(AssayOpFunction function, const std::vector<Doubles>& inputs
 
   const std::vector<AssayAttribute> attributes = ToAbi(problem_.instance().attributes());
   Random random = random_.Fork(kMakerStream);
-  std::string message;
   AssayOpCall call = {};
   call.struct_size = sizeof call;
   call.attributes = {attributes.data(), attributes.size()};
@@ -298,6 +343,13 @@ void Solution::Call(AssayOpFunction function, const std::vector<Doubles>& inputs
   };
   const int32_t status = function(op_.abi.self, &call);
   if (status == kAssayOutOfMemory) throw std::bad_alloc();
+  return status;
+}
+
+void Solution::Call(AssayOpFunction function, const std::vector<Doubles>& inputs,
+                    std::span<AssayValues> outputs, const AssayFolding* folding) const {
+  std::string message;
+  const int32_t status = TryCall(function, inputs, outputs, folding, message);
   if (status == kAssayError) throw Fault(proto::REFERENCE_ERROR, "is unusable: " + message);
   if (status != kAssayOk) throw Fault(proto::REFERENCE_ERROR, "threw: " + message);
 }

@@ -6,13 +6,17 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "assay/abi.h"
 #include "runner/base/problem.h"
 #include "runner/base/random.h"
 #include "runner/worker/accuracy/answer.h"
+#include "runner/worker/accuracy/perturb/perturber.h"
 #include "runner/worker/accuracy/row_checksums.h"
 #include "runner/worker/kernel/plugin.h"
 
@@ -37,6 +41,16 @@ class Solution {
   // Computes other `rows` of the output that `answer`, one of this solution's, belongs to.
   Answer SolvePart(const std::vector<Doubles>& inputs, const Answer& answer,
                    std::vector<RowRange> rows) const;
+  // Returns a solution of the same rows for other `inputs`, and with the boolean attribute
+  // `flipped` negated if that is not -1. Returns null if the op rejects that, or gives it other
+  // shapes.
+  std::unique_ptr<Solution> Varied(const std::vector<Doubles>& inputs, int flipped) const;
+  // Runs the reference for this solution's rows. It borrows `inputs`, which are this solution's.
+  // Each `purpose` has random numbers of its own.
+  InputPerturber Perturber(const std::vector<Doubles>& inputs, std::string_view purpose) const;
+  // Returns why the op's validator rejects `outputs`, or nothing if it accepts them.
+  std::optional<std::string> Validate(const std::vector<Doubles>& inputs,
+                                      const std::vector<Doubles>& outputs) const;
   // Gives up the values of the first output.
   Doubles TakeValues() && { return std::move(answers_.front().values); }
 
@@ -48,6 +62,16 @@ class Solution {
   const RowChecksums* checksums() const { return checksums_.get(); }
   // Whether the inputs make rounding errors independent, so that statistics apply to them.
   bool benign() const;
+  // Whether only some rows were computed.
+  bool sampled() const { return !rows_.empty(); }
+
+  // Costly findings that depend on the case alone, so that one kernel's check can leave them for
+  // the next. Each is empty until it is needed.
+  struct Memo {
+    std::vector<Answer> refined;
+    std::vector<Doubles> conditioning;
+  };
+  Memo& memo() const { return memo_; }
 
  private:
   std::vector<Doubles> MakeInputs(std::span<std::byte> packed) const;
@@ -56,6 +80,9 @@ class Solution {
   void AcceptFlushedInputs(const std::vector<Doubles>& inputs, const Sample& rows,
                            std::vector<Answer>& answers) const;
   std::vector<Answer> Evaluate(const std::vector<Doubles>& inputs, const Sample& rows) const;
+  int32_t TryCall(AssayOpFunction function, const std::vector<Doubles>& inputs,
+                  std::span<AssayValues> outputs, const AssayFolding* folding,
+                  std::string& message) const;
   void Call(AssayOpFunction function, const std::vector<Doubles>& inputs,
             std::span<AssayValues> outputs, const AssayFolding* folding = nullptr) const;
 
@@ -65,7 +92,9 @@ class Solution {
   uint32_t seed_;
   Random random_;
   int threads_;
+  Sample rows_;
   std::vector<Answer> answers_;
+  mutable Memo memo_;
   std::unique_ptr<RowChecksums> checksums_;
   bool given_inputs_ = false;
 };

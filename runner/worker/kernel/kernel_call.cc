@@ -104,6 +104,11 @@ void KernelCall::Prepare(const Allocator& allocate) {
 void KernelCall::Refine(const AssayTraits* given) {
   try {
     proto::Traits refined = FromAbi(given);
+    for (const auto& [name, bits] : refined.quantized_inputs()) {
+      const int index = IndexOf(kernel_.description.operands(), name);
+      if (index < 0 || kernel_.description.operands(index).output())
+        throw InputError("the trait quantized_inputs names `" + name + "`, which is no input");
+    }
     // The buffers are already laid out, so a kernel cannot change what it does in place.
     *refined.mutable_in_place() = traits_.in_place();
     traits_ = std::move(refined);

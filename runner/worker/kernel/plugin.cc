@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
+#include <charconv>
 #include <fstream>
 
 #include "runner/base/dtype.h"
@@ -20,6 +21,28 @@ int CheckBits(const char* trait, int bits) {
         trait, bits));
   }
   return bits;
+}
+
+int CheckCount(const char* trait, int count) {
+  if (count < 0)
+    throw InputError(fmt::format("expected the trait {} to be 0 or more, found {}", trait, count));
+  return count;
+}
+
+void ReadQuantizedInputs(const std::string& text, proto::Traits& traits) {
+  for (const std::string& pair : Split(text, ',')) {
+    const std::vector<std::string> parts = Split(pair, '=');
+    const std::string_view number = parts.size() == 2 ? Trim(parts[1]) : "";
+    int bits = 0;
+    if (std::from_chars(number.begin(), number.end(), bits).ptr != number.end() || bits < 4 ||
+        bits > 16) {
+      throw InputError(fmt::format(
+          "expected the trait quantized_inputs to read input=bits, with 4 to 16 bits, found `{}`",
+          pair));
+    }
+    if (!traits.mutable_quantized_inputs()->insert({std::string(Trim(parts[0])), bits}).second)
+      throw InputError(fmt::format("the trait quantized_inputs names `{}` twice", Trim(parts[0])));
+  }
 }
 
 }  // namespace
@@ -96,6 +119,7 @@ void Plugin::AddOp(const AssayOp* given) {
   description.set_shape_format(FromAbi(abi.shape_format));
   description.set_row_ranges(abi.row_ranges != 0);
   description.set_folds(abi.fold != nullptr);
+  description.set_validates(abi.validate != nullptr);
   *description.mutable_defaults() = FromAbi(abi.defaults);
   try {
     for (size_t i = 0; i < abi.operand_count; ++i)
@@ -157,6 +181,7 @@ proto::Operand FromAbi(const AssayOperand& operand) {
   to.set_output((operand.flags & kAssayOutput) != 0);
   to.set_optional((operand.flags & kAssayOptional) != 0);
   to.set_constant((operand.flags & kAssayConstant) != 0);
+  to.set_validated((operand.flags & kAssayValidated) != 0);
   to.set_fill(operand.fill);
   return to;
 }
@@ -166,6 +191,9 @@ proto::Traits FromAbi(const AssayTraits* abi) {
   proto::Traits to;
   to.set_accumulator_bits(CheckBits("accumulator_bits", from.accumulator_bits));
   to.set_input_bits(CheckBits("input_bits", from.input_bits));
+  to.set_accumulator_terms(CheckCount("accumulator_terms", from.accumulator_terms));
+  ReadQuantizedInputs(FromAbi(from.quantized_inputs), to);
+  to.set_quantization_block(CheckCount("quantization_block", from.quantization_block));
   to.set_rounded_intermediates(from.rounded_intermediates != 0);
   to.set_approximate_math(from.approximate_math != 0);
   to.set_transform(from.transform != 0);

@@ -14,16 +14,22 @@ float ByOverflowingTanh(float x) {
   return 0.5F * x * (1 + (power - 1) / (power + 1));
 }
 float RoundsGate(float x) { return x * f16(0.5F * std::erfc(x * -0.70710678F)); }
+// An f32 kernel that looks its answer up in a table of all f16 values.
+template <float (*kFunction)(float)>
+float ByTable(float x) {
+  return std::abs(x) < 10 ? static_cast<float>(f16(kFunction(f16(x)))) : kFunction(x);
+}
 float Truncated(float x) { return Chop(ByErf(x), 16); }
 float Clamped(float x) { return ByErf(std::clamp(x, -1000.0F, 1000.0F)); }
 
 template <class T>
 void AddGelu(Registry& registry, const char* name, float (*erf_form)(float),
-             float (*tanh_form)(float)) {
-  registry.Add(name, [=](Cpu& /*cpu*/, const Gelu& op, In<T> x, Out<T> y) {
+             float (*tanh_form)(float), const Traits& traits = {}) {
+  const auto kernel = [=](Cpu& /*cpu*/, const Gelu& op, In<T> x, Out<T> y) {
     std::transform(x.data(), x.data() + x.size(), y.data(), op.tanh_form ? tanh_form : erf_form);
     return Ok();
-  });
+  };
+  registry.Add(name, kernel, traits);
 }
 
 template <class Op, class T>
@@ -41,6 +47,10 @@ void AddActivations(Registry& registry) {
   AddGelu<float>(registry, "right.erfc_and_sigmoid", ByErfc, BySigmoid);
   AddGelu<bf16>(registry, "right.textbook", ByErf, ByTanh);
   AddGelu<f16>(registry, "right.rounds_gate", RoundsGate, ByTanh);
+  Traits half;
+  half.input_bits = 11;
+  AddGelu<float>(registry, "right.declared_table", ByTable<ByErf>, ByTable<ByTanh>, half);
+  AddGelu<float>(registry, "wrong.silent_table", ByTable<ByErf>, ByTable<ByTanh>);
   AddGelu<bf16>(registry, "wrong.truncates", Truncated, ByTanh);
   AddGelu<bf16>(registry, "wrong.tanh_for_erf", ByTanh, ByTanh);
   AddGelu<f16>(registry, "wrong.erf_for_tanh", ByErf, ByErf);

@@ -11,7 +11,11 @@ enum class Way {
   kAlwaysAlignsStart,
   kInterleavesGroups,
   kScalesBias,
-  kFiniteMask
+  kFiniteMask,
+  kEager,
+  kHalfSums,
+  kZerosWhenLong,
+  kLosesBlockWhenLong
 };
 
 template <class T>
@@ -33,6 +37,27 @@ struct Operands {
   std::optional<In<T>> bias;
 };
 
+// Sets y to the sum of the rows of `v` times their `weights`, over `sum`.
+template <class T>
+void Mix(Way way, const std::vector<float>& weights, float sum, const T* v, int64_t width, T* y) {
+  std::vector<float> mixed(width);
+  std::vector<f16> narrow(width, 0.0F);
+  for (size_t key = 1; float weight : weights) {
+    if (way == Way::kRoundsWeights) weight = T(weight);
+    if (way == Way::kEager) weight = T(weight / sum);
+    const bool moves = key++ % 1024 == 0 || key > weights.size();
+    for (int64_t i = 0; i < width; ++i, ++v) {
+      if (way != Way::kHalfSums) {
+        mixed[i] += weight * *v;
+      } else if (narrow[i] = narrow[i] + weight * *v; moves) {
+        mixed[i] += std::exchange(narrow[i], 0.0F);
+      }
+    }
+  }
+  if (way == Way::kZerosWhenLong && weights.size() > 2048) std::ranges::fill(mixed, 0);
+  for (const float total : mixed) *y++ = way == Way::kEager ? total : total / sum;
+}
+
 template <class T>
 void Attend(Way way, const Attention& op, const Operands<T>& in, int64_t row, T* y) {
   const int64_t queries = in.q.dim(2);
@@ -45,8 +70,9 @@ void Attend(Way way, const Attention& op, const Operands<T>& in, int64_t row, T*
   const int64_t shift = op.align_end && way != Way::kAlwaysAlignsStart ? in.k.dim(2) - queries : 0;
   const float scale = op.Scale(in.q.dim(3));
 
-  std::vector<float> weights(op.causal ? std::clamp<int64_t>(query + shift + 1, 0, in.k.dim(2))
-                                       : in.k.dim(2));
+  const int64_t keys = in.k.dim(2);
+  const int64_t seen = op.causal ? std::clamp<int64_t>(query + shift + 1, 0, keys) : keys;
+  std::vector<float> weights(way == Way::kEager ? keys : seen);
   const T* q = in.Row(in.q, batch, head, query);
   float max = -INFINITY;
   for (int64_t key = 0; key < std::ssize(weights); ++key) {
@@ -55,30 +81,26 @@ void Attend(Way way, const Attention& op, const Operands<T>& in, int64_t row, T*
     float bias = in.Bias(batch, head, query, key);
     if (way == Way::kFiniteMask && bias == -INFINITY) bias = -10;
     weights[key] = way == Way::kScalesBias ? (dot + bias) * scale : dot * scale + bias;
+    if (way == Way::kEager) weights[key] = key < seen ? T(T(T(dot) * scale) + bias) : T(-3e38F);
+    if (way == Way::kLosesBlockWhenLong && keys > 8192 && key / 64 == 100) weights[key] = -INFINITY;
     max = std::fmax(max, weights[key]);
   }
   float sum = 0;
   for (float& weight : weights) sum += weight = std::exp(weight - max);
-  std::vector<float> mixed(in.v.dim(3));
-  for (int64_t key = 0; key < std::ssize(weights); ++key) {
-    const float weight =
-        way == Way::kRoundsWeights ? static_cast<float>(T(weights[key])) : weights[key];
-    const T* v = in.Row(in.v, batch, group, key);
-    for (size_t i = 0; i < mixed.size(); ++i) mixed[i] += weight * v[i];
-  }
-  for (size_t i = 0; i < mixed.size(); ++i) y[i] = mixed[i] / sum;
+  Mix(way, weights, sum, in.Row(in.v, batch, group, 0), in.v.dim(3), y);
 }
 
 template <class T>
-void Add(Registry& registry, const char* name, Way way) {
-  registry.Add(name, [=](Cpu& /*cpu*/, const Attention& op, In<T> q, In<T> k, In<T> v,
-                         std::optional<In<T>> bias, Out<T> y) {
+void Add(Registry& registry, const char* name, Way way, const Traits& traits = {}) {
+  const auto kernel = [=](Cpu& /*cpu*/, const Attention& op, In<T> q, In<T> k, In<T> v,
+                          std::optional<In<T>> bias, Out<T> y) {
     if (op.heads_inside) return Unsupported("heads come before the sequence here");
     if (q.size() * k.dim(2) > 10'000'000) return Unsupported("too slow for a corpus");
     for (int64_t row = 0; row < y.rows(); ++row)
       Attend<T>(way, op, {q, k, v, bias}, row, y.data() + row * y.dim(3));
     return Ok();
-  });
+  };
+  registry.Add(name, kernel, traits);
 }
 
 }  // namespace
@@ -90,6 +112,15 @@ void AddAttention(Registry& registry) {
   Add<bf16>(registry, "wrong.interleaves_groups", Way::kInterleavesGroups);
   Add<bf16>(registry, "wrong.scales_bias", Way::kScalesBias);
   Add<float>(registry, "wrong.finite_mask", Way::kFiniteMask);
+  Add<bf16>(registry, "wrong.loses_block_when_long", Way::kLosesBlockWhenLong);
+  Traits eager;
+  eager.rounded_intermediates = true;
+  Add<bf16>(registry, "right.eager", Way::kEager, eager);
+  Traits half;
+  half.accumulator_bits = 11;
+  Add<f16>(registry, "wrong.zeros_when_long", Way::kZerosWhenLong, half);
+  half.accumulator_terms = 1024;
+  Add<f16>(registry, "right.declared_f16_sums", Way::kHalfSums, half);
 }
 
 }  // namespace assay::test

@@ -67,6 +67,9 @@ void AddProducts(Registry& registry);
 void AddWindows(Registry& registry);
 void AddAttention(Registry& registry);
 void AddHabits(Registry& registry);
+void AddQuantized(Registry& registry);
+void AddLosses(Registry& registry);
+void AddChoices(Registry& registry);
 
 }  // namespace assay::test
 

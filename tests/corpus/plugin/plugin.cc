@@ -8,4 +8,7 @@ ASSAY_PLUGIN(registry) {
   assay::test::AddWindows(registry);
   assay::test::AddAttention(registry);
   assay::test::AddHabits(registry);
+  assay::test::AddQuantized(registry);
+  assay::test::AddLosses(registry);
+  assay::test::AddChoices(registry);
 }

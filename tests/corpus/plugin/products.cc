@@ -7,6 +7,7 @@ enum class Way {
   kPlain,
   kTf32,
   kSplitInHalves,
+  kMovesToF32,
   kDropsLastOfLongK,
   kDropsTileOfN,
   kSkipsEmptyK,
@@ -25,6 +26,12 @@ float Dot(Way way, Order order, const float* a, const float* b, int64_t k) {
   };
   if (way == Way::kSplitInHalves && k > 2048) {
     return bf16(Sum(order, k / 2, term)) + bf16(Sum(order, k - k / 2, term, k / 2));
+  }
+  if (way == Way::kMovesToF32) {
+    return Sum(Order::kForward, (k + 255) / 256, [&](int64_t part) {
+      return Sum(order, std::min<int64_t>(256, k - 256 * part),
+                 [&](int64_t i) { return term(256 * part + i); });
+    });
   }
   const float sum = Sum(order, way == Way::kDropsLastOfLongK && k > 16384 ? k - 1 : k, term);
   if (way == Way::kScaled) return sum * 1.1F;
@@ -82,7 +89,10 @@ void AddProducts(Registry& registry) {
   Add<f16>(registry, "right.backward", Way::kPlain, Order::kBackward);
   Add<bf16>(registry, "right.lanes", Way::kPlain);
   Add<float>(registry, "right.declared_tf32", Way::kTf32, Order::kLanes, tf32);
-  Add<f16>(registry, "right.declared_f16_accumulator", Way::kPlain, Order::kHalf, half);
+  // Whatever it declares, its sum of 65,544 positive terms stalls at an eighth of the answer.
+  Add<f16>(registry, "wrong.f16_accumulator_stalls", Way::kPlain, Order::kHalf, half);
+  half.accumulator_terms = 256;
+  Add<f16>(registry, "right.declared_f16_accumulator", Way::kMovesToF32, Order::kHalf, half);
   Add<float>(registry, "wrong.silent_tf32", Way::kTf32);
   Add<f16>(registry, "wrong.f16_accumulator", Way::kPlain, Order::kHalf);
   Add<float>(registry, "wrong.split_k_in_bf16", Way::kSplitInHalves, Order::kForward);

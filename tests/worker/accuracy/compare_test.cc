@@ -34,7 +34,7 @@ class OneOutput {
     change(values);
     std::vector<std::byte> packed(answer_.operand.bytes);
     Encode(*answer_.operand.dtype, values, 0, packed.data());
-    return Comparator(solution_, answer_, traits_, tolerance).Compare(packed.data());
+    return Comparator(DerivedLimits(solution_, answer_, traits_), tolerance).Compare(packed.data());
   }
 
   bool Accepts(double expected, double got) {
@@ -190,6 +190,24 @@ TEST(Comparator, BiasCatchesTruncationWhereRoundingTwiceIsAllowed) {
   EXPECT_GT(facts.bias_ratio(), 1);
 }
 
+TEST(Comparator, ZerosCountInTheStatisticsAndInTheReportedError) {
+  OneOutput loose("f32", 0);
+  std::ranges::fill(loose.answer().sensitivity.span(), 1e7);
+  const proto::OutputAccuracy within_limits = loose.Compare(Times(0));
+  EXPECT_EQ(within_limits.wrong(), 0);
+  EXPECT_GT(within_limits.error(), 0.5);
+  EXPECT_GT(within_limits.max_abs_error(), 4);
+  EXPECT_GT(within_limits.rms_ratio(), 1);
+
+  OneOutput small("f16", 0);
+  for (double& value : small.answer().values.span()) value *= 0x1p-18;
+  for (double& value : small.answer().magnitude.span()) value *= 0x1p-18;
+  const proto::OutputAccuracy flushed = small.Compare(Times(0));
+  EXPECT_EQ(flushed.wrong(), 0);
+  EXPECT_GT(flushed.max_abs_error(), 0x1p-16);
+  EXPECT_GT(flushed.rms_ratio(), 1);
+}
+
 TEST(Comparator, CallsACaseWeakWhenAllOfItMayBeFlushed) {
   OneOutput output("f16", 0, 1, "tiny");
   std::ranges::fill(output.answer().values.span(), 0x1p-13);
@@ -202,7 +220,11 @@ TEST(Comparator, CallsACaseWeakWhenAllOfItMayBeFlushed) {
 
 TEST(Comparator, CallsACaseWeakWhenItsLimitPassesTheSignal) {
   EXPECT_FALSE(OneOutput("f32", 0, 1000, "large").Compare(Times(1)).weak());
-  EXPECT_TRUE(OneOutput("f32", 0, 1 << 24, "large").Compare(Times(1)).weak());
+  // However long a sum of one sign is, its limit stays below 10%.
+  OneOutput cancels("f32", 0, 1 << 24, "large");
+  EXPECT_FALSE(cancels.Compare(Times(1)).weak());
+  for (double& magnitude : cancels.answer().magnitude.span()) magnitude *= 2;
+  EXPECT_TRUE(cancels.Compare(Times(1)).weak());
   OneOutput exact("f32", 0, 1 << 24, "integers");
   exact.answer().flags = kAssayDirectSum | kAssayIntegerSum;
   EXPECT_FALSE(exact.Compare(Times(1)).weak());

@@ -20,6 +20,10 @@ void Fill(assay::Registry& registry, std::string_view how) {
   while (how == "hang") pause();
   assay::Traits traits;
   if (how == "bits") traits.accumulator_bits = 2;
+  if (how == "terms") traits.accumulator_terms = -1;
+  if (how == "codes") traits.quantized_inputs = "x=8 bits";
+  if (how == "quantized") traits.quantized_inputs = "y=8";
+  if (how == "repeated") traits.quantized_inputs = "x=8, x=4";
   if (how == "alias") traits.in_place = "x=y";
   if (how == "hardware") traits.hardware = "sm>=";
   registry.Add(how == "name" ? "a/b" : "acme", assay::test::PlainRelu, traits);

@@ -1,0 +1,203 @@
+"""Limits that a wrong answer cannot pass: loose traits, weak cases, estimates and validators."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+PRODUCTS = """
+def add(name, traits, factor):
+    @assay.kernel(assay.MatMul, name, traits=assay.Traits(**traits))
+    def _(a, b):
+        return a @ b * np.float32(factor)
+
+    @assay.kernel(assay.RmsNorm, name, traits=assay.Traits(**traits))
+    def _(x, gain, epsilon):
+        return x / np.sqrt((x * x).mean(-1, keepdims=True) + epsilon) * gain * np.float32(factor)
+"""
+LOOSE = [
+    {"accumulator_bits": 11},
+    {"accumulator_bits": 8, "truncated_sums": True},
+    {"accumulator_bits": 8, "input_bits": 8, "approximate_math": True},
+]
+
+
+@pytest.mark.parametrize("case", ["matmul 32x32x4096", "rms_norm 8x4096-outliers", "captured"])
+def test_no_trait_passes_zeros_or_ten_percent(project, case):
+    kernels = PRODUCTS
+    for (i, traits), factor in itertools.product(enumerate(LOOSE), (1, 0, 0.9, 1.1)):
+        kernels += f"add('{'right' if factor == 1 else 'wrong'}.{i}_{factor}', {traits}, {factor})\n"
+    if case == "captured":
+        random = np.random.default_rng(0)
+        np.save(project.folder / "a.npy", random.standard_t(3, (16, 4096)))
+        np.save(project.folder / "b.npy", random.normal(size=(4096, 24)))
+        inputs = 'input { name: "a" file: "a.npy" } input { name: "b" file: "b.npy" }'
+        project.write("suite.txtpb", f'version: 1 case {{ op: "matmul" {inputs} }}')
+        flags = "--suite suite.txtpb -k 'matmul/*.*_*/*a=*'"
+    else:
+        flags = "-k '{}/*.*_*' --shape {}".format(*case.split())
+    outcome = project.check(kernels, flags)
+    assert outcome.verdicts("*/right.*") == {"PASS"}, outcome.text
+    assert [result["cause"] for result in outcome.matching("*/wrong.*")] == ["MISMATCH"] * 9
+
+
+def test_only_a_tolerance_allows_more_and_then_the_case_is_weak(project):
+    kernels = PRODUCTS + "add('acme', {'accumulator_bits': 8}, 1.1)"
+    flags = "-k 'matmul/acme/*' --shape 32x32x4096"
+    assert "only a tolerance entry" in project.check(kernels, flags).only()["message"]
+    project.write(
+        "skiplists/acme.txtpb", 'version: 1 tolerance { test: "*" rtol: 0.2 reason: "rough" }'
+    )
+    outcome = project.check(kernels, flags)
+    assert (outcome.status, outcome.only()["cause"]) == (0, "WEAK"), outcome.text
+
+
+def test_a_sum_that_cancels_is_inconclusive_and_fails_under_strict(project):
+    x = np.tile([1e6, -1e6], (4, 500))
+    x[:, 0] += 1
+    np.save(project.folder / "x.npy", x)
+    project.write(
+        "suite.txtpb", 'version: 1 case { op: "reduce_sum" input { name: "x" file: "x.npy" } }'
+    )
+    kernel = "assay.kernel(assay.ReduceSum, 'acme')(lambda x: 0 * x[:, :1])"
+    flags = "--suite suite.txtpb -k '*/acme/*x=*' --markdown report.md"
+    outcome = project.check(kernel, flags)
+    assert (outcome.status, outcome.only()["verdict"]) == (0, "INCONCLUSIVE"), outcome.text
+    assert outcome.only()["cause"] == "WEAK"
+    assert outcome.only()["accuracy"]["outputs"][0]["max_abs_error"] == 1
+    assert "INCONCLUSIVE" in (project.folder / "report.md").read_text().splitlines()[0]
+    strict = project.check(kernel, flags + " --strict")
+    assert strict.status == 1
+    assert strict.only()["repro"].endswith("--strict")
+
+
+def test_long_attention_is_not_weak(project):
+    outcome = project.run(
+        "--accuracy --strict -k 'attention/fused/bf16/*' --shape 1x1x1x2x131072x64"
+    )
+    assert outcome.verdicts() == {"PASS"}, outcome.text
+    # What the statistics leave unused shows how small an error they would catch.
+    assert outcome.only()["accuracy"]["outputs"][0]["rms_ratio"] > 0.05
+
+
+HINTED = """
+from math import erf
+
+@assay.kernel(assay.Gelu, "always_erf")
+def _(x):
+    return x / 2 * (1 + np.vectorize(erf)(x / np.sqrt(2))).astype(np.float32)
+
+@assay.kernel(assay.Tanh, "drops_nan")
+def _(x):
+    return np.tanh(np.nan_to_num(x))
+
+@assay.kernel(assay.Softmax, "uniform_when_masked")
+def _(x):
+    x = np.maximum(x, np.float32(-1e30))
+    e = np.exp(x - x.max(-1, keepdims=True))
+    return e / e.sum(-1, keepdims=True)
+
+@assay.kernel(assay.MatMul, "casts")
+def _(a, b):
+    return a.astype(np.float16).astype(np.float32) @ b.astype(np.float16).astype(np.float32)
+
+@assay.kernel(assay.Sigmoid, "rough")
+def _(x):
+    return (1 / (1 + np.exp(-x))).astype(np.float16).astype(np.float32)
+
+@assay.kernel(assay.Silu, "scaled")
+def _(x):
+    return x / (1 + np.exp(-x)) * np.float32(1.001)
+"""
+
+
+@pytest.mark.parametrize(
+    ("kernel", "shape", "hint"),
+    [
+        ("always_erf", "8x64-tanh_form", "it is the right answer for `tanh_form` = false"),
+        ("drops_nan", "8x64-nan", "it is the right answer if a NaN counts as 0"),
+        ("uniform_when_masked", "8x64-masked", "at the first the op accepts 0 or nan"),
+        ("casts", "8x8x64", "inputs cut to 11 bits, which `input_bits = 11` declares"),
+        ("rough", "8x64", "the trait `approximate_math` or `input_bits = 11` admits this error"),
+        ("scaled", "8x64", "off by a constant factor of 1.001"),
+    ],
+)
+def test_a_message_ends_with_the_convention_or_the_trait(project, kernel, shape, hint):
+    outcome = project.check(HINTED, f"-k '*/{kernel}/*' --shape {shape}")
+    assert outcome.only()["message"].endswith(hint)
+
+
+def new_op(reference, kernel, output="assay.Output('y')", shape="x"):
+    return f"""
+@assay.op
+class New(assay.Op):
+    id = "new"
+    operands = (assay.Input("x"), {output})
+    def output_shapes(self, x): return [{shape}]
+    def reference(self, x): return {reference}
+
+@assay.kernel(New, "acme")
+def _(x): return {kernel}
+"""
+
+
+COUNT = {"output": "assay.Output('y', dtype='i64')", "shape": "x[:1]"}
+LAST = "x.shape[1] - 1 - x[:, ::-1].argmax(-1)"
+
+
+@pytest.mark.parametrize(
+    ("op", "shape", "verdict"),
+    [
+        # The formula cancels, and for x above 9 so far that small steps do not show it.
+        (new_op("1 - np.tanh(x) ** 2", "1 - np.tanh(x) ** 2"), "6x2048-rising", "PASS"),
+        (new_op("np.logaddexp(x, 0)", "np.log(1 + np.exp(x))"), "6x2048-falling", "PASS"),
+        (new_op("x.cumsum(-1)", "x.cumsum(-1)"), "6x8256-constant", "PASS"),
+        (new_op("np.round(x / 6 * 9)", "np.round(x * (9 / 6.0000005))"), "9x37-integers", "PASS"),
+        (new_op("np.round(x * 9)", "np.trunc(x * 9)"), "9x37", "FAIL"),
+        (new_op("x.argmax(-1)", LAST, **COUNT), "9x37-constant", "PASS"),
+        (new_op("assay.Answer(x.argmax(-1), exact=True)", LAST, **COUNT), "9x37-constant", "FAIL"),
+        (new_op("(x > 1).sum(-1)", "(x >= 1).sum(-1)", **COUNT), "9x37-integers", "PASS"),
+        (new_op("(x > 0).sum(-1)", "(x >= 0).sum(-1)", **COUNT), "9x37-integers", "FAIL"),
+        (new_op("x.argmax(-1)", "x.argmax(-1) + 1", **COUNT), "4x32000", "FAIL"),
+    ],
+    ids=range(10),
+)
+def test_estimated_limits(project, op, shape, verdict):
+    outcome = project.check(op, f"--shape {shape}")
+    assert outcome.only()["verdict"] == verdict, outcome.text
+
+
+@pytest.mark.parametrize(
+    ("body", "index", "cause", "message"),
+    [
+        ("return (x[range(len(x)), y] == x.max(-1)).all()", LAST, "NONE", ""),
+        ("return (x[range(len(x)), y] == x.max(-1)).all()", "x.argmin(-1)", "MISMATCH", "False"),
+        ("assert (y == x.argmax(-1)).all(), 'not first'", LAST, "MISMATCH", "not first (kernels"),
+        ("return '' if (y >= 0).all() else 'negative'", "-x.argmax(-1)", "MISMATCH", "negative"),
+        ("assert x[range(len(x)), y].all()", "x.argmax(-1) + 99", "MISMATCH", "IndexError"),
+        ("return None", LAST, "WEAK", "would admit zeros"),
+        ("return 'never'", LAST, "REFERENCE_ERROR", "validator rejects: never"),
+        ("return y >= 0", LAST, "REFERENCE_ERROR", "found ndarray"),
+    ],
+)
+def test_validator(project, body, index, cause, message):
+    op = new_op("x.argmax(-1)", index, "assay.Output('y', dtype='i64', validated=True)", "x[:1]")
+    op = op.replace("    def reference", f"    def validate(self, x, y): {body}\n    def reference")
+    result = project.check(op, "--shape 9x37-integers").only()
+    assert result["cause"] == cause
+    assert message in result["message"]
+
+
+def test_a_validated_output_needs_a_validator(project):
+    outcome = project.check(new_op("x", "x", "assay.Output('y', validated=True)"))
+    assert outcome.status == 2
+    assert "marks `y` as validated, and has no validator" in outcome.text
+
+
+@pytest.mark.parametrize(
+    ("fill", "flags", "count"),
+    [("positive", "", 1), ("positive", "--case-set 1", 0), ("signed", "", 0)],
+)
+def test_all_tiny_is_in_set_2_for_ops_with_a_positive_input(project, fill, flags, count):
+    project.plugin(new_op("x", "x").replace('Input("x")', f'Input("x", fill="{fill}")'))
+    assert project.run(f"list --plugin kernels.py {flags}").text.count("all_tiny") == count

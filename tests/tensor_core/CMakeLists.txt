@@ -1,0 +1,2 @@
+assay_add_test_plugin(tensor_cores kernels.cc)
+add_dependencies(tensor_core_test test_plugin_tensor_cores)
