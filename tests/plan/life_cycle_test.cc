@@ -115,7 +115,7 @@ TEST_F(SkipListsCli, EachKindDoesItsJob) {
   list("tolerance", "rtol: 0.02");
   EXPECT_EQ(Verdict("", "wrong"), "0 PASS");
   list("tolerance", "scale: 1e9");
-  EXPECT_EQ(Verdict("", "wrong"), "0 PASS");
+  EXPECT_EQ(Verdict("", "wrong"), "0 INCONCLUSIVE WEAK");
   EXPECT_EQ(Assay("skiplist check --fix r.json"), 0);
   EXPECT_THAT(text, HasSubstr("(lowered)"));
   EXPECT_EQ(Verdict("", "wrong"), "0 PASS");

@@ -256,7 +256,7 @@ TEST(Conventions, AWhollyMaskedRowIsNanOrZero) {
   const Attention late{.causal = true, .align_end = true};
   const Result attended = Driver(late)({{{1, 1, 2, 1}, {1, 1}}, one, one});
   EXPECT_THAT(attended.values, ElementsAre(0, 3));
-  EXPECT_THAT(attended.accepted, ElementsAre(Pair(0, IsNan())));
+  EXPECT_THAT(attended.accepted, ElementsAre(Pair(0, IsNan()), Pair(0, 3)));  // The mean of V.
 }
 
 TEST(Conventions, NanMayBePassedOverOnlyByComparisons) {

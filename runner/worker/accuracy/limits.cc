@@ -179,6 +179,13 @@ Allowance<double> DerivedLimits::WithLeeway(int64_t index, Allowance<double> all
   return allowed;
 }
 
+bool DerivedLimits::Jumps(int64_t index) const {
+  if (!by_element_) return false;
+  const auto widened = leeway_->widened.find(index);
+  return widened != leeway_->widened.end() &&
+         !(widened->second <= kJump * formula_.Limit(SizesAt(index)));
+}
+
 std::optional<Allowance<double>> DerivedLimits::IfFlushed(int64_t index, double got) const {
   if (got != 0 || !answer_.operand.dtype->floating()) return std::nullopt;
   Allowance<double> allowed = At(index);

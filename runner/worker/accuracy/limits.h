@@ -163,6 +163,8 @@ class DerivedLimits {
   // The allowance of an element that is zero, and is so small that it may have been flushed.
   std::optional<Allowance<double>> IfFlushed(int64_t index, double got) const;
   Excuse Excuses(int64_t index, double got) const;
+  // Whether the element's limit was widened for a jump, such as a tie.
+  bool Jumps(int64_t index) const;
 
   double Flushable(int64_t index) const { return formula_.Flushable(answer_.staged[index]); }
   // The part of an element's limit that does not grow with the length of its sums.

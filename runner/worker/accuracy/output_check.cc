@@ -60,6 +60,21 @@ OutputCheck::OutputCheck(SolvedCase& solved, size_t output, proto::Traits traits
   Compare();
   if (!right()) LookCloser(hasty);
   if (right() && answer_->operand.dtype->floating()) HoldToCeiling();
+  if (right() && facts_.weak() && HasLooseTraits()) facts_.set_weak(!PassesWithoutTraits());
+}
+
+bool OutputCheck::HasLooseTraits() const {
+  const DerivedLimits limits = Limits();
+  return limits.loose_step() > 0 || traits_.transform() || traits_.truncated_sums() ||
+         limits.quantized_elements() > 0;
+}
+
+bool OutputCheck::PassesWithoutTraits() const {
+  proto::Traits exact;
+  exact.set_input_bits(GetDType("f32").precision);
+  exact.set_accumulator_bits(GetDType("f32").precision);
+  const OutputCheck check(solved_, output_, exact, tolerance_, data_, /*hasty=*/true);
+  return check.right() && !check.facts().weak();
 }
 
 std::vector<Miss> OutputCheck::Misses() const {
@@ -107,9 +122,7 @@ void OutputCheck::LookCloser(bool hasty) {
 
 void OutputCheck::HoldToCeiling() {
   const DerivedLimits limits = Limits();
-  const bool loose = limits.loose_step() > 0 || traits_.transform() || traits_.truncated_sums() ||
-                     limits.quantized_elements() > 0;
-  if (!facts_.weak() && !(loose && MayReachCeiling(limits, data_))) return;
+  if (!facts_.weak() && !(HasLooseTraits() && MayReachCeiling(limits, data_))) return;
   Ceiling ceiling = FindCeiling(limits, leeway_, solved_.Conditioning(output_), tolerance_, data_);
   if (ceiling.limits.data() == nullptr) return;
   leeway_.ceiling = std::move(ceiling.limits);

@@ -62,6 +62,9 @@ class OutputCheck {
   std::vector<Miss> Misses() const;
   void LookCloser(bool hasty);
   void HoldToCeiling();
+  bool HasLooseTraits() const;
+  // An output that has no need of its kernel's traits is really checked, however weak their limits.
+  bool PassesWithoutTraits() const;
 
   SolvedCase& solved_;
   size_t output_;

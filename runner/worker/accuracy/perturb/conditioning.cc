@@ -92,7 +92,7 @@ Ceiling FindCeiling(const DerivedLimits& limits, const Leeway& leeway, const Dou
     const double unit = std::hypot(ceilings[i], unavoidable);
     const double noise = leeway.noise.data() != nullptr ? leeway.noise[i] : 0;
     const double error = got - value;
-    const bool excused = !std::isfinite(unit + error) || leeway.widened.contains(i) ||
+    const bool excused = !std::isfinite(unit + error) || limits.Jumps(i) ||
                          answer.ignored.contains(i) ||
                          (std::abs(error) > limits.At(i).limit &&
                           limits.Excuses(i, got) != DerivedLimits::Excuse::kNone);

@@ -212,7 +212,6 @@ double MedianOf(std::vector<double> values) {
 // others. So each element gets the median relative movement of its row, or of the median row.
 Doubles OtherFormulas(const Answer& answer, const Doubles& movement, const Doubles& noise) {
   Doubles added(answer.operand.elements, true);
-  if (answer.terms <= kLocalTerms) return added;
   std::vector<double> rows;
   answer.ForEachRow([&](int64_t begin, int64_t end) {
     std::vector<double> relative;
