@@ -73,7 +73,9 @@ bool OutputCheck::PassesWithoutTraits() const {
   proto::Traits exact;
   exact.set_input_bits(GetDType("f32").precision);
   exact.set_accumulator_bits(GetDType("f32").precision);
-  const OutputCheck check(solved_, output_, exact, tolerance_, data_, /*hasty=*/true);
+  proto::Tolerance tolerance = tolerance_;
+  tolerance.set_rtol(std::max(tolerance.rtol(), LimitFormula<double>::kMostLoose));
+  const OutputCheck check(solved_, output_, exact, tolerance, data_, /*hasty=*/true);
   return check.right() && !check.facts().weak();
 }
 

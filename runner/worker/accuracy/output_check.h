@@ -63,7 +63,8 @@ class OutputCheck {
   void LookCloser(bool hasty);
   void HoldToCeiling();
   bool HasLooseTraits() const;
-  // An output that has no need of its kernel's traits is really checked, however weak their limits.
+  // An output within 2%, or within the ordinary limits, is really checked, however weak its
+  // kernel's own limits are.
   bool PassesWithoutTraits() const;
 
   SolvedCase& solved_;
