@@ -1,4 +1,6 @@
-"""Forks workers from an interpreter that has done its imports. See runner/worker/ipc/parent/process.h.
+"""Forks workers from an interpreter that has done its imports.
+
+runner/worker/ipc/parent/process.h describes the other side.
 
 Neither CUDA nor OpenMP survives a fork. Both start threads, so a process with one thread has
 started neither, and no other process is forked.

@@ -59,7 +59,7 @@ double Metric::In(std::string_view output) {
     const std::string line = whole->substr(whole->size() - std::min(whole->size(), kMostLineBytes));
     std::smatch last;
     for (std::sregex_iterator match(line.begin(), line.end(), regex_), end; match != end; ++match) {
-      if (match->length() > 0) last = *match;
+      if (!match->str().empty()) last = *match;
     }
     if (!last.empty()) return Read(last, line);
   }

@@ -26,7 +26,8 @@ LOOSE = [
 def test_no_trait_passes_zeros_or_ten_percent(project, case):
     kernels = PRODUCTS
     for (i, traits), factor in itertools.product(enumerate(LOOSE), (1, 0, 0.9, 1.1)):
-        kernels += f"add('{'right' if factor == 1 else 'wrong'}.{i}_{factor}', {traits}, {factor})\n"
+        label = "right" if factor == 1 else "wrong"
+        kernels += f"add('{label}.{i}_{factor}', {traits}, {factor})\n"
     if case == "captured":
         random = np.random.default_rng(0)
         np.save(project.folder / "a.npy", random.standard_t(3, (16, 4096)))

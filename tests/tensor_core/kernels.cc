@@ -115,8 +115,8 @@ void AddConv(Registry& registry, const char* name, TensorCore core, const Traits
 
 // One query, as flash attention does it: the weights are rounded to T before they meet the values.
 template <class T>
-void Attend(const TensorCore& core, std::vector<float> scores, const std::vector<Factors>& values,
-            T* y) {
+void Attend(const TensorCore& core, const std::vector<float>& scores,
+            const std::vector<Factors>& values, T* y) {
   float max = -INFINITY;
   for (const float score : scores) max = std::fmax(max, score);
   float sum = 0;

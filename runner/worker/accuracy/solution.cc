@@ -188,9 +188,9 @@ InputPerturber Solution::Perturber(const std::vector<Doubles>& inputs,
 
 std::optional<std::string> Solution::Validate(const std::vector<Doubles>& inputs,
                                               const std::vector<Doubles>& outputs) const {
-  std::vector<AssayValues> values;
+  std::vector<AssayValues> values(outputs.size());
   for (size_t k = 0; k < outputs.size(); ++k)
-    values.push_back(ValuesOf(answers_[k].operand, outputs[k].data()));
+    values[k] = ValuesOf(answers_[k].operand, outputs[k].data());
   std::string message;
   const int32_t status = TryCall(op_.abi.validate, inputs, values, nullptr, message);
   if (status == kAssayOk) return std::nullopt;

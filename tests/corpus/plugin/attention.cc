@@ -45,7 +45,8 @@ void Mix(Way way, const std::vector<float>& weights, float sum, const T* v, int6
   for (size_t key = 1; float weight : weights) {
     if (way == Way::kRoundsWeights) weight = T(weight);
     if (way == Way::kEager) weight = T(weight / sum);
-    const bool moves = key++ % 1024 == 0 || key > weights.size();
+    const bool moves = key % 1024 == 0 || key >= weights.size();
+    ++key;
     for (int64_t i = 0; i < width; ++i, ++v) {
       if (way != Way::kHalfSums) {
         mixed[i] += weight * *v;

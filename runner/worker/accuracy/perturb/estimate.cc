@@ -105,9 +105,9 @@ std::vector<bool> FindLocal(const InputPerturber& perturber, const std::vector<A
     });
     more &= trial < kLeastMovable && trial * inputs < kMostRepeatedInputs;
   }
-  std::vector<bool> local;
+  std::vector<bool> local(answers.size());
   for (size_t k = 0; k < answers.size(); ++k)
-    local.push_back(movable[k] >= kLeastMovable && 8 * changed[k] < movable[k]);
+    local[k] = movable[k] >= kLeastMovable && 8 * changed[k] < movable[k];
   return local;
 }
 
