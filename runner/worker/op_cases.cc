@@ -56,9 +56,14 @@ std::vector<proto::CaseSpec> StandardSpecs(const Plugin::Op& op) {
   call.host = &specs;
   call.add_case = &AddSpec;
   CallOp(op, op.abi.cases, call);
-  // This shared case is for what no other recipe can make small, such as an optimiser's variance.
-  if (std::ranges::count(op.description.operands(), kAssayFillPositive, &proto::Operand::fill) ==
-      0) {
+  // This shared case is for inputs that `tiny` does not reach, such as an optimiser's variance.
+  const auto& operands = op.description.operands();
+  const auto is_signed_input = [](const proto::Operand& operand) {
+    return !operand.output() && operand.fill() == kAssayFillSigned &&
+           (operand.dtype().empty() || GetDType(operand.dtype()).floating());
+  };
+  if (std::ranges::count(operands, kAssayFillPositive, &proto::Operand::fill) == 0 &&
+      std::ranges::count_if(operands, is_signed_input) < 2) {
     std::erase_if(specs, [](const proto::CaseSpec& spec) {
       return spec.recipe() == "all_tiny" && (spec.flags() & kAssayIfValid) != 0;
     });

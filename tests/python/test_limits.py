@@ -128,21 +128,24 @@ def test_a_message_ends_with_the_convention_or_the_trait(project, kernel, shape,
     assert outcome.only()["message"].endswith(hint)
 
 
-def new_op(reference, kernel, output="assay.Output('y')", shape="x"):
+def new_op(reference, kernel, output="assay.Output('y')", shape="x", inputs="x"):
+    operands = "".join(f'assay.Input("{name}"), ' for name in inputs.split(", "))
     return f"""
 @assay.op
 class New(assay.Op):
     id = "new"
-    operands = (assay.Input("x"), {output})
-    def output_shapes(self, x): return [{shape}]
-    def reference(self, x): return {reference}
+    operands = ({operands}{output})
+    def output_shapes(self, {inputs}): return [{shape}]
+    def reference(self, {inputs}): return {reference}
 
 @assay.kernel(New, "acme")
-def _(x): return {kernel}
+def _({inputs}): return {kernel}
 """
 
 
 COUNT = {"output": "assay.Output('y', dtype='i64')", "shape": "x[:1]"}
+IN_ORDER = "x.cumsum(-1)[:, -1:] / np.float32(x.shape[1])"
+SCALE = "1 / np.sqrt(((x - {}) ** 2).mean(-1, keepdims=True) + 1e-5) + 0 * x"
 LAST = "x.shape[1] - 1 - x[:, ::-1].argmax(-1)"
 
 
@@ -160,12 +163,93 @@ LAST = "x.shape[1] - 1 - x[:, ::-1].argmax(-1)"
         (new_op("(x > 1).sum(-1)", "(x >= 1).sum(-1)", **COUNT), "9x37-integers", "PASS"),
         (new_op("(x > 0).sum(-1)", "(x >= 0).sum(-1)", **COUNT), "9x37-integers", "FAIL"),
         (new_op("x.argmax(-1)", "x.argmax(-1) + 1", **COUNT), "4x32000", "FAIL"),
+        # The error of a constant row's mean shows only in its square.
+        (
+            new_op(SCALE.format("x.mean(-1)[:, None]"), SCALE.format(IN_ORDER)),
+            "6x8256-constant",
+            "PASS",
+        ),
+        # The answer is zero by an identity, which the kernel's formula keeps only roughly.
+        (
+            new_op("x - x.mean(-1)[:, None]", "x * 77 / 7 / 11 - x.mean(-1)[:, None]"),
+            "65x1",
+            "PASS",
+        ),
+        (new_op("x - x.mean(-1)[:, None]", "x / 100"), "65x1", "FAIL"),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_estimated_limits(project, op, shape, verdict):
     outcome = project.check(op, f"--shape {shape}")
     assert outcome.only()["verdict"] == verdict, outcome.text
+
+
+def test_an_attribute_may_be_rounded_to_f32(project):
+    op = """
+        @assay.op
+        class Decay(assay.Op):
+            id = "decay"
+            beta: float = 0.999
+            operands = (assay.Input("x"), assay.Output("y"))
+            def reference(self, x): return (1 - self.beta) * x
+
+        assay.kernel(Decay, "right")(lambda x, beta: (1 - np.float32(beta)) * x)
+        assay.kernel(Decay, "wrong")(lambda x, beta: np.float32(1 - beta) / np.float32(beta) * x)
+    """
+    outcome = project.check(op)
+    assert (outcome.verdicts("*/right/*"), outcome.verdicts("*/wrong/*")) == ({"PASS"}, {"FAIL"})
+
+
+def test_inputs_that_cancel_loosen_only_their_own_share(project):
+    centred = "x - x.mean(-1)[:, None]"
+    outcome = project.check(new_op(centred, f"0.9 * ({centred})"), "--shape 9x37-offset")
+    assert outcome.only()["verdict"] == "FAIL", outcome.text
+
+
+def test_a_code_may_round_against_its_zero_point(project):
+    x = np.tile(np.linspace(-1, 1, 16), (2, 1))
+    np.save(project.folder / "x.npy", x)
+    project.write("suite.txtpb", 'version: 1 case { op: "new" input { name: "x" file: "x.npy" } }')
+    # Both quotients are 127.5, and their sum is 255 however the inputs move.
+    codes = "(lambda s: (np.rint(x / s) + np.rint(-x[:, :1] / s)).clip(0, 255).astype(int))({})"
+    step = "(x[:, -1:] - x[:, :1]) / 255"
+    op = new_op(codes.format(step), codes.format(step + " * 1.0000002"), COUNT["output"])
+    outcome = project.check(op, "--suite suite.txtpb -k '*x=*'")
+    assert outcome.only()["verdict"] == "PASS", outcome.text
+
+
+QUANTIZED = """
+def cut(x, bits, axis):
+    step = abs(x).max(axis, keepdims=True) / (2 ** (bits - 1) - 1)
+    return np.rint(x / step) * step
+
+def quantized(inputs):
+    return assay.Traits(quantized_inputs=inputs, quantization_block=0)
+
+@assay.kernel(assay.Attention, "acme", traits=quantized("q=8,k=8"))
+def _(q, k, v, scale):
+    scores = cut(q, 8, -1) @ cut(k, 8, -1).swapaxes(-1, -2) * np.float32(scale)
+    weights = np.exp(scores - scores.max(-1, keepdims=True))
+    return weights / weights.sum(-1, keepdims=True) @ v
+
+@assay.kernel(assay.MatMul, "acme", dtypes=["f16"], traits=quantized("b=4"))
+def _(a, b):
+    return (a.astype(np.float32) @ cut(b.astype(np.float32), 4, -2)).astype(np.float16)
+"""
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        # A sharp softmax gives a whole row the error of one or two scores.
+        "-k 'attention/acme/*' --shape 1x32x32x256x64x64-scale=1",
+        # The noise of the codes carries some results past the other end of f16.
+        "-k 'matmul/acme/*' --shape 64x64x64-negative",
+    ],
+)
+def test_quantised_inputs_are_not_accused(project, flags):
+    outcome = project.check(QUANTIZED, flags)
+    assert outcome.status == 0, outcome.text
 
 
 @pytest.mark.parametrize(
@@ -196,9 +280,15 @@ def test_a_validated_output_needs_a_validator(project):
 
 
 @pytest.mark.parametrize(
-    ("fill", "flags", "count"),
-    [("positive", "", 1), ("positive", "--case-set 1", 0), ("signed", "", 0)],
+    ("op", "flags", "count"),
+    [
+        (new_op("x", "x").replace('Input("x")', 'Input("x", fill="positive")'), "", 1),
+        (new_op("x * z", "x * z", inputs="x, z"), "", 1),
+        (new_op("x * z", "x * z", inputs="x, z"), "--case-set 1", 0),
+        (new_op("x", "x"), "", 0),
+    ],
+    ids=range(4),
 )
-def test_all_tiny_is_in_set_2_for_ops_with_a_positive_input(project, fill, flags, count):
-    project.plugin(new_op("x", "x").replace('Input("x")', f'Input("x", fill="{fill}")'))
+def test_all_tiny_is_in_set_2_for_inputs_that_tiny_does_not_reach(project, op, flags, count):
+    project.plugin(op)
     assert project.run(f"list --plugin kernels.py {flags}").text.count("all_tiny") == count

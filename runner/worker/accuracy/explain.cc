@@ -90,7 +90,8 @@ std::string DescribeValues(const MissCounts& counts, double wrong, const DType& 
   if (counts.nans + counts.infinities == wrong)
     return counts.nans == wrong ? "all NaN" : "none is finite";
   if (counts.zeros == wrong) return "all zero";
-  if (counts.finite < std::max(wrong, 8.0) || counts.expected_expected == 0) return "";
+  if (counts.finite < std::max(wrong, 8.0) || counts.expected_expected == 0 || !dtype.floating())
+    return "";
   const double factor = counts.got_expected / counts.expected_expected;
   const double residual =
       std::sqrt(std::abs(counts.got_got - factor * counts.got_expected) / counts.got_got);

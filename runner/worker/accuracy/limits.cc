@@ -52,7 +52,8 @@ DerivedLimits::DerivedLimits(const Solution& solution, const Answer& answer,
     : answer_(answer),
       leeway_(leeway),
       benign_(solution.benign() && answer.operand.dtype->floating()),
-      by_element_(leeway != nullptr && leeway->by_element()) {
+      by_element_(leeway != nullptr && leeway->by_element()),
+      noise_weight_(kNoiseWeight) {
   const DType& output = *answer.operand.dtype;
   const DType& staging = StagingType(solution.packing());
   if (output.floating()) {
@@ -143,8 +144,11 @@ void DerivedLimits::SetQuantization(const Packing& packing, const proto::Traits&
     if (quantized_elements_ == 0 || elements < quantized_elements_) quantized_elements_ = elements;
     quantized_step_ += Roundoff(bits->second);
   }
-  // A NaN may spoil the scale of its block.
   if (quantized_elements_ == 0) return;
+  rows_share_noise_ = (answer_.flags & kAssayDirectSum) == 0;
+  // With few rows, the whole output's RMS is as unsteady.
+  if (rows_share_noise_) noise_weight_ *= 1 + 3 * formula_.staged_bias;
+  // A NaN may spoil the scale of its block.
   answer_.ForEachElement([&](int64_t i) { spreads_nan_ |= std::isnan(answer_.values[i]); });
 }
 
@@ -165,7 +169,7 @@ Allowance<double> DerivedLimits::WithLeeway(int64_t index, Allowance<double> all
     const double noise = leeway_->noise[index];
     const double shared = quantized_step_ * std::abs(answer_.values[index]);
     allowed.limit += kNoisePeak * noise + shared;
-    allowed.deviation = std::hypot(allowed.deviation, kNoiseWeight * noise, shared / 2);
+    allowed.deviation = std::hypot(allowed.deviation, noise_weight_ * noise, shared / 2);
     // Many elements share the errors of a small input, so those do not average away.
     if (quantized_elements_ > 0)
       allowed.bias += shared / 2 + kNoisePeak * noise / std::sqrt(quantized_elements_);
@@ -268,11 +272,10 @@ DerivedLimits::Excuse DerivedLimits::Excuses(int64_t index, double got) const {
     return Excuse::kArithmetic;
   if (!std::isfinite(expected) || !dtype.floating()) return Excuse::kNone;
 
-  const bool at_the_end = std::isnan(got) ? dtype.abi.code == kAssayFloat8E4M3
-                                          : std::signbit(got) == std::signbit(expected) &&
-                                                std::abs(got) >= dtype.highest;
-  if (at_the_end && std::abs(expected) + At(index).limit >= dtype.highest)
-    return Excuse::kConvention;
+  const bool at_the_end =
+      std::isnan(got) ? dtype.abi.code == kAssayFloat8E4M3 : std::abs(got) >= dtype.highest;
+  const double towards = std::isnan(got) ? std::abs(expected) : std::copysign(1, got) * expected;
+  if (at_the_end && towards + At(index).limit >= dtype.highest) return Excuse::kConvention;
   // A transformed tile mixes its neighbours' terms, and scales them up.
   const double magnitude =
       std::max({std::abs(expected), answer_.magnitude[index], kTransformGain * formula_.spread});

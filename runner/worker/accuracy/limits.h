@@ -179,6 +179,9 @@ class DerivedLimits {
   const Answer& answer() const { return answer_; }
   // Whether the rounding errors are independent, so that their statistics can be judged too.
   bool benign() const { return benign_; }
+  // Whether a row's errors may all come from a few noisy values, such as quantised scores, so that
+  // their RMS says no more than one element does.
+  bool rows_share_noise() const { return rows_share_noise_; }
   // Whether InFloats leaves something out.
   bool by_element() const { return by_element_; }
   // The relative error that the kernel's traits add to each step.
@@ -208,6 +211,8 @@ class DerivedLimits {
   double overflows_from_ = HUGE_VAL;  // The magnitude at which partial sums may overflow.
   double quantized_elements_ = 0;
   double quantized_step_ = 0;  // The relative error of inputs that all round one way.
+  bool rows_share_noise_ = false;
+  double noise_weight_;  // What measured noise counts for in the statistics.
   mutable std::optional<double> rms_;
 };
 

@@ -25,7 +25,10 @@ const std::vector<Doubles>& SolvedCase::inputs() {
 
 const Answer& SolvedCase::Refined(size_t output) {
   std::vector<Answer>& refined = solution_.memo().refined;
-  if (refined.empty()) refined = RefineErrorTerms(Perturber("refine"), solution_.answers());
+  if (refined.empty()) {
+    refined = RefineErrorTerms(Perturber("refine"), solution_.answers(),
+                               solution_.AttributeErrors(inputs()));
+  }
   return refined[output];
 }
 
@@ -108,6 +111,8 @@ void OutputCheck::LookCloser(bool hasty) {
   step(floating && answer_->estimated, [&] { answer_ = &solved_.Refined(output_); });
   step(floating && answer_->estimated && !solved_.solution().benign(),
        [&] { leeway_.worst_case_sums = true; });
+  step(floating && answer_->estimated && !quantized && solved_.solution().benign(),
+       [&] { leeway_.noise = ResidueOfIdentity(solved_.Perturber(""), *answer_); });
   step(has_misses() && traits_.input_bits() < 24, [&] {
     ExcuseNarrowedInputs(solved_.Perturber("narrow"), Limits(), output_, traits_.input_bits(),
                          Misses(), leeway_);

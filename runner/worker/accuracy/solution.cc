@@ -180,6 +180,29 @@ std::unique_ptr<Solution> Solution::Varied(const std::vector<Doubles>& inputs, i
   return varied;
 }
 
+std::vector<Doubles> Solution::AttributeErrors(const std::vector<Doubles>& inputs) const {
+  std::vector<Doubles> errors;
+  errors.reserve(answers_.size());
+  for (const Answer& answer : answers_) errors.emplace_back(answer.operand.elements, true);
+  for (int a = 0; a < problem_.instance().attributes_size(); ++a) {
+    const double real = problem_.instance().attributes(a).real();
+    if (!std::isfinite(static_cast<float>(real)) || static_cast<float>(real) == real) continue;
+    proto::Problem problem = problem_;
+    problem.mutable_instance()->mutable_attributes(a)->set_real(static_cast<float>(real));
+    if (!HasRightShapes(op_, problem.instance())) continue;
+    Solution rounded(op_, std::move(problem), seed_);
+    rounded.rows_ = rows_;
+    const std::vector<Answer> moved =
+        rounded.Perturber(inputs, "").Run(0, [](const InputElement& x) { return x.value; });
+    for (size_t k = 0; k < moved.size(); ++k) {
+      answers_[k].ForEachElement([&](int64_t i) {
+        errors[k][i] += FiniteOrZero(std::abs(moved[k].values[i] - answers_[k].values[i]));
+      });
+    }
+  }
+  return errors;
+}
+
 InputPerturber Solution::Perturber(const std::vector<Doubles>& inputs,
                                    std::string_view purpose) const {
   return {packing_, inputs, random_.Fork(kEstimateStream).Fork(Hash(purpose)),

@@ -45,6 +45,9 @@ class Solution {
   // `flipped` negated if that is not -1. Returns null if the op rejects that, or gives it other
   // shapes.
   std::unique_ptr<Solution> Varied(const std::vector<Doubles>& inputs, int flipped) const;
+  // For each output, how far its elements move as the attributes are rounded to f32, one at a time.
+  // A kernel that gets 0.999 as a float has 1 - 0.999 wrong in the fifth digit.
+  std::vector<Doubles> AttributeErrors(const std::vector<Doubles>& inputs) const;
   // Runs the reference for this solution's rows. It borrows `inputs`, which are this solution's.
   // Each `purpose` has random numbers of its own.
   InputPerturber Perturber(const std::vector<Doubles>& inputs, std::string_view purpose) const;

@@ -36,6 +36,9 @@ constexpr uint64_t kFewInputs = 64;
 constexpr int64_t kLeastMovable = 32;
 constexpr int64_t kMostRepeatedInputs = 1 << 16;
 
+// A rounding of f32 that the root of a small epsilon has then divided, as a share of the terms.
+constexpr double kResidue = 0x1p-16;
+
 double FiniteSize(double value) { return std::abs(FiniteOrZero(value)); }
 
 bool NeedsTrials(const Answer& answer) {
@@ -222,11 +225,18 @@ Doubles OtherFormulas(const Answer& answer, const Doubles& movement, const Doubl
     rows.push_back(MedianOf(std::move(relative)));
   });
   const double least = MedianOf(rows);
+  double largest = 0;
+  answer.ForEachElement(
+      [&](int64_t i) { largest = std::max(largest, FiniteSize(answer.values[i])); });
+  const double reach = 4 * (1 + std::sqrt(static_cast<double>(answer.terms)));
   auto row = rows.begin();
   answer.ForEachRow([&](int64_t begin, int64_t end) {
     const double relative = std::max(*row++, least);
-    for (int64_t i = begin; i < end; ++i)
-      added[i] = (FiniteSize(answer.values[i]) + noise[i]) * relative / 4;
+    for (int64_t i = begin; i < end; ++i) {
+      // The noise of p - 1 shows the size of p. Noise from inputs that cancel shows no such value.
+      const double hidden = std::min(noise[i], std::max(largest, noise[i] - reach * movement[i]));
+      added[i] = (FiniteSize(answer.values[i]) + hidden) * relative / 4;
+    }
   });
   return added;
 }
@@ -323,7 +333,8 @@ void EstimateErrorTerms(const InputPerturber& perturber, std::vector<Answer>& an
 }
 
 std::vector<Answer> RefineErrorTerms(const InputPerturber& perturber,
-                                     const std::vector<Answer>& answers) {
+                                     const std::vector<Answer>& answers,
+                                     const std::vector<Doubles>& by_attributes) {
   std::vector<Answer> refined;
   std::vector<Doubles> movement;
   std::vector<Doubles> noise;
@@ -364,10 +375,22 @@ std::vector<Answer> RefineErrorTerms(const InputPerturber& perturber,
     const Doubles other = OtherFormulas(answer, movement[k], noise[k]);
     PoolByRows(answer, kMostPooledNoise, noise[k]);
     SetSizes(perturber, false, answer, [&](int64_t i) {
-      return Readings{movement[k][i], 0, noise[k][i], std::max(other[i], unseen)};
+      return Readings{movement[k][i], 0, noise[k][i],
+                      std::max({other[i], unseen, 0x1p22 * by_attributes[k][i]})};
     });
   }
   return refined;
+}
+
+Doubles ResidueOfIdentity(const InputPerturber& perturber, const Answer& answer) {
+  bool zeros = true;
+  answer.ForEachElement([&](int64_t i) { zeros = zeros && answer.values[i] == 0; });
+  if (!zeros) return {};
+  double terms = 1;
+  for (const double size : perturber.InputSizes()) terms *= std::max(size, 1.0);
+  Doubles residue(answer.operand.elements, true);
+  answer.ForEachElement([&](int64_t i) { residue[i] = kResidue * terms; });
+  return residue;
 }
 
 }  // namespace assay

@@ -77,6 +77,25 @@ struct LostRow {
   bool lost = false;
 };
 
+// Whether half of a row of codes has moved by one. Their shared zero point is then at a rounding
+// boundary, so a code that stayed put may be at one too, and have rounded the other way.
+struct ShiftedRow {
+  void Find(const Answer& answer, const Doubles& moved, int64_t index) {
+    if (index / answer.width == row) return;
+    row = index / answer.width;
+    int64_t up = 0;
+    int64_t down = 0;
+    for (int64_t i = row * answer.width; i < (row + 1) * answer.width; ++i) {
+      up += moved[i] == answer.values[i] + 1 ? 1 : 0;
+      down += moved[i] == answer.values[i] - 1 ? 1 : 0;
+    }
+    shifted = 2 * std::max(up, down) >= answer.width && std::max(up, down) > 1;
+  }
+
+  int64_t row = -1;
+  bool shifted = false;
+};
+
 class TieSearch {
  public:
   TieSearch(const InputPerturber& perturber, const DerivedLimits& limits, size_t output,
@@ -89,6 +108,7 @@ class TieSearch {
         open_(misses.begin(), misses.end()),
         fine_((16 + 2 * std::sqrt(static_cast<double>(answer_.terms))) * 0x1p-24 +
               limits.loose_step()),
+        drift_(floating_ ? static_cast<double>(answer_.terms) * 0x1p-24 : 0),
         coarse_(std::ldexp(2, -StagingType(perturber.packing()).precision)) {
     const bool narrow_output = !floating_ || answer_.operand.dtype->abi.bits <= 16;
     if (narrow_output && perturber.HasNarrowInput() && coarse_ > fine_)
@@ -130,17 +150,24 @@ class TieSearch {
     return trial == Trial::kZeros ? ToUniform(x.own) : ToSigned(x.own) + ToSigned(x.shared) / 2;
   }
 
+  bool IsInRun(const InputElement& x) const {
+    const Doubles& input = perturber_.inputs()[x.operand];
+    return x.index > 1 && input[x.index - 1] == x.value && input[x.index - 2] == x.value;
+  }
+
   void Try(Trial trial, int round, double sign) {
-    const double step = sign * (trial == Trial::kCoarse ? coarse_ : fine_);
+    const double usual = trial == Trial::kCoarse ? coarse_ : fine_;
     const auto moved =
         perturber_.Run(3 * round + static_cast<int>(trial), [&](const InputElement& x) {
           const double share = Share(x, round, trial);
           if (trial == Trial::kZeros) return x.value == 0 ? sign * share * 0x1p-40 : x.value;
+          const double step = sign * (IsInRun(x) ? std::max(usual, drift_) : usual);
           return x.value + step * share * std::abs(FiniteOrZero(x.value));
         });
     if (moved.empty()) return;
     const Doubles& values = moved[output_].values;
     LostRow row;
+    ShiftedRow codes;
     for (Range& range : open_) {
       const double value = values[range.miss.index];
       if (!std::isfinite(value + range.miss.expected + range.miss.got)) {
@@ -152,6 +179,10 @@ class TieSearch {
       if (row.lost) {
         range.Add(row.low);
         range.Add(row.high);
+      }
+      if (!floating_ && trial == Trial::kFine && value == range.miss.expected) {
+        codes.Find(answer_, values, range.miss.index);
+        if (codes.shifted && std::abs(range.miss.got - value) == 1) range.Add(range.miss.got);
       }
       Settle(range);
     }
@@ -199,6 +230,7 @@ class TieSearch {
   bool floating_;
   std::vector<Range> open_;  // The misses that are not yet explained.
   double fine_;
+  double drift_;  // The errors of summing a run of equal inputs all go one way.
   double coarse_;
   std::vector<Trial> trials_ = {Trial::kFine};
 };
