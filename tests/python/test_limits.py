@@ -176,8 +176,12 @@ LAST = "x.shape[1] - 1 - x[:, ::-1].argmax(-1)"
             "PASS",
         ),
         (new_op("x - x.mean(-1)[:, None]", "x / 100"), "65x1", "FAIL"),
+        # One element strays beyond its limit, by little or by much.
+        (new_op("x", "x * np.where(x == x.max(), np.float32(1.00001), 1)"), "9x512-large", "PASS"),
+        (new_op("x", "x * np.where(x == x.max(), np.float32(1.0001), 1)"), "9x512-large", "FAIL"),
+        (new_op("x", "x * np.where(x == x.max(), np.float32(1.00001), 1)"), "9x512", "FAIL"),
     ],
-    ids=range(13),
+    ids=range(16),
 )
 def test_estimated_limits(project, op, shape, verdict):
     outcome = project.check(op, f"--shape {shape}")
@@ -198,6 +202,74 @@ def test_an_attribute_may_be_rounded_to_f32(project):
     """
     outcome = project.check(op)
     assert (outcome.verdicts("*/right/*"), outcome.verdicts("*/wrong/*")) == ({"PASS"}, {"FAIL"})
+
+
+POSITIONS = """
+@assay.op
+class Turn(assay.Op):
+    id = "turn"
+    operands = (assay.Input("x"), assay.Input("at", dtype="i64"), assay.Output("y"))
+    def input_shapes(self, dims): return dims, (dims[0], 1)
+    def make_inputs(self, maker, x, at): at[...] = np.floor(maker.uniform(at.shape) * 8192)
+    def reference(self, x, at): return turn(x, at, np.float64)
+
+def turn(x, at, dtype):
+    speeds = (1e-4 ** (np.arange(x.shape[1]) / x.shape[1])).astype(dtype)
+    return x * np.cos(at.astype(x.dtype) * speeds)
+
+assay.kernel(Turn, "right")(lambda x, at: turn(x, at, np.float32))
+assay.kernel(Turn, "wrong")(lambda x, at: turn(x, at, np.float16))
+
+@assay.op
+class Pick(Turn):
+    id = "pick"
+    def output_shapes(self, x, at): return [at]
+    def reference(self, x, at): return np.take_along_axis(x, at, -1)
+
+assay.kernel(Pick, "right")(lambda x, at: np.take_along_axis(x, at, -1))
+assay.kernel(Pick, "wrong")(lambda x, at: np.take_along_axis(x, at, -1) * np.float32(1.0001))
+"""
+
+
+def test_a_position_may_be_rounded_and_an_index_loosens_nothing(project):
+    outcome = project.check(POSITIONS, "--shape 8x8192")
+    assert [result["verdict"] for result in outcome.matching("*/right/*")] == ["PASS"] * 2
+    assert [result["verdict"] for result in outcome.matching("*/wrong/*")] == ["FAIL"] * 2
+
+
+GRADIENT = """
+def gradient(q, k, v, dy, stored=None, share=1):
+    scores = q @ k.T / 8 + np.triu(np.full((len(q),) * 2, -np.inf, q.dtype), 1)
+    p = np.exp(scores - scores.max(-1, keepdims=True))
+    p /= p.sum(-1, keepdims=True)
+    dp = dy @ v.T
+    terms = p * dp if stored is None else dy * (p @ v).astype(stored)
+    return p * (dp - share * terms.sum(-1, keepdims=True)) @ k / 8
+
+@assay.op
+class Gradient(assay.Op):
+    id = "gradient"
+    operands = (*map(assay.Input, ("q", "k", "v", "dy")), assay.Output("dq"))
+    def reference(self, q, k, v, dy): return gradient(q, k, v, dy)
+
+def add(name, share):
+    @assay.kernel(Gradient, name, dtypes=["f32", "f16"])
+    def _(q, k, v, dy):
+        wide = [each.astype(np.float32) for each in (q, k, v, dy)]
+        return gradient(*wide, q.dtype, share).astype(q.dtype)
+
+add("right", 1)
+add("wrong", 0.97)
+"""
+
+
+def test_attentions_gradient_may_come_from_the_stored_output(project):
+    """That formula cancels only roughly in rows where the reference's gives zero."""
+    shapes = "--shape 128x64 --shape 65x64-positive --shape 65x64-outliers"
+    outcome = project.check(GRADIENT, shapes)
+    assert outcome.verdicts("*/right/f32/*") == {"PASS"}, outcome.text
+    assert "FAIL" not in outcome.verdicts("*/right/*"), outcome.text
+    assert outcome.verdicts("*/wrong/*/128x64") == {"FAIL"}
 
 
 def test_inputs_that_cancel_loosen_only_their_own_share(project):

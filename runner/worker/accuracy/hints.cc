@@ -54,12 +54,12 @@ class HintFinder {
   }
 
   std::string OtherAttribute() {
-    const auto& attributes = solution_.problem().instance().attributes();
-    for (int i = 0; i < attributes.size(); ++i) {
-      if (attributes[i].has_flag() && Matches(solution_.Varied(solved_.inputs(), i))) {
-        return fmt::format("it is the right answer for `{}` = {}", attributes[i].name(),
-                           !attributes[i].flag());
-      }
+    for (proto::Attribute flipped : solution_.problem().instance().attributes()) {
+      if (!flipped.has_flag()) continue;
+      flipped.set_flag(!flipped.flag());
+      flipped.set_is_default(!flipped.is_default());
+      if (Matches(solution_.Varied(solved_.inputs(), &flipped)))
+        return fmt::format("it is the right answer for `{}` = {}", flipped.name(), flipped.flag());
     }
     return "";
   }
@@ -130,7 +130,7 @@ class HintFinder {
         inputs.push_back(input.Borrow());
       }
     }
-    return Matches(solution_.Varied(inputs, -1));
+    return Matches(solution_.Varied(inputs));
   }
 
   double RelativeError() const {

@@ -161,46 +161,29 @@ std::unique_ptr<Solution> Solution::Widened(std::span<const std::byte> packed, S
   return wider;
 }
 
-std::unique_ptr<Solution> Solution::Varied(const std::vector<Doubles>& inputs, int flipped) const {
+std::unique_ptr<Solution> Solution::Unsolved(const proto::Attribute* changed) const {
   proto::Problem problem = problem_;
-  if (flipped >= 0) {
-    proto::Attribute& attribute = *problem.mutable_instance()->mutable_attributes(flipped);
-    attribute.set_flag(!attribute.flag());
-    attribute.set_is_default(!attribute.is_default());
+  if (changed != nullptr) {
+    auto& attributes = *problem.mutable_instance()->mutable_attributes();
+    attributes[IndexOf(attributes, changed->name())] = *changed;
     if (!HasRightShapes(op_, problem.instance())) return nullptr;
   }
-  auto varied = std::make_unique<Solution>(op_, std::move(problem), seed_);
-  varied->given_inputs_ = given_inputs_;
-  varied->rows_ = rows_;
+  auto other = std::make_unique<Solution>(op_, std::move(problem), seed_);
+  other->given_inputs_ = given_inputs_;
+  other->rows_ = rows_;
+  return other;
+}
+
+std::unique_ptr<Solution> Solution::Varied(const std::vector<Doubles>& inputs,
+                                           const proto::Attribute* changed) const {
+  std::unique_ptr<Solution> varied = Unsolved(changed);
+  if (varied == nullptr) return nullptr;
   try {
     varied->answers_ = varied->SolveRows(inputs, rows_);
   } catch (const Fault&) {
     return nullptr;
   }
   return varied;
-}
-
-std::vector<Doubles> Solution::AttributeErrors(const std::vector<Doubles>& inputs) const {
-  std::vector<Doubles> errors;
-  errors.reserve(answers_.size());
-  for (const Answer& answer : answers_) errors.emplace_back(answer.operand.elements, true);
-  for (int a = 0; a < problem_.instance().attributes_size(); ++a) {
-    const double real = problem_.instance().attributes(a).real();
-    if (!std::isfinite(static_cast<float>(real)) || static_cast<float>(real) == real) continue;
-    proto::Problem problem = problem_;
-    problem.mutable_instance()->mutable_attributes(a)->set_real(static_cast<float>(real));
-    if (!HasRightShapes(op_, problem.instance())) continue;
-    Solution rounded(op_, std::move(problem), seed_);
-    rounded.rows_ = rows_;
-    const std::vector<Answer> moved =
-        rounded.Perturber(inputs, "").Run(0, [](const InputElement& x) { return x.value; });
-    for (size_t k = 0; k < moved.size(); ++k) {
-      answers_[k].ForEachElement([&](int64_t i) {
-        errors[k][i] += FiniteOrZero(std::abs(moved[k].values[i] - answers_[k].values[i]));
-      });
-    }
-  }
-  return errors;
 }
 
 InputPerturber Solution::Perturber(const std::vector<Doubles>& inputs,

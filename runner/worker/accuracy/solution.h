@@ -41,13 +41,12 @@ class Solution {
   // Computes other `rows` of the output that `answer`, one of this solution's, belongs to.
   Answer SolvePart(const std::vector<Doubles>& inputs, const Answer& answer,
                    std::vector<RowRange> rows) const;
-  // Returns a solution of the same rows for other `inputs`, and with the boolean attribute
-  // `flipped` negated if that is not -1. Returns null if the op rejects that, or gives it other
-  // shapes.
-  std::unique_ptr<Solution> Varied(const std::vector<Doubles>& inputs, int flipped) const;
-  // For each output, how far its elements move as the attributes are rounded to f32, one at a time.
-  // A kernel that gets 0.999 as a float has 1 - 0.999 wrong in the fifth digit.
-  std::vector<Doubles> AttributeErrors(const std::vector<Doubles>& inputs) const;
+  // Returns a solution of the same rows that has no answers yet, and has the attribute `changed` if
+  // that is not null. Returns null if the op rejects that, or gives it other shapes.
+  std::unique_ptr<Solution> Unsolved(const proto::Attribute* changed) const;
+  // The same, with its answers for `inputs`. Returns null also if the reference refuses them.
+  std::unique_ptr<Solution> Varied(const std::vector<Doubles>& inputs,
+                                   const proto::Attribute* changed = nullptr) const;
   // Runs the reference for this solution's rows. It borrows `inputs`, which are this solution's.
   // Each `purpose` has random numbers of its own.
   InputPerturber Perturber(const std::vector<Doubles>& inputs, std::string_view purpose) const;

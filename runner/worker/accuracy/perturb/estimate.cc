@@ -29,6 +29,10 @@ constexpr int kLongDirections = 3;
 constexpr double kLongStep = 0x1p-16;
 constexpr double kLeastSeen = 0x1p-39;
 
+// An element this many times smaller than is usual may be a difference of terms that are as many
+// times larger, in a kernel's formula though not in the reference's.
+constexpr double kLargerTerms = 8;
+
 // The terms that are assumed for an output that depends on few inputs. To find that out, one input
 // in kFewInputs is moved, and small cases are repeated until enough elements have been seen.
 constexpr int64_t kLocalTerms = 4;
@@ -120,7 +124,15 @@ struct Readings {
   double coherent;    // Each input moved as a whole.
   double noise = 0;   // The reference's own rounding error, in units of its roundoff.
   double nearby = 0;  // What another formula's intermediates may add.
+  double stored = 0;  // What they may add to the movement if they are stored in 16 bits.
 };
+
+// The part of `noise` that shows intermediates larger than the element. The rest is the
+// accumulator's, which no ordinary kernel narrows.
+double Cancelled(const Answer& answer, int64_t index, double random, double noise) {
+  const double root = std::sqrt(static_cast<double>(answer.terms));
+  return noise - (1 + root) * (FiniteSize(answer.values[index]) + random);
+}
 
 // Raises the sizes of `answer` to what `read(index)` calls for.
 template <class Read>
@@ -130,12 +142,13 @@ void SetSizes(const InputPerturber& perturber, bool first, Answer& answer, const
   const bool stages_inputs = stages && perturber.HasNarrowInput();
   if (stages && first) answer.typical_staged = Doubles(answer.operand.elements, true);
   double total = 0;
+  double total_terms = 0;
   double count = 0;
   answer.ForEachElement([&](int64_t i) {
     total += FiniteSize(answer.values[i]);
+    if (!first) total_terms += std::max(FiniteSize(answer.values[i]), read(i).random);
     ++count;
   });
-  const double root = std::sqrt(static_cast<double>(answer.terms));
   const auto raise = [](double& size, double to) { size = std::max(size, FiniteOrZero(to)); };
   answer.ForEachRow([&](int64_t begin, int64_t end) {
     double row = 0;
@@ -144,6 +157,10 @@ void SetSizes(const InputPerturber& perturber, bool first, Answer& answer, const
     // A kernel's formula may cancel where the reference's does not, as log(1 + exp(x)) does. This
     // admits a few roundings of f32 at the usual size, and nothing coarser.
     const double usual = std::max(row, std::min(total / count, 1.0));
+    // A row of zeros may cancel by an identity, whose terms are the largest of all.
+    const double terms =
+        first ? 0
+              : std::max(row, std::min(total_terms / count, 1.0)) * (row == 0 ? kLargerTerms : 1);
     for (int64_t i = begin; i < end; ++i) {
       const double size = FiniteSize(answer.values[i]);
       const Readings found = read(i);
@@ -151,13 +168,13 @@ void SetSizes(const InputPerturber& perturber, bool first, Answer& answer, const
       const double random = std::min(found.random, most);
       raise(answer.magnitude[i], std::max({size, random, std::min(found.coherent, most)}));
       raise(answer.sensitivity[i], std::max({random, found.noise, found.nearby, usual}));
+      raise(answer.sensitivity[i], kLargerTerms * (terms - kLargerTerms * size));
       if (!stages) continue;
-      // Some of the noise is the accumulator's, which no ordinary kernel narrows.
-      const double cancelled = found.noise - (1 + root) * (size + random);
+      const double cancelled = Cancelled(answer, i, random, found.noise);
       double moves = std::max({random, found.coherent / 2, 2 * cancelled});
       if (!stages_inputs) moves = 0;
       if (first) moves = std::min(moves, kMostStagedMovement * std::max(size, row));
-      raise(answer.staged[i], 2 * size + 3 * moves);
+      raise(answer.staged[i], 2 * size + 3 * std::max(moves, stages_inputs ? found.stored : 0));
       raise(answer.typical_staged[i], std::hypot(size, moves));
     }
   });
@@ -239,6 +256,22 @@ Doubles OtherFormulas(const Answer& answer, const Doubles& movement, const Doubl
     }
   });
   return added;
+}
+
+// Returns how far each element may move with intermediates that it shares with others, as a row of
+// attention's gradient does with the stored output. Its own readings may be low by chance.
+Doubles SharedIntermediates(const Answer& answer, const Doubles& movement, const Doubles& noise) {
+  Doubles shared(answer.operand.elements, true);
+  if (answer.operand.dtype->abi.bits > 16) return shared;
+  std::vector<double> cancelled;
+  answer.ForEachElement([&](int64_t i) {
+    shared[i] = movement[i];
+    cancelled.push_back(Cancelled(answer, i, movement[i], noise[i]));
+  });
+  if (answer.terms > kLocalTerms) PoolByRows(answer, 2, shared);
+  const double usual = 2 * MedianOf(std::move(cancelled));
+  answer.ForEachElement([&](int64_t i) { shared[i] = std::max(shared[i], usual); });
+  return shared;
 }
 
 // Calls `visit(k, index, line)` for each element that needs trials, along one direction.
@@ -334,7 +367,7 @@ void EstimateErrorTerms(const InputPerturber& perturber, std::vector<Answer>& an
 
 std::vector<Answer> RefineErrorTerms(const InputPerturber& perturber,
                                      const std::vector<Answer>& answers,
-                                     const std::vector<Doubles>& by_attributes) {
+                                     const std::vector<Doubles>& parameters) {
   std::vector<Answer> refined;
   std::vector<Doubles> movement;
   std::vector<Doubles> noise;
@@ -374,9 +407,10 @@ std::vector<Answer> RefineErrorTerms(const InputPerturber& perturber,
     const double unseen = 0x1p20 * kLeastSeen * smallest * smallest;
     const Doubles other = OtherFormulas(answer, movement[k], noise[k]);
     PoolByRows(answer, kMostPooledNoise, noise[k]);
+    const Doubles shared = SharedIntermediates(answer, movement[k], noise[k]);
     SetSizes(perturber, false, answer, [&](int64_t i) {
       return Readings{movement[k][i], 0, noise[k][i],
-                      std::max({other[i], unseen, 0x1p22 * by_attributes[k][i]})};
+                      std::max({other[i], unseen, parameters[k][i]}), shared[i]};
     });
   }
   return refined;

@@ -19,10 +19,10 @@ namespace assay {
 void EstimateErrorTerms(const InputPerturber& perturber, std::vector<Answer>& answers);
 
 // Returns `answers` with the second estimate, which is nowhere below the first. Only the estimated
-// floating-point ones are filled in. `by_attributes` is from Solution::AttributeErrors.
+// floating-point ones are filled in. `parameters` is from MeasureParameters.
 std::vector<Answer> RefineErrorTerms(const InputPerturber& perturber,
                                      const std::vector<Answer>& answers,
-                                     const std::vector<Doubles>& by_attributes);
+                                     const std::vector<Doubles>& parameters);
 
 // An output that is all zeros on random inputs cancels by an identity, as x - mean(x) does at width
 // 1. Nothing shows how large the terms were, and another formula leaves a rounding of them. Returns

@@ -59,6 +59,9 @@ class InputPerturber {
     return Evaluate(moved);
   }
 
+  // The same for inputs that the caller has changed.
+  std::vector<Answer> Evaluate(const std::vector<Doubles>& moved) const;
+
   // Whether `holds` is true of the value of some floating-point input.
   bool AnyInput(const std::function<bool(double)>& holds) const;
   // The largest finite size in each floating-point input that is not all zeros.
@@ -70,8 +73,6 @@ class InputPerturber {
   const std::vector<Doubles>& inputs() const { return inputs_; }
 
  private:
-  std::vector<Answer> Evaluate(const std::vector<Doubles>& moved) const;
-
   const Packing& packing_;
   const std::vector<Doubles>& inputs_;
   Random random_;
