@@ -68,6 +68,9 @@ struct RunOutput {
   uint32_t run;
 };
 
+// The terms that an estimate assumes for an output that depends on few inputs.
+inline constexpr int64_t kLocalTerms = 4;
+
 struct Answer {
   explicit Answer(const Packing::Operand& output, bool sampled = false)
       : operand(output),

@@ -156,7 +156,7 @@ class DerivedTally : public Tally {
     sums_.Add(chunk_.sums);
     // Rows that are too short for statistics of their own need not be told apart.
     const bool by_row =
-        limits_.benign() && answer_.width >= kLeastRow && !limits_.rows_share_noise();
+        limits_.benign() && answer_.width >= kLeastRow && !limits_.rows_share_errors();
     for (int64_t at = 0; at < count;) {
       const int64_t left = by_row ? answer_.width - (first + at) % answer_.width : count;
       const int64_t end = std::min(at + left, count);

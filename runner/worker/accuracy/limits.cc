@@ -53,6 +53,7 @@ DerivedLimits::DerivedLimits(const Solution& solution, const Answer& answer,
       leeway_(leeway),
       benign_(solution.benign() && answer.operand.dtype->floating()),
       by_element_(leeway != nullptr && leeway->by_element()),
+      rows_share_errors_(leeway != nullptr && leeway->rows_share_errors),
       noise_weight_(kNoiseWeight) {
   const DType& output = *answer.operand.dtype;
   const DType& staging = StagingType(solution.packing());
@@ -145,9 +146,11 @@ void DerivedLimits::SetQuantization(const Packing& packing, const proto::Traits&
     quantized_step_ += Roundoff(bits->second);
   }
   if (quantized_elements_ == 0) return;
-  rows_share_noise_ = (answer_.flags & kAssayDirectSum) == 0;
-  // With few rows, the whole output's RMS is as unsteady.
-  if (rows_share_noise_) noise_weight_ *= 1 + 3 * formula_.staged_bias;
+  if ((answer_.flags & kAssayDirectSum) == 0) {
+    rows_share_errors_ = true;
+    // With few rows, the whole output's RMS is as unsteady.
+    noise_weight_ *= 1 + 3 * formula_.staged_bias;
+  }
   // A NaN may spoil the scale of its block.
   answer_.ForEachElement([&](int64_t i) { spreads_nan_ |= std::isnan(answer_.values[i]); });
 }

@@ -126,8 +126,9 @@ struct Leeway {
     return noise.data() != nullptr || ceiling.data() != nullptr || !widened.empty();
   }
 
-  bool half_range = false;       // Values may have passed through f16, subnormal or not.
-  bool worst_case_sums = false;  // The errors of an estimated sum may all go one way.
+  bool half_range = false;         // Values may have passed through f16, subnormal or not.
+  bool worst_case_sums = false;    // The errors of an estimated sum may all go one way.
+  bool rows_share_errors = false;  // See DerivedLimits::rows_share_errors.
   Doubles noise;    // A measured RMS error that each element gets besides. May be null.
   Doubles ceiling;  // No element's limit is above this. May be null.
   // Larger limits, by index. An infinite one admits any value.
@@ -181,7 +182,7 @@ class DerivedLimits {
   bool benign() const { return benign_; }
   // Whether a row's errors may all come from a few noisy values, such as quantised scores, so that
   // their RMS says no more than one element does.
-  bool rows_share_noise() const { return rows_share_noise_; }
+  bool rows_share_errors() const { return rows_share_errors_; }
   // Whether InFloats leaves something out.
   bool by_element() const { return by_element_; }
   // The relative error that the kernel's traits add to each step.
@@ -211,7 +212,7 @@ class DerivedLimits {
   double overflows_from_ = HUGE_VAL;  // The magnitude at which partial sums may overflow.
   double quantized_elements_ = 0;
   double quantized_step_ = 0;  // The relative error of inputs that all round one way.
-  bool rows_share_noise_ = false;
+  bool rows_share_errors_;
   double noise_weight_;  // What measured noise counts for in the statistics.
   mutable std::optional<double> rms_;
 };

@@ -10,29 +10,13 @@
 #include "runner/worker/accuracy/perturb/narrowed_inputs.h"
 #include "runner/worker/accuracy/perturb/parameters.h"
 #include "runner/worker/accuracy/perturb/ties.h"
-#include "runner/worker/accuracy/plain.h"
+#include "runner/worker/accuracy/strays.h"
 
 namespace assay {
 namespace {
 
 // With more wrong elements than this, none is looked at by itself.
 constexpr double kMostMisses = 1 << 22;
-
-// An estimate is low for the odd element by chance. On hard inputs, one in this many may be off by
-// up to this many times its limit.
-constexpr double kOneStrayIn = 512;
-constexpr double kMostStray = 8;
-
-// Widens the limits of `misses`. In `coarse` arithmetic, that must not hide an error of 10% in a
-// well-conditioned element.
-void ExcuseStrays(std::span<const Miss> misses, bool coarse, Leeway& leeway) {
-  for (const Miss& miss : misses) {
-    const double size = std::abs(miss.expected);
-    const bool held = coarse && miss.limit < kPerturbation * size;
-    leeway.widened[miss.index] = std::min(
-        kMostStray * miss.limit, held ? LimitFormula<double>::kMostLoose * size : HUGE_VAL);
-  }
-}
 
 }  // namespace
 
@@ -140,12 +124,8 @@ void OutputCheck::LookCloser(bool hasty) {
       facts_.error() <= kJump && std::max(facts_.rms_ratio(), facts_.bias_ratio()) > 1;
   step(has_misses() && answer_->estimated && !hopeless && !(hasty && floating),
        [&] { ExcuseTies(solved_.Perturber("ties"), Limits(), output_, Misses(), leeway_); });
-  step(floating && answer_->estimated && !solved_.solution().benign() && has_misses() &&
-           facts_.error() <= kMostStray && kOneStrayIn * facts_.wrong() <= facts_.checked(),
-       [&] {
-         ExcuseStrays(Misses(), answer_->operand.dtype->abi.bits <= 16 || HasLooseTraits(),
-                      leeway_);
-       });
+  step(floating && answer_->estimated && MayBeStrays(Limits(), facts_),
+       [&] { ExcuseStrays(Limits(), Misses(), leeway_); });
   if (right() || facts_.wrong() > 0 || quantized || Limits().loose_step() == 0) return;
   leeway_.noise = AmplifiedErrors(Limits(), solved_.Conditioning(output_));
   Compare();

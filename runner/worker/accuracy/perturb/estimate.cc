@@ -33,9 +33,8 @@ constexpr double kLeastSeen = 0x1p-39;
 // times larger, in a kernel's formula though not in the reference's.
 constexpr double kLargerTerms = 8;
 
-// The terms that are assumed for an output that depends on few inputs. To find that out, one input
-// in kFewInputs is moved, and small cases are repeated until enough elements have been seen.
-constexpr int64_t kLocalTerms = 4;
+// To find out whether an output depends on few inputs, one input in kFewInputs is moved, and small
+// cases are repeated until enough elements have been seen.
 constexpr uint64_t kFewInputs = 64;
 constexpr int64_t kLeastMovable = 32;
 constexpr int64_t kMostRepeatedInputs = 1 << 16;
