@@ -10,10 +10,11 @@ namespace {
 
 // One element in this many may stray.
 constexpr double kOneStrayIn = 64;
-// It may be off by this many roundings, at the output's mean size, of a type with at most
-// kStrayPrecision bits. On hard inputs it may also be off by this many times its limit.
+// It may be off by this share of the output's mean size, in f32 and in 16 bits.
+constexpr double kSlightShare = 0.001;
+constexpr double kNarrowSlightShare = 0.03;
+// On hard inputs it may also be off by this many times its limit.
 constexpr double kMostStray = 8;
-constexpr int kStrayPrecision = 16;
 
 bool HasNarrowOutput(const DerivedLimits& limits) {
   return limits.answer().operand.dtype->abi.bits <= 16;
@@ -35,9 +36,8 @@ void ExcuseStrays(const DerivedLimits& limits, std::span<const Miss> misses, Lee
     total += std::abs(FiniteOrZero(answer.values[i]));
     ++count;
   });
-  const int precision = std::min(answer.operand.dtype->precision, kStrayPrecision);
   const double slight =
-      std::min(std::ldexp(kMostStray, -precision), kPerturbation / 3) * total / count;
+      (HasNarrowOutput(limits) ? kNarrowSlightShare : kSlightShare) * total / count;
   const bool coarse = HasNarrowOutput(limits) || limits.loose_step() > 0;
   leeway.rows_share_errors = true;
   for (const Miss& miss : misses) {

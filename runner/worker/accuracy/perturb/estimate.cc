@@ -33,6 +33,13 @@ constexpr double kLeastSeen = 0x1p-39;
 // times larger, in a kernel's formula though not in the reference's.
 constexpr double kLargerTerms = 8;
 
+// A row of this many elements may be small by chance, by up to this factor. That is tried this many
+// times, with changes of the inputs that make any row grow by about kUsualGrowth.
+constexpr int64_t kLeastLuckyRow = 16;
+constexpr double kMostLuck = 8;
+constexpr int kLuckTrials = 4;
+constexpr double kUsualGrowth = 1.4;
+
 // To find out whether an output depends on few inputs, one input in kFewInputs is moved, and small
 // cases are repeated until enough elements have been seen.
 constexpr uint64_t kFewInputs = 64;
@@ -123,6 +130,7 @@ struct Readings {
   double coherent;    // Each input moved as a whole.
   double noise = 0;   // The reference's own rounding error, in units of its roundoff.
   double nearby = 0;  // What another formula's intermediates may add.
+  double luck = 1;    // How many times larger its row would usually be.
   double stored = 0;  // What they may add to the movement if they are stored in 16 bits.
 };
 
@@ -170,7 +178,8 @@ void SetSizes(const InputPerturber& perturber, bool first, Answer& answer, const
       raise(answer.sensitivity[i], kLargerTerms * (terms - kLargerTerms * size));
       if (!stages) continue;
       const double cancelled = Cancelled(answer, i, random, found.noise);
-      double moves = std::max({random, found.coherent / 2, 2 * cancelled});
+      double moves =
+          std::max({std::max(found.luck, 1.0) * random, found.coherent / 2, 2 * cancelled});
       if (!stages_inputs) moves = 0;
       if (first) moves = std::min(moves, kMostStagedMovement * std::max(size, row));
       raise(answer.staged[i], 2 * size + 3 * std::max(moves, stages_inputs ? found.stored : 0));
@@ -271,6 +280,39 @@ Doubles SharedIntermediates(const Answer& answer, const Doubles& movement, const
   const double usual = 2 * MedianOf(std::move(cancelled));
   answer.ForEachElement([&](int64_t i) { shared[i] = std::max(shared[i], usual); });
   return shared;
+}
+
+// For each row of each answer, how many times larger it is on quite different inputs. A row that is
+// small by chance still has the usual intermediates, whose roundings show in a 16-bit output.
+std::vector<Doubles> MeasureLuck(const InputPerturber& perturber,
+                                 const std::vector<Answer>& answers) {
+  const auto applies = [](const Answer& answer) {
+    return answer.operand.dtype->abi.bits <= 16 && answer.width >= kLeastLuckyRow &&
+           answer.terms > kLocalTerms;
+  };
+  std::vector<Doubles> luck;
+  luck.reserve(answers.size());
+  for (const Answer& answer : answers)
+    luck.emplace_back(answer.operand.elements / std::max<int64_t>(answer.width, 1), true);
+  for (int trial = 0; trial < kLuckTrials && std::ranges::any_of(answers, applies); ++trial) {
+    const auto moved =
+        perturber.Run(kDirections + kLongDirections + trial,
+                      [](const InputElement& x) { return x.value * (1 + ToSigned(x.own)); });
+    ForEachMoved(answers, moved, [&](const Answer& answer, size_t k, const Doubles& values) {
+      if (!applies(answer)) return;
+      answer.ForEachRow([&](int64_t begin, int64_t end) {
+        double own = 0;
+        double other = 0;
+        for (int64_t i = begin; i < end; ++i) {
+          own += FiniteSize(answer.values[i]);
+          other += FiniteSize(values[i]);
+        }
+        double& most = luck[k][begin / answer.width];
+        most = std::max(most, std::min(FiniteOrZero(other / own) / kUsualGrowth, kMostLuck));
+      });
+    });
+  }
+  return luck;
 }
 
 // Calls `visit(k, index, line)` for each element that needs trials, along one direction.
@@ -395,6 +437,7 @@ std::vector<Answer> RefineErrorTerms(const InputPerturber& perturber,
         perturber, answers, direction, kLongStep,
         [&](size_t k, int64_t i, const Line& line) { add_noise(k, i, line.HiddenNoise(), 0); });
   }
+  const std::vector<Doubles> luck = MeasureLuck(perturber, answers);
   for (size_t k = 0; k < refined.size(); ++k) {
     Answer& answer = refined[k];
     if (!NeedsTrials(answer)) continue;
@@ -408,8 +451,12 @@ std::vector<Answer> RefineErrorTerms(const InputPerturber& perturber,
     PoolByRows(answer, kMostPooledNoise, noise[k]);
     const Doubles shared = SharedIntermediates(answer, movement[k], noise[k]);
     SetSizes(perturber, false, answer, [&](int64_t i) {
-      return Readings{movement[k][i], 0, noise[k][i],
-                      std::max({other[i], unseen, parameters[k][i]}), shared[i]};
+      return Readings{movement[k][i],
+                      0,
+                      noise[k][i],
+                      std::max({other[i], unseen, parameters[k][i]}),
+                      luck[k][i / answer.width],
+                      shared[i]};
     });
   }
   return refined;
