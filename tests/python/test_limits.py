@@ -178,7 +178,7 @@ LAST = "x.shape[1] - 1 - x[:, ::-1].argmax(-1)"
         (new_op("x - x.mean(-1)[:, None]", "x / 100"), "65x1", "FAIL"),
         # One element strays beyond its limit, by little or by much.
         (new_op("x", "x * np.where(x == x.max(), np.float32(1.00001), 1)"), "9x512-large", "PASS"),
-        (new_op("x", "x * np.where(x == x.max(), np.float32(1.01), 1)"), "9x512-large", "FAIL"),
+        (new_op("x", "x * np.where(x == x.max(), np.float32(1.0001), 1)"), "9x512-large", "FAIL"),
         (new_op("x", "x * np.where(x == x.max(), np.float32(1.00001), 1)"), "9x512", "FAIL"),
     ],
     ids=range(16),

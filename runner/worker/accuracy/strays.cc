@@ -9,12 +9,12 @@ namespace assay {
 namespace {
 
 // One element in this many may stray.
-constexpr double kOneStrayIn = 64;
-// It may be off by this share of the output's mean size, in f32 and in 16 bits.
-constexpr double kSlightShare = 0.001;
-constexpr double kNarrowSlightShare = 0.03;
-// On hard inputs it may also be off by this many times its limit.
-constexpr double kMostStray = 8;
+constexpr double kOneStrayIn = 256;
+// It may be off by this many times its limit, or by the second figure if it is an f32 sum.
+constexpr double kMostStray = 5;
+constexpr double kMostSumStray = 32;
+// Where that could hide an error of 10%, it may be off by this share of the output's mean size.
+constexpr double kSlightShare = 0.03;
 
 bool HasNarrowOutput(const DerivedLimits& limits) {
   return limits.answer().operand.dtype->abi.bits <= 16;
@@ -36,15 +36,14 @@ void ExcuseStrays(const DerivedLimits& limits, std::span<const Miss> misses, Lee
     total += std::abs(FiniteOrZero(answer.values[i]));
     ++count;
   });
-  const double slight =
-      (HasNarrowOutput(limits) ? kNarrowSlightShare : kSlightShare) * total / count;
   const bool coarse = HasNarrowOutput(limits) || limits.loose_step() > 0;
+  const double most = coarse || answer.terms <= kLocalTerms ? kMostStray : kMostSumStray;
   leeway.rows_share_errors = true;
   for (const Miss& miss : misses) {
-    // In coarse arithmetic, a multiple of the limit could hide an error of 10%.
-    const bool held = coarse && miss.limit < kPerturbation * std::abs(miss.expected);
-    const double limit = std::max(slight, held || limits.benign() ? 0 : kMostStray * miss.limit);
-    if (std::abs(miss.got - miss.expected) <= limit) leeway.widened[miss.index] = limit;
+    const bool checked = coarse && miss.limit < kPerturbation * std::abs(miss.expected);
+    const bool slight = std::abs(miss.got - miss.expected) <= kSlightShare * total / count;
+    if (miss.ratio <= most && (slight || !(checked || limits.benign())))
+      leeway.widened[miss.index] = most * miss.limit;
   }
 }
 
