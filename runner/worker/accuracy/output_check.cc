@@ -6,9 +6,9 @@
 #include <algorithm>
 
 #include "runner/worker/accuracy/perturb/conditioning.h"
-#include "runner/worker/accuracy/perturb/estimate.h"
 #include "runner/worker/accuracy/perturb/narrowed_inputs.h"
 #include "runner/worker/accuracy/perturb/parameters.h"
+#include "runner/worker/accuracy/perturb/refine.h"
 #include "runner/worker/accuracy/perturb/ties.h"
 #include "runner/worker/accuracy/strays.h"
 

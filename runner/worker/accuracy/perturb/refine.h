@@ -1,0 +1,25 @@
+// Makes the second estimate of a new op's error terms, for a kernel that has missed the first. It
+// takes more trials, admits ill-conditioned problems, and measures cancellation inside the formula.
+#ifndef ASSAY_RUNNER_WORKER_ACCURACY_PERTURB_REFINE_H_
+#define ASSAY_RUNNER_WORKER_ACCURACY_PERTURB_REFINE_H_
+
+#include <vector>
+
+#include "runner/worker/accuracy/perturb/perturber.h"
+
+namespace assay {
+
+// Returns `answers` with the second estimate, which is nowhere below the first. Only the estimated
+// floating-point ones are filled in. `parameters` is from MeasureParameters.
+std::vector<Answer> RefineErrorTerms(const InputPerturber& perturber,
+                                     const std::vector<Answer>& answers,
+                                     const std::vector<Doubles>& parameters);
+
+// An output that is all zeros on random inputs cancels by an identity, as x - mean(x) does at width
+// 1. Nothing shows how large the terms were, and another formula leaves a rounding of them. Returns
+// the RMS error to allow for that, or a null array if `answer` is not all zeros.
+Doubles ResidueOfIdentity(const InputPerturber& perturber, const Answer& answer);
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_WORKER_ACCURACY_PERTURB_REFINE_H_
