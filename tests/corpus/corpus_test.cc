@@ -42,6 +42,10 @@ proto::Cause ExpectedCause(const proto::Result& result) {
   return found == kOtherThanMismatch.end() ? proto::MISMATCH : found->second;
 }
 
+bool Missed(const proto::Result& result) {
+  return !result.fails_run() || result.cause() != ExpectedCause(result);
+}
+
 TEST(Corpus, EveryRightKernelPasses) {
   for (int seed = 0; seed < Seeds(); ++seed) {
     const ByKernel kernels = RunCorpus(seed, " -k '*/right.*'");
@@ -63,7 +67,7 @@ TEST(Corpus, EveryRightKernelPasses) {
   }
 }
 
-// Failing tests are slow, so later seeds get only a few of the cases that failed on the first.
+// Failing tests are slow, so later seeds start with a few of the cases that failed on the first.
 TEST(Corpus, EveryWrongKernelFails) {
   std::string selection = " -k '*/wrong.*'";
   size_t count = 40;
@@ -73,9 +77,9 @@ TEST(Corpus, EveryWrongKernelFails) {
     count = kernels.size();
     if (seed == 0) selection.clear();
     for (auto& [kernel, results] : kernels) {
-      std::erase_if(results, [](const proto::Result& result) {
-        return !result.fails_run() || result.cause() != ExpectedCause(result);
-      });
+      if (seed > 0 && std::ranges::all_of(results, Missed))
+        results = RunCorpus(seed, " -k " + ShellQuote(kernel + "/*")).at(kernel);
+      std::erase_if(results, Missed);
       EXPECT_FALSE(results.empty())
           << "seed " << seed << ": " << kernel << " was not caught for the expected cause";
       const size_t step = 1 + results.size() / 6;
