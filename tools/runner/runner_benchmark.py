@@ -168,9 +168,11 @@ def harness(machine: Machine) -> Iterator[Row]:
     report = json.loads(machine.run(google, "--benchmark_format=json").output)
     theirs = report["benchmarks"][0]["real_time"]
     plugin = machine.compile(HERE / "empty.cc", "empty.so", *PLUGIN)
-    only = ["-k", "relu/empty/*", "--shape", "0x8"]
+    # The second shape is there because a kernel that computes nothing at all fails.
+    only = ["-k", "relu/empty/*", "--shape", "0x8", "--shape", "1x1"]
     machine.assay("--performance", "--plugin", plugin, *only, "--json", "empty.json")
-    ours = machine.read("empty.json")["results"][0]["timing"]["median_ns"]
+    timed = {result["id"]: result for result in machine.read("empty.json")["results"]}
+    ours = timed["relu/empty/f32/0x8"]["timing"]["median_ns"]
     figure = f"{ours:.1f} ns against {theirs:.1f} ns"
     yield Row("time of an empty kernel", "Google Benchmark's + 5 ns", figure, ours <= theirs + 5)
 
