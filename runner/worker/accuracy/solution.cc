@@ -154,8 +154,7 @@ std::unique_ptr<Solution> Solution::Widened(std::span<const std::byte> packed, S
     more[i].insert(more[i].end(), answers_[i].rows.begin(), answers_[i].rows.end());
     Join(more[i]);
   }
-  auto wider = std::make_unique<Solution>(op_, problem_, seed_);
-  wider->given_inputs_ = given_inputs_;
+  std::unique_ptr<Solution> wider = Unsolved(nullptr);
   wider->answers_ = wider->SolveRows(Unpack(packed), more);
   wider->rows_ = std::move(more);
   return wider;

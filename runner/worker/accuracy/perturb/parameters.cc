@@ -104,10 +104,7 @@ void AddInteger(const Solution& solution, const std::vector<Doubles>& inputs, si
 
 std::vector<Doubles> MeasureParameters(const Solution& solution,
                                        const std::vector<Doubles>& inputs) {
-  std::vector<Doubles> sensitivity;
-  sensitivity.reserve(solution.answers().size());
-  for (const Answer& answer : solution.answers())
-    sensitivity.emplace_back(answer.operand.elements, true);
+  std::vector<Doubles> sensitivity = ZerosFor(solution.answers());
   AddAttributes(solution, inputs, sensitivity);
   for (size_t k = 0; k < inputs.size(); ++k) {
     const Packing::Operand& operand = solution.packing().operands()[k];

@@ -43,11 +43,16 @@ std::vector<Answer> InputPerturber::Evaluate(const std::vector<Doubles>& moved) 
   }
 }
 
+std::vector<Doubles> ZerosFor(const std::vector<Answer>& answers) {
+  std::vector<Doubles> zeros;
+  zeros.reserve(answers.size());
+  for (const Answer& answer : answers) zeros.emplace_back(answer.operand.elements, true);
+  return zeros;
+}
+
 std::vector<Doubles> MeasureMovement(const std::vector<Answer>& answers, int trials,
                                      const std::function<std::vector<Answer>(int trial)>& run) {
-  std::vector<Doubles> movement;
-  movement.reserve(answers.size());
-  for (const Answer& answer : answers) movement.emplace_back(answer.operand.elements, true);
+  std::vector<Doubles> movement = ZerosFor(answers);
   for (int trial = 0; trial < trials; ++trial) {
     const std::vector<Answer> moved = run(trial);
     for (size_t k = 0; k < answers.size(); ++k) {

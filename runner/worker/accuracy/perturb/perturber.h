@@ -79,6 +79,9 @@ class InputPerturber {
   Evaluator evaluate_;
 };
 
+// For each of `answers`, a zero for each element.
+std::vector<Doubles> ZerosFor(const std::vector<Answer>& answers);
+
 // For each of `answers`, the RMS distance of each element from its values in `trials` calls of
 // `run`. An element that a trial leaves without a finite value is infinitely far.
 std::vector<Doubles> MeasureMovement(const std::vector<Answer>& answers, int trials,

@@ -216,13 +216,10 @@ std::vector<Answer> RefineErrorTerms(const InputPerturber& perturber,
                                      const std::vector<Answer>& answers,
                                      const std::vector<Doubles>& parameters) {
   std::vector<Answer> refined;
-  std::vector<Doubles> movement;
-  std::vector<Doubles> noise;
-  for (const Answer& answer : answers) {
-    refined.push_back(CopyOf(answer));
-    movement.emplace_back(answer.operand.elements, true);
-    noise.emplace_back(answer.operand.elements, true);
-  }
+  refined.reserve(answers.size());
+  for (const Answer& answer : answers) refined.push_back(CopyOf(answer));
+  const std::vector<Doubles> movement = ZerosFor(answers);
+  const std::vector<Doubles> noise = ZerosFor(answers);
   const std::vector<double> sizes = perturber.InputSizes();
   const double largest = sizes.empty() ? 1 : std::max(std::ranges::max(sizes), 1.0);
   const double smallest = sizes.empty() ? 1 : std::min(std::ranges::min(sizes), 1.0);
