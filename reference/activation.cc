@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <type_traits>
 
 #include "reference/families.h"
 #include "reference/rounding.h"
@@ -51,6 +52,12 @@ struct Activation : Op {
       if (Self::kGated) y.staged()[i] = std::abs(y[i]);
       Self::Conventions(x[i], y, i);
     }
+  }
+
+  static void CaseSpace(Space& space) {
+    AddElementwiseSpace(space);
+    if constexpr (std::is_same_v<Op, Gelu>) space.AddOptions({"", "tanh_form"});
+    if constexpr (std::is_same_v<Op, HardSigmoid>) space.AddOptions({"", "alpha=0.75-beta=0.125"});
   }
 
   static void Cases(CaseList& cases) {
@@ -186,6 +193,11 @@ struct SwiGluDefinition : SwiGlu {
     const InputMaker::Tensor up = maker.input(1);
     const int64_t count = up.size();
     for (int64_t i = 0; i < count; ++i) up[i] = std::clamp(up[i], -1.0, 1.0);
+  }
+
+  static void CaseSpace(Space& space) {
+    AddElementwiseSpace(space);
+    space.AddRecipes({"up=large", "up=nan"});
   }
 
   static void Cases(CaseList& cases) {

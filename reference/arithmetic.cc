@@ -52,6 +52,14 @@ struct Arithmetic : Op {
     }
   }
 
+  static void CaseSpace(Space& space) {
+    space.AddSize("B", {2}).Most(4).Longest(4);
+    AddElementwiseSpace(space);
+    space.AddShapes({"BxROWSxWIDTH"});
+    space.AddOptions({"", "b={WIDTH}", "b={ROWS}x1", "b=1", "b={B}x1x{WIDTH}", "a={WIDTH}", "a=1",
+                      "a={ROWS}x1-b=1x{WIDTH}"});
+  }
+
   static void Cases(CaseList& cases) {
     AddElementwiseCases(cases, Op());
     const Shape dims = {2, 3, 5, 24};

@@ -15,6 +15,8 @@ namespace assay::reference {
 namespace {
 
 constexpr int64_t kTaskQueries = 384;
+// A query whose best score is below this has only keys that the lowest f32 or bf16 masks.
+constexpr double kLowestScore = -1e38;
 
 // Where the rows of one head lie in q, k, v or y.
 struct HeadRows {
@@ -84,6 +86,7 @@ struct AttentionDefinition : Attention {
 
   // `sharp` gives scores in the hundreds, and `opposed` makes them all very negative. `peaked` puts
   // the weight on a few keys, so that the answer does not average away however many there are.
+  // `flat` spreads it over large values, so that their sum is huge until it is normalised.
   void MakeInputs(InputMaker& maker) const {
     const InputMaker::Tensor q = maker.input(0);
     const InputMaker::Tensor k = maker.input(1);
@@ -91,12 +94,24 @@ struct AttentionDefinition : Attention {
       std::transform(tensor.data(), tensor.data() + tensor.size(), tensor.data(), function);
     };
     if (maker.recipe() == "one_key") AimQueries(maker, q, k);
+    if (maker.recipe() == "sunken") SinkScores(q, k);
+    if (maker.recipe() == "flat") {
+      change(q, [](double value) { return value / 16; });
+      change(maker.input(2), [](double value) { return 512 + 64 * value; });
+    }
     if (maker.recipe() == "sharp") change(q, [](double value) { return 48 * value; });
     if (maker.recipe() == "peaked") change(q, [](double value) { return 4 * value; });
     if (maker.recipe() == "opposed") {
       change(q, [](double value) { return 32 * std::abs(value); });
       change(k, [](double value) { return -std::abs(value); });
     }
+  }
+
+  // Takes about 160 off every score, at any depth and scale, and leaves their spread as it is.
+  void SinkScores(const InputMaker::Tensor& q, const InputMaker::Tensor& k) const {
+    const double factor = scale != 0 ? scale : 1 / std::sqrt(static_cast<double>(q.width()));
+    for (int64_t row = 0; row < q.rows(); ++row) q[row * q.width()] = 10 / factor;
+    for (int64_t row = 0; row < k.rows(); ++row) k[row * k.width()] = -16;
   }
 
   // Points each query at one key: in turn the last that it may see, the first, the first
@@ -162,6 +177,8 @@ struct AttentionDefinition : Attention {
         const int64_t first = queries[i].y - y.data();
         if (queries[i].softmaxed.masked) {
           AcceptForNoKey(keys.Of(v.data(), v.width()), queries[i], y, first);
+        } else if (queries[i].softmaxed.max <= kLowestScore) {
+          AcceptAnyFinite(y, first);
         } else {
           FinishRow(queries[i].softmaxed, std::sqrt(depth_share), y, first);
         }
@@ -208,6 +225,14 @@ struct AttentionDefinition : Attention {
     }
   }
 
+  // A mask of the lowest number swallows the scores, so how the keys weigh depends on how they are
+  // split. But frameworks choose this mask so as to get no NaN.
+  static void AcceptAnyFinite(const RefOut& y, int64_t first) {
+    y.KeepIgnoredFinite();
+    std::fill_n(y.sensitivity() + first, y.width(), 0);
+    for (int64_t e = 0; e < y.width(); ++e) y.Ignore(first + e);
+  }
+
   // A mask of the lowest finite number makes all the keys that it hides weigh alike.
   static void AcceptForNoKey(const Factor& v, const Query& query, const RefOut& y, int64_t first) {
     for (int64_t column = 0; column < v.columns; ++column) y.AlsoAccept(first + column, kNan);
@@ -231,9 +256,10 @@ struct AttentionDefinition : Attention {
 
   static void SetLse(const Softmaxed& row, const RefOut& lse, int64_t index) {
     lse[index] = row.max + std::log(row.sum);
-    if (row.masked) {
+    if (row.masked || row.max <= kLowestScore) {
       // The last three are the lowest numbers of f32, bf16 and f16, which a mask may be made of.
-      for (const double other : {kInfinity, kNan, 0.0, -0x1.FFFFFEp127, -0x1.FEp127, -65504.0})
+      for (const double other :
+           {-kInfinity, kInfinity, kNan, 0.0, -0x1.FFFFFEp127, -0x1.FEp127, -65504.0})
         lse.AlsoAccept(index, other);
       return;
     }
@@ -241,6 +267,12 @@ struct AttentionDefinition : Attention {
     lse.sensitivity()[index] = std::abs(row.max) + std::log(row.sum);
   }
 
+  std::string OutputAxes() const {
+    return (heads_inside ? "batch,query,head,column" : "batch,head,query,column") +
+           std::string(";batch,head,query");
+  }
+
+  static void CaseSpace(Space& space) { AddAttentionSpace(space); }
   static void Cases(CaseList& cases) { AddAttentionCases(cases); }
 };
 

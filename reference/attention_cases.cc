@@ -70,4 +70,28 @@ void AddAttentionCases(CaseList& cases) {
   TimeOnGpus(cases.Add({8, 32, 8, 1, 2048, 128}));             // and decode
 }
 
+// Keys and values get no NaN, as they must be finite where a mask hides them. A depth of 1 is
+// left to the listed cases: its scale is 1, at which the lowest mask times log2(e) overflows.
+void AddAttentionSpace(Space& space) {
+  space.AddSize("B", {1, 2, 3}).Most(8).Batch();
+  space.AddSize("G", {2, 1}).Most(8);
+  space.AddSize("H", {1, 4, 2}).Times("G").Most(16);
+  space.AddSize("S", {64, 128, 320, 1024}).Most(4096).WhenLong("one_key");
+  space.AddSize("L", {64, 1, 1, 16, 128})
+      .Most(1024)
+      .Like("S")
+      .Batch()
+      .Prefix("S", "causal-align_end");
+  space.AddSize("D", {64, 128, 32, 80}).Least(2).Most(512).Longest(512);
+  space.AddSize("E", {32, 64, 128}).Most(256).Longest(256);
+  space.AddShapes({"BxHxGxLxSxDxE"});
+  space.AddOptions({"", "causal-align_end", "causal"});
+  space.AddOptions({"", "bias", "bias={B}x1x1x{S}", "bias=1x{H}x{L}x{S}", "bias=1x1x{L}x{S}"});
+  space.AddOptions({"", "lse"});
+  space.AddOptions({"", "heads_inside"});
+  space.AddOptions({"", "scale=0.3"});
+  space.AddRecipes({"one_key", "peaked", "sharp", "sunken", "flat", "nan", "v=offset", "v=outliers",
+                    "bias=masked", "bias=lowest", "bias=rising", "bias=falling", "bias=dominant"});
+}
+
 }  // namespace assay::reference

@@ -3,10 +3,12 @@
 #define ASSAY_REFERENCE_ATTENTION_CASES_H_
 
 #include "assay/cases.h"
+#include "assay/space.h"
 
 namespace assay::reference {
 
 void AddAttentionCases(CaseList& cases);
+void AddAttentionSpace(Space& space);
 
 }  // namespace assay::reference
 

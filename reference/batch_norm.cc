@@ -50,6 +50,15 @@ struct BatchNormDefinition : BatchNorm {
     for (int64_t c = 0; c < variance.size(); ++c) variance[c] *= 0x1p-13;
   }
 
+  static std::string OutputAxes() { return "image,channel,row,column"; }
+
+  static void CaseSpace(Space& space) {
+    AddImageSpace(space, "");
+    space.AddShapes({"NxC", "NxCxW"});
+    space.AddOptions({"", "epsilon=0.001"});
+    space.AddRecipes({"large", "offset", "nan", "variance=near_zero", "mean=large"});
+  }
+
   static void Cases(CaseList& cases) {
     for (const int64_t size : {1, 3, 8, 17, 33, 72}) {
       cases.Add({2, size, 5, 7});

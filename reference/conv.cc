@@ -182,6 +182,25 @@ struct ConvDefinition : Conv {
     }
   }
 
+  static std::string OutputAxes() { return "image,channel,row,column"; }
+
+  static void CaseSpace(Space& space) {
+    space.AddSize("N", {1, 2}).Most(8).Batch();
+    space.AddSize("G", {1, 1, 2}).Most(32).Longest(1 << 17);
+    space.AddSize("C", {16, 1, 3, 64}).Times("G").Most(512).WhenLong("integers");
+    space.AddSize("K", {16, 1, 8, 64}).Times("G").Most(256).Like("C");
+    space.AddSize("H", {8, 7, 14, 1}).Most(32);
+    space.AddSize("W", {16, 7, 14}).Most(256).Like("H").Cheap();
+    space.AddSize("R", {3, 1}).Most(8).Longest(512);
+    space.AddSize("S", {3, 1}).Most(32).Longest(512).Like("R");
+    space.AddOptions({"groups={G}"});
+    space.AddOptions({"", "bias"});
+    space.AddOptions({"", "strides=2x2", "strides=1x2", "strides=3x1"});
+    space.AddOptions({"", "pads=1x1x1x1", "pads=0x0x1x1", "pads=3x2x3x2", "pads=0x4x1x0"});
+    space.AddOptions({"", "dilations=2x2", "dilations=1x3", "dilations=2x1"});
+    space.AddRecipes({"positive", "integers", "outliers", "large", "nan"});
+  }
+
   static void Cases(CaseList& cases) {
     for (const int64_t size : {1, 7, 17, 24, 33, 72}) {
       cases.Add({1, size, 6, 7, 16, 3, 3}, Padded(1));

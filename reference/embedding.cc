@@ -58,6 +58,17 @@ struct EmbeddingDefinition : Embedding {
     }
   }
 
+  static std::string OutputAxes() { return "token,column"; }
+
+  static void CaseSpace(Space& space) {
+    space.AddSize("B", {2}).Most(4).Longest(4);
+    space.AddSize("TOKENS", {16, 1}).Most(4096).Cheap().Batch();
+    space.AddSize("V", {32, 1000}).Most(4096);
+    space.AddSize("D", {64, 768}).Most(8192);
+    space.AddShapes({"BxTOKENSxVxD"});
+    space.AddRecipes({"nan"});
+  }
+
   static void Cases(CaseList& cases) {
     for (const int64_t width : {1, 3, 8, 9, 24, 33, 72, 127, 257, 1032, 4099}) {
       cases.Add({7, 11, width});

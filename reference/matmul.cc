@@ -90,6 +90,13 @@ void AddProductCases(CaseList& cases) {
   for (const char* recipe : {"negative", "subnormal"}) cases.Add({64, 64, 64}).Recipe(recipe);
 }
 
+void AddProductSpace(Space& space) {
+  space.AddSize("M", {64, 1, 16, 4, 128}).Most(2048).Cheap().Batch();
+  space.AddSize("N", {64, 128, 256}).Most(2048).Cheap();
+  space.AddSize("K", {64, 128, 512}).Most(8192).Cheap().WhenLong("sparse");
+  space.AddRecipes({"positive", "integers", "outliers", "large", "nan", "b=outliers", "b=nan"});
+}
+
 struct MatMulDefinition : MatMul {
   static constexpr const char* kShape = "MxNxK";
   static constexpr bool kRowRanges = true;
@@ -124,6 +131,14 @@ struct MatMulDefinition : MatMul {
   static void Reference(RefIn a, RefIn b, RefOut c) { Multiply(a, b, b.data(), c); }
   static void Fold(Folding folding, RefIn a, RefIn b, RefOut c) {
     Multiply(a, b, FoldRows(folding, {b.data(), b.rows(), b.width()}).data(), c);
+  }
+
+  static std::string OutputAxes() { return "row,column"; }
+
+  static void CaseSpace(Space& space) {
+    space.AddSize("B", {2, 3, 12}).Most(32);
+    AddProductSpace(space);
+    space.AddShapes({"BxMxNxK"});
   }
 
   static void Cases(CaseList& cases) {
@@ -232,6 +247,14 @@ struct GemmDefinition : Gemm {
         magnitude[i] += std::abs(added);
       }
     }
+  }
+
+  static void CaseSpace(Space& space) {
+    AddProductSpace(space);
+    space.AddOptions({"", "transpose_b", "transpose_a", "transpose_a-transpose_b"});
+    space.AddOptions({"", "alpha=0.75-beta=-1.5", "beta=0", "alpha=-2", "beta=0.5"});
+    space.AddOptions({"", "bias", "bias={M}x{N}", "bias={M}x1", "bias=1"});
+    space.AddRecipes({"bias=nan"});
   }
 
   static void Cases(CaseList& cases) {

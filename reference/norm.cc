@@ -41,6 +41,13 @@ void AddNormCases(CaseList& cases) {
   cases.Add({16, 128}, Op{0.25F});
 }
 
+void AddNormSpace(Space& space) {
+  AddRowSpace(space, "sparse");
+  space.AddOptions({"", "epsilon=0.001", "epsilon=1e-12"});
+  space.AddRecipes(
+      {"large", "tiny", "outliers", "constant", "offset", "sparse", "dominant", "nan"});
+}
+
 struct RmsNormDefinition : RmsNorm {
   static constexpr bool kRowRanges = true;
 
@@ -58,6 +65,8 @@ struct RmsNormDefinition : RmsNorm {
       RmsRow(Row(x, row), gain, epsilon, 1, y, row);
     }
   }
+
+  static void CaseSpace(Space& space) { AddNormSpace(space); }
 
   static void Cases(CaseList& cases) {
     AddNormCases<RmsNorm>(cases);
@@ -112,6 +121,11 @@ struct AddRmsNormDefinition : AddRmsNorm {
     for (int64_t i = 0; i < std::min(x.size(), residual.size()); ++i) residual[i] = x[i] * 0.75;
   }
 
+  static void CaseSpace(Space& space) {
+    AddNormSpace(space);
+    space.AddRecipes({"residual=large"});
+  }
+
   static void Cases(CaseList& cases) {
     AddNormCases<AddRmsNorm>(cases);
     cases.Add({9, 192}).Recipe("nan", "residual");
@@ -163,6 +177,11 @@ struct LayerNormDefinition : LayerNorm {
       std::fill_n(&x[row * width], width, 512 + 4 * (maker.Random(3 * row) % 126));
       for (const int draw : {1, 2}) x[row * width + maker.Random(3 * row + draw) % width] += 4;
     }
+  }
+
+  static void CaseSpace(Space& space) {
+    AddNormSpace(space);
+    space.AddRecipes({"rising"});
   }
 
   static void Cases(CaseList& cases) {

@@ -89,6 +89,25 @@ struct Pool : Op {
     return op;
   }
 
+  static std::string OutputAxes() { return "image,channel,row,column"; }
+
+  static void CaseSpace(Space& space) {
+    AddImageSpace(space, "");
+    space.AddSize("R", {3, 2}).Most(16).Longest(512);
+    space.AddSize("S", {3, 2}).Most(16).Longest(512).Like("R");
+    space.AddOptions({"window={R}x{S}"});
+    space.AddOptions({"", "strides=2x2", "strides={R}x{S}", "strides=1x2", "strides=3x1"});
+    space.AddOptions({"", "pads=1x1x1x1", "pads=0x0x1x1", "pads=2x1x2x1", "pads=0x2x1x0"});
+    space.AddOptions({"", "dilations=2x2", "dilations=1x3"});
+    space.AddOptions({"", "ceil_mode"});
+    if (kAverages) {
+      space.AddOptions({"", "count_include_pad"});
+      space.AddRecipes({"positive", "offset", "large", "nan"});
+    } else {
+      space.AddRecipes({"negative", "rising", "large", "nan", "nan_rows"});
+    }
+  }
+
   static void Cases(CaseList& cases) {
     const Op halving = With({2, 2}, {2, 2});
     const Op stem = With({3, 3}, {2, 2}, {1, 1, 1, 1});

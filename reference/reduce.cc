@@ -70,6 +70,13 @@ struct Reduction : Op {
     if (kKind == Kind::kMean) return {"positive", "offset", "large", "sparse", "nan"};
     return {kKind == Kind::kMax ? "negative" : "offset", "large", "rising", "falling", "nan"};
   }
+  static const char* LongRecipe() {
+    return kSums ? "sparse" : (kKind == Kind::kMax ? "rising" : "falling");
+  }
+  static void AddRecipes(Space& space) {
+    const auto recipes = Recipes();
+    space.AddRecipes({recipes.begin(), recipes.end()});
+  }
 };
 
 template <class Op, Kind kKind>
@@ -81,11 +88,17 @@ struct RowReduction : Reduction<Op, kKind> {
     return {y};
   }
 
+  static std::string OutputAxes() { return "row,column"; }
+
+  static void CaseSpace(Space& space) {
+    AddRowSpace(space, RowReduction::LongRecipe());
+    RowReduction::AddRecipes(space);
+  }
+
   static void Cases(CaseList& cases) {
     AddRowShapesOfAnyRank(cases, Op());
     for (const char* recipe : RowReduction::Recipes()) AddRowRecipes(cases, Op(), {recipe});
-    AddLongRows(cases, Op(),
-                RowReduction::kSums ? "sparse" : (kKind == Kind::kMax ? "rising" : "falling"));
+    AddLongRows(cases, Op(), RowReduction::LongRecipe());
     cases.Add({1031, 64}).Recipe("positive");  // Enough outputs to show a bias in their rounding.
     cases.Add({128, 768}).Timed();             // BERT-base's norms, taken apart
     cases.Add({4, 32128}).Timed();             // T5-small's vocabulary
@@ -102,6 +115,13 @@ struct GlobalPool : Reduction<Op, kKind> {
     RequireRank("x", x, 4, "[N,C,H,W]");
     Require(x[2] > 0 && x[3] > 0, "expected planes that are not empty, found x" + Text(x));
     return {{x[0], x[1], 1, 1}};
+  }
+
+  static std::string OutputAxes() { return "image,channel,row,column"; }
+
+  static void CaseSpace(Space& space) {
+    AddImageSpace(space, GlobalPool::LongRecipe());
+    GlobalPool::AddRecipes(space);
   }
 
   static void Cases(CaseList& cases) {

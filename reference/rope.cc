@@ -65,6 +65,19 @@ struct RopeDefinition : Rope {
     }
   }
 
+  static std::string OutputAxes() { return "batch,token,head,column"; }
+
+  static void CaseSpace(Space& space) {
+    space.AddSize("B", {2, 1}).Most(8).Batch();
+    space.AddSize("S", {16, 1}).Most(512).Cheap().Batch();
+    space.AddSize("H", {4, 1, 8, 32}).Most(128);
+    space.AddSize("D", {64, 128, 80}).MultipleOf(2).Most(512).Longest(512);
+    space.AddSize("PAIRS", {16, 8, 32}).Most(32).Longest(32);
+    space.AddOptions({"", "interleaved"});
+    space.AddOptions({"", "cos={S}x{PAIRS}-sin={S}x{PAIRS}"});
+    space.AddRecipes({"large", "nan"});
+  }
+
   static void Cases(CaseList& cases) {
     for (const Rope& op : {Rope{false}, Rope{true}}) {
       for (const int64_t depth : {2, 6, 16, 34, 80, 258}) cases.Add({2, 5, 3, depth}, op);

@@ -37,6 +37,14 @@ void AddRowShapesOfAnyRank(CaseList& cases, const Op& op) {
   cases.Add({3, 2, 5, 21}, op);
 }
 
+// `long_recipe` is as for AddLongRows.
+inline void AddRowSpace(Space& space, const char* long_recipe) {
+  space.AddSize("B", {2}).Most(4).Longest(4);
+  space.AddSize("ROWS", {4, 1, 8}).Most(512).Cheap().Batch();
+  space.AddSize("WIDTH", {128, 768, 64, 1024, 4096}).Most(32768).Cheap().WhenLong(long_recipe);
+  space.AddShapes({"BxROWSxWIDTH"});
+}
+
 // For the most used ops: very many and very long rows that few kernels decline, and 32-bit
 // overflow. `recipe` is as for AddLongRows.
 template <class Op>

@@ -7,6 +7,7 @@
 
 #include "assay/cases.h"
 #include "assay/reference.h"
+#include "assay/space.h"
 
 namespace assay::reference {
 
@@ -29,6 +30,21 @@ void RequireEpsilon(double epsilon);
 // Makes a case one of those that time a GPU. The other timed cases move a few megabytes, so there
 // they mostly time the launch.
 inline void TimeOnGpus(Case& layer) { layer.Timed().GpuOnly().Since(2); }
+
+// For an op whose elements do not depend on each other, where little but their number matters.
+inline void AddElementwiseSpace(Space& space) {
+  space.AddSize("ROWS", {4, 1}).Most(16).Longest(1 << 17).Batch();
+  space.AddSize("WIDTH", {128, 768}).Most(16384).Cheap();
+  space.AddRecipes({"large", "tiny", "outliers", "negative", "nan"});
+}
+
+// For x[N,C,H,W]. `long_recipe` shows a term that a sum over a long plane has lost.
+inline void AddImageSpace(Space& space, const char* long_recipe) {
+  space.AddSize("N", {2, 1}).Most(8).Batch();
+  space.AddSize("C", {16, 3, 64}).Most(256);
+  space.AddSize("H", {8, 7, 14}).Most(32).WhenLong(long_recipe);
+  space.AddSize("W", {16, 7, 14}).Most(512).Like("H").WhenLong(long_recipe).Cheap();
+}
 
 // The strides with which a dense `shape` is read as a tensor of rank `rank`: zero where it repeats.
 Shape BroadcastStrides(const Shape& shape, size_t rank);

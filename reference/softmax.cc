@@ -25,6 +25,12 @@ struct SoftmaxFamily : Op {
   }
   static double Flops(const Shapes& in) { return 5 * Count(in[0]); }
 
+  static void CaseSpace(Space& space) {
+    AddRowSpace(space, "dominant");
+    space.AddRecipes({"large", "negative", "offset", "rising", "falling", "dominant", "masked",
+                      "lowest", "nan"});
+  }
+
   static void AddSharedCases(CaseList& cases) {
     AddRowShapesOfAnyRank(cases, Op());
     AddRowRecipes(cases, Op(), {"large", "negative", "rising", "falling", "masked", "nan"});
@@ -75,6 +81,10 @@ struct SoftmaxDefinition : SoftmaxFamily<Softmax> {
 };
 
 struct LogSoftmaxDefinition : SoftmaxFamily<LogSoftmax> {
+  // However large the logits, their size excuses an error of at most 1/16. A kernel that adds the
+  // sum's logarithm to a huge maximum loses all of it.
+  static constexpr double kMostSlip = 0x1p16;
+
   static void Reference(RefIn x, RefOut y) {
     y.SetTerms(x.width());
     for (int64_t row = y.row_begin(); row < y.row_end(); ++row) {
@@ -89,7 +99,8 @@ struct LogSoftmaxDefinition : SoftmaxFamily<LogSoftmax> {
         }
         if (!std::isfinite(out.value[i])) continue;
         out.magnitude[i] = 1;
-        out.sensitivity[i] = (std::abs(x[out.first + i]) + std::abs(max)) / 4 + log_sum;
+        const double slip = (std::abs(x[out.first + i]) + std::abs(max)) / 4;
+        out.sensitivity[i] = std::min(slip, kMostSlip - out.value[i]) + log_sum;
         out.staged[i] = -out.value[i];  // x - max may be stored in y first.
       }
       out.value -= log_sum;

@@ -101,6 +101,7 @@ typedef struct AssayTraits {
   int32_t accumulator_terms;
   const char* quantized_inputs;
   int32_t quantization_block;
+  int32_t batch_invariant;
 } AssayTraits;
 
 enum { kAssayScratch = 0, kAssayPersistent = 1 };
@@ -193,7 +194,33 @@ typedef struct AssayCase {
   int32_t since;
 } AssayCase;
 
-enum { kAssayBounded = 1, kAssayDirectSum = 2, kAssayIntegerSum = 4, kAssayAllRanges = 8 };
+// See assay::Size. Strings may be null.
+typedef struct AssaySize {
+  size_t struct_size;
+  const char* name;
+  AssayShape usual;
+  int64_t least;
+  int64_t most;
+  int64_t longest;
+  int64_t step;
+  const char* times;
+  const char* like;
+  const char* long_recipe;
+  int32_t cheap;
+  int32_t batch;
+  const char* prefix;
+  const char* prefix_when;
+} AssaySize;
+
+enum { kAssayOptions = 0, kAssayRecipes = 1, kAssayShapes = 2 };
+
+enum {
+  kAssayBounded = 1,
+  kAssayDirectSum = 2,
+  kAssayIntegerSum = 4,
+  kAssayAllRanges = 8,
+  kAssayIgnoredAreFinite = 16
+};
 
 typedef struct AssayRange {
   int64_t begin;
@@ -246,6 +273,8 @@ typedef struct AssayOpCall {
   uint64_t (*random)(void* host, uint64_t counter);
   void (*add_case)(void* host, const AssayCase* item);
   const AssayFolding* folding;
+  void (*add_size)(void* host, const AssaySize* size);
+  void (*add_choice)(void* host, int32_t kind, const char* const* texts, size_t count);
 } AssayOpCall;
 
 typedef int32_t (*AssayOpFunction)(void* self, const AssayOpCall* call);
@@ -269,6 +298,8 @@ typedef struct AssayOp {
   // `operands`, whose outputs hold a kernel's values. Any status but kAssayOk rejects them. May be
   // null.
   AssayOpFunction validate;
+  AssayOpFunction case_space;   // add_size and add_choice; may be null
+  AssayOpFunction output_axes;  // attributes to message; may be null
 } AssayOp;
 
 // The runner copies what it is given.

@@ -112,6 +112,8 @@ class RefOut : public internal::Values {
   }
   // Any answer is defensible for this element, but it must be written.
   void Ignore(int64_t index) const { abi().ignore(abi().host, index); }
+  // The elements that are ignored must still be finite.
+  void KeepIgnoredFinite() const { abi().flags |= kAssayIgnoredAreFinite; }
 
  private:
   double* Bounded(double* array) const {

@@ -54,6 +54,8 @@ class Registry {
   //   void MakeInputs(InputMaker& maker) const;     inputs come from the recipe alone
   //   Status Validate(RefIn...) const;              the reference's answer is the only right one
   //   static void Cases(CaseList& cases);           AddDefaultCases
+  //   static void CaseSpace(Space& space);          read off kShape, unless the op has Cases
+  //   std::string OutputAxes() const;               from kShape; as "batch,head;batch" for two
   //   static constexpr bool kRowRanges;             false; see RefOut::row_begin
   //   void Fold(Folding, RefIn..., RefOut) const;   rows outside a sample get no checksums
   //   static constexpr int kVersion;                1; raise it when the op's meaning changes

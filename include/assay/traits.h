@@ -49,6 +49,10 @@ struct Traits {
   // Inputs that the kernel turns into integers with a shared scale, as input=bits: "a=8,b=4".
   std::string quantized_inputs;
   int quantization_block = 32;  // The elements that share a scale. Zero is for any number.
+
+  // A row's bits depend on neither the number of rows, its place among them nor its neighbours.
+  // The claim adds tests.
+  bool batch_invariant = false;
 };
 
 namespace internal {
@@ -74,6 +78,7 @@ inline AssayTraits ToAbi(const Traits& traits) {
   abi.accumulator_terms = traits.accumulator_terms;
   abi.quantized_inputs = traits.quantized_inputs.c_str();
   abi.quantization_block = traits.quantization_block;
+  abi.batch_invariant = traits.batch_invariant;
   return abi;
 }
 

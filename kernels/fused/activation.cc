@@ -58,11 +58,11 @@ Status SwiGluKernel(Cpu& cpu, const SwiGlu& /*op*/, In<T> gate, In<T> up, Out<T>
 }  // namespace
 
 void AddActivations(Registry& registry) {
-  Traits in_place;
+  Traits in_place = BatchInvariant();
   in_place.in_place = "y=gate";
   ForEachDType([&]<class T>(T) {
-    registry.Add("fused", GeluKernel<T>);
-    registry.Add("fused", SwiGluKernel<T>);
+    registry.Add("fused", GeluKernel<T>, BatchInvariant());
+    registry.Add("fused", SwiGluKernel<T>, BatchInvariant());
     registry.Add("fused.in_place", SwiGluKernel<T>, in_place);
   });
 }

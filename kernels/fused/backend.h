@@ -21,8 +21,14 @@ void ForEachDType(Add add) {
   add(bf16());
 }
 
-inline Traits StridedRows() {
+inline Traits BatchInvariant() {
   Traits traits;
+  traits.batch_invariant = true;
+  return traits;
+}
+
+inline Traits StridedRows() {
+  Traits traits = BatchInvariant();
   traits.strides = Strides::kOuter;
   traits.unaligned = true;
   return traits;

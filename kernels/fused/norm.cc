@@ -77,7 +77,7 @@ Status LayerNormKernel(Cpu& cpu, const LayerNorm& op, In<T> x, In<T> gain, In<T>
 void AddNorms(Registry& registry) {
   ForEachDType([&]<class T>(T) {
     registry.Add("fused", RmsNormKernel<T>, StridedRows());
-    registry.Add("fused", AddRmsNormKernel<T>);
+    registry.Add("fused", AddRmsNormKernel<T>, BatchInvariant());
     registry.Add("fused", LayerNormKernel<T>, StridedRows());
   });
 }

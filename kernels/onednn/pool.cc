@@ -25,10 +25,11 @@ Status BuildPool(Program& program, algorithm kind, const PoolOp& op, const Tenso
                  const Tensor& y) {
   const Desc from = x.As(x.shape());
   const Desc to = y.As(y.shape());
-  const auto pooling =
-      program.Describe<Pooling>({}, kInference, kind, from, to, op.strides, op.window,
-                                Shape{op.dilations[0] - 1, op.dilations[1] - 1},
-                                Shape{op.pads[0], op.pads[1]}, EndPads(op, x, y));
+  // It refuses a gap that is wider than the image, even in a window of one tap.
+  const auto gap = [&](int axis) { return op.window[axis] > 1 ? op.dilations[axis] - 1 : 0; };
+  const auto pooling = program.Describe<Pooling>({}, kInference, kind, from, to, op.strides,
+                                                 op.window, Shape{gap(0), gap(1)},
+                                                 Shape{op.pads[0], op.pads[1]}, EndPads(op, x, y));
   return program.Add(pooling, program.Bind(x, from), program.Bind(y, to));
 }
 
@@ -37,8 +38,13 @@ Status BuildMax(Program& program, const MaxPool& op, const Tensor& x, const Tens
 }
 
 Status BuildAverage(Program& program, const AveragePool& op, const Tensor& x, const Tensor& y) {
-  if (!op.count_include_pad)
+  if (!op.count_include_pad) {
+    const Shape ends = EndPads(op, x, y);
+    if (std::max(op.pads[0], ends[0]) >= op.window[0] ||
+        std::max(op.pads[1], ends[1]) >= op.window[1])
+      return Unsupported("oneDNN refuses a pad as wide as the window");
     return BuildPool(program, algorithm::pooling_avg_exclude_padding, op, x, y);
+  }
   if (EndPads(op, x, y) != Shape{op.pads[2], op.pads[3]}) {
     return Unsupported("oneDNN would count the overhang as padding");
   }

@@ -23,6 +23,7 @@ OK, UNSUPPORTED, ERROR, OUT_OF_MEMORY, EXCEPTION, DEVICE_ERROR, UNAVAILABLE = ra
 BOOL, INTEGER, REAL, INTEGERS, STRING = range(5)
 OUTPUT, OPTIONAL, CONSTANT, VALIDATED = 1, 2, 4, 8
 TIMED, PROBE, GPU_ONLY = 1, 2, 16
+OPTIONS, RECIPES = 0, 1
 BOUNDED = 1
 FILLS = ("signed", "gain", "positive")  # In the order of their values.
 
@@ -87,7 +88,7 @@ class Traits(Structure):
         *_all(c_char_p, "nondeterministic_outputs in_place hardware"),
         *_all(c_int32, "default_stream accumulator_terms"),
         ("quantized_inputs", c_char_p),
-        ("quantization_block", c_int32),
+        *_all(c_int32, "quantization_block batch_invariant"),
     )
 
 
@@ -187,6 +188,18 @@ class Values(Structure):
     )
 
 
+class Size(Structure):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("name", c_char_p),
+        ("usual", Shape),
+        *_all(c_int64, "least most longest step"),
+        *_all(c_char_p, "times like long_recipe"),
+        *_all(c_int32, "cheap batch"),
+        *_all(c_char_p, "prefix prefix_when"),
+    )
+
+
 class OpCall(Structure):
     _fields_ = (
         ("struct_size", c_size_t),
@@ -202,6 +215,8 @@ class OpCall(Structure):
         ("random", CFUNCTYPE(c_uint64, c_void_p, c_uint64)),
         ("add_case", CFUNCTYPE(None, c_void_p, POINTER(Case))),
         ("folding", c_void_p),
+        ("add_size", CFUNCTYPE(None, c_void_p, POINTER(Size))),
+        ("add_choice", CFUNCTYPE(None, c_void_p, c_int32, POINTER(c_char_p), c_size_t)),
     )
 
 
@@ -220,6 +235,7 @@ class Op(Structure):
         ("row_ranges", c_int32),
         ("self_", c_void_p),
         *_all(OpFunction, "cases input_shapes output_shapes make_inputs reference fold validate"),
+        *_all(OpFunction, "case_space output_axes"),
     )
 
 

@@ -32,6 +32,7 @@ class Traits:
     accumulator_terms: int = 0
     quantized_inputs: str = ""  #: Such as "a=8,b=4".
     quantization_block: int = 32
+    batch_invariant: bool = False
 
     def __post_init__(self) -> None:
         if self.strides not in ("dense", "outer", "any"):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 from assay import _registry
 from assay._arrays import Arrays
 from assay._errors import Misuse
+from assay._space import Options, Size
 
 if TYPE_CHECKING:
     from typing_extensions import dataclass_transform
@@ -58,6 +59,9 @@ class Op:
     version: ClassVar[int] = 1  #: Raise it when the op's meaning changes.
     arrays: ClassVar[Arrays | None] = None  #: What `reference` takes; as for a kernel.
     default_cases: ClassVar[bool] = True  #: Whether it gets the shared cases besides its own.
+    #: What its cases are generated from. By default that is read off `shape` and the attributes.
+    case_space: ClassVar[Sequence[Size | Options]] = ()
+    output_axes: ClassVar[str] = ""  #: For messages, as "batch,head,query;batch" for two outputs.
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -141,6 +145,12 @@ def check(definition: object) -> None:
         raise Misuse(
             f"op {name}: expected `operands` to list assay.Input and then assay.Output, at least "
             f"one of each, found {operands!r}"
+        )
+    space = definition.case_space
+    if not (isinstance(space, Sequence) and all(isinstance(p, Size | Options) for p in space)):
+        raise Misuse(
+            f"op {name}: expected `case_space` to list assay.Size, assay.Options and "
+            f"assay.Recipes, found {space!r}"
         )
     for word in (*(operand.name for operand in operands), *attribute_names(definition)):
         if word in ("op", "context"):

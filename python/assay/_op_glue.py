@@ -105,6 +105,10 @@ class OpGlue:
         }
         if hasattr(definition, "make_inputs"):
             self._callbacks["make_inputs"] = self._callback(reference.make_inputs, report)
+        if definition.case_space:
+            self._callbacks["case_space"] = self._callback(self._case_space, report)
+        if definition.output_axes:
+            self._callbacks["output_axes"] = self._callback(self._output_axes, report)
         # An op that marks no output may have a method of this name for its own use.
         marked = any(isinstance(o, Output) and o.validated for o in definition.operands)
         if marked and hasattr(definition, "validate"):
@@ -159,6 +163,13 @@ class OpGlue:
             call.add_case(call.host, _case_to_abi(case, op))
         if op.default_cases:
             self._runner.assay_default_cases(ctypes.byref(call), op.shape.count("x") + 1)
+
+    def _case_space(self, op: Op, call: _abi.OpCall) -> None:
+        for part in op.case_space:
+            part.send(call)
+
+    def _output_axes(self, op: Op, call: _abi.OpCall) -> None:
+        call.message.write(op.output_axes)
 
     def _input_shapes(self, op: Op, call: _abi.OpCall) -> None:
         _send_shapes("input_shapes", op.input_shapes(call.dims.read()), self._inputs, call)

@@ -181,9 +181,20 @@ proto::CaseSpec ParseCase(const proto::Op& op, std::string_view text) {
   return spec;
 }
 
+proto::CaseSpec Resized(proto::CaseSpec spec, int position, int64_t value) {
+  const int64_t old = spec.dims(position);
+  spec.set_dims(position, value);
+  for (proto::Tensor& input : *spec.mutable_inputs()) {
+    if (old != 1) std::ranges::replace(*input.mutable_dims(), old, value);
+  }
+  return spec;
+}
+
 std::string VariantSuffix(const proto::Variant& variant) {
+  if (variant.has_batch()) return "-batch=" + variant.batch().size();
+  if (variant.one_value()) return "-one_value=" + variant.operand();
   if (variant.layout() != proto::Variant::DENSE) {
-    return fmt::format("-{}_{}", variant.operand(),
+    return fmt::format("-{}_{}", variant.operand().empty() ? "all" : variant.operand(),
                        Lower(proto::Variant::Layout_Name(variant.layout())));
   }
   if (variant.threads() != 0) return fmt::format("-threads={}", variant.threads());

@@ -22,6 +22,10 @@ std::vector<int64_t> ParseDims(std::string_view text, std::string_view expected)
 // for the op to say.
 proto::CaseSpec ParseCase(const proto::Op& op, std::string_view text);
 
+// `spec` with another value for one dimension. The axes of single operands that had the old value
+// follow, unless it was 1, which may be a broadcast.
+proto::CaseSpec Resized(proto::CaseSpec spec, int position, int64_t value);
+
 // The end of a test's id that tells a variant from its case, such as `-threads=1`.
 std::string VariantSuffix(const proto::Variant& variant);
 

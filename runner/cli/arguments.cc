@@ -67,9 +67,15 @@ void AddSelection(FlagSet set, Options& options, Flags& flags) {
   set.Option("--suite", &flags.suites, "FILE",
              "Run this file's cases instead of the standard ones");
   set.Option("--case-set", &flags.case_set, "N", "Leave out the built-in cases of later sets");
+  set.Switch("--quick", options.quick,
+             "Only a few small cases of each kind, for slow kernels and interpreters");
+  set.Option("--explore", &flags.explore, "N",
+             "Add this many generated cases for each op, drawn from --seed");
+  set.Switch("--batch-invariant", options.batch_invariant,
+             "Fail a kernel if a row's bits depend on the batch that it is in");
   set.Option("--hardware", &flags.hardware, "TAGS",
              "List another machine's tests and run nothing, such as 'h100 cuda=12.4'");
-  set.Switch("--huge", options.huge, "Add the cases of over 2^31 elements, which need gigabytes");
+  set.Switch("--huge", options.huge, "Add the largest cases, some of which need gigabytes");
   set.Switch("--cudnn", options.cudnn, "Check cuDNN's kernels too");
   set.Option("--shard", &flags.shard, "I/N",
              "Only part I of N, from 0; auto asks Slurm, Open MPI or GoogleTest's variables. "
@@ -96,6 +102,9 @@ void AddChecks(FlagSet set, Options& options, Flags& flags) {
              "Run each test this many times; at least and by default 2");
   set.Switch("--check-all", options.check_all,
              "Compute the reference for every row of a very large case");
+  set.Option("--max-failures", &flags.max_failures, "N", "Stop after this many failing tests");
+  set.Switch("--no-diagnosis", options.no_diagnosis,
+             "Do not shrink a failure, or look for what it depends on");
   set.Option("--goldens", &flags.goldens, "DIR", "Your goldens, on top of the built-in ones");
   set.Option("--skiplists", &flags.skiplists, "DIR",
              "Your skip lists, on top of the built-in ones");
@@ -310,6 +319,7 @@ Arguments ParseArguments(const std::vector<std::string>& words, const std::strin
   flags.own_kernels = own_kernels;
 
   options.listing = arguments.command == Arguments::Command::kList;
+  options.fit_cases = !options.listing;
   ApplyFlags(std::move(flags), arguments);
   return arguments;
 }

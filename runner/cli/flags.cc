@@ -113,6 +113,27 @@ void ApplySpeedFlags(const Flags& flags, Options& options) {
   }
 }
 
+void ApplyCaseFlags(const Flags& flags, Options& options) {
+  if (flags.explore) options.explore = InRange("--explore", *flags.explore, 0, 100000);
+  if (flags.max_failures)
+    options.max_failures = InRange("--max-failures", *flags.max_failures, 1, 1000000);
+  if (options.max_failures > 0 && !options.speed.baselines.empty()) {
+    throw InputError(
+        "--max-failures cannot tell new failures from those that --baseline excuses; leave one "
+        "out");
+  }
+  if (options.explore > 0 &&
+      (options.models.any() || !flags.shapes.empty() || !flags.suites.empty())) {
+    throw InputError(
+        "--explore adds to an op's standard cases, and --shape, --suite and --model replace them; "
+        "leave one out");
+  }
+  if ((options.explore > 0 || options.batch_invariant) && options.performance && !options.accuracy)
+    throw InputError("--explore and --batch-invariant add checks; add --accuracy");
+  if (options.batch_invariant && options.models.any())
+    throw InputError("--batch-invariant tests kernels on their own cases; leave --model out");
+}
+
 void ApplyPythonFlags(const Flags& flags, PythonOptions& options) {
   if (flags.interpreter) {
     options.interpreter = FindInterpreter(*flags.interpreter, "--python");
@@ -277,6 +298,9 @@ std::string ReproCommand(const Flags& flags, const std::string& program, const O
   if (options.cudnn) command += " --cudnn";
   if (flags.sanitize) command += " --sanitize";
   if (options.huge) command += " --huge";
+  if (options.quick) command += " --quick";
+  if (options.batch_invariant) command += " --batch-invariant";
+  add(options.explore > 0, "--explore", options.explore);
   if (options.check_all) command += " --check-all";
   if (options.policy.no_skip) command += " --no-skip";
   if (options.policy.bitwise) command += " --bitwise";
@@ -296,6 +320,7 @@ void ApplyFlags(Flags flags, Arguments& arguments) {
   options.memory_limit_bytes =
       0x1p30 * InRange("--memory-limit", options.memory_limit_bytes, 0.0, 1e6);
   InRange("--repeat", options.repeat, 2U, 1000000U);
+  ApplyCaseFlags(flags, options);
   CheckDevice(options.device);
   ApplyGpuFlags(flags, options);
   ApplySpeedFlags(flags, options);

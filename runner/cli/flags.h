@@ -34,6 +34,8 @@ struct Flags {
   std::string cache = "hot";
   bool sanitize = false;
   std::optional<int> jobs;
+  std::optional<int> explore;
+  std::optional<int> max_failures;
   std::optional<int> threads;
   std::optional<double> timeout;
 

@@ -18,6 +18,7 @@
 #include "runner/plan/model_plan.h"
 #include "runner/plan/plan.h"
 #include "runner/plan/selection.h"
+#include "runner/plan/variants.h"
 #include "runner/policy/golden/golden_store.h"
 #include "runner/policy/golden/golden_update.h"
 #include "runner/policy/skiplist/add.h"
@@ -67,14 +68,17 @@ KnownTests FindKnownTests(const Options& options) {
   all.plugins = options.plugins;
   all.user_cases = options.user_cases;
   all.stop = options.stop;
+  all.policy = options.policy;
   const Plan plan(all);
 
   KnownTests known;
   known.plugins_loaded = !options.plugins.empty();
   for (const Job& job : plan.jobs) {
-    const bool usual = (job.instance->flags() & kAssayOnRequest) == 0 &&
-                       !IsOfLaterSet(*job.instance, job.user_op, options);
     for (const Test& test : job.tests) {
+      const bool usual = (job.instance->flags() & kAssayOnRequest) == 0 &&
+                         !IsOfLaterSet(*job.instance, job.user_op, options) &&
+                         test.variant.since() <= options.case_set &&
+                         CanAfford(*test.implementation, *job.instance, options);
       const std::string& device = test.implementation->device;
       const bool selected = !known.plugins_loaded || !test.implementation->source->built_in;
       known.tests.push_back({test.id, device, usual && selected && !KindOf(device).is_simulated});

@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <chrono>
+#include <condition_variable>
 #include <deque>
 #include <mutex>
+#include <thread>
 
 #include "runner/base/machine.h"
 #include "runner/base/problem.h"
@@ -22,6 +25,9 @@ namespace {
 // hangs.
 constexpr int kMostHangs = 3;
 
+// Progress names a test when it has run for this long, and again whenever that has doubled.
+constexpr std::chrono::seconds kLongTest(5);
+
 // What a result says about its test before it has run.
 proto::Result NewResult(const Job& job, const Test& test, const Options& options) {
   const Implementation& tested = *test.implementation;
@@ -35,6 +41,7 @@ proto::Result NewResult(const Job& job, const Test& test, const Options& options
   result.set_environment(test.environment);
   result.set_from_user(job.FromUser(test));
   result.set_user_op(job.user_op);
+  result.set_origin(job.instance->origin());
   result.set_recipe(job.instance->recipe());
   result.set_repro(
       ReproCommand(options, {options.accuracy ? Repro::kAccuracy : Repro::kPerformance, {&test}}));
@@ -46,8 +53,24 @@ proto::Result NewResult(const Job& job, const Test& test, const Options& options
 
 class AccuracyPhase {
  public:
-  AccuracyPhase(const RunContext& run, Measurements& measurements)
-      : run_(run), measurements_(measurements) {}
+  // Zero for `most_failures` is no limit.
+  AccuracyPhase(const RunContext& run, Measurements& measurements, uint32_t most_failures = 0)
+      : run_(run), measurements_(measurements), most_failures_(most_failures) {}
+
+  // Names the tests that take long, until it is stopped.
+  void Watch(const std::stop_token& stop) {
+    std::condition_variable_any never;
+    std::unique_lock lock(mutex_);
+    while (!never.wait_for(lock, stop, std::chrono::milliseconds(250),
+                           [&] { return stop.stop_requested(); })) {
+      for (auto& [test, running] : running_) {
+        const Clock::duration taken = Clock::now() - running.start;
+        if (taken < running.named_after) continue;
+        running.named_after *= 2;
+        run_.progress.Waiting(test->id, std::chrono::duration<double>(taken).count());
+      }
+    }
+  }
 
   // May be called from several threads, each with its own workers.
   void CheckJob(WorkerSet& set, const Job& job) {
@@ -69,6 +92,9 @@ class AccuracyPhase {
         measured.result.add_notes("on GPU " + Printable(set.gpu()));
 
       const std::lock_guard lock(mutex_);
+      running_.erase(&test);
+      StopIfEnough();
+      failures_ += unexpected ? 1 : 0;
       if (unexpected && cause == proto::TIMEOUT) ++hangs_[test.implementation];
       if (accusation) RecordAccusation(*accusation, test);
       measurements_[&test] = std::move(measured);
@@ -77,6 +103,17 @@ class AccuracyPhase {
   }
 
  private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Running {
+    Clock::time_point start = Clock::now();
+    Clock::duration named_after = kLongTest;
+  };
+
+  void StopIfEnough() const {
+    if (most_failures_ > 0 && failures_ >= most_failures_) throw EnoughFailures();
+  }
+
   // Returns whether the test is not to run.
   bool RecordSkip(const Job& job, const Test& test, const Listing& listing, proto::Result& result) {
     const auto skip = [&](proto::Cause cause, const std::string& why) {
@@ -99,6 +136,8 @@ class AccuracyPhase {
       return skip(proto::TOO_LARGE, "needs " + FormatBytes(job.bytes) + " of memory");
 
     const std::lock_guard lock(mutex_);
+    StopIfEnough();
+    running_[&test] = {};
     if (hangs_[&tested] < kMostHangs) return false;
     if (options.timeout_seconds == 0)
       return skip(proto::ABANDONED, "the kernel keeps hanging; with --timeout, every test runs");
@@ -118,6 +157,9 @@ class AccuracyPhase {
 
   const RunContext& run_;
   Measurements& measurements_;
+  uint32_t most_failures_;
+  uint32_t failures_ = 0;
+  std::map<const Test*, Running> running_;
   double usable_bytes_ = UsableMemoryBytes();
   std::mutex mutex_;
   std::map<const Implementation*, int> hangs_;
@@ -166,7 +208,8 @@ void CheckAll(const RunContext& run, std::string_view phase, Measurements& measu
   double work = 0;
   for (const Job& job : run.plan.jobs) work += job.work * static_cast<double>(job.tests.size());
   run.progress.Begin(phase, run.plan.CountTests(), work);
-  AccuracyPhase checks(run, measurements);
+  AccuracyPhase checks(run, measurements, run.options.max_failures);
+  const std::jthread watcher([&](const std::stop_token& stop) { checks.Watch(stop); });
   ForEachJob(run.plan, run.options,
              [&](WorkerSet& workers, size_t job) { checks.CheckJob(workers, run.plan.jobs[job]); });
   const SpotCheck check = MakeSpotCheck(run);

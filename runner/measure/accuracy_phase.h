@@ -9,6 +9,9 @@
 
 namespace assay {
 
+// Ends CheckAll when --max-failures tests have failed and others are left.
+struct EnoughFailures {};
+
 // Throws InputError for a misspelt hardware condition, which must be found before any test runs.
 void CheckHardwareTraits(const Plan& plan);
 

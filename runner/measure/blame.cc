@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <span>
 
+#include "runner/plan/variants.h"
+
 namespace assay {
 namespace {
 
@@ -38,10 +40,9 @@ const Attempt* FindTrigger(WorkerSet& workers, std::span<const Attempt> earlier,
 
 Blame CheckAndBlame(WorkerSet& workers, const Attempt& attempt) {
   const Test& test = *attempt.test;
-  // State left by an earlier test could stand in for the previous case's, and hide the fault.
+  // State left by an earlier test could stand in for the previous call's, and hide the fault.
   // Built-in kernels keep none, and are too many to give each a new worker.
-  if (test.variant.has_previous_case() && !test.implementation->source->built_in)
-    workers.Discard(test);
+  if (ProbesState(test.variant) && !test.implementation->source->built_in) workers.Discard(test);
   std::vector<Attempt> earlier;
   Blame blame = {workers.Check(attempt, &earlier), nullptr, nullptr, ""};
   if (!blame.check.failed() || earlier.empty()) return blame;

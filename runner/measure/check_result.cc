@@ -20,9 +20,14 @@ std::string Times(double ratio) {
 
 std::string DescribeWorst(const proto::OutputAccuracy& output) {
   const proto::Element& worst = output.worst();
-  const std::string place =
-      fmt::format("worst at [{}]: got {:.9g}", fmt::join(worst.position(), ", "),
-                  std::isnan(worst.got()) ? NAN : worst.got());
+  std::vector<std::string> indices;
+  for (const uint32_t index : worst.position()) {
+    const auto axis = static_cast<int>(indices.size());
+    indices.push_back((axis < worst.axes_size() ? worst.axes(axis) + " " : "") +
+                      std::to_string(index));
+  }
+  const std::string place = fmt::format("worst at [{}]: got {:.9g}", fmt::join(indices, ", "),
+                                        std::isnan(worst.got()) ? NAN : worst.got());
   if (std::isinf(worst.limit())) return place + " in a row that the reference did not compute";
   return fmt::format(
       "{}, expected {:.9g}, limit {:.3g}{}", place, worst.expected(), worst.limit(),

@@ -5,6 +5,7 @@
 #include "runner/base/install.h"
 #include "runner/base/text.h"
 #include "runner/measure/accuracy_phase.h"
+#include "runner/measure/diagnosis/diagnosis.h"
 #include "runner/measure/timing/timing_phase.h"
 #include "runner/measure/whole_run.h"
 
@@ -28,6 +29,21 @@ void FindGaps(const RunContext& run, const std::vector<Claim>& claims, MeasuredR
     description.mutable_shard()->set_others_run(OnlyOthersRun(run.plan, check, measured.tests));
   for (proto::Gap& gap : FindUnmetClaims(claims, check, measured.tests))
     *description.add_gaps() = std::move(gap);
+}
+
+// Returns whether every test was checked.
+bool CheckUntilEnough(const RunContext& run, MeasuredRun& measured) {
+  try {
+    CheckAll(run, "Checking", measured.tests);
+    return true;
+  } catch (const EnoughFailures&) {
+    run.progress.End();
+    measured.description.set_incomplete(true);
+    measured.description.add_notes("--max-failures stopped the run after " +
+                                   Count(run.options.max_failures, "failing test"));
+    DiagnoseFailures(run, measured);
+    return false;
+  }
 }
 
 RunContext ContextOf(const OldBuild& build, Progress& progress) {
@@ -71,8 +87,9 @@ MeasuredRun Measure(const RunContext& run, const Baseline* baseline) {
     CheckHardwareTraits(baseline->build()->plan);
   const std::vector<Claim> claims = ListClaims(run.plan, run.options, run.policy);
   try {
-    CheckAll(run, "Checking", measured.tests);
+    if (!CheckUntilEnough(run, measured)) return measured;
     FindGaps(run, claims, measured);
+    DiagnoseFailures(run, measured);
     if (const OldBuild* old = baseline != nullptr ? baseline->build() : nullptr) {
       if (!old->plan.jobs.empty())
         CheckAll(ContextOf(*old, run.progress), "Checking the baseline's", measured.old_tests);

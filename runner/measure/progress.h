@@ -14,6 +14,8 @@ class Progress {
   // `work` is in the units of Advance, roughly proportional to time, or zero if that is unknown.
   virtual void Begin(std::string_view /*phase*/, size_t /*tests*/, double /*work*/) {}
   virtual void Advance(double /*work*/, bool /*failed*/) {}
+  // A test has been running for this long.
+  virtual void Waiting(std::string_view /*id*/, double /*seconds*/) {}
   virtual void End() {}
 };
 

@@ -10,10 +10,14 @@
 #include "runner/base/machine.h"
 #include "runner/base/text.h"
 #include "runner/device/device_kind.h"
+#include "runner/plan/variants.h"
 #include "runner/worker/ipc/parent/process.h"
 
 namespace assay {
 namespace {
+
+// The smaller batches of a test of batch invariance take about as long as this many calls.
+constexpr double kBatchCalls = 32;
 
 bool HarmsNoWorker(proto::Cause cause) {
   return cause == proto::MISMATCH || cause == proto::WRONG_STREAM || cause == proto::INPUT_MODIFIED;
@@ -90,10 +94,13 @@ proto::Reply WorkerSet::CallReference(const proto::Request& request) {
   if (!reply.has_fault()) return reply;
   proto::Fault& fault = *reply.mutable_fault();
   if (fault.cause() == proto::NONE) throw InputError(fault.message());
-  if (fault.cause() != proto::OUT_OF_MEMORY) fault.set_cause(proto::REFERENCE_ERROR);
+  if (fault.cause() != proto::OUT_OF_MEMORY && fault.cause() != proto::TOO_LARGE)
+    fault.set_cause(proto::REFERENCE_ERROR);
   fault.set_message("the op's reference " + fault.message());
   // Whatever it did to its worker must not reach the next case.
   references_.erase(&source);
+  // A comparison may have failed on what one kernel wrote, so the next test solves the case again.
+  if (request.has_compare()) solved_ = nullptr;
   solution_ = reply;
   return reply;
 }
@@ -127,9 +134,10 @@ CheckResult WorkerSet::Measure(const Attempt& attempt, const proto::Request& req
   for (auto& [key, other] : kernels_) {
     if (attempt.exclusive && other.on_gpu && &other != &own) other = {};
   }
+  const double calls =
+      request.run().runs() + (request.run().variant().has_batch() ? kBatchCalls : 0);
   const proto::Reply ran =
-      Call(own, source, request,
-           LimitsFor(problem_.instance().flops(), attempt.job->bytes, request.run().runs()));
+      Call(own, source, request, LimitsFor(problem_.instance().flops(), attempt.job->bytes, calls));
   if (ran.has_fault()) return Faulted(ran.fault());
   CheckResult check = Compare(attempt, ran.run());
   if (check.cause() != proto::NONE && !solution_.has_fault())
@@ -157,6 +165,11 @@ CheckResult WorkerSet::Compare(const Attempt& attempt, const proto::RunFacts& ru
   *check.accuracy.mutable_reference() = solution_.digest();
   check.accuracy.set_runs(check.run.runs());
   SetCauseFromOutputs(check.accuracy);
+  if (check.cause() == proto::NONE && !run.batch_dependence().empty())
+    SetCause(proto::BATCH_DEPENDENT, run.batch_dependence(), check.accuracy);
+  // Goldens that are older than the test's variant are excused, as for a new case.
+  proto::ReferenceDigest& digest = *check.accuracy.mutable_reference();
+  digest.set_case_set(std::max<uint32_t>(digest.case_set(), attempt.test->variant.since()));
   return check;
 }
 
@@ -166,6 +179,7 @@ CheckResult WorkerSet::Repeat(const Attempt& attempt, bool idle_device) {
   *request.mutable_run()->mutable_variant() = attempt.test->variant;
   request.mutable_run()->set_kernel(KernelOf(*attempt.test).index);
   request.mutable_run()->set_idle_device(idle_device);
+  request.mutable_run()->set_seed(options_.seed);
   // A kernel whose runs all differ may need several requests.
   for (uint32_t done = 0;;) {
     request.mutable_run()->set_runs(std::max(options_.repeat - done, 2U));
@@ -206,8 +220,10 @@ CheckResult WorkerSet::Check(const Attempt& attempt, std::vector<Attempt>* earli
 
   const std::pair fault(attempt.test->implementation, check.cause());
   const bool on_gpu = KindOf(attempt.test->implementation->device).is_gpu;
-  if (on_gpu && HarmsNoWorker(fault.second) && own.history.empty()) confirmed_.insert(fault);
-  const bool confirmed = confirmed_.contains(fault);
+  if (HarmsNoWorker(fault.second) && own.history.empty() && !ProbesState(attempt.test->variant))
+    confirmed_.insert(fault);
+  const bool confirmed =
+      confirmed_.contains(fault) && (on_gpu || attempt.job->instance->origin() != proto::NAMED);
   if (!confirmed && earlier != nullptr) *earlier = own.history;
   if (on_gpu && (confirmed || own.history.empty())) TellStreamFaults(attempt, check);
   if (confirmed && own.worker != nullptr) {

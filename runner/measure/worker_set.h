@@ -33,8 +33,8 @@ class WorkerSet {
   const std::string& gpu() const { return gpu_; }
 
   // After a failure the kernel's worker is replaced, and `earlier` gets what it had run before.
-  // A GPU's worker is slow to start. So once a kernel has failed in a fresh one, in a way that
-  // harms no worker, its further failures of that kind stand as they are.
+  // A GPU's worker is slow to start, and generated cases are many. So once a kernel has failed in a
+  // fresh one, in a way that harms no worker, further such failures on those stand as they are.
   CheckResult Check(const Attempt& attempt, std::vector<Attempt>* earlier = nullptr);
 
   // For a kernel's worker that is not this set's own. MakeInputs puts the job's in the exchange,

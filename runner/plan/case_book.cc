@@ -12,56 +12,49 @@
 #include "runner/base/error.h"
 #include "runner/base/problem.h"
 #include "runner/base/text.h"
+#include "runner/plan/quick.h"
 #include "runner/plan/suite.h"
+#include "runner/plan/variants.h"
 
 namespace assay {
 namespace {
 
-// Asks for cases, and keeps one worker for each plugin that defines ops.
-class CaseAsker {
- public:
-  explicit CaseAsker(const Options& options) : options_(options) {}
-
-  std::vector<proto::Case> Ask(const OpEntry& op, const UserCase* user) {
-    proto::Request request;
-    request.mutable_cases()->set_op(op.description.id());
-    if (user != nullptr) *request.mutable_cases()->add_specs() = SpecOf(op.description, *user);
-    proto::Reply reply =
-        workers_.try_emplace(op.source, *op.source, exchange_, options_).first->second.Ask(request);
-    if (!reply.has_fault()) {
-      return {std::make_move_iterator(reply.mutable_cases()->begin()),
-              std::make_move_iterator(reply.mutable_cases()->end())};
-    }
-    if (reply.fault().cause() == proto::NONE) throw InputError(reply.fault().message());
-    workers_.erase(op.source);
-    throw InputError(fmt::format("op `{}`: while working out shapes, it {}", op.description.id(),
-                                 reply.fault().message()));
+proto::CaseSpec SpecOf(const proto::Op& op, const UserCase& user) {
+  proto::CaseSpec spec;
+  try {
+    if (!user.text.empty() || user.inputs.empty()) spec = ParseCase(op, user.text);
+    for (const proto::Tensor& input : user.inputs) CheckCapture(op, input);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}: {}", user.origin, op.id(), error.what()));
   }
+  spec.mutable_inputs()->Add(user.inputs.begin(), user.inputs.end());
+  // The case may be named after its first input, so they go in the op's order.
+  std::stable_sort(spec.mutable_inputs()->begin(), spec.mutable_inputs()->end(),
+                   [&](const proto::Tensor& a, const proto::Tensor& b) {
+                     return IndexOf(op.operands(), a.name()) < IndexOf(op.operands(), b.name());
+                   });
+  spec.set_flags(kAssayTimed);
+  spec.set_origin(user.origin);
+  return spec;
+}
 
- private:
-  static proto::CaseSpec SpecOf(const proto::Op& op, const UserCase& user) {
-    proto::CaseSpec spec;
-    try {
-      if (!user.text.empty() || user.inputs.empty()) spec = ParseCase(op, user.text);
-      for (const proto::Tensor& input : user.inputs) CheckCapture(op, input);
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("{}: {}: {}", user.origin, op.id(), error.what()));
-    }
-    spec.mutable_inputs()->Add(user.inputs.begin(), user.inputs.end());
-    // The case may be named after its first input, so they go in the op's order.
-    std::stable_sort(spec.mutable_inputs()->begin(), spec.mutable_inputs()->end(),
-                     [&](const proto::Tensor& a, const proto::Tensor& b) {
-                       return IndexOf(op.operands(), a.name()) < IndexOf(op.operands(), b.name());
-                     });
-    spec.set_flags(kAssayTimed);
-    spec.set_origin(user.origin);
-    return spec;
+bool WantsBatches(const Catalogue& catalogue, const OpEntry& op, const Options& options) {
+  return std::ranges::any_of(catalogue.kernels(), [&](const KernelEntry& kernel) {
+    return kernel.op == op.description.id() && OwesBatchInvariance(kernel, options);
+  });
+}
+
+std::vector<proto::Case> StandardCases(const OpEntry& op, bool batches, const Options& options,
+                                       CaseAsker& asker) {
+  std::vector<proto::Case> cases = asker.Listed(op);
+  if (options.accuracy && (options.case_set >= 2 || batches)) {
+    proto::Draw draw;
+    draw.set_origin(proto::GENERATED);
+    std::ranges::move(asker.Drawn(op, draw, batches), std::back_inserter(cases));
   }
-
-  const Options& options_;
-  Exchange exchange_;
-  std::map<const Source*, LoadedWorker> workers_;
-};
+  KeepAndExplore(op, nullptr, options, asker, cases);
+  return cases;
+}
 
 void CheckOpExists(const Catalogue& catalogue, const UserCase& user) {
   if (user.op.empty() || !user.op_required || catalogue.ops().contains(user.op)) return;
@@ -71,35 +64,60 @@ void CheckOpExists(const Catalogue& catalogue, const UserCase& user) {
                                DidYouMean(user.op, ids)));
 }
 
-// If a standard case has the same name it is kept instead, unless it runs only on GPUs.
+// If a standard case has the same name it is kept instead, unless it runs only on GPUs or is a
+// generated one.
 void AddUserCase(proto::Case instance, std::set<std::string>& names,
                  std::vector<proto::Case>& cases) {
   if (names.insert(instance.name()).second) return cases.push_back(std::move(instance));
   proto::Case& same = *std::ranges::find(cases, instance.name(), &proto::Case::name);
-  if ((same.flags() & kAssayGpuOnly) != 0) same = std::move(instance);
+  if (same.origin() != proto::NAMED) *instance.mutable_previous_cases() = same.previous_cases();
+  if ((same.flags() & kAssayGpuOnly) != 0 || same.origin() != proto::NAMED)
+    same = std::move(instance);
 }
 
 }  // namespace
 
 bool IsOfLaterSet(const proto::Case& instance, bool user_op, const Options& options) {
-  const bool shared = (instance.flags() & kAssayIfValid) != 0 && instance.since() <= kLatestCaseSet;
-  return (shared || !user_op) && instance.since() > options.case_set;
+  const bool shared =
+      instance.origin() != proto::NAMED ||
+      ((instance.flags() & kAssayIfValid) != 0 && instance.since() <= kLatestCaseSet);
+  // Batch invariance is tested only for those who ask, so no pin keeps it out.
+  return (shared || !user_op) && instance.since() > options.case_set && !instance.only_batches();
+}
+
+void KeepAndExplore(const OpEntry& op, const proto::Space* space, const Options& options,
+                    CaseAsker& asker, std::vector<proto::Case>& cases) {
+  std::erase_if(cases, [&](const proto::Case& instance) {
+    return IsOfLaterSet(instance, !op.source->built_in, options) ||
+           ((instance.flags() & kAssayOnRequest) != 0 && !options.huge);
+  });
+  if (options.quick) KeepQuickCases(options, cases);
+  if (options.explore == 0) return;
+  std::set<std::string> names;
+  for (const proto::Case& instance : cases) names.insert(instance.name());
+  proto::Draw draw;
+  draw.set_origin(proto::EXPLORED);
+  draw.set_seed(options.seed);
+  // Some will be standard cases again.
+  draw.set_count(options.explore + options.explore / 4 + 16);
+  if (space != nullptr) *draw.mutable_space() = *space;
+  const size_t end = cases.size() + options.explore;
+  for (proto::Case& instance : asker.Drawn(op, draw, false)) {
+    if (cases.size() < end && !names.contains(instance.name()))
+      cases.push_back(std::move(instance));
+  }
 }
 
 CaseBook ReadCaseBook(const Catalogue& catalogue, const std::vector<const OpEntry*>& ops,
-                      const Options& options, std::vector<std::string>& notes,
+                      const Options& options, CaseAsker& asker, std::vector<std::string>& notes,
                       const CaseUser& use) {
-  CaseAsker asker(options);
   CaseBook book;
   std::map<std::string, std::set<std::string>> names;
   std::future<void> used;
   for (const OpEntry* op : ops) {
     std::vector<proto::Case>& cases = book[op->description.id()];
-    if (options.user_cases.empty() || options.standard_cases) cases = asker.Ask(*op, nullptr);
-    std::erase_if(cases, [&](const proto::Case& instance) {
-      return IsOfLaterSet(instance, !op->source->built_in, options) ||
-             ((instance.flags() & kAssayOnRequest) != 0 && !options.huge);
-    });
+    if (options.user_cases.empty() || options.standard_cases)
+      cases = StandardCases(*op, WantsBatches(catalogue, *op, options), options, asker);
     if (options.user_cases.empty()) {
       if (used.valid()) used.get();
       used = std::async(std::launch::async | std::launch::deferred, std::cref(use), std::cref(*op),
@@ -117,7 +135,8 @@ CaseBook ReadCaseBook(const Catalogue& catalogue, const std::vector<const OpEntr
       const std::string& id = op->description.id();
       if (!user.op.empty() && user.op != id) continue;
       try {
-        proto::Case instance = asker.Ask(*op, &user).at(0);
+        proto::Case instance =
+            asker.Named(*op, SpecOf(op->description, user), WantsBatches(catalogue, *op, options));
         AddUserCase(std::move(instance), names[id], book[id]);
         fits = true;
       } catch (const InputError& error) {

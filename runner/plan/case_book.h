@@ -1,5 +1,5 @@
-// Collects the cases of each selected op. An op's definition lives in a plugin, so a worker is
-// asked for its standard cases, and to work out the shapes of those from --shape and suite files.
+// Collects the cases of each selected op. Those are its standard ones, listed and generated, and
+// those from --shape and suite files.
 #ifndef ASSAY_RUNNER_PLAN_CASE_BOOK_H_
 #define ASSAY_RUNNER_PLAN_CASE_BOOK_H_
 
@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "runner/plan/catalogue.h"
+#include "runner/plan/case_asker.h"
 
 namespace assay {
 
@@ -20,7 +20,13 @@ using CaseUser = std::function<void(const OpEntry&, const std::vector<proto::Cas
 // thread, while the cases of later ops are being read. If a user's case does not fit some of the
 // ops it adds a note, and if it fits none it throws InputError.
 CaseBook ReadCaseBook(const Catalogue& catalogue, const std::vector<const OpEntry*>& ops,
-                      const Options& options, std::vector<std::string>& notes, const CaseUser& use);
+                      const Options& options, CaseAsker& asker, std::vector<std::string>& notes,
+                      const CaseUser& use);
+
+// Removes the standard cases that the options leave out, and adds those of --explore. These come
+// from `space`, or from the op's own if that is null.
+void KeepAndExplore(const OpEntry& op, const proto::Space* space, const Options& options,
+                    CaseAsker& asker, std::vector<proto::Case>& cases);
 
 // Whether a case is newer than the run's case set. Of a user's op, only the shared cases can be.
 bool IsOfLaterSet(const proto::Case& instance, bool user_op, const Options& options);

@@ -14,6 +14,7 @@
 #include "runner/device/hardware.h"
 #include "runner/plan/model_plan.h"
 #include "runner/plan/selection.h"
+#include "runner/plan/variants.h"
 
 namespace assay {
 namespace {
@@ -47,6 +48,7 @@ class ClaimLister {
     Add(proto::Gap::NOTHING_COMPUTED, "no test computed anything, as only empty tensors passed",
         tests_);
     AddKernels();
+    AddBatchInvariance();
     AddMissingDevices();
     AddGoldens();
     if (options_.performance) AddSpeedGates();
@@ -193,6 +195,24 @@ class ClaimLister {
       } else if (std::ranges::any_of(tests, should_run)) {
         Add(proto::Gap::KERNEL, name + " computed nothing", tests);
       }
+    }
+  }
+
+  void AddBatchInvariance() {
+    for (const KernelEntry& kernel : plan_.catalogue.kernels()) {
+      const auto planned = by_kernel_.find(&kernel);
+      if (planned == by_kernel_.end() || !OwesBatchInvariance(kernel, options_)) continue;
+      // A trait is not owed by a run that picks some cases, and a built-in kernel may be missing.
+      const bool whole = options_.keep.empty() && options_.drop.empty() && !kernel.source->built_in;
+      std::vector<PlannedTest> tests = planned->second;
+      std::erase_if(tests, [](const PlannedTest& each) { return !each.test->variant.has_batch(); });
+      if (!whole && !(options_.batch_invariant && (tests.empty() || !kernel.source->built_in)))
+        continue;
+      const char* why = tests.empty() ? "no selected case has rows that its op computes apart"
+                                      : "it computed no batch in two sizes";
+      Add(proto::Gap::GATE,
+          fmt::format("{}* is not tested for batch invariance: {}", kernel.IdPrefix(), why),
+          std::move(tests));
     }
   }
 

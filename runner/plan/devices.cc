@@ -101,11 +101,7 @@ proto::Reply Identify(const std::string& device, const Options& options) {
     *reply.mutable_environment() = imagined;
     return reply;
   }
-  if (KindOf(device).is_cpu) {
-    *reply.mutable_environment() = IdentifyCpu();
-    return reply;
-  }
-  return AskNewWorker(IdentifyRequest(device), options);
+  return IdentifyHere(device, options);
 }
 
 // A sanitizer that refuses the GPU, as in some sandboxes, would fail every test.
@@ -119,6 +115,13 @@ void CheckSanitizer(const DeviceKind& kind, const Options& options) {
 }
 
 }  // namespace
+
+proto::Reply IdentifyHere(const std::string& device, const Options& options) {
+  if (!KindOf(device).is_cpu) return AskNewWorker(IdentifyRequest(device), options);
+  proto::Reply reply;
+  *reply.mutable_environment() = IdentifyCpu();
+  return reply;
+}
 
 std::future<proto::Reply> IdentifyGpu(const Options& options, const Catalogue& catalogue) {
   const Selection selection(options);

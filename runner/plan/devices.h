@@ -12,6 +12,9 @@
 
 namespace assay {
 
+// This machine's device of that kind, or a fault that says why it has none.
+proto::Reply IdentifyHere(const std::string& device, const Options& options);
+
 // Asks a worker to describe the GPU. That is slow, so it starts in the background if the run is
 // sure to need the answer, and otherwise only when the answer is asked for.
 std::future<proto::Reply> IdentifyGpu(const Options& options, const Catalogue& catalogue);

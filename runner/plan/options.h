@@ -103,6 +103,10 @@ struct Options {
   bool standard_cases = false;  // Whether they run even when there are `user_cases`.
   int case_set = kLatestCaseSet;
   bool huge = false;
+  bool quick = false;
+  uint32_t explore = 0;
+  bool batch_invariant = false;
+  bool fit_cases = true;  // Whether a user's kernels are called to learn which cases they accept.
   bool cudnn = false;
   ModelOptions models;
   ShardChoice shard;
@@ -113,6 +117,8 @@ struct Options {
   uint32_t seed = 0;
   uint32_t repeat = 2;
   bool check_all = false;
+  uint32_t max_failures = 0;  // Zero for no limit.
+  bool no_diagnosis = false;
   std::string dump_folder;
   std::vector<std::string> sanitizer;  // Put before the command of a worker that checks on a GPU.
   bool cold_cache = false;

@@ -5,15 +5,18 @@
 
 #include <algorithm>
 #include <set>
+#include <unordered_set>
 
 #include "assay/abi.h"
 #include "runner/base/case_name.h"
 #include "runner/base/error.h"
+#include "runner/base/hash.h"
 #include "runner/base/machine.h"
 #include "runner/base/problem.h"
 #include "runner/base/text.h"
 #include "runner/device/device_kind.h"
 #include "runner/plan/devices.h"
+#include "runner/plan/fitting.h"
 #include "runner/plan/model_plan.h"
 #include "runner/plan/selection.h"
 #include "runner/plan/shard_split.h"
@@ -40,9 +43,10 @@ class JobMaker {
 
       for (const KernelEntry* kernel : kernels) {
         if ((instance.flags() & kAssayGpuOnly) != 0 && !KindOf(kernel->device).is_gpu) continue;
-        AddTest(op, instance, *kernel, {}, (instance.flags() & kAssayTimed) != 0);
-        if ((instance.flags() & kAssayProbe) == 0) continue;
-        for (proto::Variant& variant : VariantsOf(*kernel, instance, probes)) {
+        if (!CanAfford(*kernel, instance, options_)) continue;
+        if (!instance.only_batches())
+          AddTest(op, instance, *kernel, {}, (instance.flags() & kAssayTimed) != 0);
+        for (proto::Variant& variant : VariantsOf(*kernel, instance, probes, options_)) {
           AddTest(op, instance, *kernel, std::move(variant), false);
         }
       }
@@ -52,9 +56,11 @@ class JobMaker {
  private:
   void AddTest(const OpEntry& op, const proto::Case& instance, const KernelEntry& kernel,
                proto::Variant variant, bool timed) {
+    // A generated case may be one that is listed too, and a fitted one may be either.
+    std::string id = kernel.IdPrefix() + instance.name() + VariantSuffix(variant);
+    if (!made_[&kernel].insert(Hash(id)).second) return;
     if (!instance.from_user()) ++plan_.full_counts[&kernel];
     if (!timed && !options_.accuracy) return;
-    std::string id = kernel.IdPrefix() + instance.name() + VariantSuffix(variant);
     if (!selection_.Takes(id)) {
       if (timed) plan_.unselected_timed.push_back(std::move(id));
       return;
@@ -71,6 +77,8 @@ class JobMaker {
       job = plan_.jobs.insert(job, {KernelCase{&op, repeated, kernel.dtypes}, op.description.id(),
                                     !op.source->built_in, &instance, WorkOf(instance)});
     }
+    // Timing changes few values between calls, so a kernel that overlooks that must not get there.
+    if (timed && options_.performance && !kernel.source->built_in) variant.set_one_value(true);
     job->tests.push_back(
         {std::move(id), &kernel, std::move(variant), timed && options_.performance});
   }
@@ -79,7 +87,22 @@ class JobMaker {
   Selection& selection_;
   Plan& plan_;
   size_t first_of_case_ = 0;
+  std::map<const KernelEntry*, std::unordered_set<uint64_t>> made_;  // Hashes of ids.
 };
+
+void AddFittedCases(const Options& options, const Selection& selection, CaseAsker& asker,
+                    JobMaker& maker, Plan& plan) {
+  // A repro command has found its tests by now, unless they are fitted ones.
+  if (!options.fit_cases || (options.NamesWholeIds() && selection.UnusedPatterns().empty())) return;
+  std::optional<CaseFitter> fitter;
+  for (const KernelEntry& kernel : plan.catalogue.kernels()) {
+    if (kernel.source->built_in || !selection.MayTake(kernel)) continue;
+    if (!fitter) fitter.emplace(options, selection, asker);
+    const OpEntry& op = plan.catalogue.ops().at(kernel.op);
+    plan.fitted.push_back(fitter->Fit(op, kernel, plan.cases.at(kernel.op)));
+    maker.AddOp(op, plan.fitted.back(), {&kernel});
+  }
+}
 
 void PlanKernels(const Options& options, Selection& selection, Plan& plan) {
   std::map<std::string, std::vector<const KernelEntry*>> by_op;
@@ -90,10 +113,12 @@ void PlanKernels(const Options& options, Selection& selection, Plan& plan) {
     by_op[kernel.op].push_back(&kernel);
   }
   JobMaker maker(options, selection, plan);
-  plan.cases = ReadCaseBook(plan.catalogue, ops, options, plan.notes,
+  CaseAsker asker(options);
+  plan.cases = ReadCaseBook(plan.catalogue, ops, options, asker, plan.notes,
                             [&](const OpEntry& op, const std::vector<proto::Case>& cases) {
                               maker.AddOp(op, cases, by_op.at(op.description.id()));
                             });
+  AddFittedCases(options, selection, asker, maker, plan);
 }
 
 double MemoryNeeded(const Job& job, bool check_all) {

@@ -75,6 +75,7 @@ struct Plan {
 
   Catalogue catalogue;
   CaseBook cases;
+  std::deque<std::vector<proto::Case>> fitted;  // Each is for one kernel.
   std::deque<ModelCase> models;
   std::deque<ModelBackend> backends;
   std::vector<Job> jobs;

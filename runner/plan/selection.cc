@@ -68,8 +68,12 @@ bool Selection::Takes(const std::string& id) {
   for (size_t i = 0; i < keep_.size(); ++i) {
     if (keep_[i].Selects(id)) used_[i] = kept = true;
   }
-  return kept && std::ranges::none_of(
-                     drop_, [&](const TestPattern& pattern) { return pattern.Selects(id); });
+  return kept && !Drops(id);
+}
+
+bool Selection::Drops(const std::string& id) const {
+  return std::ranges::any_of(drop_,
+                             [&](const TestPattern& pattern) { return pattern.Selects(id); });
 }
 
 std::vector<std::string> Selection::UnusedPatterns() const {

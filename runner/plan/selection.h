@@ -22,6 +22,8 @@ class Selection {
   // Whether -k keeps the id and -x does not drop it. Remembers which -k patterns matched.
   bool Takes(const std::string& id);
 
+  bool Drops(const std::string& id) const;
+
   // The -k patterns that have matched no id so far.
   std::vector<std::string> UnusedPatterns() const;
   // The message for a run in which no test was selected.

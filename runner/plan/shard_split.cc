@@ -26,7 +26,7 @@ constexpr double kTimingTests = 6;
 constexpr double kSamplingWork = 2e6;
 
 // The cost is an integer, so that sums and comparisons agree on every machine.
-uint64_t CostOf(const Job& job) {
+uint64_t ShardCostOf(const Job& job) {
   const auto timed = static_cast<double>(std::ranges::count(job.tests, true, &Test::timed));
   const double tests =
       static_cast<double>(job.tests.size()) + kReferenceTests + kTimingTests * timed;
@@ -43,7 +43,7 @@ std::vector<uint32_t> Assign(const std::vector<Job>& jobs, uint32_t count) {
   std::vector<Group> groups;
   for (size_t i = 0; i < jobs.size(); ++i) {
     if (i == 0 || jobs[i].instance != jobs[i - 1].instance) groups.emplace_back();
-    groups.back().cost += CostOf(jobs[i]);
+    groups.back().cost += ShardCostOf(jobs[i]);
     groups.back().jobs.push_back(i);
   }
   std::ranges::stable_sort(groups, std::greater(), &Group::cost);
@@ -88,6 +88,9 @@ void RecordSettings(const Options& options, proto::Shard& shard) {
   set("--memory-limit", options.memory_limit_bytes / 0x1p30);
   set("--check-all", options.check_all);
   set("--huge", options.huge);
+  if (options.quick) set("--quick", true);
+  if (options.explore > 0) set("--explore", options.explore);
+  if (options.batch_invariant) set("--batch-invariant", true);
   set("--cudnn", options.cudnn);
   set("--sanitize", !options.sanitizer.empty());
   set("--cache", options.cold_cache ? "cold" : "hot");

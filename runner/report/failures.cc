@@ -20,6 +20,15 @@ using Group = std::vector<const proto::Result*>;
 
 constexpr size_t kShownOutputLines = 12;
 constexpr size_t kShownCases = 4;
+constexpr size_t kShownFinds = 25;
+
+// A line for each clause.
+std::string Clauses(const std::string& message, const std::string& indent) {
+  std::string text;
+  for (const std::string& line : Split(ReplaceAll(Printable(message), "; ", "\n"), '\n'))
+    text += indent + line + "\n";
+  return text;
+}
 
 std::string Body(const proto::Result& result, const Style& style) {
   std::string text =
@@ -29,13 +38,7 @@ std::string Body(const proto::Result& result, const Style& style) {
   if (!result.loose_traits().empty())
     text += OneLine(fmt::format("  (declares {})", fmt::join(result.loose_traits(), ", ")));
   text += "\n";
-  for (const std::string& clause : Split(Printable(result.message()), '\n')) {
-    size_t start = 0;
-    for (size_t end = 0; (end = clause.find("; ", start)) != std::string::npos; start = end + 2) {
-      text += "  " + clause.substr(start, end - start) + "\n";
-    }
-    text += "  " + clause.substr(start) + "\n";
-  }
+  text += Clauses(result.message(), "  ");
   for (const std::string& note : result.notes()) text += "  " + OneLine(note, 2000) + "\n";
   const std::vector<std::string> lines = Split(Printable(Trim(result.output())), '\n');
   for (size_t i = lines.size() - std::min(lines.size(), kShownOutputLines); i < lines.size(); ++i) {
@@ -44,10 +47,41 @@ std::string Body(const proto::Result& result, const Style& style) {
   return text;
 }
 
-std::string ReproLine(const proto::Result& result) {
-  return result.repro().empty()
-             ? ""
-             : "  $ " + OneLine(result.repro(), result.repro().size() * 4) + "\n";
+std::string ReproLine(const std::string& repro, const std::string& indent = "  ") {
+  return repro.empty() ? "" : indent + "$ " + OneLine(repro, repro.size() * 4) + "\n";
+}
+
+std::string DescribeDiagnosis(const Group& group, const proto::Results& results) {
+  for (const proto::Diagnosis& diagnosis : results.diagnoses()) {
+    if (std::ranges::none_of(group, [&](const proto::Result* result) {
+          return result->id() == diagnosis.id() && result->device() == diagnosis.device();
+        }))
+      continue;
+    const std::string condition =
+        diagnosis.condition().empty() ? "" : "  " + OneLine(diagnosis.condition(), 2000) + "\n";
+    if (diagnosis.smallest() == group[0]->case_name()) return condition;
+    return condition + "  the smallest case that shows it is " + OneLine(diagnosis.smallest()) +
+           "\n" + Clauses(diagnosis.message(), "    ") + ReproLine(diagnosis.repro(), "    ");
+  }
+  return "";
+}
+
+// Another seed will not draw these cases again.
+std::string SuiteLines(const Group& group) {
+  std::set<std::string> shown;
+  std::string text;
+  for (const proto::Result* result : group) {
+    if (result->origin() != proto::EXPLORED || !shown.insert(result->case_name()).second) continue;
+    if (shown.size() > kShownFinds) continue;
+    const auto quoted = [](const std::string& word) {
+      return ReplaceAll(ReplaceAll(Printable(word), "\\", "\\\\"), "\"", "\\\"");
+    };
+    text += fmt::format("    case {{ op: \"{}\" shape: \"{}\" }}\n", quoted(result->op()),
+                        quoted(result->case_name()));
+  }
+  if (shown.size() > kShownFinds)
+    text += fmt::format("    # and {} more\n", shown.size() - kShownFinds);
+  return text.empty() ? "" : "  to keep what --explore found, add to a suite:\n" + text;
 }
 
 // Says what the other failing cases add to the first: their names, the kinds of input, and the
@@ -88,7 +122,7 @@ std::string DescribeOthers(const Group& group, int64_t ran) {
 }  // namespace
 
 std::string DescribeResult(const proto::Result& result, const Style& style) {
-  return Body(result, style) + ReproLine(result);
+  return Body(result, style) + ReproLine(result.repro());
 }
 
 std::vector<std::string> DescribeFailures(const proto::Results& results, const Style& style) {
@@ -105,8 +139,9 @@ std::vector<std::string> DescribeFailures(const proto::Results& results, const S
   std::vector<std::string> paragraphs;
   for (auto& [key, group] : groups) {
     std::ranges::stable_sort(group, {}, &proto::Result::elements);
-    paragraphs.push_back(Body(*group[0], style) +
-                         DescribeOthers(group, ran[std::get<Kernel>(key)]) + ReproLine(*group[0]));
+    paragraphs.push_back(
+        Body(*group[0], style) + DescribeOthers(group, ran[std::get<Kernel>(key)]) +
+        ReproLine(group[0]->repro()) + DescribeDiagnosis(group, results) + SuiteLines(group));
   }
   return paragraphs;
 }

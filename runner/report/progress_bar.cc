@@ -59,6 +59,11 @@ void ProgressBar::Advance(double work, bool failed) {
   std::cerr << fmt::format("{}{} [{:{}}] {}", kClearLine, phase_, filled, kBarWidth, status);
 }
 
+void ProgressBar::Waiting(std::string_view id, double seconds) {
+  std::cerr << fmt::format("{}{} has been running for {:.0f} s\n", terminal_ ? kClearLine : "",
+                           Printable(id), seconds);
+}
+
 void ProgressBar::End() {
   if (terminal_) std::cerr << kClearLine;
 }

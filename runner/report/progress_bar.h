@@ -17,6 +17,7 @@ class ProgressBar : public Progress {
 
   void Begin(std::string_view phase, size_t tests, double work) override;
   void Advance(double work, bool failed) override;
+  void Waiting(std::string_view id, double seconds) override;
   void End() override;
 
  private:

@@ -145,13 +145,14 @@ std::vector<std::string> Notes(const proto::Results& results) {
   Remark weak;
   Remark sampled;
   Remark missing;
+  Remark newer_than_goldens;
   Remark other_bits;
   for (const proto::Result& result : results.results()) {
     const auto& outputs = result.accuracy().outputs();
     const auto any = [&](const auto& holds) {
       return std::any_of(outputs.begin(), outputs.end(), holds);
     };
-    if (result.verdict() == proto::SKIP) {
+    if (result.verdict() == proto::SKIP && result.cause() != proto::WEAK) {
       ++skips[fmt::format("{}: {}", KernelName(result),
                           result.cause() == proto::DECLINED ? "declined" : "skipped")]
              [result.message()];
@@ -163,7 +164,11 @@ std::vector<std::string> Notes(const proto::Results& results) {
       sampled.Add(true, result,
                   fmt::format(" ({:.3g}%)", 100 * partial->checked() / partial->elements()));
     }
-    missing.Add(result.accuracy().golden() == proto::Accuracy::MISSING, result);
+    const bool lacks_golden = result.accuracy().golden() == proto::Accuracy::MISSING;
+    const bool newer = std::ranges::any_of(result.notes(), [](const std::string& note) {
+      return note.find("are older than case set") != std::string::npos;
+    });
+    (newer ? newer_than_goldens : missing).Add(lacks_golden, result);
     other_bits.Add(result.accuracy().golden() == proto::Accuracy::OTHER_BITS && !result.fails_run(),
                    result);
   }
@@ -186,6 +191,9 @@ std::vector<std::string> Notes(const proto::Results& results) {
   add(sampled, "checked on a sample of rows, such as {}; --check-all checks them all");
   add(other_bits,
       "with other bits than the golden's, such as {}; --bitwise makes that a regression");
+  add(newer_than_goldens,
+      "of a newer case set than the goldens, which --require-goldens excuses; --update-goldens "
+      "records them");
   add(missing, "without a golden; --update-goldens records them");
   return notes;
 }

@@ -146,6 +146,7 @@ proto::Results MergeHeaders(const std::vector<proto::Results*>& parts) {
   merged.clear_notes();
   merged.clear_loaded();
   merged.clear_gaps();
+  merged.clear_diagnoses();
   std::set<std::string> gaps;
 
   std::set<std::string> notes;
@@ -161,6 +162,7 @@ proto::Results MergeHeaders(const std::vector<proto::Results*>& parts) {
     for (const proto::LoadedFile& file : part->loaded()) {
       if (loaded.emplace(file.path(), file.hash()).second) *merged.add_loaded() = file;
     }
+    merged.mutable_diagnoses()->MergeFrom(part->diagnoses());
     merged.set_incomplete(merged.incomplete() || part->incomplete());
     merged.set_seconds(std::max(merged.seconds(), part->seconds()));
     if (part->started() < merged.started()) merged.set_started(part->started());

@@ -27,9 +27,18 @@ bool GaveRightAnswer(const proto::Result* result) {
   return result != nullptr && !OwnVerdict(*result).skipped() && !OwnVerdict(*result).wrong();
 }
 
+// Whether the runner, and not the kernel or the user, decides that a test of this kind gives no
+// evidence or does not exist.
+bool IsOptional(const proto::Result& result) {
+  return result.origin() == proto::FITTED || result.origin() == proto::EXPLORED ||
+         (result.origin() == proto::GENERATED &&
+          (result.cause() == proto::WEAK || result.cause() == proto::TOO_LARGE));
+}
+
 // Whether the old test ran and the new one did not, with nothing else to say so.
 bool IsLost(const TestPair& pair) {
   if (pair.old == nullptr || OwnVerdict(*pair.old).skipped()) return false;
+  if (IsOptional(pair.now != nullptr ? *pair.now : *pair.old)) return false;
   // A table's plain counter that is lost has changed, and --fail-on-counters decides about that.
   if (IsPlainCounter(*pair.old)) return false;
   return pair.now == nullptr ||
@@ -115,8 +124,8 @@ void DoubtTest(const proto::Result* old, proto::Result& result) {
   };
   const proto::Accuracy& accuracy = result.accuracy();
   if (result.verdict() == proto::SKIP && result.from_user() && !accuracy.foreseen_skip() &&
-      result.cause() != proto::LISTED && accuracy.golden() != proto::Accuracy::SAME &&
-      !IsBuiltInBackend(BackendOf(result.kernel()))) {
+      !IsOptional(result) && result.cause() != proto::LISTED &&
+      accuracy.golden() != proto::Accuracy::SAME && !IsBuiltInBackend(BackendOf(result.kernel()))) {
     doubt(result.cause(),
           fmt::format("not tested: {}; --strict accepts that with a skip entry{}", result.message(),
                       result.cause() == proto::DECLINED ? ", or after --update-goldens" : ""));

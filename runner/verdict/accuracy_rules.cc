@@ -41,7 +41,11 @@ void JudgeWeakness(proto::Result& result) {
   const auto& outputs = result.accuracy().outputs();
   const auto weak = std::ranges::find_if(outputs, &proto::OutputAccuracy::weak);
   if (weak == outputs.end()) return;
-  AddFinding(MakeFinding(proto::Finding::CHECK, proto::INCONCLUSIVE, proto::WEAK,
+  // Nobody chose a generated case, and among hundreds a few sums cancel by chance. Such a case is
+  // no evidence, and no reason for doubt either.
+  const proto::Verdict verdict =
+      result.origin() == proto::NAMED ? proto::INCONCLUSIVE : proto::SKIP;
+  AddFinding(MakeFinding(proto::Finding::CHECK, verdict, proto::WEAK,
                          fmt::format("on these inputs, the limits of {} would admit zeros or a "
                                      "result that is 10% off",
                                      weak->name())),
@@ -101,7 +105,7 @@ void JudgeGoldens(const Policy& policy, const Listing& listing,
                   const proto::Environment& environment, proto::Result& result) {
   // Whether a kernel takes a case does not depend on the seed.
   const bool ran = !DidNotRun(result.accuracy().measured_cause());
-  if (ran && policy.goldens() == nullptr) return;
+  if ((ran && policy.goldens() == nullptr) || result.origin() == proto::EXPLORED) return;
   const bool same_bits_expected =
       listing.flaky == nullptr && result.accuracy().measured_cause() == proto::NONE;
   const std::vector<GoldenDifference> differences =

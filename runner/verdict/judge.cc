@@ -68,7 +68,7 @@ void AccountForBits(const Policy& policy, proto::Results& results) {
   for (const proto::Result& result : results.results()) {
     const proto::Accuracy& accuracy = result.accuracy();
     if (accuracy.measured_verdict() != proto::PASS || accuracy.output_hash().empty() ||
-        ListedFlaky(result))
+        ListedFlaky(result) || result.origin() == proto::EXPLORED)
       continue;
     const proto::KernelGolden* record =
         policy.golden_store()

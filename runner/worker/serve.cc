@@ -14,12 +14,12 @@
 #include "runner/base/text.h"
 #include "runner/device/device_kind.h"
 #include "runner/worker/accuracy/assess.h"
+#include "runner/worker/cases/generator.h"
 #include "runner/worker/ipc/protocol.h"
 #include "runner/worker/kernel/overrun.h"
 #include "runner/worker/kernel/runs.h"
 #include "runner/worker/model/executor.h"
 #include "runner/worker/model/model_answer.h"
-#include "runner/worker/op_cases.h"
 #include "runner/worker/timing/session.h"
 #include "runner/worker/timing/workload.h"
 
@@ -73,11 +73,7 @@ class Server {
     } else if (request.has_count_gpus()) {
       reply.set_gpus(GpuKindFor("").count());
     } else if (request.has_cases()) {
-      const auto& specs = request.cases().specs();
-      for (proto::Case& instance :
-           ResolveCases(plugin_->op(request.cases().op()), {specs.begin(), specs.end()})) {
-        *reply.add_cases() = std::move(instance);
-      }
+      AnswerCases(plugin_->op(request.cases().op()), request.cases(), reply);
     } else if (request.has_solve()) {
       Solve(request.solve(), reply);
     } else if (request.has_compare()) {
@@ -148,7 +144,9 @@ class Server {
 
   void Solve(const proto::SolveRequest& request, proto::Reply& reply) {
     KeepFreedArrays();
-    solution_.emplace(plugin_->op(request.problem().op().id()), request.problem(), request.seed());
+    const Plugin::Op& op = plugin_->op(request.problem().op().id());
+    Rehearse(op, request.problem());
+    solution_.emplace(op, request.problem(), request.seed());
     const std::span<std::byte> packed = files_.inputs.Edit(solution_->packing().input_bytes());
     solution_->Solve(packed, request.check_all());
     *reply.mutable_digest() = Digest(*solution_, packed);

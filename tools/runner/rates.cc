@@ -15,7 +15,7 @@
 #include "runner/base/install.h"
 #include "runner/worker/accuracy/compare.h"
 #include "runner/worker/accuracy/recipes.h"
-#include "runner/worker/op_cases.h"
+#include "runner/worker/cases/op_cases.h"
 
 namespace assay {
 namespace {

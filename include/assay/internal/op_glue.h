@@ -14,6 +14,7 @@
 #include "assay/internal/boundary.h"
 #include "assay/internal/signature.h"
 #include "assay/reference.h"
+#include "assay/space.h"
 
 namespace assay::internal {
 
@@ -33,6 +34,8 @@ template <class Op> using FlopsMember = decltype(&Op::Flops);
 template <class Op> using MakeInputsMember = decltype(&Op::MakeInputs);
 template <class Op> using FoldMember = decltype(&Op::Fold);
 template <class Op> using ValidateMember = decltype(&Op::Validate);
+template <class Op> using CaseSpaceMember = decltype(Op::CaseSpace(std::declval<Space&>()));
+template <class Op> using OutputAxesMember = decltype(std::string(std::declval<const Op&>().OutputAxes()));
 // clang-format on
 
 struct ReferenceCaller {
@@ -65,6 +68,8 @@ class OpGlue {
     if constexpr (kHas<FoldMember, Op>) op.fold = &Enter<&Fold>;
     // An op that marks no output may have a member of this name for its own use.
     if constexpr (kHas<ValidateMember, Op> && MarksValidated()) op.validate = &Validate;
+    if constexpr (kHas<CaseSpaceMember, Op>) op.case_space = &Enter<&CaseSpace>;
+    if constexpr (kHas<OutputAxesMember, Op>) op.output_axes = &Enter<&OutputAxes>;
     registry.add_op(registry.host, &op);
   }
 
@@ -104,6 +109,16 @@ class OpGlue {
       AddDefaultCases(cases, op, static_cast<int>(separators) + 1);
     }
     for (const Case& item : cases.cases()) item.Send(call);
+  }
+
+  static void CaseSpace(const Op& /*op*/, const AssayOpCall& call) {
+    Space space;
+    Op::CaseSpace(space);
+    space.Send(call);
+  }
+
+  static void OutputAxes(const Op& op, const AssayOpCall& call) {
+    call.message.set(call.message.host, std::string(op.OutputAxes()).c_str());
   }
 
   static void Send(const Shapes& shapes, size_t first, size_t count, const AssayOpCall& call) {

@@ -64,6 +64,7 @@ class Update {
         below_(Below(target.folders)) {}
 
   void Add(const proto::Environment& environment, const proto::Result& result) {
+    if (result.origin() == proto::EXPLORED) return;
     if (Declined(result.accuracy())) {
       RecordDeclined(environment, result);
     } else if (Recordable(result)) {

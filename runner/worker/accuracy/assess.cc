@@ -17,6 +17,7 @@
 #include "runner/worker/accuracy/sampling.h"
 #include "runner/worker/accuracy/screen.h"
 #include "runner/worker/accuracy/validate.h"
+#include "runner/worker/cases/op_space.h"
 
 namespace assay {
 namespace {
@@ -68,6 +69,12 @@ proto::OutputAccuracy CheckRuns(SolvedCase& solved, size_t output,
   facts.set_run(runs[worst_run].run);
   facts.set_weak(weak);
   if (worst->right()) return facts;
+  if (facts.worst().position_size() > 2) {
+    const proto::Case& instance = solved.solution().problem().instance();
+    for (std::string& name :
+         AxisNames(solved.solution().op(), instance, IndexOf(instance.operands(), facts.name())))
+      facts.mutable_worst()->add_axes(std::move(name));
+  }
   const bool may_be_rounding = Explain(worst->Limits(), request, runs, worst_run, facts);
   const std::string hint =
       FindHint(solved, output, request, *worst, runs[worst_run].data, may_be_rounding);

@@ -122,7 +122,7 @@ class DerivedTally : public Tally {
       : Tally(task), limits_(limits), answer_(limits.answer()), scale_(ScaleOf(tolerance_)) {}
 
   proto::OutputAccuracy Compare(const std::byte* data) {
-    const bool any_plain = answer_.ignored.empty() && !limits_.by_element() &&
+    const bool any_plain = answer_.ignored.empty() && !HasRivals() && !limits_.by_element() &&
                            tolerance_.atol() == 0 && tolerance_.rtol() == 0;
     const PlainRules rules = {limits_.InFloats(), limits_.benign(),
                               any_plain ? static_cast<float>(std::min(least_, 1.0) * kClearly) : -1,
@@ -150,6 +150,9 @@ class DerivedTally : public Tally {
   static constexpr double kSteadyElements = 1024;
   // The fast path passes errors up to this share of their limit, since its floats round.
   static constexpr double kClearly = 1 - 0x1p-16;
+
+  // Another accepted answer may lie within an element's limit, and is no error for the statistics.
+  bool HasRivals() const { return limits_.benign() && !answer_.alternatives.empty(); }
 
   void AddChunk(int64_t first, int64_t count) {
     KeepWorstPlain(first);
@@ -197,7 +200,9 @@ class DerivedTally : public Tally {
     const bool comparable = bounded && std::isfinite(error);
     const double size = std::abs(expected);
     const bool beyond = !comparable || error > allowed.limit;
-    if (error != 0 && (beyond || answer_.ignored.contains(index)) && Excuse(index, got)) return;
+    const bool open =
+        answer_.ignored.contains(index) || (HasRivals() && answer_.alternatives.contains(index));
+    if (error != 0 && (beyond || open) && Excuse(index, got)) return;
     if (error == 0 && !comparable) return;
     if (comparable && beyond) allowed = limits_.IfFlushed(index, got).value_or(allowed);
 

@@ -14,18 +14,27 @@
 namespace assay {
 namespace {
 
-// The range of rows, or of columns, that holds wrong elements.
+// The range of rows, of columns or of one axis that holds wrong elements.
 struct Extent {
   void Add(int64_t index) {
     low = std::min(low, index);
     high = std::max(high, index);
   }
-  std::string Describe(int64_t size, const std::string& noun, double misses) const {
+  // A few scattered errors always leave some edge clear, so they are no pattern.
+  bool IsPattern(int64_t size, double misses) const {
     const int64_t span = high - low + 1;
-    // A few scattered errors always leave some edge clear, so they are no pattern.
-    if (span == size || (2 * span > size && misses < 4.0 * static_cast<double>(size)) ||
-        (span > 1 && misses < 8))
-      return "";
+    return span < size && (2 * span <= size || misses >= 4.0 * static_cast<double>(size)) &&
+           (span == 1 || misses >= 8);
+  }
+  std::string DescribeAxis(int64_t size, const std::string& name, double misses) const {
+    if (!IsPattern(size, misses)) return "";
+    return fmt::format("only at {} {}{}{}", name, low,
+                       high > low ? fmt::format(" to {}", high) : "",
+                       high == size - 1 ? ", the last" : "");
+  }
+  std::string Describe(int64_t size, const std::string& noun, double misses) const {
+    if (!IsPattern(size, misses)) return "";
+    const int64_t span = high - low + 1;
     const std::string many = span == 1 ? noun : Count(span, noun);
     if (high == size - 1) return "only in the last " + many;
     if (low == 0) return "only in the first " + many;
@@ -41,6 +50,7 @@ struct Extent {
 struct MissCounts {
   Extent rows;
   Extent columns;
+  std::vector<Extent> axes;  // Empty unless they have names.
   double poisoned = 0;
   double follows_poison = 0;
   double nans = 0;
@@ -64,6 +74,10 @@ void Add(const Miss& miss, const Answer& answer, std::span<const RunOutput> runs
   const DType& dtype = *answer.operand.dtype;
   counts.rows.Add(miss.index / answer.width);
   counts.columns.Add(miss.index % answer.width);
+  const std::span<const int64_t> dims = DimsOf(*answer.operand.tensor);
+  int64_t rest = miss.index;
+  for (size_t axis = counts.axes.size(); axis-- > 0; rest /= dims[axis])
+    counts.axes[axis].Add(rest % dims[axis]);
   const auto poisoned = [&](const RunOutput& run) { return HoldsPoison(run, dtype, miss.index); };
   if (std::ranges::all_of(runs, poisoned)) ++counts.poisoned;
   double second = miss.got;
@@ -141,17 +155,24 @@ struct Pattern {
 };
 
 Pattern FindPattern(const Answer& answer, const Comparator& comparator, const proto::Traits& traits,
-                    std::span<const RunOutput> runs, size_t failed) {
+                    std::span<const RunOutput> runs, size_t failed,
+                    const google::protobuf::RepeatedPtrField<std::string>& axes) {
   MissCounts counts;
+  counts.axes.resize(axes.size());
   const proto::OutputAccuracy facts = comparator.Compare(
       runs[failed].data, [&](const Miss& miss) { Add(miss, answer, runs, counts); });
   const DType& dtype = *answer.operand.dtype;
   std::vector<std::string> parts;
   bool may_be_rounding = true;
   if (facts.wrong() > 0) {
-    parts.push_back(counts.columns.Describe(answer.width, "column", facts.wrong()));
-    parts.push_back(
-        counts.rows.Describe(answer.operand.elements / answer.width, "row", facts.wrong()));
+    for (int i = 0; i < axes.size(); ++i) {
+      parts.push_back(
+          counts.axes[i].DescribeAxis(answer.operand.tensor->dims(i), axes[i], facts.wrong()));
+    }
+    if (axes.empty()) {
+      parts = {counts.columns.Describe(answer.width, "column", facts.wrong()),
+               counts.rows.Describe(answer.operand.elements / answer.width, "row", facts.wrong())};
+    }
     parts.push_back(DescribeValues(counts, facts.wrong(), dtype));
     // Overflow and underflow are a matter of range, which a trait may declare.
     may_be_rounding =
@@ -195,7 +216,8 @@ proto::ErrorMap MapErrors(const Answer& answer, const Comparator& comparator,
 bool Explain(const DerivedLimits& limits, const proto::CompareRequest& request,
              std::span<const RunOutput> runs, size_t failed, proto::OutputAccuracy& facts) {
   const Comparator comparator(limits, request.tolerance());
-  const Pattern pattern = FindPattern(limits.answer(), comparator, request.traits(), runs, failed);
+  const Pattern pattern = FindPattern(limits.answer(), comparator, request.traits(), runs, failed,
+                                      facts.worst().axes());
   facts.set_pattern(pattern.text);
   *facts.mutable_error_map() = MapErrors(limits.answer(), comparator, runs[failed].data);
   return pattern.may_be_rounding;

@@ -67,8 +67,14 @@ DerivedLimits::DerivedLimits(const Solution& solution, const Answer& answer,
   formula_.floor = 0x1p-116;
   formula_.stage = Roundoff(staging.precision);
   formula_.staged_floor = std::ldexp(8 * formula_.stage, staging.min_exponent);
-  // A row's staged values can all round one way, but rows do so independently.
-  const int64_t rows = answer.width > 0 ? answer.operand.elements / answer.width : 0;
+  // A row's staged values can all round one way, but rows do so independently, unless all of them
+  // are scaled by the same few numbers.
+  constexpr int64_t kFewFactors = 4;
+  int64_t rows = answer.width > 0 ? answer.operand.elements / answer.width : 0;
+  for (const Packing::Operand& operand : solution.packing().operands()) {
+    if (!operand.declared->output() && operand.elements > 0 && operand.elements <= kFewFactors)
+      rows = std::min(rows, operand.elements);
+  }
   formula_.staged_bias = 1 / std::sqrt(static_cast<double>(std::max<int64_t>(rows, 1)));
 
   SetSums(traits);
@@ -260,7 +266,8 @@ DerivedLimits::Excuse DerivedLimits::Excuses(int64_t index, double got) const {
   const auto same = [&](double value) {
     return got == value || (std::isnan(got) && std::isnan(value));
   };
-  if (same(expected) || answer_.ignored.contains(index)) return Excuse::kConvention;
+  const bool may_ignore = std::isfinite(got) || (answer_.flags & kAssayIgnoredAreFinite) == 0;
+  if (same(expected) || (may_ignore && answer_.ignored.contains(index))) return Excuse::kConvention;
   for (auto [other, end] = answer_.alternatives.equal_range(index); other != end; ++other) {
     const double near = dtype.floating() ? Around(index, other->second) : 0.5;
     if (same(other->second) || std::abs(got - other->second) <= near) return Excuse::kConvention;

@@ -40,10 +40,23 @@ void Plain(const Row& row) {
   row.Map(scale, 0.25 * scale);
 }
 
+// As far from zero as leaves values with a spread of 1 apart.
+double FarMean(const DType& dtype) {
+  return dtype.precision > 11 ? 4096 : std::ldexp(1, std::min(dtype.precision - 2, 8));
+}
+
 void Offset(const Row& row) {
-  const double mean =
-      row.dtype.precision > 11 ? 4096 : std::ldexp(1, std::min(row.dtype.precision - 2, 8));
+  const double mean = FarMean(row.dtype);
   row.Map(1, row.Pick({mean, -mean, mean / 4}));
+}
+
+void NearZero(const Row& row) {
+  const int lowest = std::max(row.dtype.min_exponent + 1, -40);
+  for (int64_t i = 0; i < row.size(); ++i) {
+    const uint64_t bits = row.random.Bits(i);
+    const auto exponent = static_cast<int>(bits % static_cast<uint64_t>(std::max(-6 - lowest, 1)));
+    row.values[i] = std::ldexp(1 + ToUniform(bits), lowest + exponent);
+  }
 }
 
 void Large(const Row& row) { row.Map(std::min(1000.0, row.dtype.highest / 4), 0); }
@@ -97,6 +110,17 @@ void Masked(const Row& row) {
   }
 }
 
+// The same runs, of the lowest finite number.
+void MaskedLowest(const Row& row) {
+  Masked(row);
+  for (double& value : row.values) value = std::max(value, row.dtype.lowest);
+}
+
+void NanRows(const Row& row) {
+  Plain(row);
+  if (row.index >= row.count / 2) row.Map(0, kNan);
+}
+
 void PlantNan(const Row& row) {
   Plain(row);
   if (row.index == row.count / 2) row.values[row.random.Below(1, row.size())] = kNan;
@@ -131,7 +155,7 @@ struct Recipe {
   void (*shape)(const Row&);
 };
 
-constexpr std::array<Recipe, 17> kRecipes = {{
+constexpr std::array<Recipe, 21> kRecipes = {{
     {"positive", nullptr},
     {"integers", nullptr},
     {"sparse", &Sparse},
@@ -149,6 +173,10 @@ constexpr std::array<Recipe, 17> kRecipes = {{
     {"nan", &PlantNan},
     {"sweep", &Sweep},
     {"all_tiny", nullptr},
+    {"shifted", [](const Row& row) { row.Map(1, FarMean(row.dtype)); }},
+    {"near_zero", &NearZero},
+    {"lowest", &MaskedLowest},
+    {"nan_rows", &NanRows},
 }};
 
 // A stretch of a tensor.
@@ -201,7 +229,9 @@ void FillRows(const InputFill& how, const Random& random, int64_t rows, const Pi
 
   const auto* recipe = std::ranges::find(kRecipes, how.recipe, &Recipe::name);
   const auto shape = recipe == kRecipes.end() ? &Plain : recipe->shape;
-  if (how.target && shape != nullptr && how.fill == kAssayFillSigned) {
+  const bool fits =
+      how.fill == kAssayFillSigned || (how.fill == kAssayFillPositive && shape == &NearZero);
+  if (how.target && shape != nullptr && fits) {
     int64_t row = piece.first / how.width;
     for (size_t at = 0; at < piece.values.size(); at += how.width, ++row)
       shape({piece.values.subspan(at, how.width), row, rows, random.Fork(1 + row), *how.dtype});

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ctime>
 
 #include "runner/base/fault.h"
 #include "runner/base/files/npy.h"
@@ -10,8 +11,8 @@
 #include "runner/worker/accuracy/perturb/estimate.h"
 #include "runner/worker/accuracy/recipes.h"
 #include "runner/worker/accuracy/sampling.h"
+#include "runner/worker/cases/op_cases.h"
 #include "runner/worker/kernel/plugin.h"
-#include "runner/worker/op_cases.h"
 
 namespace assay {
 namespace {
@@ -357,6 +358,21 @@ void Solution::Call(AssayOpFunction function, const std::vector<Doubles>& inputs
   const int32_t status = TryCall(function, inputs, outputs, folding, message);
   if (status == kAssayError) throw Fault(proto::REFERENCE_ERROR, "is unusable: " + message);
   if (status != kAssayOk) throw Fault(proto::REFERENCE_ERROR, "threw: " + message);
+}
+
+void Rehearse(const Plugin::Op& op, const proto::Problem& problem) {
+  // Time on the CPU, so that a busy machine skips no more than an idle one.
+  constexpr std::clock_t kSlowest = CLOCKS_PER_SEC / 4;
+  for (const proto::Case& rehearsal : problem.instance().rehearsals()) {
+    proto::Problem smaller = problem;
+    *smaller.mutable_instance() = rehearsal;
+    Solution solution(op, std::move(smaller), 0);
+    std::vector<std::byte> packed(solution.packing().input_bytes());
+    const std::clock_t start = std::clock();
+    solution.Solve(packed, /*check_all=*/false);
+    if (std::clock() - start > kSlowest)
+      throw Fault(proto::TOO_LARGE, "is too slow for so long a size");
+  }
 }
 
 }  // namespace assay

@@ -57,6 +57,7 @@ class Solution {
   Doubles TakeValues() && { return std::move(answers_.front().values); }
 
   const proto::Problem& problem() const { return problem_; }
+  const Plugin::Op& op() const { return op_; }
   const Packing& packing() const { return packing_; }
   // One for each output of the op, absent ones too.
   const std::vector<Answer>& answers() const { return answers_; }
@@ -100,6 +101,10 @@ class Solution {
   std::unique_ptr<RowChecksums> checksums_;
   bool given_inputs_ = false;
 };
+
+// Solves the case's rehearsals. Throws Fault, with the cause TOO_LARGE, once one is so slow that
+// the case itself would take seconds, or far longer if the reference is quadratic.
+void Rehearse(const Plugin::Op& op, const proto::Problem& problem);
 
 }  // namespace assay
 

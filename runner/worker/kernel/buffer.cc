@@ -53,7 +53,9 @@ Buffer::Geometry Buffer::Place(const Spec& spec, size_t alignment) {
   int64_t last = 0;
   for (size_t step = 0; step < rank; ++step) {
     const size_t axis = transposed ? step : rank - 1 - step;
-    place.strides[axis] = axis == 0 && spec.layout == proto::Variant::BROADCAST ? 0 : stride;
+    const bool repeats = (axis == 0 && spec.layout == proto::Variant::BROADCAST) ||
+                         (spec.dims[axis] == 1 && spec.layout == proto::Variant::EXPANDED);
+    place.strides[axis] = repeats ? 0 : stride;
     last += place.strides[axis] * (spec.dims[axis] - 1);
     stride = stride * std::max<int64_t>(spec.dims[axis], 1) + gap;
   }

@@ -8,6 +8,7 @@
 
 #include "runner/base/fault.h"
 #include "runner/base/hash.h"
+#include "runner/base/layouts.h"
 #include "runner/worker/ipc/protocol.h"
 
 namespace assay {
@@ -41,7 +42,11 @@ Buffer& Invocation::NewBuffer(size_t index) {
   const Packing::Operand& operand = packing_.operands()[index];
   const std::string& name = operand.declared->name();
   const std::span<const int64_t> dims = DimsOf(*operand.tensor);
-  const auto layout = name == options_.operand ? options_.layout : proto::Variant::DENSE;
+  const bool takes_layout = options_.operand.empty()
+                                ? TakesLayout(call_.traits(), *operand.declared, *operand.dtype,
+                                              *operand.tensor, options_.layout)
+                                : name == options_.operand;
+  const auto layout = takes_layout ? options_.layout : proto::Variant::DENSE;
   Buffer::Spec spec = {name, operand.dtype, {dims.begin(), dims.end()}, layout, options_.at_fence};
   for (size_t i = index; i < options_.homes.size(); ++i) {
     const bool writes_over =
@@ -181,12 +186,36 @@ uint64_t Invocation::HashOutputs() {
   return hash;
 }
 
+bool Invocation::MayChange(const Packing::Operand& operand) const {
+  const proto::Operand& declared = *operand.declared;
+  const bool packed = declared.constant() && call_.description().reads_constants();
+  return !declared.output() && !packed && operand.dtype->floating() && operand.bytes > 0;
+}
+
+std::vector<std::byte> Invocation::WithOneOtherValue(std::span<const std::byte> inputs,
+                                                     const std::string& name,
+                                                     const Random& random) const {
+  std::vector<std::byte> other(inputs.begin(), inputs.end());
+  for (const Packing::Operand& operand : packing_.operands()) {
+    if (!MayChange(operand) || (!name.empty() && operand.declared->name() != name)) continue;
+    // The element becomes the most different of its neighbours, which is in the op's domain.
+    constexpr int64_t kNeighbours = 64;
+    std::vector<double> values(std::min(operand.elements, kNeighbours));
+    const int64_t first = random.Below(0, operand.elements - std::ssize(values) + 1);
+    std::byte* data = other.data() + operand.offset;
+    Decode(*operand.dtype, data, first, values);
+    const int64_t at = random.Below(1, std::ssize(values));
+    const double furthest =
+        std::ranges::max(values, {}, [&](double value) { return std::abs(value - values[at]); });
+    Encode(*operand.dtype, {&furthest, 1}, first + at, data);
+  }
+  return other;
+}
+
 std::vector<std::byte> Invocation::OtherInputs(std::span<const std::byte> inputs) const {
   std::vector<std::byte> other(inputs.begin(), inputs.end());
   for (const Packing::Operand& operand : packing_.operands()) {
-    const proto::Operand& declared = *operand.declared;
-    const bool packed = declared.constant() && call_.description().reads_constants();
-    if (declared.output() || packed || !operand.dtype->floating() || operand.bytes == 0) continue;
+    if (!MayChange(operand)) continue;
     // Each value moves over by one, which keeps all of them in the op's domain.
     const std::span<std::byte> bytes = std::span(other).subspan(operand.offset, operand.bytes);
     std::rotate(bytes.begin(), bytes.begin() + static_cast<ptrdiff_t>(operand.dtype->Bytes(1)),

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "runner/base/problem.h"
+#include "runner/base/random.h"
 #include "runner/worker/ipc/worker_end.h"
 #include "runner/worker/kernel/buffer.h"
 #include "runner/worker/kernel/kernel_call.h"
@@ -22,7 +23,7 @@ class Invocation {
  public:
   struct Options {
     proto::Variant::Layout layout = proto::Variant::DENSE;
-    std::string operand;  // The one that `layout` applies to.
+    std::string operand;  // The one that `layout` applies to, or empty for all that can take it.
     // See Buffer::Spec::at_fence.
     bool at_fence = false;
     ThreadPool::Options threading;
@@ -62,9 +63,15 @@ class Invocation {
   // Returns packed inputs like `inputs` but with other values, which show up a kernel that
   // remembers an answer. Constants that the kernel has read in its prepare step stay as they are.
   std::vector<std::byte> OtherInputs(std::span<const std::byte> inputs) const;
+  // The same with one element changed, in the input `name` or, if that is empty, in each. That
+  // shows up a kernel that knows its inputs by a sample of their values.
+  std::vector<std::byte> WithOneOtherValue(std::span<const std::byte> inputs,
+                                           const std::string& name, const Random& random) const;
 
   // Operands are numbered as in the op, and must be present.
   std::span<std::byte> memory(size_t operand) const { return operands_[operand]->data(); }
+  // The operand's elements, densely. They last until the next call that uses it.
+  std::span<const std::byte> Read(size_t operand) { return operands_[operand]->Read(); }
   // Whether an output lies in this input's memory.
   bool Overwritten(size_t input) const;
   // Makes later calls use `data` for the operand, and for any operand that shares its buffer.
@@ -78,6 +85,7 @@ class Invocation {
  private:
   Buffer& NewBuffer(size_t index);
   bool WarmsUp() const { return call_.warms_up() && !options_.own_warm_up; }
+  bool MayChange(const Packing::Operand& operand) const;
   void Fill();
   void Prepare();
   std::byte* Allocate(size_t bytes, bool scratch);

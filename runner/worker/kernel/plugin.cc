@@ -202,6 +202,7 @@ proto::Traits FromAbi(const AssayTraits* abi) {
   to.set_unaligned(from.unaligned != 0);
   to.set_uses_cudnn(from.uses_cudnn != 0);
   to.set_default_stream(from.default_stream != 0);
+  to.set_batch_invariant(from.batch_invariant != 0);
   to.set_hardware(FromAbi(from.hardware));
   for (const std::string& name : Split(FromAbi(from.nondeterministic_outputs), ',')) {
     to.add_nondeterministic_outputs(std::string(Trim(name)));

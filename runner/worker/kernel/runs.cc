@@ -4,6 +4,8 @@
 #include <set>
 
 #include "runner/base/fault.h"
+#include "runner/base/hash.h"
+#include "runner/worker/kernel/batch_invariance.h"
 #include "runner/worker/kernel/invocation.h"
 
 namespace assay {
@@ -12,6 +14,22 @@ namespace {
 // Repeats stop once the stored outputs take more than this.
 constexpr size_t kMostSlotBytes = size_t{128} << 20U;
 
+// Calls the kernel once, with ones for floats and zeros for integers.
+void RunOnMadeUpInputs(DeviceResources& resources, const Plugin::Kernel& kernel,
+                       const proto::Problem& problem, bool idle_device) {
+  Invocation invocation(
+      resources, kernel, problem,
+      {.operand = "", .threading = {kAccuracyThreads}, .idle_device = idle_device});
+  std::vector<std::byte> inputs(invocation.packing().input_bytes());
+  for (const Packing::Operand& operand : invocation.packing().operands()) {
+    if (operand.declared->output() || !operand.dtype->floating()) continue;
+    Encode(*operand.dtype, std::vector<double>(operand.elements, 1), 0,
+           inputs.data() + operand.offset);
+  }
+  invocation.Load(inputs, PoisonOfRun(1));
+  invocation.Execute();
+}
+
 // Runs the kernel on another case first. If it wrongly keeps something from its first call, such as
 // a size, the real case then fails.
 void RunPreviousCase(DeviceResources& resources, const Plugin::Kernel& kernel,
@@ -19,17 +37,7 @@ void RunPreviousCase(DeviceResources& resources, const Plugin::Kernel& kernel,
   proto::Problem problem = request.problem();
   *problem.mutable_instance() = request.variant().previous_case();
   try {
-    Invocation invocation(
-        resources, kernel, problem,
-        {.operand = "", .threading = {kAccuracyThreads}, .idle_device = request.idle_device()});
-    std::vector<std::byte> inputs(invocation.packing().input_bytes());
-    for (const Packing::Operand& operand : invocation.packing().operands()) {
-      if (operand.declared->output() || !operand.dtype->floating()) continue;
-      Encode(*operand.dtype, std::vector<double>(operand.elements, 1), 0,
-             inputs.data() + operand.offset);
-    }
-    invocation.Load(inputs, PoisonOfRun(1));
-    invocation.Execute();
+    RunOnMadeUpInputs(resources, kernel, problem, request.idle_device());
   } catch (const Fault& fault) {
     // These inputs are made without the op, so a kernel may have reason to refuse them.
     if (fault.cause() != proto::DECLINED && fault.cause() != proto::KERNEL_ERROR) throw;
@@ -41,6 +49,10 @@ void RunPreviousCase(DeviceResources& resources, const Plugin::Kernel& kernel,
 proto::RunFacts RunKernel(DeviceResources& resources, const Plugin::Kernel& kernel,
                           const proto::RunRequest& request, WorkerFiles& files) {
   const proto::Variant& variant = request.variant();
+  if (request.only_try()) {
+    RunOnMadeUpInputs(resources, kernel, request.problem(), /*idle_device=*/true);
+    return {};
+  }
   if (variant.has_previous_case()) RunPreviousCase(resources, kernel, request);
 
   proto::RunFacts facts;
@@ -62,8 +74,11 @@ proto::RunFacts RunKernel(DeviceResources& resources, const Plugin::Kernel& kern
     const std::span<const std::byte> packed = files.inputs.View(packing.input_bytes());
     invocation->set_schedule(run - 1);
     try {
-      if (variant.new_values()) {
-        const std::vector<std::byte> other = invocation->OtherInputs(packed);
+      if (variant.new_values() || (variant.one_value() && run == 1)) {
+        const Random random(Hash(request.problem().instance().name(), request.seed()));
+        const std::vector<std::byte> other =
+            variant.new_values() ? invocation->OtherInputs(packed)
+                                 : invocation->WithOneOtherValue(packed, variant.operand(), random);
         invocation->Load(other, PoisonOfRun(run));
         invocation->Execute();
       }
@@ -84,6 +99,11 @@ proto::RunFacts RunKernel(DeviceResources& resources, const Plugin::Kernel& kern
   }
   *facts.mutable_traits() = invocation->traits();
   facts.set_config(invocation->config());
+  if (variant.has_batch()) {
+    facts.set_batch_dependence(
+        FindBatchDependence(resources, kernel, request.problem(), variant.batch(),
+                            files.inputs.View(invocation->packing().input_bytes()), *invocation));
+  }
   return facts;
 }
 

@@ -1,4 +1,4 @@
-#include "runner/worker/op_cases.h"
+#include "runner/worker/cases/op_cases.h"
 
 #include <fmt/core.h>
 
@@ -11,6 +11,7 @@
 #include "runner/base/problem.h"
 #include "runner/base/text.h"
 #include "runner/worker/accuracy/recipes.h"
+#include "runner/worker/cases/op_space.h"
 #include "runner/worker/kernel/plugin.h"
 
 namespace assay {
@@ -21,15 +22,6 @@ class BrokenOp : public InputError {
  public:
   using InputError::InputError;
 };
-
-void CallOp(const Plugin::Op& op, AssayOpFunction function, AssayOpCall call) {
-  std::string message;
-  call.struct_size = sizeof call;
-  call.message = TextInto(message);
-  const int32_t status = function(op.abi.self, &call);
-  if (status == kAssayError) throw BrokenOp(message);
-  if (status != kAssayOk) throw InputError(message);
-}
 
 void AddSpec(void* host, const AssayCase* given) {
   const AssayCase from = CopySized(given);
@@ -48,27 +40,6 @@ void AddSpec(void* host, const AssayCase* given) {
   }
   spec.set_flags(from.flags);
   spec.set_since(from.since);
-}
-
-std::vector<proto::CaseSpec> StandardSpecs(const Plugin::Op& op) {
-  std::vector<proto::CaseSpec> specs;
-  AssayOpCall call = {};
-  call.host = &specs;
-  call.add_case = &AddSpec;
-  CallOp(op, op.abi.cases, call);
-  // This shared case is for inputs that `tiny` does not reach, such as an optimiser's variance.
-  const auto& operands = op.description.operands();
-  const auto is_signed_input = [](const proto::Operand& operand) {
-    return !operand.output() && operand.fill() == kAssayFillSigned &&
-           (operand.dtype().empty() || GetDType(operand.dtype()).floating());
-  };
-  if (std::ranges::count(operands, kAssayFillPositive, &proto::Operand::fill) == 0 &&
-      std::ranges::count_if(operands, is_signed_input) < 2) {
-    std::erase_if(specs, [](const proto::CaseSpec& spec) {
-      return spec.recipe() == "all_tiny" && (spec.flags() & kAssayIfValid) != 0;
-    });
-  }
-  return specs;
 }
 
 void CheckDims(const std::string& what, std::span<const int64_t> dims, size_t most) {
@@ -184,6 +155,7 @@ void CheckRecipe(const Plugin::Op& op, const std::string& recipe) {
   if (recipe.empty() || std::ranges::count(known, recipe) > 0) return;
   if (op.abi.make_inputs != nullptr) {
     for (const proto::CaseSpec& spec : StandardSpecs(op)) known.push_back(spec.recipe());
+    for (const std::string& own : StatedRecipes(op)) known.push_back(own);
     if (std::ranges::count(known, recipe) > 0) return;
   }
   for (const proto::Attribute& attribute : op.description.defaults())
@@ -194,6 +166,48 @@ void CheckRecipe(const Plugin::Op& op, const std::string& recipe) {
 
 }  // namespace
 
+std::string CallOp(const Plugin::Op& op, AssayOpFunction function, AssayOpCall call) {
+  std::string message;
+  call.struct_size = sizeof call;
+  call.message = TextInto(message);
+  const int32_t status = function(op.abi.self, &call);
+  if (status == kAssayError) throw BrokenOp(message);
+  if (status != kAssayOk) throw InputError(message);
+  return message;
+}
+
+std::vector<proto::CaseSpec> StandardSpecs(const Plugin::Op& op) {
+  std::vector<proto::CaseSpec> specs;
+  AssayOpCall call = {};
+  call.host = &specs;
+  call.add_case = &AddSpec;
+  CallOp(op, op.abi.cases, call);
+  // This shared case is for inputs that `tiny` does not reach, such as an optimiser's variance.
+  const auto& operands = op.description.operands();
+  const auto is_signed_input = [](const proto::Operand& operand) {
+    return !operand.output() && operand.fill() == kAssayFillSigned &&
+           (operand.dtype().empty() || GetDType(operand.dtype()).floating());
+  };
+  if (std::ranges::count(operands, kAssayFillPositive, &proto::Operand::fill) == 0 &&
+      std::ranges::count_if(operands, is_signed_input) < 2) {
+    std::erase_if(specs, [](const proto::CaseSpec& spec) {
+      return spec.recipe() == "all_tiny" && (spec.flags() & kAssayIfValid) != 0;
+    });
+  }
+  return specs;
+}
+
+std::optional<proto::Case> TryCase(const Plugin::Op& op, const proto::CaseSpec& spec) {
+  try {
+    return Resolve(op, spec);
+  } catch (const BrokenOp& error) {
+    throw InputError(fmt::format("case {}: {} ({}): {}", CaseName(op.description, spec),
+                                 op.description.id(), op.description.shape_format(), error.what()));
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
 bool HasRightShapes(const Plugin::Op& op, const proto::Case& instance) {
   proto::Case shaped = instance;
   const std::vector<AssayAttribute> attributes = ToAbi(instance.attributes());
@@ -202,9 +216,12 @@ bool HasRightShapes(const Plugin::Op& op, const proto::Case& instance) {
   } catch (const InputError&) {
     return false;
   }
-  return std::ranges::equal(
-      shaped.operands(), instance.operands(),
-      [](const auto& a, const auto& b) { return std::ranges::equal(a.dims(), b.dims()); });
+  // With another attribute, a long batch may be read as a long sequence, and take for ever.
+  constexpr double kHarmlessFlops = 1e9;
+  return shaped.flops() <= std::max(4 * instance.flops(), kHarmlessFlops) &&
+         std::ranges::equal(
+             shaped.operands(), instance.operands(),
+             [](const auto& a, const auto& b) { return std::ranges::equal(a.dims(), b.dims()); });
 }
 
 std::vector<proto::Case> ResolveCases(const Plugin::Op& op, std::vector<proto::CaseSpec> specs) {

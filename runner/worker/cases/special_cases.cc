@@ -1,0 +1,217 @@
+#include "runner/worker/cases/special_cases.h"
+
+#include <algorithm>
+#include <array>
+
+#include "runner/base/case_name.h"
+#include "runner/base/problem.h"
+#include "runner/worker/cases/batch_cuts.h"
+
+namespace assay {
+namespace {
+
+constexpr double kMostLongCost = 3e6;
+constexpr double kMostAssumedLongCost = 6e5;
+constexpr double kMostBatchCost = 9e6;
+// Past 2^23, a cheap size may have this many operands of that length, and any other a few more.
+constexpr double kMostCheapCost = 3.3 * 0x1p23;
+constexpr double kMostHugeCost = 8 * 0x1p23;
+
+struct Stretch {
+  int64_t length;
+  // The wide sizes beside it. They are tiny, or just large enough to leave a path for small sizes.
+  int64_t others;
+  bool options;
+  bool long_recipe;
+};
+
+// Lengths go an eighth past each limit, so that what lies beyond it weighs in a sum.
+constexpr std::array<Stretch, 9> kStretches = {{
+    {289, 2, false, false},
+    {288, 16, true, false},
+    {291, 17, false, false},
+    {36864, 2, true, false},
+    {36869, 17, true, false},
+    {73731, 1, false, true},
+    {73733, 17, false, true},
+    {73728, 16, false, false},
+    {(1 << 23) + 131, 1, false, true},
+}};
+
+// Gives each choice but the shape and the recipe its first level that says anything.
+void TurnOptionsOn(const proto::Space& space, Point& point) {
+  for (int i = 1; i + 1 < space.choices_size(); ++i) {
+    const auto& levels = space.choices(i).levels();
+    point.levels[i] = levels[0].empty() && levels.size() > 1 ? 1 : 0;
+  }
+}
+
+// Changes a level if that is what brings the size into the case.
+bool BringIn(const proto::Space& space, int size, Point& point) {
+  for (int i = 0; i < space.choices_size() && !Uses(space, point, size); ++i) {
+    const auto& levels = space.choices(i).levels();
+    const auto found = std::ranges::find_if(
+        levels, [&](const std::string& level) { return Mentions(level, space.sizes(size)); });
+    if (found != levels.end()) point.levels[i] = static_cast<int>(found - levels.begin());
+  }
+  return Uses(space, point, size);
+}
+
+// A long size may need another to be as long, as a filter does its image, and an option may need
+// the others to be no smaller than usual.
+std::optional<proto::Case> ResolveLong(const CaseSet& set, int size, const std::string& recipe,
+                                       Point& point) {
+  const proto::Space& space = set.space();
+  Point usual = point;
+  for (int i = 0; i < space.sizes_size(); ++i)
+    usual.sizes[i] = std::max(point.sizes[i],
+                              Snap(space.sizes(i), std::min<int64_t>(space.sizes(i).usual(0), 8)));
+  for (const Point& start : {Point(point), usual}) {
+    for (int other = -1; other < space.sizes_size(); ++other) {
+      point = start;
+      if (other >= 0 && other != size)
+        point.sizes[other] = Snap(space.sizes(other), 2 * point.sizes[size] + 1);
+      if (std::optional<proto::Case> instance = set.Resolve(point, recipe)) return instance;
+    }
+  }
+  return std::nullopt;
+}
+
+// Nothing tells whether the reference of an assumed space takes linear time.
+void AddRehearsals(const CaseSet& set, int size, const Point& point, proto::Case& instance) {
+  constexpr int64_t kShortest = 512;
+  for (const int64_t divisor : {16384, 4096, 1024, 256, 64, 16, 4}) {
+    Point shorter = point;
+    shorter.sizes[size] = Snap(set.space().sizes(size), point.sizes[size] / divisor);
+    if (shorter.sizes[size] < kShortest) continue;
+    if (std::optional<proto::Case> rehearsal = set.Resolve(shorter))
+      *instance.add_rehearsals() = std::move(*rehearsal);
+  }
+}
+
+void AddLongCase(CaseSet& set, int index, const Stretch& stretch) {
+  const proto::Space& space = set.space();
+  const proto::Size& size = space.sizes(index);
+  if (stretch.length <= size.most() || stretch.length > size.longest() || !size.only().empty())
+    return;
+  Point point = PlainPoint(space);
+  if (stretch.options) TurnOptionsOn(space, point);
+  if (!BringIn(space, index, point)) return;
+  const bool huge = stretch.length > 1 << 23;
+  const double most =
+      huge ? kMostHugeCost : (space.assumed() ? kMostAssumedLongCost : kMostLongCost);
+  for (int64_t others = stretch.others; others > 0;
+       others = others / 2 + (others > 2 ? others % 2 : 0)) {
+    for (int i = 0; i < space.sizes_size(); ++i) {
+      const proto::Size& other = space.sizes(i);
+      const bool beside = IsWide(other) || (others > 2 && space.sizes_size() <= 3);
+      point.sizes[i] = Snap(other, beside ? (IsWide(other) ? others : 2) : 1);
+    }
+    point.sizes[index] = Snap(size, stretch.length);
+    std::optional<proto::Case> instance =
+        ResolveLong(set, index, stretch.long_recipe ? size.long_recipe() : "", point);
+    if (!instance) return;
+    const double cost = set.Cost(point, *instance);
+    if (cost > most) continue;
+    instance->set_costly(cost > CaseSet::kCostly);
+    if (huge && (!size.cheap() || cost > kMostCheapCost)) instance->set_flags(kAssayOnRequest);
+    if (space.assumed()) AddRehearsals(set, index, point, *instance);
+    set.Add(std::move(*instance));
+    return;
+  }
+}
+
+void AddStateProbe(CaseSet& set, const Point& point, bool vary_sizes) {
+  const proto::Space& space = set.space();
+  std::optional<proto::Case> probe = set.Resolve(point);
+  if (!probe || set.Has(*probe)) return;
+  const auto add = [&](const Point& other) {
+    std::optional<proto::Case> previous = set.Resolve(other);
+    if (previous && previous->name() != probe->name() &&
+        IndexOf(probe->previous_cases(), previous->name()) < 0)
+      *probe->add_previous_cases() = std::move(*previous);
+  };
+  for (int i = 0; vary_sizes && i < space.sizes_size(); ++i) {
+    Point other = point;
+    other.sizes[i] = Snap(space.sizes(i), point.sizes[i] / 2);
+    if (other.sizes[i] == point.sizes[i]) other.sizes[i] = Snap(space.sizes(i), 2 * point.sizes[i]);
+    add(other);
+  }
+  constexpr int kMostOtherLevels = 4;
+  for (int i = 1; i + 1 < space.choices_size(); ++i) {
+    Point other = point;
+    const int count = std::min(space.choices(i).levels_size(), vary_sizes ? kMostOtherLevels : 3);
+    for (other.levels[i] = 0; other.levels[i] < count; ++other.levels[i]) add(other);
+  }
+  if (!probe->previous_cases().empty()) set.Add(std::move(*probe));
+}
+
+// Takes the most rows that the cost allows. With `prefix`, the size that goes with them is as long.
+void AddBatchCase(CaseSet& set, int index, Point point, bool prefix) {
+  const proto::Space& space = set.space();
+  const proto::Size& size = space.sizes(index);
+  const std::string when = prefix ? size.prefix_when() : "";
+  for (const int64_t rows : {4104, 1032, 264, 72, 12}) {
+    point.sizes[index] = Snap(size, rows);
+    if (prefix) point.sizes[IndexOf(space.sizes(), size.prefix())] = point.sizes[index];
+    std::optional<proto::Case> instance = set.Resolve(point, when);
+    if (!instance) return;
+    const double cost = set.Cost(point, *instance);
+    if (cost > kMostBatchCost * (space.assumed() ? 0.125 : 1) / (prefix ? 4 : 1)) continue;
+    AddBatchCut(set.op(), space, index, ParseCase(set.op().description, instance->name()),
+                *instance);
+    instance->set_only_batches(true);
+    instance->set_costly(cost > 2 * CaseSet::kCostly);
+    if (!instance->batches().empty()) set.Add(std::move(*instance));
+    return;
+  }
+}
+
+}  // namespace
+
+void AddLongCases(CaseSet& set) {
+  for (int i = 0; i < set.space().sizes_size(); ++i) {
+    for (const Stretch& stretch : kStretches) AddLongCase(set, i, stretch);
+  }
+}
+
+void AddStateProbes(CaseSet& set) {
+  const proto::Space& space = set.space();
+  Point point = PlainPoint(space);
+  // A wide size keeps its usual value unless that is costly, and the others leave room to halve.
+  for (int i = 0; i < space.sizes_size(); ++i) {
+    const proto::Size& size = space.sizes(i);
+    point.sizes[i] = Snap(size, IsWide(size) ? std::min<int64_t>(size.usual(0), 64)
+                                             : std::max<int64_t>(size.usual(0), 2));
+  }
+  AddStateProbe(set, point, /*vary_sizes=*/true);
+  TurnOptionsOn(space, point);
+  AddStateProbe(set, point, /*vary_sizes=*/false);
+}
+
+void AddBatchCases(CaseSet& set) {
+  const proto::Space& space = set.space();
+  for (int index = 0; index < space.sizes_size(); ++index) {
+    if (!space.sizes(index).batch()) continue;
+    const auto with_wide = [&](int64_t value) {
+      Point point = PlainPoint(space);
+      for (int i = 0; i < space.sizes_size(); ++i)
+        point.sizes[i] = Snap(space.sizes(i), IsWide(space.sizes(i)) ? value : 1);
+      return point;
+    };
+    // Odd rows start at every alignment, and long sums are the ones that kernels split.
+    std::vector<Point> points = {with_wide(64), with_wide(37)};
+    for (int i = 0; i < space.sizes_size(); ++i) {
+      const proto::Size& other = space.sizes(i);
+      for (const int64_t length : {1024, 4096}) {
+        if (i != index && IsWide(other) && !other.batch() && length <= other.most())
+          points.emplace_back(with_wide(32)).sizes[i] = Snap(other, length);
+      }
+    }
+    for (const Point& point : points) AddBatchCase(set, index, point, false);
+    if (space.sizes(index).prefix().empty()) continue;
+    for (const int64_t depth : {64, 16}) AddBatchCase(set, index, with_wide(depth), true);
+  }
+}
+
+}  // namespace assay

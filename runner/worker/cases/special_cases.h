@@ -1,0 +1,21 @@
+// The generated cases that are built for a purpose, where the others are drawn at random.
+#ifndef ASSAY_RUNNER_WORKER_CASES_SPECIAL_CASES_H_
+#define ASSAY_RUNNER_WORKER_CASES_SPECIAL_CASES_H_
+
+#include "runner/worker/cases/case_set.h"
+
+namespace assay {
+
+// Takes each size alone past what 8, 15, 16 and 23 bits can count.
+void AddLongCases(CaseSet& set);
+
+// Adds probes whose previous cases each differ from them in one size or option. A kernel that
+// caches something under a key that lacks that one then fails.
+void AddStateProbes(CaseSet& set);
+
+// Adds cases of thousands of rows along each size that is a batch, for batch invariance.
+void AddBatchCases(CaseSet& set);
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_WORKER_CASES_SPECIAL_CASES_H_
