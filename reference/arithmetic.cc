@@ -57,7 +57,11 @@ struct Arithmetic : Op {
     AddElementwiseSpace(space);
     space.AddShapes({"BxROWSxWIDTH"});
     space.AddOptions({"", "b={WIDTH}", "b={ROWS}x1", "b=1", "b={B}x1x{WIDTH}", "a={WIDTH}", "a=1",
-                      "a={ROWS}x1-b=1x{WIDTH}"});
+                      "a={ROWS}x1-b=1x{WIDTH}",
+                      // No two neighbouring axes of these can be joined into one.
+                      "a={B}x3x{ROWS}x{WIDTH}-b=3x1x{WIDTH}",
+                      "a={B}x2x1x2x1x3x{ROWS}x{WIDTH}-b={B}x1x3x1x2x1x{ROWS}x1",
+                      "a=2x{B}x2x3x2x{ROWS}x{WIDTH}-b=2x1x2x1x2x1x{WIDTH}"});
   }
 
   static void Cases(CaseList& cases) {

@@ -15,8 +15,6 @@ namespace assay::reference {
 namespace {
 
 constexpr int64_t kTaskQueries = 384;
-// A query whose best score is below this has only keys that the lowest f32 or bf16 masks.
-constexpr double kLowestScore = -1e38;
 
 // Where the rows of one head lie in q, k, v or y.
 struct HeadRows {

@@ -75,7 +75,7 @@ void AddAttentionCases(CaseList& cases) {
 void AddAttentionSpace(Space& space) {
   space.AddSize("B", {1, 2, 3}).Most(8).Batch();
   space.AddSize("G", {2, 1}).Most(8);
-  space.AddSize("H", {1, 4, 2}).Times("G").Most(16);
+  space.AddSize("H", {1, 4, 2, 8}).Times("G").Most(32);
   space.AddSize("S", {64, 128, 320, 1024}).Most(4096).WhenLong("one_key");
   space.AddSize("L", {64, 1, 1, 16, 128})
       .Most(1024)
@@ -84,6 +84,7 @@ void AddAttentionSpace(Space& space) {
       .Prefix("S", "causal-align_end");
   space.AddSize("D", {64, 128, 32, 80}).Least(2).Most(512).Longest(512);
   space.AddSize("E", {32, 64, 128}).Most(256).Longest(256);
+  space.AddModes({"L=1"});
   space.AddShapes({"BxHxGxLxSxDxE"});
   space.AddOptions({"", "causal-align_end", "causal"});
   space.AddOptions({"", "bias", "bias={B}x1x1x{S}", "bias=1x{H}x{L}x{S}", "bias=1x1x{L}x{S}"});

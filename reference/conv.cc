@@ -193,6 +193,7 @@ struct ConvDefinition : Conv {
     space.AddSize("W", {16, 7, 14}).Most(256).Like("H").Cheap();
     space.AddSize("R", {3, 1}).Most(8).Longest(512);
     space.AddSize("S", {3, 1}).Most(32).Longest(512).Like("R");
+    space.AddModes({"C=1", "C=1,K=1,R=3,S=3", "R=1,S=1", "R=3,S=3"});
     space.AddOptions({"groups={G}"});
     space.AddOptions({"", "bias"});
     space.AddOptions({"", "strides=2x2", "strides=1x2", "strides=3x1"});

@@ -10,6 +10,8 @@ namespace assay::reference {
 
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+// A score below this is masked by the lowest f32 or bf16.
+inline constexpr double kLowestScore = -1e38;
 
 // Vector versions of exp clamp their argument near -87, and give about 1e-38 in place of anything
 // smaller. A sensitivity of this size admits that, and nothing that could matter.

@@ -15,6 +15,11 @@ namespace {
 // Eigen's own exp clamps its argument, and masked elements must give zero.
 double Exp(double x) { return std::exp(x); }
 
+// A row of the lowest number counts as wholly masked too, as base-2 exponents overflow on it.
+void AcceptMasked(const RefOut& y, int64_t index, std::initializer_list<double> values) {
+  for (const double value : values) y.AlsoAccept(index, value);
+}
+
 template <class Op>
 struct SoftmaxFamily : Op {
   static constexpr bool kRowRanges = true;
@@ -55,7 +60,7 @@ struct SoftmaxDefinition : SoftmaxFamily<Softmax> {
       out.staged = 2 * out.value;
       for (int64_t i = 0; i < x.width(); ++i) {
         out.sensitivity[i] = kClampedExp + Sensitivity(out.value[i], x[out.first + i], max);
-        if (max == -kInfinity) y.AlsoAccept(out.first + i, 0);
+        if (max <= kLowestScore) AcceptMasked(y, out.first + i, {0, kNan});
       }
     }
   }
@@ -93,10 +98,7 @@ struct LogSoftmaxDefinition : SoftmaxFamily<LogSoftmax> {
       out.value = Row(x, row) - max;
       const double log_sum = std::log(out.value.unaryExpr(&Exp).sum());
       for (int64_t i = 0; i < x.width(); ++i) {
-        if (max == -kInfinity) {
-          y.AlsoAccept(out.first + i, -kInfinity);
-          y.AlsoAccept(out.first + i, 0);
-        }
+        if (max <= kLowestScore) AcceptMasked(y, out.first + i, {-kInfinity, 0, kNan});
         if (!std::isfinite(out.value[i])) continue;
         out.magnitude[i] = 1;
         const double slip = (std::abs(x[out.first + i]) + std::abs(max)) / 4;

@@ -212,7 +212,7 @@ typedef struct AssaySize {
   const char* prefix_when;
 } AssaySize;
 
-enum { kAssayOptions = 0, kAssayRecipes = 1, kAssayShapes = 2 };
+enum { kAssayOptions = 0, kAssayRecipes = 1, kAssayShapes = 2, kAssayModes = 3 };
 
 enum {
   kAssayBounded = 1,

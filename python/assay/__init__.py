@@ -16,6 +16,7 @@ from assay._op import Op as Op
 from assay._op import Output as Output
 from assay._op import Shape as Shape
 from assay._op import op as op
+from assay._space import Modes as Modes
 from assay._space import Options as Options
 from assay._space import Recipes as Recipes
 from assay._space import Size as Size

@@ -149,8 +149,8 @@ def check(definition: object) -> None:
     space = definition.case_space
     if not (isinstance(space, Sequence) and all(isinstance(p, Size | Options) for p in space)):
         raise Misuse(
-            f"op {name}: expected `case_space` to list assay.Size, assay.Options and "
-            f"assay.Recipes, found {space!r}"
+            f"op {name}: expected `case_space` to list assay.Size, assay.Options, "
+            f"assay.Recipes and assay.Modes, found {space!r}"
         )
     for word in (*(operand.name for operand in operands), *attribute_names(definition)):
         if word in ("op", "context"):

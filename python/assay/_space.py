@@ -60,3 +60,9 @@ class Recipes(Options):
     """Each case has one of these, or plain values."""
 
     _kind = _abi.RECIPES
+
+
+class Modes(Options):
+    """Sizes at which kernels take a path of their own, such as "L=1" or "R=3,S=3"."""
+
+    _kind = _abi.MODES

@@ -11,7 +11,8 @@ namespace assay {
 // The test was not run, or its kernel would not take it.
 constexpr bool DidNotRun(proto::Cause cause) {
   return cause == proto::DECLINED || cause == proto::UNAVAILABLE || cause == proto::LISTED ||
-         cause == proto::CUDNN_OFF || cause == proto::TOO_LARGE || cause == proto::ABANDONED;
+         cause == proto::CUDNN_OFF || cause == proto::TOO_LARGE || cause == proto::ABANDONED ||
+         cause == proto::NO_REFERENCE;
 }
 
 // Every run finished within its limits, though perhaps not with the same bits.

@@ -96,6 +96,8 @@ proto::Reply WorkerSet::CallReference(const proto::Request& request) {
   if (fault.cause() == proto::NONE) throw InputError(fault.message());
   if (fault.cause() != proto::OUT_OF_MEMORY && fault.cause() != proto::TOO_LARGE)
     fault.set_cause(proto::REFERENCE_ERROR);
+  if (fault.cause() != proto::TOO_LARGE && request.has_solve() && problem_.instance().assumed())
+    fault.set_cause(proto::NO_REFERENCE);
   fault.set_message("the op's reference " + fault.message());
   // Whatever it did to its worker must not reach the next case.
   references_.erase(&source);

@@ -16,7 +16,7 @@ using Variant = proto::Variant;
 // Strided copies are slow to make, so larger generated cases stay dense.
 constexpr double kMostStridedCost = 5e4;
 // A Python loop over so many rows would run out of time.
-constexpr double kMostInterpretedCost = 0x1p23;
+constexpr double kMostInterpretedCost = 4e6;
 // A built-in kernel of a 16-bit type gets one generated case in this many.
 constexpr uint64_t kNarrowShare = 5;
 

@@ -31,6 +31,7 @@ bool GaveRightAnswer(const proto::Result* result) {
 // evidence or does not exist.
 bool IsOptional(const proto::Result& result) {
   return result.origin() == proto::FITTED || result.origin() == proto::EXPLORED ||
+         result.cause() == proto::NO_REFERENCE ||
          (result.origin() == proto::GENERATED &&
           (result.cause() == proto::WEAK || result.cause() == proto::TOO_LARGE));
 }

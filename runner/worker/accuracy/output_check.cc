@@ -119,6 +119,10 @@ void OutputCheck::LookCloser(bool hasty) {
     ExcuseNarrowedInputs(solved_.Perturber("narrow"), Limits(), output_, traits_.input_bits(),
                          Misses(), leeway_);
   });
+  step(has_misses() && floating && answer_->estimated && !solved_.solution().benign(), [&] {
+    for (const double size : solved_.Perturber("").InputSizes())
+      ExcuseRoundedExponents(Limits(), Misses(), size, leeway_);
+  });
   // Ties excuse near misses one by one, and leave them in the statistics.
   const bool hopeless =
       facts_.error() <= kJump && std::max(facts_.rms_ratio(), facts_.bias_ratio()) > 1;

@@ -15,6 +15,9 @@ constexpr double kMostStray = 5;
 constexpr double kMostSumStray = 32;
 // Where that could hide an error of 10%, it may be off by this share of the output's mean size.
 constexpr double kSlightShare = 0.03;
+// From this size on, an f32 rounding of an exponent shows. It may excuse at most the second figure.
+constexpr double kLargeInput = 128;
+constexpr double kMostSlip = 0x1p-8;
 
 bool HasNarrowOutput(const DerivedLimits& limits) {
   return limits.answer().operand.dtype->abi.bits <= 16;
@@ -44,6 +47,20 @@ void ExcuseStrays(const DerivedLimits& limits, std::span<const Miss> misses, Lee
     const bool slight = std::abs(miss.got - miss.expected) <= kSlightShare * total / count;
     if (miss.ratio <= most && (slight || !(checked || limits.benign())))
       leeway.widened[miss.index] = most * miss.limit;
+  }
+}
+
+void ExcuseRoundedExponents(const DerivedLimits& limits, std::span<const Miss> misses,
+                            double largest_input, Leeway& leeway) {
+  if (largest_input < kLargeInput) return;
+  double largest = 0;
+  limits.answer().ForEachElement([&](int64_t i) {
+    largest = std::max(largest, std::abs(FiniteOrZero(limits.answer().values[i])));
+  });
+  // What comes out of such an exponential is a weight, which is at most 1.
+  const double slip = std::min(0x1p-23 * largest_input, kMostSlip) * std::min(largest, 1.0);
+  for (const Miss& miss : misses) {
+    if (std::abs(miss.got - miss.expected) <= slip) leeway.widened[miss.index] = slip;
   }
 }
 

@@ -18,6 +18,12 @@ bool MayBeStrays(const DerivedLimits& limits, const proto::OutputAccuracy& facts
 // Widens the limits of `misses` as far as a stray may go.
 void ExcuseStrays(const DerivedLimits& limits, std::span<const Miss> misses, Leeway& leeway);
 
+// A kernel may round something as large as its inputs, such as a log-sum-exp, and then take its
+// exponential. Where the reference saturates, the estimate does not see that. This widens the
+// limits of `misses` by such a rounding, if `largest_input` is large enough for it to matter.
+void ExcuseRoundedExponents(const DerivedLimits& limits, std::span<const Miss> misses,
+                            double largest_input, Leeway& leeway);
+
 }  // namespace assay
 
 #endif  // ASSAY_RUNNER_WORKER_ACCURACY_STRAYS_H_

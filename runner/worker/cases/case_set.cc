@@ -1,5 +1,7 @@
 #include "runner/worker/cases/case_set.h"
 
+#include <algorithm>
+
 #include "runner/base/case_name.h"
 #include "runner/base/error.h"
 #include "runner/base/problem.h"
@@ -16,9 +18,13 @@ std::optional<proto::Case> CaseSet::Resolve(const Point& point, const std::strin
   }
   spec.clear_flags();
   std::optional<proto::Case> instance = TryCase(op_, spec);
-  // A recipe for an operand that is left out would give the plain case under another name.
-  if (instance && !spec.recipe_operand().empty() &&
-      !instance->operands(IndexOf(instance->operands(), spec.recipe_operand())).present())
+  if (!instance) return std::nullopt;
+  const proto::Tensor& target =
+      instance->operands(std::max(IndexOf(instance->operands(), spec.recipe_operand()), 0));
+  // A recipe for an operand that is left out would give the plain case under another name. And
+  // `nan` means one NaN among numbers, which a row of one cannot hold.
+  if (!spec.recipe_operand().empty() && !target.present()) return std::nullopt;
+  if (spec.recipe() == "nan" && (target.dims().empty() || *target.dims().rbegin() == 1))
     return std::nullopt;
   return instance;
 }

@@ -23,13 +23,16 @@ namespace {
 constexpr int kGeneratedSet = 2;
 
 // A case is shrunk to this cost for each size of the op. One that needs more for its goal may have
-// up to kMostCost. An assumed space gets a quarter of both, as estimated limits take many runs of
+// up to kMostCost. An assumed space gets half of both, as estimated limits take many runs of
 // the reference.
-constexpr double kCostPerSize = 16e3;
+constexpr double kCostPerSize = 8e3;
 constexpr double kMostCost = 4e5;
-constexpr double kAssumedShare = 0.25;
+constexpr double kAssumedShare = 0.5;
 
 constexpr size_t kMostPairCases = 600;
+// For one mode, and for all of an op's together.
+constexpr int kMostModeCases = 96;
+constexpr int kMostCasesOfModes = 256;
 constexpr int kDrawsPerCase = 6;
 constexpr int kTriesPerGoal = 8;
 
@@ -40,7 +43,7 @@ class Generator {
     const double share = space_.assumed() ? kAssumedShare : 1;
     const double least = set.LeastCost();
     usual_cost_ = std::max(share * kCostPerSize * space_.sizes_size(), 4 * least);
-    most_cost_ = std::max(share * kMostCost, 12 * least);
+    most_cost_ = std::max(share * kMostCost, 24 * least);
   }
 
   void CoverPairs(size_t most) {
@@ -123,7 +126,7 @@ class Generator {
                                             : std::min(point.sizes[i], room));
         }
         std::optional<proto::Case> instance = set_.Resolve(point);
-        if (!instance || set_.Cost(point, *instance) <= most_cost_) return instance;
+        if (!instance || set_.Cost(point, *instance) <= most_cost_ / 2) return instance;
       }
     }
     return std::nullopt;
@@ -187,6 +190,24 @@ std::optional<proto::Space> UsableSpace(const Plugin::Op& op) {
   return Narrow(space, [&](const Point& point) { return set.Resolve(point).has_value(); });
 }
 
+void CoverMode(const proto::Dims& mode, uint64_t key, CaseSet& set) {
+  proto::Space space = set.space();
+  for (int i = 0; i < space.sizes_size(); ++i) {
+    const int64_t value = mode.dims(i);
+    proto::Size& size = *space.mutable_sizes(i);
+    if (value == 0) continue;
+    if (Snap(size, value) != value || !size.same_as().empty()) return;
+    size.clear_only();
+    size.add_only(value);
+    size.set_least(value);
+    size.set_most(value);
+  }
+  CaseSet own(set.op(), space);
+  Generator(own, key).CoverPairs(std::min(kMostModeCases, kMostCasesOfModes / space.modes_size()));
+  AddCrowdedLongCases(own);
+  for (proto::Case& instance : own.cases()) set.Add(std::move(instance));
+}
+
 void Draw(const proto::CasesRequest& request, CaseSet& set) {
   const proto::Draw& draw = request.draw();
   const std::string& id = set.op().description.id();
@@ -202,6 +223,9 @@ void Draw(const proto::CasesRequest& request, CaseSet& set) {
   if (set.cases().empty() && !set.space().assumed() && !draw.has_space())
     throw InputError(fmt::format("op `{}` rejects every case that is drawn from its space", id));
   generator.CoverChoicesAcrossTiles();
+  for (int i = 0; i < set.space().modes_size(); ++i)
+    CoverMode(set.space().modes(i), Hash(id, i + 1), set);
+  AddCrowdedLongCases(set);
   AddLongCases(set);
   AddStateProbes(set);
 }
@@ -232,6 +256,7 @@ void AnswerCases(const Plugin::Op& op, const proto::CasesRequest& request, proto
   for (proto::Case& instance : set.cases()) {
     instance.set_origin(draw.origin());
     instance.set_since(kGeneratedSet);
+    instance.set_assumed(space->assumed());
     *reply.add_cases() = std::move(instance);
   }
   *reply.mutable_space() = *space;

@@ -29,6 +29,7 @@ struct Parts {
   std::vector<std::string> shapes;
   std::vector<std::vector<std::string>> options;
   std::vector<std::string> recipes = {""};
+  std::vector<std::string> modes = {};
 };
 
 void AddSize(void* host, const AssaySize* given) {
@@ -54,12 +55,29 @@ void AddSize(void* host, const AssaySize* given) {
 void AddChoice(void* host, int32_t kind, const char* const* texts, size_t count) {
   Parts& parts = *static_cast<Parts*>(host);
   std::vector<std::string>& levels = kind == kAssayShapes    ? parts.shapes
+                                     : kind == kAssayModes   ? parts.modes
                                      : kind == kAssayRecipes ? parts.recipes
                                                              : parts.options.emplace_back();
   for (size_t i = 0; i < count; ++i) levels.push_back(FromAbi(texts[i]));
 }
 
+void AddMode(const std::string& text, proto::Space& space) {
+  auto& values = *space.add_modes()->mutable_dims();
+  values.Resize(space.sizes_size(), 0);
+  for (const std::string& pair : Split(text, ',')) {
+    const std::vector<std::string> sides = Split(pair, '=');
+    const int size = sides.size() == 2 ? IndexOf(space.sizes(), Trim(sides[0])) : -1;
+    const std::vector<int64_t> value =
+        size < 0 ? std::vector<int64_t>() : ParseDims(sides[1], "a size");
+    if (value.size() != 1 || value[0] < 1)
+      throw InputError(
+          fmt::format("expected a mode such as `R=3,S=3` of added sizes, found `{}`", text));
+    values[size] = value[0];
+  }
+}
+
 proto::Space Assemble(Parts parts) {
+  for (const std::string& mode : parts.modes) AddMode(mode, parts.space);
   for (std::string& shape : parts.shapes) shape = "{" + ReplaceAll(shape, "x", "}x{") + "}";
   parts.options.insert(parts.options.begin(), parts.shapes);
   parts.options.push_back(parts.recipes);
@@ -179,13 +197,38 @@ void AssumeSizes(const proto::Op& op, Parts& parts) {
   }
 }
 
-// Flags are turned over. Other attributes take only values that the op's own cases give them
-// together, since nothing else is known to be in its domain.
-void AssumeOptions(const proto::Op& op, const std::vector<proto::CaseSpec>& listed, Parts& parts) {
-  for (proto::Attribute attribute : op.defaults()) {
-    if (!attribute.has_flag()) continue;
+// Values near the default, which are likely to be in the attribute's domain. A zero or a negative
+// default may be a code, as an axis of -1 is, and stays.
+std::vector<std::string> OtherValues(proto::Attribute attribute) {
+  std::vector<std::string> levels = {""};
+  const auto add = [&] { levels.push_back(AttributeText(attribute)); };
+  if (attribute.has_flag()) {
     attribute.set_flag(!attribute.flag());
-    parts.options.push_back({"", AttributeText(attribute)});
+    add();
+  } else if (attribute.real() > 0) {
+    attribute.set_real(attribute.real() / 2);
+    add();
+  } else if (const int64_t usual = attribute.integer(); usual > 0 && usual <= kDefaultMost) {
+    attribute.set_integer(2 * usual);
+    add();
+    attribute.set_integer(usual == 1 ? 3 : usual + 1);
+    if (usual <= 4) add();
+  } else if (!attribute.integers().dims().empty() &&
+             std::ranges::min(attribute.integers().dims()) >= 0) {
+    auto& values = *attribute.mutable_integers()->mutable_dims();
+    ++values[values.size() - 1];
+    add();
+    for (int64_t& value : values) ++value;
+    add();
+  }
+  return levels;
+}
+
+// Each attribute varies alone, and takes the values that the op's own cases give together.
+void AssumeOptions(const proto::Op& op, const std::vector<proto::CaseSpec>& listed, Parts& parts) {
+  for (const proto::Attribute& attribute : op.defaults()) {
+    std::vector<std::string> levels = OtherValues(attribute);
+    if (levels.size() > 1) parts.options.push_back(std::move(levels));
   }
   std::vector<std::string> together = {""};
   for (const proto::CaseSpec& spec : listed) {

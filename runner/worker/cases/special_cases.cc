@@ -10,8 +10,9 @@
 namespace assay {
 namespace {
 
-constexpr double kMostLongCost = 3e6;
+constexpr double kMostLongCost = 3.8e6;
 constexpr double kMostAssumedLongCost = 6e5;
+constexpr double kMostMillionCost = 6e6;
 constexpr double kMostBatchCost = 9e6;
 // Past 2^23, a cheap size may have this many operands of that length, and any other a few more.
 constexpr double kMostCheapCost = 3.3 * 0x1p23;
@@ -31,15 +32,18 @@ constexpr std::array<Stretch, 9> kStretches = {{
     {288, 16, true, false},
     {291, 17, false, false},
     {36864, 2, true, false},
-    {36869, 17, true, false},
+    {36869, 16, true, false},
     {73731, 1, false, true},
     {73733, 17, false, true},
     {73728, 16, false, false},
     {(1 << 23) + 131, 1, false, true},
 }};
 
-// Gives each choice but the shape and the recipe its first level that says anything.
+// Gives each option its first level that says anything, and the shape any further dimension that
+// leads it.
 void TurnOptionsOn(const proto::Space& space, Point& point) {
+  const auto& shapes = space.choices(0).levels();
+  if (shapes.size() > 1 && shapes[1].ends_with(shapes[0])) point.levels[0] = 1;
   for (int i = 1; i + 1 < space.choices_size(); ++i) {
     const auto& levels = space.choices(i).levels();
     point.levels[i] = levels[0].empty() && levels.size() > 1 ? 1 : 0;
@@ -94,8 +98,14 @@ void AddLongCase(CaseSet& set, int index, const Stretch& stretch) {
   const proto::Size& size = space.sizes(index);
   if (stretch.length <= size.most() || stretch.length > size.longest() || !size.only().empty())
     return;
+  // A count of heads or images costs much more than its elements suggest, and is seldom tiled.
+  if (!IsWide(size) && !size.cheap() && stretch.length > 1 << 15 && stretch.others > 2) return;
   Point point = PlainPoint(space);
   if (stretch.options) TurnOptionsOn(space, point);
+  // With a prefix, nearly all rows of a long batch would have nothing before them.
+  for (int i = 1; !size.prefix().empty() && i < space.choices_size(); ++i) {
+    if (space.choices(i).levels(point.levels[i]) == size.prefix_when()) point.levels[i] = 0;
+  }
   if (!BringIn(space, index, point)) return;
   const bool huge = stretch.length > 1 << 23;
   const double most =
@@ -104,7 +114,7 @@ void AddLongCase(CaseSet& set, int index, const Stretch& stretch) {
        others = others / 2 + (others > 2 ? others % 2 : 0)) {
     for (int i = 0; i < space.sizes_size(); ++i) {
       const proto::Size& other = space.sizes(i);
-      const bool beside = IsWide(other) || (others > 2 && space.sizes_size() <= 3);
+      const bool beside = IsWide(other) || (others > 2 && space.sizes_size() <= 4);
       point.sizes[i] = Snap(other, beside ? (IsWide(other) ? others : 2) : 1);
     }
     point.sizes[index] = Snap(size, stretch.length);
@@ -118,6 +128,25 @@ void AddLongCase(CaseSet& set, int index, const Stretch& stretch) {
     if (space.assumed()) AddRehearsals(set, index, point, *instance);
     set.Add(std::move(*instance));
     return;
+  }
+}
+
+// If the case costs too much, each narrow size in turn is 1.
+void AddCrowded(CaseSet& set, int index, Point point, double most, bool may_thin = true) {
+  const proto::Space& space = set.space();
+  std::optional<proto::Case> instance = ResolveLong(
+      set, index, point.sizes[index] > 1 << 20 ? space.sizes(index).long_recipe() : "", point);
+  if (!instance) return;
+  if (const double cost = set.Cost(point, *instance); cost <= most) {
+    instance->set_costly(cost > CaseSet::kCostly);
+    if (space.assumed()) AddRehearsals(set, index, point, *instance);
+    set.Add(std::move(*instance));
+    return;
+  }
+  for (int i = 0; may_thin && i < space.sizes_size(); ++i) {
+    Point thinner = point;
+    thinner.sizes[i] = Snap(space.sizes(i), 1);
+    if (i != index && !IsWide(space.sizes(i))) AddCrowded(set, index, thinner, most, false);
   }
 }
 
@@ -172,6 +201,38 @@ void AddBatchCase(CaseSet& set, int index, Point point, bool prefix) {
 void AddLongCases(CaseSet& set) {
   for (int i = 0; i < set.space().sizes_size(); ++i) {
     for (const Stretch& stretch : kStretches) AddLongCase(set, i, stretch);
+  }
+}
+
+void AddCrowdedLongCases(CaseSet& set) {
+  const proto::Space& space = set.space();
+  for (int index = 0; index < space.sizes_size(); ++index) {
+    const proto::Size& size = space.sizes(index);
+    const bool last = space.assumed() && index + 1 == space.sizes_size();
+    if ((size.long_recipe().empty() && !last) || !IsWide(size) || !size.only().empty()) continue;
+    for (const bool options : {false, true}) {
+      Point point = PlainPoint(space);
+      if (options) TurnOptionsOn(space, point);
+      for (int i = 0; i < space.sizes_size(); ++i) {
+        const proto::Size& other = space.sizes(i);
+        const int64_t narrow = other.times().empty() || options ? 2 : 8;
+        point.sizes[i] = Snap(other, IsWide(other) && other.times().empty() ? 16 : narrow);
+      }
+      point.sizes[index] = Snap(size, options ? 9219 : 8320);
+      AddCrowded(set, index, point, space.assumed() ? kMostAssumedLongCost : kMostLongCost);
+    }
+    // A scan or a reduction gains a level at about a million. Among so many values, the search for
+    // the ties that an integer output may break would take minutes.
+    if (std::ranges::any_of(set.op().description.operands(), [](const proto::Operand& operand) {
+          return operand.output() && !operand.dtype().empty() &&
+                 !GetDType(operand.dtype()).floating();
+        }))
+      continue;
+    Point point = PlainPoint(space);
+    for (int i = 0; i < space.sizes_size(); ++i)
+      point.sizes[i] = Snap(space.sizes(i), space.sizes(i).batch() ? 2 : 1);
+    point.sizes[index] = Snap(size, (1 << 20) + 4099);
+    if (space.assumed() || size.cheap()) AddCrowded(set, index, point, kMostMillionCost, false);
   }
 }
 

@@ -9,6 +9,10 @@ namespace assay {
 // Takes each size alone past what 8, 15, 16 and 23 bits can count.
 void AddLongCases(CaseSet& set);
 
+// Takes each length of a sum to many thousands while the batches and heads are several too, as a
+// wrong stride needs.
+void AddCrowdedLongCases(CaseSet& set);
+
 // Adds probes whose previous cases each differ from them in one size or option. A kernel that
 // caches something under a key that lacks that one then fails.
 void AddStateProbes(CaseSet& set);

@@ -212,14 +212,23 @@ std::vector<std::byte> Invocation::WithOneOtherValue(std::span<const std::byte> 
   return other;
 }
 
-std::vector<std::byte> Invocation::OtherInputs(std::span<const std::byte> inputs) const {
+std::vector<std::byte> Invocation::OtherInputs(std::span<const std::byte> inputs,
+                                               bool larger) const {
   std::vector<std::byte> other(inputs.begin(), inputs.end());
   for (const Packing::Operand& operand : packing_.operands()) {
     if (!MayChange(operand)) continue;
-    // Each value moves over by one, which keeps all of them in the op's domain.
+    // Each value moves to another row and column, which keeps all of them in the op's domain.
     const std::span<std::byte> bytes = std::span(other).subspan(operand.offset, operand.bytes);
-    std::rotate(bytes.begin(), bytes.begin() + static_cast<ptrdiff_t>(operand.dtype->Bytes(1)),
+    const int64_t width = operand.tensor->dims().empty() ? 1 : *operand.tensor->dims().rbegin();
+    const int64_t shift = (operand.elements / width / 2 * width + 1) % operand.elements;
+    std::rotate(bytes.begin(), bytes.begin() + static_cast<ptrdiff_t>(operand.dtype->Bytes(shift)),
                 bytes.end());
+    if (!larger || operand.declared->fill() != kAssayFillSigned) continue;
+    std::vector<double> values(operand.elements);
+    Decode(*operand.dtype, bytes.data(), 0, values);
+    for (double& value : values)
+      value = std::clamp(4 * value, operand.dtype->lowest, operand.dtype->highest);
+    Encode(*operand.dtype, values, 0, bytes.data());
   }
   return other;
 }

@@ -62,7 +62,8 @@ class Invocation {
 
   // Returns packed inputs like `inputs` but with other values, which show up a kernel that
   // remembers an answer. Constants that the kernel has read in its prepare step stay as they are.
-  std::vector<std::byte> OtherInputs(std::span<const std::byte> inputs) const;
+  // `larger` values also show a maximum or a scale that is kept.
+  std::vector<std::byte> OtherInputs(std::span<const std::byte> inputs, bool larger) const;
   // The same with one element changed, in the input `name` or, if that is empty, in each. That
   // shows up a kernel that knows its inputs by a sample of their values.
   std::vector<std::byte> WithOneOtherValue(std::span<const std::byte> inputs,

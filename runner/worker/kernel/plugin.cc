@@ -119,6 +119,7 @@ void Plugin::AddOp(const AssayOp* given) {
   description.set_shape_format(FromAbi(abi.shape_format));
   description.set_row_ranges(abi.row_ranges != 0);
   description.set_folds(abi.fold != nullptr);
+  description.set_makes_inputs(abi.make_inputs != nullptr);
   description.set_validates(abi.validate != nullptr);
   *description.mutable_defaults() = FromAbi(abi.defaults);
   try {

@@ -75,9 +75,11 @@ proto::RunFacts RunKernel(DeviceResources& resources, const Plugin::Kernel& kern
     invocation->set_schedule(run - 1);
     try {
       if (variant.new_values() || (variant.one_value() && run == 1)) {
+        // An op that makes its own inputs may have a domain that they would leave.
+        const bool larger = run == 1 && !request.problem().op().makes_inputs();
         const Random random(Hash(request.problem().instance().name(), request.seed()));
         const std::vector<std::byte> other =
-            variant.new_values() ? invocation->OtherInputs(packed)
+            variant.new_values() ? invocation->OtherInputs(packed, larger)
                                  : invocation->WithOneOtherValue(packed, variant.operand(), random);
         invocation->Load(other, PoisonOfRun(run));
         invocation->Execute();

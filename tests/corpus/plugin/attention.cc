@@ -40,6 +40,7 @@ struct Operands {
 // Sets y to the sum of the rows of `v` times their `weights`, over `sum`.
 template <class T>
 void Mix(Way way, const std::vector<float>& weights, float sum, const T* v, int64_t width, T* y) {
+  constexpr float kHeadroom = 16;  // Without it, 1,024 values in the hundreds overflow f16.
   std::vector<float> mixed(width);
   std::vector<f16> narrow(width, 0.0F);
   for (size_t key = 1; float weight : weights) {
@@ -50,8 +51,8 @@ void Mix(Way way, const std::vector<float>& weights, float sum, const T* v, int6
     for (int64_t i = 0; i < width; ++i, ++v) {
       if (way != Way::kHalfSums) {
         mixed[i] += weight * *v;
-      } else if (narrow[i] = narrow[i] + weight * *v; moves) {
-        mixed[i] += std::exchange(narrow[i], 0.0F);
+      } else if (narrow[i] = narrow[i] + weight * *v / kHeadroom; moves) {
+        mixed[i] += kHeadroom * std::exchange(narrow[i], 0.0F);
       }
     }
   }
