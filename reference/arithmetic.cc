@@ -53,7 +53,7 @@ struct Arithmetic : Op {
   }
 
   static void CaseSpace(Space& space) {
-    space.AddSize("B", {2}).Most(4).Longest(4);
+    space.AddSize("B", {2}).Least(2).Most(4).Longest(4);
     AddElementwiseSpace(space);
     space.AddShapes({"BxROWSxWIDTH"});
     space.AddOptions({"", "b={WIDTH}", "b={ROWS}x1", "b=1", "b={B}x1x{WIDTH}", "a={WIDTH}", "a=1",

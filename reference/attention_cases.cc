@@ -77,7 +77,7 @@ void AddAttentionSpace(Space& space) {
   space.AddSize("G", {2, 1}).Most(8);
   space.AddSize("H", {1, 4, 2, 8}).Times("G").Most(32);
   space.AddSize("S", {64, 128, 320, 1024}).Most(4096).WhenLong("one_key");
-  space.AddSize("L", {64, 1, 1, 16, 128})
+  space.AddSize("L", {64, 1, 4, 16, 128})
       .Most(1024)
       .Like("S")
       .Batch()
@@ -87,7 +87,8 @@ void AddAttentionSpace(Space& space) {
   space.AddModes({"L=1"});
   space.AddShapes({"BxHxGxLxSxDxE"});
   space.AddOptions({"", "causal-align_end", "causal"});
-  space.AddOptions({"", "bias", "bias={B}x1x1x{S}", "bias=1x{H}x{L}x{S}", "bias=1x1x{L}x{S}"});
+  space.AddOptions({"", "bias", "bias={B}x1x1x{S}", "bias=1x{H}x{L}x{S}", "bias=1x1x{L}x{S}",
+                    "bias={B}x1x{L}x{S}"});
   space.AddOptions({"", "lse"});
   space.AddOptions({"", "heads_inside"});
   space.AddOptions({"", "scale=0.3"});

@@ -61,7 +61,7 @@ struct EmbeddingDefinition : Embedding {
   static std::string OutputAxes() { return "token,column"; }
 
   static void CaseSpace(Space& space) {
-    space.AddSize("B", {2}).Most(4).Longest(4);
+    space.AddSize("B", {2}).Least(2).Most(4).Longest(4);
     space.AddSize("TOKENS", {16, 1}).Most(4096).Cheap().Batch();
     space.AddSize("V", {32, 1000}).Most(4096);
     space.AddSize("D", {64, 768}).Most(8192);

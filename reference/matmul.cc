@@ -137,7 +137,7 @@ struct MatMulDefinition : MatMul {
   static std::string OutputAxes() { return "row,column"; }
 
   static void CaseSpace(Space& space) {
-    space.AddSize("B", {2, 3, 12}).Most(32);
+    space.AddSize("B", {2, 3, 12}).Least(2).Most(32);
     AddProductSpace(space);
     space.AddShapes({"BxMxNxK"});
   }

@@ -104,7 +104,7 @@ struct Pool : Op {
       space.AddOptions({"", "count_include_pad"});
       space.AddRecipes({"positive", "offset", "large", "nan"});
     } else {
-      space.AddRecipes({"negative", "rising", "large", "nan", "nan_rows"});
+      space.AddRecipes({"negative", "rising", "large", "zero_max", "nan", "nan_rows"});
     }
   }
 

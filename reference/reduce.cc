@@ -73,7 +73,10 @@ struct Reduction : Op {
   static const char* LongRecipe() {
     return kSums ? "sparse" : (kKind == Kind::kMax ? "rising" : "falling");
   }
+  // A mean is not exact on whole numbers, so among millions its few terms must not cancel.
+  static const char* LongestRecipe() { return kKind == Kind::kMean ? "spikes" : LongRecipe(); }
   static void AddRecipes(Space& space) {
+    if (kKind == Kind::kMax) space.AddRecipes({"zero_max"});
     const auto recipes = Recipes();
     space.AddRecipes({recipes.begin(), recipes.end()});
   }
@@ -91,7 +94,7 @@ struct RowReduction : Reduction<Op, kKind> {
   static std::string OutputAxes() { return "row,column"; }
 
   static void CaseSpace(Space& space) {
-    AddRowSpace(space, RowReduction::LongRecipe());
+    AddRowSpace(space, RowReduction::LongestRecipe());
     RowReduction::AddRecipes(space);
   }
 
@@ -120,7 +123,7 @@ struct GlobalPool : Reduction<Op, kKind> {
   static std::string OutputAxes() { return "image,channel,row,column"; }
 
   static void CaseSpace(Space& space) {
-    AddImageSpace(space, GlobalPool::LongRecipe());
+    AddImageSpace(space, GlobalPool::LongestRecipe());
     GlobalPool::AddRecipes(space);
   }
 

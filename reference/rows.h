@@ -39,7 +39,7 @@ void AddRowShapesOfAnyRank(CaseList& cases, const Op& op) {
 
 // `long_recipe` is as for AddLongRows.
 inline void AddRowSpace(Space& space, const char* long_recipe) {
-  space.AddSize("B", {2}).Most(4).Longest(4);
+  space.AddSize("B", {2}).Least(2).Most(4).Longest(4);
   space.AddSize("ROWS", {4, 1, 8}).Most(512).Cheap().Batch();
   space.AddSize("WIDTH", {128, 768, 64, 1024, 4096}).Most(32768).Cheap().WhenLong(long_recipe);
   space.AddShapes({"BxROWSxWIDTH"});

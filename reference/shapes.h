@@ -42,7 +42,7 @@ inline void AddElementwiseSpace(Space& space) {
 inline void AddImageSpace(Space& space, const char* long_recipe) {
   space.AddSize("N", {2, 1}).Most(8).Batch();
   space.AddSize("C", {16, 3, 64}).Most(256);
-  space.AddSize("H", {8, 7, 14}).Most(32).WhenLong(long_recipe);
+  space.AddSize("H", {8, 7, 14}).Most(32).WhenLong(*long_recipe != 0 ? "positive" : "");
   space.AddSize("W", {16, 7, 14}).Most(512).Like("H").WhenLong(long_recipe).Cheap();
 }
 

@@ -16,8 +16,11 @@ namespace {
 double Exp(double x) { return std::exp(x); }
 
 // A row of the lowest number counts as wholly masked too, as base-2 exponents overflow on it.
-void AcceptMasked(const RefOut& y, int64_t index, std::initializer_list<double> values) {
+void AcceptMasked(const RefOut& y, int64_t index, double max,
+                  std::initializer_list<double> values) {
+  if (!(max <= kLowestScore)) return;
   for (const double value : values) y.AlsoAccept(index, value);
+  if (std::isfinite(max)) y.AlsoAccept(index, kNan);
 }
 
 template <class Op>
@@ -31,7 +34,7 @@ struct SoftmaxFamily : Op {
   static double Flops(const Shapes& in) { return 5 * Count(in[0]); }
 
   static void CaseSpace(Space& space) {
-    AddRowSpace(space, "dominant");
+    AddRowSpace(space, "mostly_masked");
     space.AddRecipes({"large", "negative", "offset", "rising", "falling", "dominant", "masked",
                       "lowest", "nan"});
   }
@@ -60,7 +63,7 @@ struct SoftmaxDefinition : SoftmaxFamily<Softmax> {
       out.staged = 2 * out.value;
       for (int64_t i = 0; i < x.width(); ++i) {
         out.sensitivity[i] = kClampedExp + Sensitivity(out.value[i], x[out.first + i], max);
-        if (max <= kLowestScore) AcceptMasked(y, out.first + i, {0, kNan});
+        AcceptMasked(y, out.first + i, max, {0});
       }
     }
   }
@@ -98,7 +101,7 @@ struct LogSoftmaxDefinition : SoftmaxFamily<LogSoftmax> {
       out.value = Row(x, row) - max;
       const double log_sum = std::log(out.value.unaryExpr(&Exp).sum());
       for (int64_t i = 0; i < x.width(); ++i) {
-        if (max <= kLowestScore) AcceptMasked(y, out.first + i, {-kInfinity, 0, kNan});
+        AcceptMasked(y, out.first + i, max, {-kInfinity, 0});
         if (!std::isfinite(out.value[i])) continue;
         out.magnitude[i] = 1;
         const double slip = (std::abs(x[out.first + i]) + std::abs(max)) / 4;

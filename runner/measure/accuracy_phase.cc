@@ -8,6 +8,7 @@
 #include <mutex>
 #include <thread>
 
+#include "assay/abi.h"
 #include "runner/base/machine.h"
 #include "runner/base/problem.h"
 #include "runner/base/text.h"
@@ -49,6 +50,17 @@ proto::Result NewResult(const Job& job, const Test& test, const Options& options
     result.set_elements(result.elements() + static_cast<double>(Elements(tensor)));
   RecordTraits(tested.traits, result);
   return result;
+}
+
+// The shared cases of three dimensions are sized for a matrix product. Where one operand has all
+// three, some take minutes, and from case set 2 on the generated cases cover their lengths.
+bool IsOutsizedSharedCase(const Job& job, const Options& options) {
+  constexpr int64_t kMostElements = 2'200'000;
+  return job.user_op && (job.instance->flags() & kAssayIfValid) != 0 && options.case_set >= 2 &&
+         !options.huge && !options.NamesWholeIds() &&
+         std::ranges::any_of(job.instance->operands(), [](const proto::Tensor& tensor) {
+           return tensor.dims_size() == 3 && Elements(tensor) > kMostElements;
+         });
 }
 
 class AccuracyPhase {
@@ -132,6 +144,8 @@ class AccuracyPhase {
       return foresee(why->cause(), why->message());
     if (const auto why = WhyTooLargeFor(KindOf(tested.device), *job.instance); why && !options.huge)
       return foresee(proto::TOO_LARGE, *why);
+    if (IsOutsizedSharedCase(job, options))
+      return foresee(proto::TOO_LARGE, "a shared case that is large for this op; --huge runs it");
     if (job.bytes > usable_bytes_)
       return skip(proto::TOO_LARGE, "needs " + FormatBytes(job.bytes) + " of memory");
 

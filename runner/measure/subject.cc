@@ -1,5 +1,7 @@
 #include "runner/measure/subject.h"
 
+#include <utility>
+
 #include "runner/measure/kernel_subject.h"
 #include "runner/measure/model/model_subject.h"
 
@@ -7,7 +9,7 @@ namespace assay {
 namespace {
 
 // Preparing and verifying each run the workload about this often.
-constexpr double kCallsOutsideTurns = 4;
+constexpr double kCallsOutsideTurns = 6;
 
 }  // namespace
 
@@ -33,6 +35,7 @@ Verified TestSubject::Verify(TimedWorker& worker, bool control) {
   proto::Request request;
   for (const uint64_t hash : known_hashes()) request.mutable_verify()->add_known(hash);
   request.mutable_verify()->set_control(control);
+  request.mutable_verify()->set_one_value(!std::exchange(verified_, true));
   const proto::Reply reply = Call(worker, request, kCallsOutsideTurns);
   return {{CheckTimed(worker.context(), reply), reply.run(), worker.output()},
           reply.time().control_ns(),

@@ -104,6 +104,8 @@ class TestSubject : public Subject {
   virtual proto::Accuracy CheckTimed(TimingContext& context, const proto::Reply& reply) = 0;
 
   proto::Reply Call(TimedWorker& worker, const proto::Request& request, double calls) const;
+
+  bool verified_ = false;  // In some worker.
 };
 
 // A kernel's or a model's subject, to suit the job. Borrows all that its arguments point to.

@@ -94,13 +94,15 @@ proto::Reply WorkerSet::CallReference(const proto::Request& request) {
   if (!reply.has_fault()) return reply;
   proto::Fault& fault = *reply.mutable_fault();
   if (fault.cause() == proto::NONE) throw InputError(fault.message());
+  const bool refused = fault.cause() == proto::REFERENCE_ERROR;
   if (fault.cause() != proto::OUT_OF_MEMORY && fault.cause() != proto::TOO_LARGE)
     fault.set_cause(proto::REFERENCE_ERROR);
   if (fault.cause() != proto::TOO_LARGE && request.has_solve() && problem_.instance().assumed())
     fault.set_cause(proto::NO_REFERENCE);
   fault.set_message("the op's reference " + fault.message());
-  // Whatever it did to its worker must not reach the next case.
-  references_.erase(&source);
+  // Whatever it did to its worker must not reach the next case. One that only refused a generated
+  // case is kept, as those can be many.
+  if (!refused || fault.cause() != proto::NO_REFERENCE) references_.erase(&source);
   // A comparison may have failed on what one kernel wrote, so the next test solves the case again.
   if (request.has_compare()) solved_ = nullptr;
   solution_ = reply;

@@ -47,7 +47,13 @@ bool WantsBatches(const Catalogue& catalogue, const OpEntry& op, const Options& 
 std::vector<proto::Case> StandardCases(const OpEntry& op, bool batches, const Options& options,
                                        CaseAsker& asker) {
   std::vector<proto::Case> cases = asker.Listed(op);
-  if (options.accuracy && (options.case_set >= 2 || batches)) {
+  // A command that repeats listed tests should start at once.
+  const auto is_listed = [&](const std::string& id) {
+    return id.starts_with(op.description.id() + "/") &&
+           std::ranges::count(cases, id.substr(id.rfind('/') + 1), &proto::Case::name) > 0;
+  };
+  const bool all_listed = options.NamesWholeIds() && std::ranges::all_of(options.keep, is_listed);
+  if (options.accuracy && (options.case_set >= 2 || batches) && (!all_listed || options.quick)) {
     proto::Draw draw;
     draw.set_origin(proto::GENERATED);
     std::ranges::move(asker.Drawn(op, draw, batches), std::back_inserter(cases));

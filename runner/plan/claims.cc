@@ -210,7 +210,7 @@ class ClaimLister {
         continue;
       const char* why = tests.empty() ? "no selected case has rows that its op computes apart"
                                       : "it computed no batch in two sizes";
-      Add(proto::Gap::GATE,
+      Add(proto::Gap::KERNEL,
           fmt::format("{}* is not tested for batch invariance: {}", kernel.IdPrefix(), why),
           std::move(tests));
     }

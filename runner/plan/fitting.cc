@@ -27,6 +27,18 @@ constexpr double kMostTriedCost = 2e5;
 constexpr double kMostQuickTriedCost = 1e4;
 constexpr double kTrySeconds = 10;
 
+std::vector<Point> PointsOf(const std::vector<proto::Case>& cases) {
+  std::vector<Point> points;
+  for (const proto::Case& instance : cases) {
+    if (instance.origin() != proto::GENERATED || CostOf(instance) > kMostScreenedCost) continue;
+    const auto& sizes = instance.point_sizes().dims();
+    const auto& levels = instance.point_levels();
+    points.push_back({{sizes.begin(), sizes.end()}, {levels.begin(), levels.end()}});
+    points.back().levels.back() = 0;  // No recipe.
+  }
+  return points;
+}
+
 }  // namespace
 
 CaseFitter::CaseFitter(const Options& options, const Selection& selection, CaseAsker& asker)
@@ -107,8 +119,9 @@ std::vector<proto::Case> CaseFitter::Fit(const OpEntry& op, const KernelEntry& k
   if (declined < kLeastDeclinedShare) return {};
   double most_cost = kMostAnchorCost;
   bool anchored = false;
-  const std::optional<proto::Space> accepted =
-      Narrow(*space, [&](const Point& point) -> std::optional<bool> {
+  const std::optional<proto::Space> accepted = Narrow(
+      *space,
+      [&](const Point& point) -> std::optional<bool> {
         std::optional<proto::Case> instance;
         try {
           instance = asker_.IfValid(op, ParseCase(op.description, PointText(*space, point)));
@@ -122,7 +135,8 @@ std::vector<proto::Case> CaseFitter::Fit(const OpEntry& op, const KernelEntry& k
                                      : std::max(kMostTriedCost, 8 * CostOf(*instance));
         }
         return answer;
-      });
+      },
+      PointsOf(cases));
   if (!accepted || given_up_ == &kernel) return {};
 
   proto::Draw draw;

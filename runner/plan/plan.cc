@@ -77,8 +77,6 @@ class JobMaker {
       job = plan_.jobs.insert(job, {KernelCase{&op, repeated, kernel.dtypes}, op.description.id(),
                                     !op.source->built_in, &instance, WorkOf(instance)});
     }
-    // Timing changes few values between calls, so a kernel that overlooks that must not get there.
-    if (timed && options_.performance && !kernel.source->built_in) variant.set_one_value(true);
     job->tests.push_back(
         {std::move(id), &kernel, std::move(variant), timed && options_.performance});
   }

@@ -17,6 +17,8 @@ using Variant = proto::Variant;
 constexpr double kMostStridedCost = 5e4;
 // A Python loop over so many rows would run out of time.
 constexpr double kMostInterpretedCost = 4e6;
+// A simulator takes a fiber for each thread of each block.
+constexpr double kMostSimulatedCost = 6e4;
 // A built-in kernel of a 16-bit type gets one generated case in this many.
 constexpr uint64_t kNarrowShare = 5;
 
@@ -98,6 +100,9 @@ bool CanAfford(const Implementation& kernel, const proto::Case& instance, const 
   if (kernel.source->python && !on_gpu && !instance.only_batches() &&
       CostOf(instance) > kMostInterpretedCost)
     return false;
+  if (KindOf(kernel.device).is_simulated && !instance.only_batches() &&
+      CostOf(instance) > kMostSimulatedCost)
+    return false;
   if (!kernel.source->built_in || options.explore > 0 ||
       (instance.only_batches() && options.batch_invariant))
     return true;
@@ -118,8 +123,11 @@ std::vector<Variant> VariantsOf(const KernelEntry& kernel, const proto::Case& in
   }
   for (const proto::Case& previous : instance.previous_cases()) variants.push_back(After(previous));
   std::erase_if(variants, [&](const Variant& each) { return each.since() > options.case_set; });
-  for (int i = 0; i < instance.batches_size() && OwesBatchInvariance(kernel, options); ++i)
-    *variants.emplace_back().mutable_batch() = instance.batches(i);
+  // A built-in kernel's claim is not tested again on the user's shapes, unless the flag asks.
+  const bool asked = options.batch_invariant || !kernel.source->built_in || !instance.from_user();
+  if (!asked || !OwesBatchInvariance(kernel, options)) return variants;
+  for (const proto::BatchCut& cut : instance.batches())
+    *variants.emplace_back().mutable_batch() = cut;
   return variants;
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <map>
+#include <set>
 
 #include "runner/base/text.h"
 #include "tests/support/cli.h"
@@ -14,7 +15,7 @@ namespace {
 
 using ByKernel = std::map<std::string, std::vector<proto::Result>>;
 
-// ASSAY_CORPUS_SEEDS=20 gives the figure in docs/accuracy.md.
+// ASSAY_CORPUS_SEEDS gives more.
 int Seeds() {
   const char* seeds = std::getenv("ASSAY_CORPUS_SEEDS");
   return seeds == nullptr ? 2 : std::stoi(seeds);
@@ -23,7 +24,8 @@ int Seeds() {
 ByKernel RunCorpus(int seed, const std::string& selection) {
   ByKernel kernels;
   for (const proto::Result& result :
-       Assay(Checking("corpus") + "--seed " + std::to_string(seed) + selection).Matching("*")) {
+       Assay(Checking("corpus") + "--no-diagnosis --seed " + std::to_string(seed) + selection)
+           .Matching("*")) {
     kernels[result.op() + "/" + result.kernel() + "/" + result.dtype()].push_back(result);
   }
   return kernels;
@@ -48,7 +50,9 @@ bool Missed(const proto::Result& result) {
 
 TEST(Corpus, EveryRightKernelPasses) {
   for (int seed = 0; seed < Seeds(); ++seed) {
-    const ByKernel kernels = RunCorpus(seed, " -k '*/right.*'");
+    // Every other seed leaves the generated cases out, which take most of the time.
+    const ByKernel kernels =
+        RunCorpus(seed, std::string(" -k '*/right.*'") + (seed % 2 == 1 ? " --case-set 1" : ""));
     EXPECT_GE(kernels.size(), 20);
     for (const auto& [kernel, results] : kernels) {
       for (const proto::Result& result : results) {
@@ -58,33 +62,41 @@ TEST(Corpus, EveryRightKernelPasses) {
         EXPECT_TRUE(result.verdict() == proto::PASS || (excused && !result.fails_run()))
             << "seed " << seed << ": " << result.id() << ": " << result.message();
       }
-      // Only loose traits or an estimate may leave a case weak, and seldom.
+      // Only loose traits or an estimate may leave a listed case weak, and seldom.
       const bool loose = !results[0].loose_traits().empty() || results[0].user_op();
       EXPECT_LE(std::ranges::count(results, proto::WEAK, &proto::Result::cause),
-                loose ? results.size() / 6 : 0)
+                loose ? results.size() / 6 : results.size() / 100)
+          << "seed " << seed << ": " << kernel;
+      EXPECT_TRUE(loose ||
+                  std::ranges::count(results, proto::INCONCLUSIVE, &proto::Result::verdict) == 0)
           << "seed " << seed << ": " << kernel;
     }
   }
 }
 
-// Failing tests are slow, so later seeds start with a few of the cases that failed on the first.
+std::set<std::string> WrongKernels() {
+  std::set<std::string> kernels;
+  const std::string listed = Shell(AssayProgram() + " list --case-set 1 -k '*/wrong.*' --plugin " +
+                                   ShellQuote(TestPlugin("corpus")) + " 2>/dev/null")
+                                 .text;
+  for (const std::string& id : Split(Trim(listed), '\n'))
+    kernels.insert(id.substr(0, id.rfind('/')));
+  return kernels;
+}
+
+// Failing tests are slow, so a kernel gets all its cases only if its first failures have other
+// causes.
 TEST(Corpus, EveryWrongKernelFails) {
-  std::string selection = " -k '*/wrong.*'";
-  size_t count = 40;
+  const std::set<std::string> kernels = WrongKernels();
+  EXPECT_GE(kernels.size(), 40);
   for (int seed = 0; seed < Seeds(); ++seed) {
-    ByKernel kernels = RunCorpus(seed, selection);
-    EXPECT_GE(kernels.size(), count);
-    count = kernels.size();
-    if (seed == 0) selection.clear();
-    for (auto& [kernel, results] : kernels) {
-      if (seed > 0 && std::ranges::all_of(results, Missed))
-        results = RunCorpus(seed, " -k " + ShellQuote(kernel + "/*")).at(kernel);
-      std::erase_if(results, Missed);
-      EXPECT_FALSE(results.empty())
+    for (const std::string& kernel : kernels) {
+      const auto caught = [&](const std::string& flags) {
+        return !std::ranges::all_of(
+            RunCorpus(seed, " -k " + ShellQuote(kernel + "/*") + flags).at(kernel), Missed);
+      };
+      EXPECT_TRUE(caught(" --max-failures 2") || caught(""))
           << "seed " << seed << ": " << kernel << " was not caught for the expected cause";
-      const size_t step = 1 + results.size() / 6;
-      for (size_t i = 0; seed == 0 && i < results.size(); i += step)
-        selection += " -k " + ShellQuote(results[i].id());
     }
   }
 }

@@ -69,7 +69,7 @@ TEST(CudaDevice, AWrongKernelKeepsItsWorkerOnceAFreshOneHasConfirmedIt) {
   const TempFolder folder;
   std::string shapes;
   for (int width = 2; width < 32; ++width) shapes += " --shape 2x" + std::to_string(width);
-  const Outcome outcome = Scripted("-j1 -k '*/odd.wrong/*'" + shapes,
+  const Outcome outcome = Scripted("-j1 --no-diagnosis -k '*/odd.wrong/*'" + shapes,
                                    "SCRIPTED_GPU_COSTS=" + ShellQuote(folder / "costs"));
   ASSERT_EQ(outcome.results.results_size(), 30);
   for (const proto::Result& result : outcome.results.results()) {

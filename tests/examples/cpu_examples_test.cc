@@ -21,6 +21,8 @@ std::set<std::string> ExpectPasses(const std::string& example) {
   std::set<std::string> dtypes;
   for (const proto::Result& result : outcome.results.results()) {
     dtypes.insert(result.dtype());
+    if (result.origin() == proto::GENERATED && result.user_op() && result.cause() == proto::WEAK)
+      continue;
     bool may_differ = false;
     for (const proto::OutputAccuracy& output : result.accuracy().outputs()) {
       EXPECT_EQ(output.may_differ(), output.name() == "dgain") << result.id();

@@ -10,11 +10,12 @@ namespace {
 
 constexpr int kRandomAnchors = 400;
 
-// Common tiles, head sizes and limits, and a few sizes that are none of those.
-constexpr std::array<int64_t, 38> kLadder = {
-    1,   2,   3,   4,   5,   7,    8,    12,   16,   17,   24,    32,   40,
-    48,  63,  64,  65,  72,  80,   96,   112,  128,  129,  160,   192,  256,
-    320, 384, 512, 640, 768, 1024, 1025, 2048, 4096, 8192, 16384, 65536};
+// Common tiles, head sizes, models' widths and limits, and a few sizes that are none of those.
+constexpr std::array kLadder = {
+    1,    2,    3,    4,    5,    7,    8,    12,   16,    17,    24,    32,    40,
+    48,   63,   64,   65,   72,   80,   96,   112,  128,   129,   160,   192,   256,
+    320,  384,  512,  640,  768,  896,  1024, 1025, 1280,  1536,  2048,  2304,  2560,
+    2880, 3072, 3584, 4096, 5120, 6144, 7168, 8192, 11008, 12288, 14336, 16384, 65536};
 
 // Points that a picky kernel is likely to take, the plainest first.
 std::vector<Point> Anchors(const proto::Space& space) {
@@ -146,8 +147,11 @@ class Narrower {
 
 }  // namespace
 
-std::optional<proto::Space> Narrow(const proto::Space& space, const Acceptance& accepts) {
-  for (Point& anchor : Anchors(space)) {
+std::optional<proto::Space> Narrow(const proto::Space& space, const Acceptance& accepts,
+                                   const std::vector<Point>& more) {
+  std::vector<Point> anchors = Anchors(space);
+  anchors.insert(anchors.end(), more.begin(), more.end());
+  for (Point& anchor : anchors) {
     if (accepts(anchor).value_or(false)) return Narrower(space, accepts, std::move(anchor)).Learn();
   }
   return std::nullopt;

@@ -15,8 +15,9 @@ namespace assay {
 // Whether a point is accepted, or nothing if that cannot be found out.
 using Acceptance = std::function<std::optional<bool>(const Point&)>;
 
-// Returns nothing if no accepted point was found.
-std::optional<proto::Space> Narrow(const proto::Space& space, const Acceptance& accepts);
+// `more` points are tried after the likely ones. Returns nothing if none is accepted.
+std::optional<proto::Space> Narrow(const proto::Space& space, const Acceptance& accepts,
+                                   const std::vector<Point>& more = {});
 
 }  // namespace assay
 

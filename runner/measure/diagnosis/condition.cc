@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <bit>
 #include <map>
 
 namespace assay {
@@ -74,6 +75,9 @@ class ConditionFinder {
     for (const int64_t value :
          {int64_t{1}, first_ / 2, first_ - 2, first_ + 3, 2 * first_, 3 * first_, 4 * first_ + 1})
       Try(value);
+    // A kernel that declines all those may still take the powers of two nearby.
+    const auto power = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(first_)));
+    for (const int64_t value : {power / 2, power, 2 * power}) Try(value);
     for (int64_t tile = 2; tile <= std::clamp<int64_t>(4 * first_, 256, kLargestTile); tile *= 2) {
       // The first odd multiple of the tile that lies above, and the same rest in other tiles.
       for (const int64_t value : {((first_ / tile + 1) | 1) * tile, first_ + tile, first_ - tile})

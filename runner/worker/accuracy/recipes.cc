@@ -134,6 +134,27 @@ void Sparse(const Row& row) {
   }
 }
 
+// Both ends of the row, and two other places.
+std::array<int64_t, 4> FourSpots(const Row& row) {
+  return {0, row.size() - 1, row.random.Below(1, row.size()), row.random.Below(2, row.size())};
+}
+
+void Spikes(const Row& row) {
+  row.Map(0, 0);
+  for (const int64_t i : FourSpots(row))
+    row.values[i] = 256 * (1 + ToUniform(row.random.Bits(3 + i)));
+}
+
+void MostlyMasked(const Row& row) {
+  std::ranges::fill(row.values, -HUGE_VAL);
+  for (const int64_t i : FourSpots(row)) row.values[i] = ToUniform(row.random.Bits(3 + i));
+}
+
+void ZeroMax(const Row& row) {
+  for (double& value : row.values) value = -std::abs(value) - 0x1p-6;
+  row.values[row.Spot()] = -0.0;
+}
+
 // Every value of a narrow type. For f32, every exponent, and half of the elements where
 // activations bend. The top binades, where formulas overflow in their own ways, become zeros.
 void Sweep(const Row& row) {
@@ -155,7 +176,7 @@ struct Recipe {
   void (*shape)(const Row&);
 };
 
-constexpr std::array<Recipe, 21> kRecipes = {{
+constexpr std::array<Recipe, 24> kRecipes = {{
     {"positive", nullptr},
     {"integers", nullptr},
     {"sparse", &Sparse},
@@ -177,6 +198,9 @@ constexpr std::array<Recipe, 21> kRecipes = {{
     {"near_zero", &NearZero},
     {"lowest", &MaskedLowest},
     {"nan_rows", &NanRows},
+    {"spikes", &Spikes},
+    {"mostly_masked", &MostlyMasked},
+    {"zero_max", &ZeroMax},
 }};
 
 // A stretch of a tensor.
@@ -236,7 +260,9 @@ void FillRows(const InputFill& how, const Random& random, int64_t rows, const Pi
     for (size_t at = 0; at < piece.values.size(); at += how.width, ++row)
       shape({piece.values.subspan(at, how.width), row, rows, random.Fork(1 + row), *how.dtype});
   }
-  if (how.target && (how.recipe == "sweep" || how.recipe == "subnormal")) return;
+  if (how.target &&
+      (how.recipe == "sweep" || how.recipe == "subnormal" || how.recipe == "zero_max"))
+    return;
   // Kernels may read subnormal inputs as zero, so other recipes have none.
   const double least = std::ldexp(1, how.dtype->min_exponent);
   for (double& value : piece.values) value = std::abs(value) < least ? 0 : value;

@@ -14,6 +14,8 @@ namespace assay {
 namespace {
 
 constexpr int64_t kTinyBatch = 4;
+// The rows of a size that is only assumed to be a batch may depend on others this far away.
+constexpr int64_t kLongBatch = 1032;
 
 // The axis of each operand that is the shape's dimension `position`, or nothing if some operand
 // follows it in another way.
@@ -37,13 +39,15 @@ std::optional<std::vector<int>> AxesOf(const Plugin::Op& op, const proto::CaseSp
   return axes;
 }
 
-// Every dimension is cut down as far as the op allows, and the values are plain.
-proto::Problem TinyProblem(const Plugin::Op& op, proto::CaseSpec spec, proto::Case instance) {
+// Every dimension but `kept` is cut down as far as the op allows, and the values are plain.
+proto::Problem TinyProblem(const Plugin::Op& op, proto::CaseSpec spec, proto::Case instance,
+                           int kept) {
   spec.clear_recipe();
   spec.clear_recipe_operand();
   for (proto::Tensor& input : *spec.mutable_inputs()) input.clear_file();
   for (int i = spec.dims_size(); i-- > 0;) {
-    proto::CaseSpec smaller = Resized(spec, i, std::min(spec.dims(i), kTinyBatch));
+    proto::CaseSpec smaller =
+        Resized(spec, i, std::min(spec.dims(i), i == kept ? kLongBatch : kTinyBatch));
     if (std::optional<proto::Case> resolved = TryCase(op, smaller)) {
       spec = std::move(smaller);
       instance = std::move(*resolved);
@@ -57,14 +61,14 @@ proto::Problem TinyProblem(const Plugin::Op& op, proto::CaseSpec spec, proto::Ca
   return problem;
 }
 
-// Whether the reference gives each of two rows the same values alone as in its batch.
+// Whether the reference gives the first and the last row the same values alone as in their batch.
 bool RowsStandAlone(const Plugin::Op& op, const proto::Problem& problem,
                     const proto::BatchCut& cut) {
   Solution whole(op, problem, 0);
   std::vector<std::byte> packed(whole.packing().input_bytes());
   whole.Solve(packed, /*check_all=*/true);
   bool compared = false;
-  for (const int64_t row : {0, 1}) {
+  for (const int64_t row : {int64_t{0}, BatchLength(problem.instance(), cut) - 1}) {
     const proto::Problem smaller = CutProblem(problem, cut, {row, 1});
     if (!HasRightShapes(op, smaller.instance())) return false;
     Solution part(op, smaller, 0);
@@ -106,7 +110,7 @@ void AddBatchCut(const Plugin::Op& op, const proto::Space& space, int index,
   proto::BatchCut cut;
   cut.set_size(size.name());
   cut.mutable_axes()->Add(axes->begin(), axes->end());
-  const proto::Problem tiny = TinyProblem(op, spec, instance);
+  const proto::Problem tiny = TinyProblem(op, spec, instance, space.assumed() ? position : -1);
   try {
     if (!RowsStandAlone(op, tiny, cut)) {
       const int prefix = position_of(size.prefix());

@@ -8,6 +8,14 @@
 #include "runner/worker/cases/op_cases.h"
 
 namespace assay {
+namespace {
+
+// Whether the recipe treats each element by itself.
+bool IsTame(const std::string& recipe) {
+  return recipe.empty() || recipe == "positive" || recipe == "integers";
+}
+
+}  // namespace
 
 std::optional<proto::Case> CaseSet::Resolve(const Point& point, const std::string& more) const {
   proto::CaseSpec spec;
@@ -22,11 +30,34 @@ std::optional<proto::Case> CaseSet::Resolve(const Point& point, const std::strin
   const proto::Tensor& target =
       instance->operands(std::max(IndexOf(instance->operands(), spec.recipe_operand()), 0));
   // A recipe for an operand that is left out would give the plain case under another name. And
-  // `nan` means one NaN among numbers, which a row of one cannot hold.
+  // most recipes shape a row, as with one NaN among numbers, which a row of one cannot hold.
   if (!spec.recipe_operand().empty() && !target.present()) return std::nullopt;
-  if (spec.recipe() == "nan" && (target.dims().empty() || *target.dims().rbegin() == 1))
+  if (!IsTame(spec.recipe()) && (target.dims().empty() || *target.dims().rbegin() == 1))
     return std::nullopt;
+  instance->mutable_point_sizes()->mutable_dims()->Add(point.sizes.begin(), point.sizes.end());
+  instance->mutable_point_levels()->Add(point.levels.begin(), point.levels.end());
   return instance;
+}
+
+bool CaseSet::MayBeWeak(const proto::Case& instance) const {
+  constexpr int64_t kFewOutputs = 16;
+  constexpr int64_t kFewRows = 3;
+  constexpr int64_t kLongSum = 1024;
+  constexpr int64_t kLongRow = 8192;
+  const auto& operands = op_.description.operands();
+  const auto output = std::ranges::find_if(operands, &proto::Operand::output) - operands.begin();
+  const proto::Tensor& y = instance.operands(static_cast<int>(output));
+  int64_t largest = 0;
+  for (int i = 0; i < output; ++i) largest = std::max(largest, Elements(instance.operands(i)));
+  // All the outputs of an op such as a loss are few.
+  if (y.dims().empty() || (space_.assumed() && Elements(y) == 1)) return false;
+  const std::string& recipe = instance.recipe();
+  if (Elements(y) < kFewOutputs && largest > kLongSum && recipe != "positive") return true;
+  // The limit on a mean grows with the row's length, until it is as large as the row's spread.
+  if (recipe == "offset" && *y.dims().rbegin() > kLongRow) return true;
+  // These two vary by row, and a first row alone may leave nothing to check.
+  return (recipe == "offset" || recipe == "constant") && y.dims().size() > 1 &&
+         Product(DimsOf(y).first(y.dims_size() - 1)) < kFewRows;
 }
 
 double CaseSet::Cost(const Point& point, const proto::Case& instance) const {

@@ -22,6 +22,9 @@ class CaseSet {
 
   // The point's case, with the words `more` added to its name. Nothing if the op rejects it.
   std::optional<proto::Case> Resolve(const Point& point, const std::string& more = "") const;
+  // Whether the case is of a kind whose limits are often too wide to check anything, as when its
+  // outputs are a few long sums that may cancel.
+  bool MayBeWeak(const proto::Case& instance) const;
   // As CostOf, with a guess at the operations of an op that does not count them.
   double Cost(const Point& point, const proto::Case& instance) const;
   // The cost of the smallest case, which is large for a kernel that takes only whole tiles.

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
+#include <set>
 
 #include "runner/base/case_name.h"
 #include "runner/base/error.h"
@@ -31,8 +31,9 @@ constexpr double kAssumedShare = 0.5;
 
 constexpr size_t kMostPairCases = 600;
 // For one mode, and for all of an op's together.
-constexpr int kMostModeCases = 96;
+constexpr int kMostModeCases = 80;
 constexpr int kMostCasesOfModes = 256;
+constexpr size_t kMostUsualCases = 48;
 constexpr int kDrawsPerCase = 6;
 constexpr int kTriesPerGoal = 8;
 
@@ -44,6 +45,12 @@ class Generator {
     const double least = set.LeastCost();
     usual_cost_ = std::max(share * kCostPerSize * space_.sizes_size(), 4 * least);
     most_cost_ = std::max(share * kMostCost, 24 * least);
+  }
+
+  // Lets every case cost what one that needs it for its goal may.
+  Generator& Lavishly() {
+    usual_cost_ = most_cost_;
+    return *this;
   }
 
   void CoverPairs(size_t most) {
@@ -165,7 +172,7 @@ class Generator {
       for (double least = cost; least > budget && Halve(point, goal); least /= 2) halved = true;
       if (halved) continue;
       if (cost > std::max(most_cost_, budget)) return Added::kTooCostly;
-      if (set_.Has(*instance)) return Added::kNo;
+      if (set_.Has(*instance) || set_.MayBeWeak(*instance)) return Added::kNo;
       coverage_.Add(coverage_.LevelsOf(point));
       instance->set_costly(cost > CaseSet::kCostly);
       set_.Add(std::move(*instance));
@@ -190,6 +197,29 @@ std::optional<proto::Space> UsableSpace(const Plugin::Op& op) {
   return Narrow(space, [&](const Point& point) { return set.Resolve(point).has_value(); });
 }
 
+void Restrict(proto::Size& size, const std::set<int64_t>& values) {
+  size.mutable_only()->Assign(values.begin(), values.end());
+  size.set_least(*values.begin());
+  size.set_most(*values.rbegin());
+}
+
+// Real kernels are specialised for the sizes of real models, which shrinking tends to take away. So
+// those are combined once more, among themselves.
+void CoverUsualSizes(proto::Space space, size_t most, uint64_t key, CaseSet& set) {
+  if (space.assumed()) return;
+  for (proto::Size& size : *space.mutable_sizes()) {
+    std::set<int64_t> values;
+    for (const int64_t usual : size.usual()) values.insert(Snap(size, usual));
+    Restrict(size, values);
+  }
+  CaseSet own(set.op(), space);
+  Generator(own, key).Lavishly().CoverPairs(most);
+  for (proto::Case& instance : own.cases()) {
+    instance.set_costly(CostOf(instance) > kCostPerSize * space.sizes_size());
+    set.Add(std::move(instance));
+  }
+}
+
 void CoverMode(const proto::Dims& mode, uint64_t key, CaseSet& set) {
   proto::Space space = set.space();
   for (int i = 0; i < space.sizes_size(); ++i) {
@@ -197,15 +227,14 @@ void CoverMode(const proto::Dims& mode, uint64_t key, CaseSet& set) {
     proto::Size& size = *space.mutable_sizes(i);
     if (value == 0) continue;
     if (Snap(size, value) != value || !size.same_as().empty()) return;
-    size.clear_only();
-    size.add_only(value);
-    size.set_least(value);
-    size.set_most(value);
+    Restrict(size, {value});
   }
+  const size_t most = std::min(kMostModeCases, kMostCasesOfModes / space.modes_size());
   CaseSet own(set.op(), space);
-  Generator(own, key).CoverPairs(std::min(kMostModeCases, kMostCasesOfModes / space.modes_size()));
+  Generator(own, key).CoverPairs(most);
   AddCrowdedLongCases(own);
   for (proto::Case& instance : own.cases()) set.Add(std::move(instance));
+  CoverUsualSizes(space, most / 2, key + 1, set);
 }
 
 void Draw(const proto::CasesRequest& request, CaseSet& set) {
@@ -217,12 +246,12 @@ void Draw(const proto::CasesRequest& request, CaseSet& set) {
   generator.CoverPairs(draw.count() > 0 ? draw.count() : kMostPairCases);
   // Triples grow quickly with the number of features, and so does their share of the cases.
   const auto features = static_cast<size_t>(set.space().sizes_size() + set.space().choices_size());
-  generator.CoverTriples(draw.count() > 0
-                             ? draw.count()
-                             : set.cases().size() + std::min(features * features, kMostPairCases));
+  generator.CoverTriples(draw.count() > 0 ? draw.count()
+                                          : set.cases().size() + features * features / 2);
   if (set.cases().empty() && !set.space().assumed() && !draw.has_space())
     throw InputError(fmt::format("op `{}` rejects every case that is drawn from its space", id));
   generator.CoverChoicesAcrossTiles();
+  CoverUsualSizes(set.space(), kMostUsualCases, Hash(id + "/usual"), set);
   for (int i = 0; i < set.space().modes_size(); ++i)
     CoverMode(set.space().modes(i), Hash(id, i + 1), set);
   AddCrowdedLongCases(set);

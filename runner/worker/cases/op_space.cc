@@ -91,11 +91,13 @@ void CheckSizes(const proto::Space& space) {
     const proto::Size& size = space.sizes(i);
     if (IndexOf(space.sizes(), size.name()) < i)
       throw InputError(fmt::format("the size `{}` is added twice", size.name()));
-    if (size.usual().empty() || std::ranges::min(size.usual()) < 1 || size.step() < 1 ||
-        size.most() < size.least()) {
+    if (size.most() < size.least()) {
+      throw InputError(
+          fmt::format("`{}` has no value from {} to {}", size.name(), size.least(), size.most()));
+    }
+    if (size.usual().empty() || std::ranges::min(size.usual()) < 1 || size.step() < 1) {
       throw InputError(fmt::format(
-          "expected `{}` to have positive usual values, and some value within its limits",
-          size.name()));
+          "expected `{}` to have positive usual values, and a positive step", size.name()));
     }
     for (const std::string& other : {size.times(), size.like(), size.prefix()}) {
       const int index = IndexOf(space.sizes(), other);
@@ -116,8 +118,9 @@ void CheckWords(const Plugin::Op& op, const proto::Space& space, std::string wor
   const std::string found = ParseCase(op.description, "1-" + words).recipe();
   const bool known = op.abi.make_inputs != nullptr || std::ranges::count(RecipeNames(), found) > 0;
   if (recipe ? found.empty() || !known : !found.empty()) {
-    throw InputError(fmt::format("expected {}, found `{}`",
-                                 recipe ? "a recipe" : "attributes and operands", words));
+    throw InputError(fmt::format("expected {}, found `{}`{}",
+                                 recipe ? "a recipe" : "attributes and operands", words,
+                                 recipe ? DidYouMean(found, RecipeNames()) : ""));
   }
 }
 
@@ -213,6 +216,8 @@ std::vector<std::string> OtherValues(proto::Attribute attribute) {
     add();
     attribute.set_integer(usual == 1 ? 3 : usual + 1);
     if (usual <= 4) add();
+    attribute.set_integer(4 * usual);
+    if (usual <= 8) add();
   } else if (!attribute.integers().dims().empty() &&
              std::ranges::min(attribute.integers().dims()) >= 0) {
     auto& values = *attribute.mutable_integers()->mutable_dims();

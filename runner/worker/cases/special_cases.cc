@@ -31,7 +31,7 @@ constexpr std::array<Stretch, 9> kStretches = {{
     {289, 2, false, false},
     {288, 16, true, false},
     {291, 17, false, false},
-    {36864, 2, true, false},
+    {36864, 2, true, true},
     {36869, 16, true, false},
     {73731, 1, false, true},
     {73733, 17, false, true},
@@ -114,7 +114,8 @@ void AddLongCase(CaseSet& set, int index, const Stretch& stretch) {
        others = others / 2 + (others > 2 ? others % 2 : 0)) {
     for (int i = 0; i < space.sizes_size(); ++i) {
       const proto::Size& other = space.sizes(i);
-      const bool beside = IsWide(other) || (others > 2 && space.sizes_size() <= 4);
+      const bool beside =
+          IsWide(other) || (others > 2 && (space.sizes_size() <= 4 || stretch.length < 1 << 15));
       point.sizes[i] = Snap(other, beside ? (IsWide(other) ? others : 2) : 1);
     }
     point.sizes[index] = Snap(size, stretch.length);
@@ -180,13 +181,13 @@ void AddBatchCase(CaseSet& set, int index, Point point, bool prefix) {
   const proto::Space& space = set.space();
   const proto::Size& size = space.sizes(index);
   const std::string when = prefix ? size.prefix_when() : "";
-  for (const int64_t rows : {4104, 1032, 264, 72, 12}) {
+  for (const int64_t rows : {4104, 1032, 264, 136, 72, 12}) {
     point.sizes[index] = Snap(size, rows);
     if (prefix) point.sizes[IndexOf(space.sizes(), size.prefix())] = point.sizes[index];
     std::optional<proto::Case> instance = set.Resolve(point, when);
     if (!instance) return;
     const double cost = set.Cost(point, *instance);
-    if (cost > kMostBatchCost * (space.assumed() ? 0.125 : 1) / (prefix ? 4 : 1)) continue;
+    if (cost > kMostBatchCost * (space.assumed() ? 0.125 : 1) / (prefix ? 3 : 1)) continue;
     AddBatchCut(set.op(), space, index, ParseCase(set.op().description, instance->name()),
                 *instance);
     instance->set_only_batches(true);
@@ -254,24 +255,29 @@ void AddBatchCases(CaseSet& set) {
   const proto::Space& space = set.space();
   for (int index = 0; index < space.sizes_size(); ++index) {
     if (!space.sizes(index).batch()) continue;
-    const auto with_wide = [&](int64_t value) {
+    const auto with_sizes = [&](int64_t wide, int64_t narrow, int64_t batches) {
       Point point = PlainPoint(space);
-      for (int i = 0; i < space.sizes_size(); ++i)
-        point.sizes[i] = Snap(space.sizes(i), IsWide(space.sizes(i)) ? value : 1);
+      for (int i = 0; i < space.sizes_size(); ++i) {
+        const proto::Size& size = space.sizes(i);
+        point.sizes[i] = Snap(
+            size, IsWide(size) ? (size.batch() ? batches : wide) : (size.batch() ? 1 : narrow));
+      }
       return point;
     };
     // Odd rows start at every alignment, and long sums are the ones that kernels split.
-    std::vector<Point> points = {with_wide(64), with_wide(37)};
+    std::vector<Point> points = {with_sizes(64, 1, 64), with_sizes(37, 1, 37)};
     for (int i = 0; i < space.sizes_size(); ++i) {
       const proto::Size& other = space.sizes(i);
-      for (const int64_t length : {1024, 4096}) {
+      for (const int64_t length : {1024, 4096, 16384}) {
         if (i != index && IsWide(other) && !other.batch() && length <= other.most())
-          points.emplace_back(with_wide(32)).sizes[i] = Snap(other, length);
+          points.emplace_back(with_sizes(32, 1, 1)).sizes[i] = Snap(other, length);
       }
     }
     for (const Point& point : points) AddBatchCase(set, index, point, false);
     if (space.sizes(index).prefix().empty()) continue;
-    for (const int64_t depth : {64, 16}) AddBatchCase(set, index, with_wide(depth), true);
+    // Few rows are decoded, so each needs many heads for a 16-bit output to show another order.
+    for (const Point& point : {with_sizes(64, 4, 1), with_sizes(64, 1, 1), with_sizes(16, 1, 1)})
+      AddBatchCase(set, index, point, true);
   }
 }
 

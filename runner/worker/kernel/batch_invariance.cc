@@ -20,7 +20,7 @@ namespace {
 // on this many rows, in at most this many calls. With a prefix, each call has a shape of its own.
 constexpr int64_t kRowsPerSize = 384;
 constexpr int64_t kMostCalls = 192;
-constexpr int64_t kMostPrefixCalls = 24;
+constexpr int64_t kMostPrefixCalls = 128;
 
 // A row of the whole batch that got other bits in a part.
 struct Difference {
@@ -64,8 +64,9 @@ class BatchTester {
     compared_ = false;
     int64_t first = 0;
     for (const int64_t count : Counts()) {
-      const int64_t calls = std::min({(std::min(kRowsPerSize, length_) + count - 1) / count,
-                                      kMostCalls, prefix ? kMostPrefixCalls : kMostCalls});
+      const int64_t calls =
+          std::min({(std::min(kRowsPerSize, length_) + count - 1) / count, kMostCalls,
+                    prefix ? std::max(kMostPrefixCalls / count, int64_t{1}) : kMostCalls});
       for (int64_t call = 0; call < calls; ++call) {
         // Parts with a prefix cannot wrap around, and are spread to meet short and long ones.
         first = prefix ? (length_ - count) * (call + 1) / calls : (first + count) % length_;

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "runner/base/dtype.h"
+#include "runner/base/hash.h"
 #include "runner/base/problem.h"
 #include "runner/base/random.h"
 #include "runner/device/device.h"
@@ -186,14 +187,7 @@ class KernelWorkload : public Workload {
   void Verify(const proto::VerifyRequest& request, const std::function<void()>& sample,
               proto::Reply& reply) override {
     proto::RunFacts& facts = *reply.mutable_run();
-    // Runs on the shifted inputs and then on the true ones. An element that the second call does
-    // not write then holds poison or the answer to other inputs, and is found wrong.
-    const auto check = [&](const std::function<void()>& run) {
-      invocation_.Load(packed_, PoisonOfRun(1));
-      Switch(Values::kShifted);
-      RunOnce();
-      Switch(Values::kTrue);
-      run();
+    const auto keep_outputs = [&] {
       invocation_.Check();
       facts.set_runs(facts.runs() + 1);
       const uint64_t hash = invocation_.HashOutputs();
@@ -202,6 +196,26 @@ class KernelWorkload : public Workload {
       invocation_.Store(outputs_, facts.slots_size());
       facts.add_slots(facts.runs());
       facts.add_hashes(hash);
+    };
+    // Timed calls differ in a few values. A kernel that overlooks those has been timed for nothing.
+    if (request.one_value()) {
+      const std::vector<std::byte> other =
+          invocation_.WithOneOtherValue(packed_, "", Random(Hash(problem_.instance().name())));
+      for (const std::span<const std::byte> inputs : {std::span(other), packed_}) {
+        invocation_.Load(inputs, PoisonOfRun(1));
+        device_.Execute([&] { invocation_.Launch(); });
+      }
+      keep_outputs();
+    }
+    // Runs on the shifted inputs and then on the true ones. An element that the second call does
+    // not write then holds poison or the answer to other inputs, and is found wrong.
+    const auto check = [&](const std::function<void()>& run) {
+      invocation_.Load(packed_, PoisonOfRun(1));
+      Switch(Values::kShifted);
+      RunOnce();
+      Switch(Values::kTrue);
+      run();
+      keep_outputs();
     };
     check(sample);
     // A kernel could do the work in only one call of a batch, so a single call is checked too.

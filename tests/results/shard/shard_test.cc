@@ -127,7 +127,7 @@ TEST(Shards, FailAKernelThatDeclinesEveryCaseOfTheWholeRun) {
 }
 
 TEST(Shards, SpareAKernelThatTakesACaseOfAnotherShard) {
-  const std::string arguments = Checking("picky");
+  const std::string arguments = Checking("picky") + "--case-set 1";
   const Outcome merged = InShards(3, arguments);
   EXPECT_THAT(merged.text, testing::StartsWith("000\n"));
   const auto& results = merged.results.results();

@@ -45,8 +45,8 @@ TEST(Recipes, WorkOnTheSmallestShapesAndStayInRange) {
   for (const std::string& recipe : RecipeNames()) {
     for (const int64_t width : {0, 1, 2, 3, 65}) {
       for (const double value : Filled(recipe, "f16", 5, width)) {
-        const bool planted =
-            (recipe == "nan" && std::isnan(value)) || (recipe == "masked" && value == -HUGE_VAL);
+        const bool planted = (recipe.starts_with("nan") && std::isnan(value)) ||
+                             (recipe.ends_with("masked") && value == -HUGE_VAL);
         EXPECT_TRUE(planted || std::abs(value) <= 65504) << recipe << " " << value;
       }
     }

@@ -1,0 +1,1 @@
+assay_add_test_plugins(plan_cases_test)
