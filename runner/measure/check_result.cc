@@ -110,6 +110,13 @@ bool IsWeak(const proto::Accuracy& accuracy) {
   return std::ranges::any_of(accuracy.outputs(), &proto::OutputAccuracy::weak);
 }
 
+bool IsFaint(const proto::Accuracy& accuracy) {
+  constexpr double kFarBeyond = 4;
+  return !accuracy.outputs().empty() &&
+         std::ranges::all_of(accuracy.outputs(),
+                             [](const auto& output) { return output.error() < kFarBeyond; });
+}
+
 void RecordCheck(CheckResult check, proto::Result& result) {
   if (!DidNotRun(check.cause())) result.set_output(check.output);
   *result.mutable_accuracy() = std::move(check.accuracy);

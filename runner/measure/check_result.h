@@ -40,6 +40,8 @@ void SetCauseFromOutputs(proto::Accuracy& accuracy);
 bool HasEmptyOutputs(const proto::Accuracy& accuracy);
 // Whether the limits of some output would admit zeros or a 10% error.
 bool IsWeak(const proto::Accuracy& accuracy);
+// Whether it has outputs, and no element of them is far beyond its limit.
+bool IsFaint(const proto::Accuracy& accuracy);
 
 void RecordCheck(CheckResult check, proto::Result& result);
 void RecordTraits(const proto::Traits& traits, proto::Result& result);

@@ -9,6 +9,7 @@
 #include <tuple>
 
 #include "runner/base/text.h"
+#include "runner/measure/check_result.h"
 #include "runner/report/escape.h"
 #include "runner/report/wording.h"
 #include "runner/verdict/findings.h"
@@ -112,8 +113,10 @@ std::string DescribeOthers(const Group& group, int64_t ran) {
   }
   const auto common =
       std::ranges::max_element(patterns, {}, [](const auto& entry) { return entry.second; });
-  if (common != patterns.end() && 4 * common->second >= group.size() && common->second > 1 &&
-      group[0]->message().find(common->first) == std::string::npos) {
+  // Any fault that is small in some cases looks like loose arithmetic there.
+  const bool advises = common != patterns.end() && common->first.starts_with("if its arithmetic");
+  if (common != patterns.end() && 4 * common->second >= (advises ? 3 : 1) * group.size() &&
+      common->second > 1 && group[0]->message().find(common->first) == std::string::npos) {
     text += fmt::format("  in {} of them: {}\n", common->second, common->first);
   }
   return Printable(text);
@@ -138,7 +141,9 @@ std::vector<std::string> DescribeFailures(const proto::Results& results, const S
   }
   std::vector<std::string> paragraphs;
   for (auto& [key, group] : groups) {
-    std::ranges::stable_sort(group, {}, &proto::Result::elements);
+    std::ranges::stable_sort(group, {}, [](const proto::Result* result) {
+      return std::pair(IsFaint(result->accuracy()), result->elements());
+    });
     paragraphs.push_back(
         Body(*group[0], style) + DescribeOthers(group, ran[std::get<Kernel>(key)]) +
         ReproLine(group[0]->repro()) + DescribeDiagnosis(group, results) + SuiteLines(group));

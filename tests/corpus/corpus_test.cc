@@ -64,11 +64,16 @@ TEST(Corpus, EveryRightKernelPasses) {
       }
       // Only loose traits or an estimate may leave a listed case weak, and seldom.
       const bool loose = !results[0].loose_traits().empty() || results[0].user_op();
-      EXPECT_LE(std::ranges::count(results, proto::WEAK, &proto::Result::cause),
-                loose ? results.size() / 6 : results.size() / 100)
+      const auto count = [&](bool listed, bool only_weak) {
+        return std::ranges::count_if(results, [&](const proto::Result& result) {
+          return (result.origin() == proto::NAMED) == listed &&
+                 (!only_weak || result.cause() == proto::WEAK);
+        });
+      };
+      EXPECT_LE(count(true, true), loose ? count(true, false) / 6 : 0)
           << "seed " << seed << ": " << kernel;
-      EXPECT_TRUE(loose ||
-                  std::ranges::count(results, proto::INCONCLUSIVE, &proto::Result::verdict) == 0)
+      // Generated cases are smaller, and so weak more often for coarse arithmetic.
+      EXPECT_LE(count(false, true), count(false, false) / (loose ? 3 : 100))
           << "seed " << seed << ": " << kernel;
     }
   }

@@ -363,4 +363,4 @@ def test_a_validated_output_needs_a_validator(project):
 )
 def test_all_tiny_is_in_set_2_for_inputs_that_tiny_does_not_reach(project, op, flags, count):
     project.plugin(op)
-    assert project.run(f"list --plugin kernels.py {flags}").text.count("all_tiny") == count
+    assert project.run(f"list --plugin kernels.py {flags}").text.count("/33x768-all_tiny") == count

@@ -58,8 +58,12 @@ def _(table, indices, factor, gain=None):
 
 def test_op_with_every_member(project):
     outcome = project.check(OPS, "-k '*/right/*' -k '*/wrong/*/5x9x6*'")
-    assert outcome.verdicts("*/right/*") == {"PASS"}, outcome.text
-    assert len(outcome.matching("*/right/*")) > 20
+    # The reference refuses the other pairs that are generated.
+    refused = [result for result in outcome.results if result["cause"] == "NO_REFERENCE"]
+    assert all("-pair=" in result["id"] for result in refused)
+    rest = [result for result in outcome.matching("*/right/*") if result not in refused]
+    assert {result["verdict"] for result in rest} == {"PASS"}, outcome.text
+    assert len(rest) > 20
     assert outcome.only("*/right/f32/5x9x6*factor=3*mode=other*pair=3*gain*")
     assert outcome.only("*/right/f32/5x9x6*indices=7*offset*")
     assert not outcome.matching("*/right/f32/17x31x45")

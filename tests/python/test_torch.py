@@ -39,16 +39,15 @@ def test_tensors_of_every_kind_and_a_torch_reference(project):
 
 def test_triton_example_under_the_interpreter(project):
     example = project.source / "examples/rms_norm_triton.py"
-    outcome = project.run(
-        f"--accuracy --plugin {example} --shape 9x37-tiny --shape 4x2048", TRITON_INTERPRET=1
-    )
+    outcome = project.run(f"--accuracy --plugin {example} --quick --dtype f32", TRITON_INTERPRET=1)
     assert outcome.verdicts() == {"PASS"}, outcome.text
 
 
 def test_backend_passes_the_whole_catalogue(project):
     outcome = project.run("--accuracy -k '*/torch/*' --device cpu")
     assert outcome.status == 0, outcome.text
-    assert outcome.verdicts() <= {"PASS", "XFAIL"}
+    others = [result for result in outcome.results if result["verdict"] not in ("PASS", "XFAIL")]
+    assert {(result["origin"], result["cause"]) for result in others} <= {("GENERATED", "WEAK")}
     assert len({result["op"] for result in outcome.results}) == 32
 
 

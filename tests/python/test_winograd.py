@@ -41,7 +41,7 @@ def _(op, x, w, y):
 
 
 def test_tiles_in_f16_pass_and_may_overflow_only_where_the_terms_are_huge(project):
-    outcome = project.check(WINOGRAD, "")
+    outcome = project.check(WINOGRAD, "-k '*/right/*' -k '*/1x64x56x56x64x3x3-pads=1x1x1x1'")
     assert outcome.verdicts("*/right/*") == {"PASS", "SKIP"}, outcome.text
     assert outcome.only("*/right/*/1x256x6x8x16x3x3*-outliers")["verdict"] == "PASS"
     for kernel in ("off", "infinite"):

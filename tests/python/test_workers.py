@@ -163,7 +163,7 @@ def test_fresh_workers_are_forked_where_that_is_safe(
     project.write("kernels.py", COUNTING)
     project.write("torch.py", torch)
     shapes = " ".join(f"--shape 4x{width}" for width in range(1, 6))
-    outcome = project.run(f"--accuracy --plugin kernels.py {shapes}", THREAD=thread)
+    outcome = project.run(f"--accuracy --no-diagnosis --plugin kernels.py {shapes}", THREAD=thread)
     assert [message in result["message"] for result in outcome.results] == [True] * 5
     assert (project.folder / "imports.log").read_text().count("\n") == plugin_imports
     assert (project.folder / "torch.py.log").read_text().count("\n") == torch_imports

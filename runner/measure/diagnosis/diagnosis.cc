@@ -164,11 +164,8 @@ bool CanDiagnose(const Job& job, const Test& test, proto::Cause cause) {
 struct Failure {
   // The clearest start is a plain test that is far off and small.
   auto Rank() const {
-    const auto& outputs = result->accuracy().outputs();
-    const bool faint = !outputs.empty() && std::ranges::all_of(outputs, [](const auto& output) {
-      return output.error() < 4;
-    });
-    return std::tuple(!VariantSuffix(test->variant).empty(), faint, result->elements());
+    return std::tuple(!VariantSuffix(test->variant).empty(), IsFaint(result->accuracy()),
+                      result->elements());
   }
 
   const Job* job;

@@ -6,7 +6,9 @@ namespace assay {
 namespace {
 
 // How much larger than the terms of a direct sum those of Winograd or an FFT are taken to be.
-constexpr double kTransformGain = 8;
+constexpr double kTransformGain = 16;
+// Winograd's F(4x4, 3x3) scales an input by up to 100 before any weight makes it smaller again.
+constexpr double kTransformRange = 128;
 
 // The RMS of an output is steady enough to cap the loose traits from this many elements.
 constexpr double kSteadySignalElements = 1024;
@@ -288,7 +290,7 @@ DerivedLimits::Excuse DerivedLimits::Excuses(int64_t index, double got) const {
   if (at_the_end && towards + At(index).limit >= dtype.highest) return Excuse::kConvention;
   // A transformed tile mixes its neighbours' terms, and scales them up.
   const double magnitude =
-      std::max({std::abs(expected), answer_.magnitude[index], kTransformGain * formula_.spread});
+      std::max({std::abs(expected), answer_.magnitude[index], kTransformRange * formula_.spread});
   return !std::isfinite(got) && magnitude > overflows_from_ ? Excuse::kArithmetic : Excuse::kNone;
 }
 

@@ -188,6 +188,8 @@ class DerivedLimits {
   // The relative error that the kernel's traits add to each step.
   double loose_step() const { return formula_.loose_step; }
   // The number of elements in the smallest quantised input, or zero if there is none.
+  // Whether a transform mixes each element with its neighbours.
+  bool mixes_neighbours() const { return formula_.spread > 0; }
   double quantized_elements() const { return quantized_elements_; }
 
  private:

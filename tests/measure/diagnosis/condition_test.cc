@@ -21,7 +21,7 @@ TEST(Condition, NamesBoundsAndRests) {
   EXPECT_EQ(RuleOf(1, [](int64_t s) { return s % 8 != 0; }), "S is no multiple of 8");
   EXPECT_EQ(RuleOf(16, [](int64_t s) { return s % 16 == 0; }), "S is a multiple of 16");
   EXPECT_EQ(RuleOf(33, [](int64_t s) { return s > 1 && s % 32 == 1; }),
-            "S ≥ 33, S is 1 more than a multiple of 32");
+            "S > 32, S is 1 more than a multiple of 32");
   EXPECT_EQ(RuleOf(513, [](int64_t s) { return s > 512 && s < 1024 && s % 2 == 1; }),
             "S > 512, S ≤ 1023, S is odd");
 }

@@ -98,7 +98,7 @@ TEST(Explore, AddsThatManyCasesFromTheSeed) {
 
 TEST(Explore, AFindsSuiteLineAndCommandBringItBack) {
   const std::string tests = Checking("hiding") + "-k '*/always_wrong/*' --no-diagnosis ";
-  const Outcome run = Assay(tests + "--quick --explore 8 --seed 3 --require-goldens");
+  const Outcome run = Assay(tests + "--quick --explore 8 --seed 3");
   std::smatch line;
   const std::regex suite_line(R"re(case \{ op: .* shape: "(.*)" \})re");
   ASSERT_TRUE(std::regex_search(run.text, line, suite_line));

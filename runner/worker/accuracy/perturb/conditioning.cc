@@ -84,11 +84,19 @@ Ceiling FindCeiling(const DerivedLimits& limits, const Leeway& leeway, const Dou
   const Answer& answer = limits.answer();
   Doubles ceilings = Steadied(answer, movement);
   const bool quantized = limits.quantized_elements() > 0;
+  // An element that no input reaches, as in a wide pad, still gets the errors of its tile.
+  constexpr double kMixedShare = 0.02;
+  double mixed = 0;
+  if (limits.mixes_neighbours()) {
+    answer.ForEachElement([&](int64_t i) {
+      mixed = std::max(mixed, kMixedShare * std::abs(FiniteOrZero(answer.values[i])));
+    });
+  }
   WeightedSums sums;
   ForEachValue(answer, data, [&](int64_t i, double got) {
     const double value = answer.values[i];
     const double size = std::abs(value);
-    const double unavoidable = 2 * limits.Unavoidable(i);
+    const double unavoidable = std::max(2 * limits.Unavoidable(i), mixed);
     const double unit = std::hypot(ceilings[i], unavoidable);
     const double noise = leeway.noise.data() != nullptr ? leeway.noise[i] : 0;
     const double error = got - value;
