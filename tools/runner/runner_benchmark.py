@@ -5,7 +5,6 @@ target is missed.
 """
 
 import argparse
-import functools
 import json
 import math
 import os
@@ -22,10 +21,10 @@ from growth import growth, results
 from machine import HERE, ROOT, Machine, Ran, Row
 
 DEFAULT_RUN = ["--accuracy", "--device", "cpu"]
+LISTED_RUN = [*DEFAULT_RUN, "--case-set", "1"]
 PLUGIN = ["-shared", "-fPIC"]
 
 
-@functools.cache
 def default_run(machine: Machine) -> Ran:
     return machine.assay(*DEFAULT_RUN, "-j", 2)
 
@@ -42,11 +41,11 @@ def default(machine: Machine) -> Iterator[Row]:
 
 
 def scaling(machine: Machine) -> Iterator[Row]:
-    turns = [[machine.assay(*DEFAULT_RUN, "-j", j).seconds for j in (1, 2)] for _ in range(3)]
+    turns = [[machine.assay(*LISTED_RUN, "-j", j).seconds for j in (1, 2)] for _ in range(3)]
     one, two = map(min, zip(*turns, strict=True))
     ratio = one / two
     figure = f"{ratio:.2f}× ({one:.1f} s with `-j 1`)"
-    yield Row("`-j 2` against `-j 1`", "at least 1.7×", figure, ratio >= 1.7)
+    yield Row("`-j 2` against `-j 1`, on case set 1", "at least 1.7×", figure, ratio >= 1.7)
 
 
 def attribute(fields: dict[str, Any]) -> Any:
@@ -67,7 +66,7 @@ def standard_cases(machine: Machine) -> dict[str, Any]:
 
 
 def against_pytest(machine: Machine) -> Iterator[Row]:
-    machine.assay(*DEFAULT_RUN, "--json", "default.json")
+    machine.assay(*LISTED_RUN, "--json", "default.json")
     cases = standard_cases(machine)
     jobs: dict[tuple[str, str, str], list[str]] = {}
     for result in machine.read("default.json")["results"]:
@@ -83,9 +82,9 @@ def against_pytest(machine: Machine) -> Iterator[Row]:
         flags = ["-q", "-p", "no:cacheprovider", "--tb=line", str(HERE / "torch_suite.py")]
         commands.append(["env", *variables, machine.python, "-B", "-m", "pytest", *flags])
     seconds, _ = machine.together(commands)
-    ratio = seconds / default_run(machine).seconds
+    ratio = seconds / machine.assay(*LISTED_RUN, "-j", 2).seconds
     figure = f"{ratio:.1f}× ({seconds:.1f} s for {sum(map(len, jobs.values())):,} tests)"
-    yield Row("the same against pytest and PyTorch", "at least 2×", figure, ratio >= 2)
+    yield Row("case set 1 against pytest and PyTorch", "at least 2×", figure, ratio >= 2)
 
 
 def median_seconds(machine: Machine, times: int, *words: object) -> float:

@@ -104,7 +104,9 @@ void AddLongCase(CaseSet& set, int index, const Stretch& stretch) {
   if (stretch.options) TurnOptionsOn(space, point);
   // With a prefix, nearly all rows of a long batch would have nothing before them.
   for (int i = 1; !size.prefix().empty() && i < space.choices_size(); ++i) {
-    if (space.choices(i).levels(point.levels[i]) == size.prefix_when()) point.levels[i] = 0;
+    const auto& levels = space.choices(i).levels();
+    if (levels[point.levels[i]] == size.prefix_when())
+      point.levels[i] = (point.levels[i] + 1) % levels.size();
   }
   if (!BringIn(space, index, point)) return;
   const bool huge = stretch.length > 1 << 23;
