@@ -50,6 +50,7 @@ void AddAttentionCases(CaseList& cases) {
   }
   cases.Add({1, 1, 1, 16, 4096, 64}).Recipe("positive");
   cases.Add({1, 2, 1, 2, 16384, 64}).Since(2);
+  cases.Add({1, 32, 8, 1, 1024, 128}).Since(2);  // Llama 3 8B decodes one token.
   cases.Add({1, 2, 1, 4, 16451, 64}, decoding).Recipe("peaked").Since(2);
   cases.Add({1, 2, 2, 16, 64, 64}).Recipe("nan", "k");
   cases.Add({1, 2, 2, 16, 64, 64}).Recipe("nan", "v");

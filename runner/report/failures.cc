@@ -58,7 +58,7 @@ std::string DescribeDiagnosis(const Group& group, const proto::Results& results)
           return result->id() == diagnosis.id() && result->device() == diagnosis.device();
         }))
       continue;
-    const std::string condition =
+    std::string condition =
         diagnosis.condition().empty() ? "" : "  " + OneLine(diagnosis.condition(), 2000) + "\n";
     if (diagnosis.smallest() == group[0]->case_name()) return condition;
     return condition + "  the smallest case that shows it is " + OneLine(diagnosis.smallest()) +

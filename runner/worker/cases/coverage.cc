@@ -154,6 +154,7 @@ int64_t Coverage::Halved(Dice& dice, int size, int64_t value) const {
 
 std::vector<int> Coverage::LevelsOf(const Point& point) const {
   std::vector<int> levels;
+  levels.reserve(point.levels.size() + 3 * point.sizes.size());
   for (size_t i = 0; i < point.levels.size(); ++i)
     levels.push_back(first_of_choice_[i] + point.levels[i]);
   for (int i = 0; i < space_.sizes_size(); ++i) {

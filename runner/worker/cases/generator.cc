@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "runner/base/case_name.h"
@@ -91,7 +92,26 @@ class Generator {
     }
   }
 
-  // The same with plain draws, some of which may be large.
+  // Shrinking leaves a long sum few rows, and so a case that may be weak. The goals that are still
+  // open for that reason get more rows.
+  void CoverWithMoreRows() {
+    constexpr int64_t kRows = 16;
+    const auto batch = std::ranges::find_if(space_.sizes(), &proto::Size::batch);
+    if (batch == space_.sizes().end()) return;
+    for (auto& [goal, point] : std::exchange(too_few_rows_, {})) {
+      point.sizes[batch - space_.sizes().begin()] = Snap(*batch, kRows);
+      const std::vector<int> levels = coverage_.LevelsOf(point);
+      if (coverage_.Covers(goal) || !std::ranges::includes(levels, goal)) continue;
+      std::optional<proto::Case> instance = set_.Resolve(point);
+      if (!instance || set_.MayBeWeak(*instance) || set_.Cost(point, *instance) > 2 * most_cost_)
+        continue;
+      coverage_.Add(levels);
+      instance->set_costly(set_.Cost(point, *instance) > usual_cost_);
+      set_.Add(std::move(*instance));
+    }
+  }
+
+  // Adds plain draws up to `count`, some of which may be large.
   void Explore(size_t count) {
     const std::vector<Goal> goals = coverage_.Goals();
     most_cost_ *= 4;
@@ -167,12 +187,16 @@ class Generator {
       std::optional<proto::Case> instance = set_.Resolve(point);
       if (!instance) return Added::kNo;
       const double cost = set_.Cost(point, *instance);
-      bool halved = false;
+      int halvings = 0;
       // Halving a size at most halves the cost, so this does not overshoot.
-      for (double least = cost; least > budget && Halve(point, goal); least /= 2) halved = true;
-      if (halved) continue;
+      while (std::ldexp(cost, -halvings) > budget && Halve(point, goal)) ++halvings;
+      if (halvings > 0) continue;
       if (cost > std::max(most_cost_, budget)) return Added::kTooCostly;
-      if (set_.Has(*instance) || set_.MayBeWeak(*instance)) return Added::kNo;
+      if (set_.Has(*instance)) return Added::kNo;
+      if (set_.MayBeWeak(*instance)) {
+        if (goal != nullptr) too_few_rows_.emplace_back(*goal, point);
+        return Added::kNo;
+      }
       coverage_.Add(coverage_.LevelsOf(point));
       instance->set_costly(cost > CaseSet::kCostly);
       set_.Add(std::move(*instance));
@@ -185,13 +209,14 @@ class Generator {
   const proto::Space& space_;
   Coverage coverage_;
   Dice dice_;
+  std::vector<std::pair<Goal, Point>> too_few_rows_;
   double usual_cost_;
   double most_cost_;
 };
 
 // An op that states no space may still reject most shapes, such as all but multiples of 32.
 std::optional<proto::Space> UsableSpace(const Plugin::Op& op) {
-  const proto::Space space = SpaceOf(op);
+  proto::Space space = SpaceOf(op);
   if (!space.assumed()) return space;
   const CaseSet set(op, space);
   return Narrow(space, [&](const Point& point) { return set.Resolve(point).has_value(); });
@@ -251,9 +276,10 @@ void Draw(const proto::CasesRequest& request, CaseSet& set) {
   if (set.cases().empty() && !set.space().assumed() && !draw.has_space())
     throw InputError(fmt::format("op `{}` rejects every case that is drawn from its space", id));
   generator.CoverChoicesAcrossTiles();
+  generator.CoverWithMoreRows();
   CoverUsualSizes(set.space(), kMostUsualCases, Hash(id + "/usual"), set);
   for (int i = 0; i < set.space().modes_size(); ++i)
-    CoverMode(set.space().modes(i), Hash(id, i + 1), set);
+    CoverMode(set.space().modes(i), Hash(id, static_cast<uint64_t>(i) + 1), set);
   AddCrowdedLongCases(set);
   AddLongCases(set);
   AddStateProbes(set);
