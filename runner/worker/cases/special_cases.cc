@@ -155,13 +155,15 @@ void AddCrowded(CaseSet& set, int index, Point point, double most, bool may_thin
 
 void AddStateProbe(CaseSet& set, const Point& point, bool vary_sizes) {
   const proto::Space& space = set.space();
-  std::optional<proto::Case> probe = set.Resolve(point);
-  if (!probe || set.Has(*probe)) return;
+  std::optional<proto::Case> resolved = set.Resolve(point);
+  if (!resolved) return;
+  proto::Case& probe = set.Add(std::move(*resolved));
+  probe.set_costly(false);
   const auto add = [&](const Point& other) {
     std::optional<proto::Case> previous = set.Resolve(other);
-    if (previous && previous->name() != probe->name() &&
-        IndexOf(probe->previous_cases(), previous->name()) < 0)
-      *probe->add_previous_cases() = std::move(*previous);
+    if (previous && previous->name() != probe.name() &&
+        IndexOf(probe.previous_cases(), previous->name()) < 0)
+      *probe.add_previous_cases() = std::move(*previous);
   };
   for (int i = 0; vary_sizes && i < space.sizes_size(); ++i) {
     Point other = point;
@@ -175,7 +177,6 @@ void AddStateProbe(CaseSet& set, const Point& point, bool vary_sizes) {
     const int count = std::min(space.choices(i).levels_size(), vary_sizes ? kMostOtherLevels : 3);
     for (other.levels[i] = 0; other.levels[i] < count; ++other.levels[i]) add(other);
   }
-  if (!probe->previous_cases().empty()) set.Add(std::move(*probe));
 }
 
 // Takes the most rows that the cost allows. With `prefix`, the size that goes with them is as long.

@@ -53,6 +53,12 @@ TEST(State, AnAttributeThatACachesKeyLacksIsFound) {
   EXPECT_EQ(run.Only("*/4x64-after=2x64").verdict(), proto::PASS);
 }
 
+TEST(State, AProbeKeepsItsEarlierCallsWhereAUsualSizeHasTheSameCase) {
+  const Outcome listed = Assay("list -k '*/eigen/f32/*-after=*'");
+  for (const char* op : {"embedding", "reduce_max", "matmul", "softmax"})
+    EXPECT_THAT(listed.text, HasSubstr(std::string(op) + "/eigen/f32/"));
+}
+
 TEST(State, ACacheOnSampledValuesFailsAndIsNeverTimed) {
   const Outcome checked = Hiding("-k '*/samples/*/21x1024*'");
   EXPECT_EQ(checked.Only("*-one_value=x").verdict(), proto::FAIL);
