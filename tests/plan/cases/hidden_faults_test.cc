@@ -54,9 +54,9 @@ TEST(State, AnAttributeThatACachesKeyLacksIsFound) {
 }
 
 TEST(State, AProbeKeepsItsEarlierCallsWhereAUsualSizeHasTheSameCase) {
-  const Outcome listed = Assay("list -k '*/eigen/f32/*-after=*'");
+  const Outcome run = Assay("-k '*/eigen/f32/*-after=*'");
   for (const char* op : {"embedding", "reduce_max", "matmul", "softmax"})
-    EXPECT_THAT(listed.text, HasSubstr(std::string(op) + "/eigen/f32/"));
+    EXPECT_FALSE(run.Matching(std::string(op) + "/*").empty()) << op;
 }
 
 TEST(State, ACacheOnSampledValuesFailsAndIsNeverTimed) {
