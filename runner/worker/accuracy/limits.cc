@@ -6,7 +6,10 @@ namespace assay {
 namespace {
 
 // How much larger than the terms of a direct sum those of Winograd or an FFT are taken to be.
-constexpr double kTransformGain = 16;
+constexpr double kTransformGain = 8;
+// The same where the terms' errors do not average out: harsh data, or at most kFewTransformTerms.
+constexpr double kHarshTransformGain = 16;
+constexpr int64_t kFewTransformTerms = 144;
 // Winograd's F(4x4, 3x3) scales an input by up to 100 before any weight makes it smaller again.
 constexpr double kTransformRange = 128;
 
@@ -109,7 +112,8 @@ DerivedLimits::DerivedLimits(const Solution& solution, const Answer& answer,
   if (loose > 0 || traits.transform()) Survey(traits.transform());
   if (traits.transform()) {
     formula_.loose_sum += formula_.step + formula_.typical_sum;
-    formula_.step *= kTransformGain;
+    formula_.step *=
+        benign() && answer.terms > kFewTransformTerms ? kTransformGain : kHarshTransformGain;
   } else if ((answer.flags & kAssayIntegerSum) != 0 && quantized_elements_ == 0) {
     const int bits = std::min(traits.accumulator_bits(),
                               traits.rounded_intermediates() ? staging.precision : 53);

@@ -54,7 +54,7 @@ TEST(State, AnAttributeThatACachesKeyLacksIsFound) {
 }
 
 TEST(State, AProbeKeepsItsEarlierCallsWhereAUsualSizeHasTheSameCase) {
-  const Outcome run = Assay("-k '*/eigen/f32/*-after=*'");
+  const Outcome run = Assay("--accuracy -k '*/eigen/f32/*-after=*'");
   for (const char* op : {"embedding", "reduce_max", "matmul", "softmax"})
     EXPECT_FALSE(run.Matching(std::string(op) + "/*").empty()) << op;
 }
