@@ -209,9 +209,8 @@ struct AttentionDefinition : Attention {
     double* typical_staged = y.typical_staged();
     double* sensitivity = y.sensitivity();
     // Scores that are rounded to 8 bits may be off by so much that a key with little weight gains
-    // this many times more than its weight suggests, though never more than all. Each of two
-    // scores may be rounded three times: after the product, the scale and the bias.
-    const double growth = std::exp(std::min(6 * 0x1p-8 * row.weight, 600.0));
+    // this many times more than its weight suggests, though never more than all.
+    const double growth = std::exp(std::min(row.weight / 64, 600.0));
     for (int64_t i = first; i < end; ++i) {
       const double size = std::abs(y[i]);
       const double spread = sensitivity[i];

@@ -270,7 +270,7 @@ void Draw(const proto::CasesRequest& request, CaseSet& set) {
   Generator generator(set, Hash(id));
   generator.CoverPairs(draw.count() > 0 ? draw.count() : kMostPairCases);
   // Triples grow quickly with the number of features, and so does their share of the cases.
-  const auto features = static_cast<size_t>(set.space().sizes_size() + set.space().choices_size());
+  const auto features = static_cast<size_t>(set.space().sizes_size()) + set.space().choices_size();
   generator.CoverTriples(draw.count() > 0 ? draw.count()
                                           : set.cases().size() + features * features / 2);
   if (set.cases().empty() && !set.space().assumed() && !draw.has_space())
