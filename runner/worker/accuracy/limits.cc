@@ -10,7 +10,7 @@ constexpr double kTransformGain = 8;
 // The same where the terms' errors do not average out: harsh data, or at most kFewTransformTerms.
 constexpr double kHarshTransformGain = 16;
 constexpr int64_t kFewTransformTerms = 144;
-// Winograd's F(4x4, 3x3) scales an input by up to 100 before any weight makes it smaller again.
+// Winograd's F(4x4, 3x3) scales an outlier by up to 100 before any weight makes it smaller.
 constexpr double kTransformRange = 128;
 
 // The RMS of an output is steady enough to cap the loose traits from this many elements.
@@ -293,8 +293,9 @@ DerivedLimits::Excuse DerivedLimits::Excuses(int64_t index, double got) const {
   const double towards = std::isnan(got) ? std::abs(expected) : std::copysign(1, got) * expected;
   if (at_the_end && towards + At(index).limit >= dtype.highest) return Excuse::kConvention;
   // A transformed tile mixes its neighbours' terms, and scales them up.
+  const double range = benign() ? kTransformGain : kTransformRange;
   const double magnitude =
-      std::max({std::abs(expected), answer_.magnitude[index], kTransformRange * formula_.spread});
+      std::max({std::abs(expected), answer_.magnitude[index], range * formula_.spread});
   return !std::isfinite(got) && magnitude > overflows_from_ ? Excuse::kArithmetic : Excuse::kNone;
 }
 
