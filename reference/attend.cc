@@ -76,6 +76,12 @@ class Attender::Impl {
     loaded_ = head.k.data;
     keys_.Load(head.k.Transposed());
     values_.Load(head.v);
+    largest_ = 0;
+    for (int64_t key = 0; key < head.v.rows; ++key) {
+      for (const double value : ValueOf(head, key)) {
+        if (std::isfinite(value)) largest_ = std::max(largest_, std::abs(value));
+      }
+    }
     centre_ = CentreOf(head.v);
     finite_ = centre_.allFinite();
     if (!finite_) centre_.setZero();
@@ -104,6 +110,7 @@ class Attender::Impl {
     });
     for (double* own = scratch_.data(); Query & query : queries) {
       query.softmaxed = Exponentiate(head, query, count, own, own + block, own + 2 * block);
+      query.softmaxed.largest_value = largest_;
       own += pitch;
     }
     const Multiplier::Part part = {count, head.v.columns};
@@ -136,6 +143,7 @@ class Attender::Impl {
 
   const double* loaded_ = nullptr;
   bool finite_ = true;
+  double largest_ = 0;
   Multiplier keys_;
   Multiplier values_;
   Eigen::ArrayXd centre_;

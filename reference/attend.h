@@ -27,6 +27,7 @@ struct Softmaxed {
   // The heaviest key, and its share of `weight`.
   int64_t top = 0;
   double top_weight = 0;
+  double largest_value = 0;  // The largest finite |v| of the head.
 };
 
 struct Query {

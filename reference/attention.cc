@@ -211,14 +211,17 @@ struct AttentionDefinition : Attention {
     // Scores that are rounded to 8 bits may be off by so much that a key with little weight gains
     // this many times more than its weight suggests, though never more than all.
     const double growth = std::exp(std::min(row.weight / 64, 600.0));
+    // In bf16 they can make another key the heaviest, whose value may be the head's largest.
+    const double other_value = y.dtype().code == kAssayBfloat ? row.largest_value : 0;
     for (int64_t i = first; i < end; ++i) {
       const double size = std::abs(y[i]);
       const double spread = sensitivity[i];
       typical_staged[i] = std::min(1.0, 1.5 * row.concentration) * staged[i] + size;
       staged[i] += size;
       magnitude[i] = staged[i] + score_sums * spread;
+      const double most = row.weight * std::max(staged[i], other_value);
       // Weights that come from an lse need not sum to 1.
-      sensitivity[i] = std::max(spread, std::min(growth * spread, row.weight * staged[i])) +
+      sensitivity[i] = std::max(spread, std::min(growth * spread, most)) +
                        size * std::abs(row.max) / 8 + kClampedExp;
     }
   }
