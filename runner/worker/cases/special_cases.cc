@@ -170,6 +170,11 @@ void AddStateProbe(CaseSet& set, const Point& point, bool vary_sizes) {
     other.sizes[i] = Snap(space.sizes(i), point.sizes[i] / 2);
     if (other.sizes[i] == point.sizes[i]) other.sizes[i] = Snap(space.sizes(i), 2 * point.sizes[i]);
     add(other);
+    if (i + 1 == space.sizes_size()) continue;
+    // The next size makes up for it, since a cache may be keyed on the number of elements.
+    other.sizes[i + 1] =
+        Snap(space.sizes(i + 1), point.sizes[i + 1] * point.sizes[i] / other.sizes[i]);
+    add(other);
   }
   constexpr int kMostOtherLevels = 4;
   for (int i = 1; i + 1 < space.choices_size(); ++i) {
@@ -251,6 +256,9 @@ void AddStateProbes(CaseSet& set) {
   }
   AddStateProbe(set, point, /*vary_sizes=*/true);
   TurnOptionsOn(space, point);
+  AddStateProbe(set, point, /*vary_sizes=*/false);
+  // With equal sizes, a transposed or broadcast operand has as many elements in either form.
+  for (int i = 0; i < space.sizes_size(); ++i) point.sizes[i] = Snap(space.sizes(i), 4);
   AddStateProbe(set, point, /*vary_sizes=*/false);
 }
 

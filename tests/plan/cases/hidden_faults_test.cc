@@ -53,6 +53,14 @@ TEST(State, AnAttributeThatACachesKeyLacksIsFound) {
   EXPECT_EQ(run.Only("*/4x64-after=2x64").verdict(), proto::PASS);
 }
 
+TEST(State, ACacheOnTheNumberOfElementsIsFound) {
+  const Outcome run = Hiding("-k '*/first_width/*-after=*'");
+  EXPECT_EQ(run.Only("*/4x64-after=2x128").verdict(), proto::FAIL);
+  EXPECT_EQ(run.Only("*/4x64-after=2x64").verdict(), proto::PASS);
+  EXPECT_EQ(Assay("--accuracy -k 'sub/eigen/f32/4x4x4-b=4-after=4x4x4-b=4x1'").Only().verdict(),
+            proto::PASS);
+}
+
 TEST(State, AProbeKeepsItsEarlierCallsWhereAUsualSizeHasTheSameCase) {
   const Outcome run = Assay("--accuracy -k '*/eigen/f32/*-after=*'");
   for (const char* op : {"embedding", "reduce_max", "matmul", "softmax"})

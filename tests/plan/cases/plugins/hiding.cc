@@ -58,6 +58,12 @@ void AddNorms(Registry& registry) {
           [epsilons = std::map<Shape, float>()](auto& op, auto x, auto gain, auto y) mutable {
             Normalise({epsilons.try_emplace(x.shape(), op.epsilon).first->second}, x, gain, y);
           });
+  AddNorm(registry, "first_width",
+          [widths = std::map<int64_t, int64_t>()](auto& op, auto x, auto gain, auto y) mutable {
+            Normalise(op, x, gain, y);
+            if (widths.try_emplace(x.size(), x.dim(-1)).first->second != x.dim(-1))
+              std::fill_n(y.data(), y.size(), 0.0F);
+          });
   AddNorm(registry, "samples",
           [key = std::vector<float>(), answer = std::vector<float>()](auto& op, auto x, auto gain,
                                                                       auto y) mutable {
