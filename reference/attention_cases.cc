@@ -83,9 +83,12 @@ void AddAttentionSpace(Space& space) {
       .Like("S")
       .Batch()
       .Prefix("S", "causal-align_end");
-  space.AddSize("D", {64, 128, 32, 80}).Least(2).Most(512).Longest(512);
-  space.AddSize("E", {32, 64, 128}).Most(256).Longest(256);
-  space.AddModes({"L=1"});
+  space.AddSize("D", {64, 128, 32, 80}).Least(2).Most(512).Longest(576);
+  space.AddSize("E", {32, 64, 128}).Most(256).Longest(512);
+  // Decoding, speculative decoding, the two forms of DeepSeek's latent attention, and the heads of
+  // other models, which kernels pad.
+  space.AddModes({"L=1", "L=2|3|4|8,causal-align_end", "D=192,E=128,causal-align_end|causal|",
+                  "G=1,L=1|2,D=576,E=512,causal-align_end|", "D=40|72|96|112|160|256"});
   space.AddShapes({"BxHxGxLxSxDxE"});
   space.AddOptions({"", "causal-align_end", "causal"});
   space.AddOptions({"", "bias", "bias={B}x1x1x{S}", "bias=1x{H}x{L}x{S}", "bias=1x1x{L}x{S}",

@@ -194,6 +194,17 @@ struct ConvDefinition : Conv {
     space.AddSize("R", {3, 1}).Most(8).Longest(512);
     space.AddSize("S", {3, 1}).Most(32).Longest(512).Like("R");
     space.AddModes({"C=1", "C=1,K=1,R=3,S=3", "R=1,S=1", "R=3,S=3"});
+    for (const std::string layer : {
+             "G=1,R=3,S=3,strides=1x1|strides=2x2,pads=1x1x1x1|pads=0x0x1x1",
+             "G=1,C=3,R=7,S=7,strides=2x2,pads=3x3x3x3|pads=2x2x3x3",  // A stem.
+             "G=1,C=3,R=4|16,S=4|16,strides={R}x{S},pads=0x0x0x0",     // Patches.
+             "C=1,K=1,R=3,S=3,strides=1x1|strides=2x2,pads=1x1x1x1|pads=0x0x1x1",
+             "C=1,K=1,R=5,S=5,strides=1x1|strides=2x2,pads=2x2x2x2|pads=1x1x2x2",
+             "C=1,K=1,R=7,S=7,strides=1x1,pads=3x3x3x3",
+             "C=1,K=1,H=1,R=1,S=4,strides=1x1,pads=0x3x0x0|pads=0x3x0x3",  // Causal, as in Mamba.
+             "G=1,H=1,R=1,S=3,strides=1x1|strides=1x2,pads=0x1x0x1",       // Audio.
+         })
+      space.AddModes({layer + ",dilations=1x1"});
     space.AddOptions({"groups={G}"});
     space.AddOptions({"", "bias"});
     space.AddOptions({"", "strides=2x2", "strides=1x2", "strides=3x1"});

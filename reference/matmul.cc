@@ -94,7 +94,7 @@ void AddProductSpace(Space& space) {
   space.AddSize("M", {64, 1, 16, 4, 128}).Most(2048).Cheap().Batch();
   space.AddSize("N", {64, 128, 256}).Most(2048).Cheap();
   space.AddSize("K", {64, 128, 512}).Most(8192).Cheap().WhenLong("sparse");
-  space.AddModes({"M=1"});
+  space.AddModes({"M=1", "M=2|3|4|8|16"});
   space.AddRecipes({"positive", "integers", "outliers", "large", "nan", "b=outliers", "b=nan"});
 }
 

@@ -100,6 +100,8 @@ struct Pool : Op {
     space.AddOptions({"", "pads=1x1x1x1", "pads=0x0x1x1", "pads=2x1x2x1", "pads=0x2x1x0"});
     space.AddOptions({"", "dilations=2x2", "dilations=1x3"});
     space.AddOptions({"", "ceil_mode"});
+    space.AddModes({"R=2,S=2,strides=2x2,pads=0x0x0x0|pads=0x0x1x1,dilations=1x1",
+                    "R=3,S=3,strides=2x2|strides=1x1,pads=1x1x1x1|pads=0x0x0x0,dilations=1x1"});
     if (kAverages) {
       space.AddOptions({"", "count_include_pad"});
       space.AddRecipes({"positive", "offset", "large", "nan"});

@@ -103,8 +103,9 @@ class Space {
   void AddOptions(Texts options) { choices_.emplace_back(kAssayOptions, std::move(options)); }
   // Each case has one of these, or plain values.
   void AddRecipes(Texts recipes) { choices_.emplace_back(kAssayRecipes, std::move(recipes)); }
-  // Sizes at which kernels take a path of their own, such as "L=1" or "R=3,S=3". The other features
-  // are combined again within each.
+  // Sizes and options at which kernels take a path of their own, such as "L=1" or
+  // "R=3,S=3|5,strides=1x1|strides=2x2", where a bar separates alternatives. Options replace the
+  // list that sets the same attribute. The other features are combined again within each mode.
   void AddModes(Texts modes) { choices_.emplace_back(kAssayModes, std::move(modes)); }
   // Other forms than kShape that the shape may take, such as "BxROWSxWIDTH".
   void AddShapes(Texts shapes) { choices_.emplace_back(kAssayShapes, std::move(shapes)); }

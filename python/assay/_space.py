@@ -63,6 +63,6 @@ class Recipes(Options):
 
 
 class Modes(Options):
-    """Sizes at which kernels take a path of their own, such as "L=1" or "R=3,S=3"."""
+    """Sizes and options at which kernels take a path of their own, such as "R=3|5,strides=2x2"."""
 
     _kind = _abi.MODES

@@ -33,6 +33,7 @@ std::vector<Point> PointsOf(const std::vector<proto::Case>& cases) {
     if (instance.origin() != proto::GENERATED || CostOf(instance) > kMostScreenedCost) continue;
     const auto& sizes = instance.point_sizes().dims();
     const auto& levels = instance.point_levels();
+    if (levels.empty()) continue;
     points.push_back({{sizes.begin(), sizes.end()}, {levels.begin(), levels.end()}});
     points.back().levels.back() = 0;  // No recipe.
   }

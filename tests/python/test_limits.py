@@ -146,6 +146,7 @@ def _({inputs}): return {kernel}
 COUNT = {"output": "assay.Output('y', dtype='i64')", "shape": "x[:1]"}
 IN_ORDER = "x.cumsum(-1)[:, -1:] / np.float32(x.shape[1])"
 SCALE = "1 / np.sqrt(((x - {}) ** 2).mean(-1, keepdims=True) + 1e-5) + 0 * x"
+CENTRED_AT_B = "(x - x.mean(-1)[:, None]) * 316 + b[0]"
 LAST = "x.shape[1] - 1 - x[:, ::-1].argmax(-1)"
 
 
@@ -176,12 +177,17 @@ LAST = "x.shape[1] - 1 - x[:, ::-1].argmax(-1)"
             "PASS",
         ),
         (new_op("x - x.mean(-1)[:, None]", "x / 100"), "65x1", "FAIL"),
+        # The same under a bias, which a folded formula rounds alike in every row.
+        (new_op(CENTRED_AT_B, "x * 316 + (b[0] - x * 316)", inputs="x, b"), "4099x1", "PASS"),
+        (new_op(CENTRED_AT_B, "x / 100 + b[0]", inputs="x, b"), "4099x1", "FAIL"),
+        # An input that is not read cancels nothing.
+        (new_op("b", "b + np.float32(1e-5)", inputs="x, b"), "4099x1", "FAIL"),
         # One element strays beyond its limit, by little or by much.
         (new_op("x", "x * np.where(x == x.max(), np.float32(1.00001), 1)"), "9x512-large", "PASS"),
         (new_op("x", "x * np.where(x == x.max(), np.float32(1.0001), 1)"), "9x512-large", "FAIL"),
         (new_op("x", "x * np.where(x == x.max(), np.float32(1.00001), 1)"), "9x512", "FAIL"),
     ],
-    ids=range(16),
+    ids=range(19),
 )
 def test_estimated_limits(project, op, shape, verdict):
     outcome = project.check(op, f"--shape {shape}")
@@ -364,3 +370,8 @@ def test_a_validated_output_needs_a_validator(project):
 def test_all_tiny_is_in_set_2_for_inputs_that_tiny_does_not_reach(project, op, flags, count):
     project.plugin(op)
     assert project.run(f"list --plugin kernels.py {flags}").text.count("/33x768-all_tiny") == count
+
+
+def test_an_index_of_16_bits_is_caught(project):
+    op = new_op("x.argmax(-1)", "x.argmax(-1) % 65536", **COUNT)
+    assert "FAIL" in project.check(op, "-k '*x7373*-rising' --no-diagnosis").verdicts()

@@ -57,6 +57,19 @@ def test_an_ignored_attribute_is_caught(project):
     assert "needs `factor=1`" in run.text
 
 
+@pytest.mark.parametrize(("attribute", "value"), [("float = 0.0", "0.125"), ("int = 0", "1")])
+def test_an_attribute_that_is_off_by_default_is_turned_on(project, attribute, value):
+    project.plugin(
+        PLANES.format(
+            more=f"shift: {attribute}",
+            reference="x * self.factor + self.shift",
+            kernel="x * np.float32(factor)",
+        ).replace("(x, factor)", "(x, factor, shift)")
+    )
+    run = project.run("--accuracy --plugin kernels.py --quick")
+    assert f"needs `shift={value}`" in run.text
+
+
 def test_a_reference_that_fails_on_a_generated_case_accuses_no_kernel(project):
     planes(project, reference="x * {2.0: 2.0}[self.factor]")
     run = project.run("--accuracy --plugin kernels.py --quick --strict")
@@ -91,6 +104,14 @@ def test_a_stated_space_and_axes_are_used(project):
     assert "worst at [n " in run.text
 
 
+def test_a_mode_brings_its_own_sizes_and_options(project):
+    parts = 'assay.Options("", "factor=3"), assay.Modes("W=21|23,factor=5|factor=7")'
+    planes(project, f"case_space = ({SIZES} {parts}); default_cases = False")
+    run = project.run("--accuracy --plugin kernels.py -k '*-factor=5*' -k '*-factor=7*'")
+    found = {result["case_name"].split("x")[3] for result in run.results}
+    assert found == {f"{width}-factor={factor}" for width in (21, 23) for factor in (5, 7)}
+
+
 @pytest.mark.parametrize(
     ("space", "message"),
     [
@@ -102,6 +123,9 @@ def test_a_stated_space_and_axes_are_used(project):
         (SIZES + 'assay.Options("factr=2"),', "did you mean `factor`"),
         (SIZES + 'assay.Recipes("huge"),', "expected a recipe, found `huge`"),
         (SIZES + 'assay.Modes("Z=1"),', "expected a mode"),
+        (SIZES + 'assay.Modes("W=5|0"),', "expected a"),
+        (SIZES + 'assay.Modes("factor=3"),', "expected a mode"),
+        (SIZES + 'assay.Options("factor=2"), assay.Modes("factor=3|factr=4"),', "mean `factor`"),
         ('"N",', "expected `case_space` to list"),
     ],
 )

@@ -185,6 +185,7 @@ Allowance<double> DerivedLimits::WithLeeway(int64_t index, Allowance<double> all
     const double shared = quantized_step_ * std::abs(answer_.values[index]);
     allowed.limit += kNoisePeak * noise + shared;
     allowed.deviation = std::hypot(allowed.deviation, noise_weight_ * noise, shared / 2);
+    if (leeway_->noise_is_biased) allowed.bias += noise;
     // Many elements share the errors of a small input, so those do not average away.
     if (quantized_elements_ > 0)
       allowed.bias += shared / 2 + kNoisePeak * noise / std::sqrt(quantized_elements_);

@@ -129,6 +129,7 @@ struct Leeway {
   bool half_range = false;         // Values may have passed through f16, subnormal or not.
   bool worst_case_sums = false;    // The errors of an estimated sum may all go one way.
   bool rows_share_errors = false;  // See DerivedLimits::rows_share_errors.
+  bool noise_is_biased = false;    // All elements' noise may go one way.
   Doubles noise;    // A measured RMS error that each element gets besides. May be null.
   Doubles ceiling;  // No element's limit is above this. May be null.
   // Larger limits, by index. An infinite one admits any value.
@@ -187,9 +188,9 @@ class DerivedLimits {
   bool by_element() const { return by_element_; }
   // The relative error that the kernel's traits add to each step.
   double loose_step() const { return formula_.loose_step; }
-  // The number of elements in the smallest quantised input, or zero if there is none.
   // Whether a transform mixes each element with its neighbours.
   bool mixes_neighbours() const { return formula_.spread > 0; }
+  // The number of elements in the smallest quantised input, or zero if there is none.
   double quantized_elements() const { return quantized_elements_; }
 
  private:

@@ -113,8 +113,11 @@ void OutputCheck::LookCloser(bool hasty) {
   step(floating && answer_->estimated, [&] { answer_ = &solved_.Refined(output_); });
   step(floating && answer_->estimated && !solved_.solution().benign(),
        [&] { leeway_.worst_case_sums = true; });
-  step(floating && answer_->estimated && !quantized && solved_.solution().benign(),
-       [&] { leeway_.noise = ResidueOfIdentity(solved_.Perturber(""), *answer_); });
+  step(floating && answer_->estimated && !quantized, [&] {
+    leeway_.noise = ResidueOfIdentity(solved_.Perturber("identity"), *answer_, output_,
+                                      solved_.solution().benign());
+    leeway_.noise_is_biased = leeway_.noise.data() != nullptr;
+  });
   step(has_misses() && traits_.input_bits() < 24, [&] {
     ExcuseNarrowedInputs(solved_.Perturber("narrow"), Limits(), output_, traits_.input_bits(),
                          Misses(), leeway_);

@@ -9,6 +9,7 @@
 #include "runner/base/case_name.h"
 #include "runner/base/error.h"
 #include "runner/base/hash.h"
+#include "runner/base/space/mode.h"
 #include "runner/base/space/narrow.h"
 #include "runner/worker/cases/batch_cuts.h"
 #include "runner/worker/cases/case_set.h"
@@ -31,7 +32,7 @@ constexpr double kMostCost = 4e5;
 constexpr double kAssumedShare = 0.5;
 
 constexpr size_t kMostPairCases = 600;
-// For one mode, and for all of an op's together.
+// For one mode, and for all of an op's layers or of its other modes together.
 constexpr int kMostModeCases = 80;
 constexpr int kMostCasesOfModes = 256;
 constexpr size_t kMostUsualCases = 48;
@@ -222,12 +223,6 @@ std::optional<proto::Space> UsableSpace(const Plugin::Op& op) {
   return Narrow(space, [&](const Point& point) { return set.Resolve(point).has_value(); });
 }
 
-void Restrict(proto::Size& size, const std::set<int64_t>& values) {
-  size.mutable_only()->Assign(values.begin(), values.end());
-  size.set_least(*values.begin());
-  size.set_most(*values.rbegin());
-}
-
 // Real kernels are specialised for the sizes of real models, which shrinking tends to take away. So
 // those are combined once more, among themselves.
 void CoverUsualSizes(proto::Space space, size_t most, uint64_t key, CaseSet& set) {
@@ -245,21 +240,25 @@ void CoverUsualSizes(proto::Space space, size_t most, uint64_t key, CaseSet& set
   }
 }
 
-void CoverMode(const proto::Dims& mode, uint64_t key, CaseSet& set) {
-  proto::Space space = set.space();
-  for (int i = 0; i < space.sizes_size(); ++i) {
-    const int64_t value = mode.dims(i);
-    proto::Size& size = *space.mutable_sizes(i);
-    if (value == 0) continue;
-    if (Snap(size, value) != value || !size.same_as().empty()) return;
-    Restrict(size, {value});
-  }
-  const size_t most = std::min(kMostModeCases, kMostCasesOfModes / space.modes_size());
-  CaseSet own(set.op(), space);
+// A mode that names options is one layer of real models, and has few features left to combine.
+bool IsLayer(const proto::Mode& mode) { return !mode.options().empty(); }
+
+void CoverMode(const proto::Mode& mode, uint64_t key, CaseSet& set) {
+  const std::optional<proto::Space> space = Within(set.space(), mode);
+  if (!space) return;
+  const int64_t alike = std::ranges::count(space->modes(), IsLayer(mode), IsLayer);
+  const size_t most = std::min<int64_t>(kMostModeCases, kMostCasesOfModes / alike);
+  CaseSet own(set.op(), *space);
   Generator(own, key).CoverPairs(most);
   AddCrowdedLongCases(own);
-  for (proto::Case& instance : own.cases()) set.Add(std::move(instance));
-  CoverUsualSizes(space, most / 2, key + 1, set);
+  CoverUsualSizes(*space, most / (IsLayer(mode) ? 4 : 2), key + 1, own);
+  // Levels that count in the mode's own lists mean nothing in the op's space.
+  const bool own_lists =
+      IsLayer(mode) || space->choices(0).levels_size() != set.space().choices(0).levels_size();
+  for (proto::Case& instance : own.cases()) {
+    if (own_lists) instance.clear_point_levels();
+    set.Add(std::move(instance));
+  }
 }
 
 void Draw(const proto::CasesRequest& request, CaseSet& set) {
@@ -282,6 +281,7 @@ void Draw(const proto::CasesRequest& request, CaseSet& set) {
     CoverMode(set.space().modes(i), Hash(id, static_cast<uint64_t>(i) + 1), set);
   AddCrowdedLongCases(set);
   AddLongCases(set);
+  AddLongPairs(set);
   AddStateProbes(set);
 }
 

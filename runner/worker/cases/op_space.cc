@@ -5,12 +5,13 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <set>
 
 #include "runner/base/case_name.h"
 #include "runner/base/error.h"
 #include "runner/base/problem.h"
-#include "runner/base/space/space.h"
+#include "runner/base/space/mode.h"
 #include "runner/base/text.h"
 #include "runner/worker/accuracy/recipes.h"
 #include "runner/worker/cases/op_cases.h"
@@ -61,28 +62,14 @@ void AddChoice(void* host, int32_t kind, const char* const* texts, size_t count)
   for (size_t i = 0; i < count; ++i) levels.push_back(FromAbi(texts[i]));
 }
 
-void AddMode(const std::string& text, proto::Space& space) {
-  auto& values = *space.add_modes()->mutable_dims();
-  values.Resize(space.sizes_size(), 0);
-  for (const std::string& pair : Split(text, ',')) {
-    const std::vector<std::string> sides = Split(pair, '=');
-    const int size = sides.size() == 2 ? IndexOf(space.sizes(), Trim(sides[0])) : -1;
-    const std::vector<int64_t> value =
-        size < 0 ? std::vector<int64_t>() : ParseDims(sides[1], "a size");
-    if (value.size() != 1 || value[0] < 1)
-      throw InputError(
-          fmt::format("expected a mode such as `R=3,S=3` of added sizes, found `{}`", text));
-    values[size] = value[0];
-  }
-}
-
 proto::Space Assemble(Parts parts) {
-  for (const std::string& mode : parts.modes) AddMode(mode, parts.space);
   for (std::string& shape : parts.shapes) shape = "{" + ReplaceAll(shape, "x", "}x{") + "}";
   parts.options.insert(parts.options.begin(), parts.shapes);
   parts.options.push_back(parts.recipes);
   for (const std::vector<std::string>& levels : parts.options)
     parts.space.add_choices()->mutable_levels()->Add(levels.begin(), levels.end());
+  for (const std::string& mode : parts.modes)
+    *parts.space.add_modes() = ParseMode(mode, parts.space);
   return std::move(parts.space);
 }
 
@@ -145,6 +132,11 @@ void CheckSpace(const Plugin::Op& op, const proto::Space& space) {
     CheckWords(op, space, size.long_recipe(), true);
     CheckWords(op, space, size.prefix_when(), false);
   }
+  for (const proto::Mode& mode : space.modes()) {
+    for (const proto::Choice& options : mode.options()) {
+      for (const std::string& level : options.levels()) CheckWords(op, space, level, false);
+    }
+  }
 }
 
 proto::Space StatedSpace(const Plugin::Op& op) {
@@ -200,16 +192,20 @@ void AssumeSizes(const proto::Op& op, Parts& parts) {
   }
 }
 
-// Values near the default, which are likely to be in the attribute's domain. A zero or a negative
-// default may be a code, as an axis of -1 is, and stays.
+// Values near the default, which are likely to be in the attribute's domain. A zero usually turns
+// something off, and gets a small value. A negative integer may be a code, as an axis of -1 is, and
+// stays.
 std::vector<std::string> OtherValues(proto::Attribute attribute) {
   std::vector<std::string> levels = {""};
   const auto add = [&] { levels.push_back(AttributeText(attribute)); };
   if (attribute.has_flag()) {
     attribute.set_flag(!attribute.flag());
     add();
-  } else if (attribute.real() > 0) {
-    attribute.set_real(attribute.real() / 2);
+  } else if (attribute.has_real()) {
+    attribute.set_real(attribute.real() == 0 ? 0.125 : attribute.real() / 2);
+    if (std::isfinite(attribute.real())) add();
+  } else if (attribute.has_integer() && attribute.integer() == 0) {
+    attribute.set_integer(1);
     add();
   } else if (const int64_t usual = attribute.integer(); usual > 0 && usual <= kDefaultMost) {
     attribute.set_integer(2 * usual);

@@ -12,6 +12,7 @@ namespace {
 
 constexpr double kMostLongCost = 3.8e6;
 constexpr double kMostAssumedLongCost = 6e5;
+constexpr double kMostPairCost = 1.5e6;
 constexpr double kMostMillionCost = 6e6;
 constexpr double kMostBatchCost = 9e6;
 // Past 2^23, a cheap size may have this many operands of that length, and any other a few more.
@@ -134,22 +135,54 @@ void AddLongCase(CaseSet& set, int index, const Stretch& stretch) {
   }
 }
 
+// Adds a case in which the size `index` is long. Returns false if it costs more than `most`.
+bool TryLong(CaseSet& set, int index, Point point, double most, const std::string& recipe = "") {
+  std::optional<proto::Case> instance = ResolveLong(set, index, recipe, point);
+  if (!instance) return true;
+  const double cost = set.Cost(point, *instance);
+  if (cost > most) return false;
+  instance->set_costly(cost > CaseSet::kCostly);
+  if (set.space().assumed()) AddRehearsals(set, index, point, *instance);
+  set.Add(std::move(*instance));
+  return true;
+}
+
 // If the case costs too much, each narrow size in turn is 1.
-void AddCrowded(CaseSet& set, int index, Point point, double most, bool may_thin = true) {
+void AddCrowded(CaseSet& set, int index, const Point& point, const std::string& recipe = "") {
   const proto::Space& space = set.space();
-  std::optional<proto::Case> instance = ResolveLong(
-      set, index, point.sizes[index] > 1 << 20 ? space.sizes(index).long_recipe() : "", point);
-  if (!instance) return;
-  if (const double cost = set.Cost(point, *instance); cost <= most) {
-    instance->set_costly(cost > CaseSet::kCostly);
-    if (space.assumed()) AddRehearsals(set, index, point, *instance);
-    set.Add(std::move(*instance));
-    return;
-  }
-  for (int i = 0; may_thin && i < space.sizes_size(); ++i) {
+  const double most = space.assumed() ? kMostAssumedLongCost : kMostLongCost;
+  if (TryLong(set, index, point, most, recipe)) return;
+  for (int i = 0; i < space.sizes_size(); ++i) {
     Point thinner = point;
     thinner.sizes[i] = Snap(space.sizes(i), 1);
-    if (i != index && !IsWide(space.sizes(i))) AddCrowded(set, index, thinner, most, false);
+    if (i != index && !IsWide(space.sizes(i))) TryLong(set, index, thinner, most, recipe);
+  }
+}
+
+// Whether real models have the size in the hundreds, as they do an image's height.
+bool MayHaveManyTiles(const proto::Space& space, const proto::Size& size) {
+  const bool like_wide = std::ranges::any_of(space.sizes(), [&](const proto::Size& other) {
+    return IsWide(other) && other.like() == size.name();
+  });
+  return size.only().empty() && size.same_as().empty() &&
+         (IsWide(size) || like_wide || space.sizes_size() <= 3);
+}
+
+void AddLongPair(CaseSet& set, int longer, int shorter) {
+  const proto::Space& space = set.space();
+  Point point = PlainPoint(space);
+  if (longer > shorter) TurnOptionsOn(space, point);
+  if (!BringIn(space, longer, point) || !BringIn(space, shorter, point)) return;
+  for (int i = 0; i < space.sizes_size(); ++i) {
+    const proto::Size& size = space.sizes(i);
+    point.sizes[i] = Snap(size, IsWide(size) ? 2 : std::clamp<int64_t>(size.usual(0), 2, 4));
+  }
+  constexpr std::array<std::array<int64_t, 2>, 4> kLengths = {
+      {{1163, 1091}, {1163, 291}, {547, 147}, {291, 147}}};
+  for (const auto [length, other] : kLengths) {
+    point.sizes[longer] = Snap(space.sizes(longer), length);
+    point.sizes[shorter] = Snap(space.sizes(shorter), other);
+    if (TryLong(set, longer, point, space.assumed() ? kMostAssumedLongCost : kMostPairCost)) return;
   }
 }
 
@@ -228,8 +261,18 @@ void AddCrowdedLongCases(CaseSet& set) {
         point.sizes[i] = Snap(other, IsWide(other) && other.times().empty() ? 16 : narrow);
       }
       point.sizes[index] = Snap(size, options ? 9219 : 8320);
-      AddCrowded(set, index, point, space.assumed() ? kMostAssumedLongCost : kMostLongCost);
+      AddCrowded(set, index, point);
+      // A split sum then ends in a part of one term, whose loss the recipe shows.
+      point.sizes[index] = Snap(size, 2049);
+      AddCrowded(set, index, point, size.long_recipe());
     }
+    Point point = PlainPoint(space);
+    for (int i = 0; i < space.sizes_size(); ++i)
+      point.sizes[i] = Snap(space.sizes(i), space.sizes(i).batch() ? 2 : 1);
+    // Only a row's largest value decides an index or a maximum, so it must lie past 2^16 too.
+    point.sizes[index] = Snap(size, 73739);
+    if (std::ranges::count(space.choices().rbegin()->levels(), "rising") > 0)
+      TryLong(set, index, point, kMostAssumedLongCost, "rising");
     // A scan or a reduction gains a level at about a million. Among so many values, the search for
     // the ties that an integer output may break would take minutes.
     if (std::ranges::any_of(set.op().description.operands(), [](const proto::Operand& operand) {
@@ -237,11 +280,22 @@ void AddCrowdedLongCases(CaseSet& set) {
                  !GetDType(operand.dtype()).floating();
         }))
       continue;
-    Point point = PlainPoint(space);
-    for (int i = 0; i < space.sizes_size(); ++i)
-      point.sizes[i] = Snap(space.sizes(i), space.sizes(i).batch() ? 2 : 1);
     point.sizes[index] = Snap(size, (1 << 20) + 4099);
-    if (space.assumed() || size.cheap()) AddCrowded(set, index, point, kMostMillionCost, false);
+    if (space.assumed() || size.cheap()) {
+      TryLong(set, index, point, kMostMillionCost,
+              point.sizes[index] > 1 << 20 ? size.long_recipe() : "");
+    }
+  }
+}
+
+void AddLongPairs(CaseSet& set) {
+  const proto::Space& space = set.space();
+  for (int longer = 0; longer < space.sizes_size(); ++longer) {
+    for (int shorter = 0; shorter < space.sizes_size(); ++shorter) {
+      if (longer != shorter && MayHaveManyTiles(space, space.sizes(longer)) &&
+          MayHaveManyTiles(space, space.sizes(shorter)))
+        AddLongPair(set, longer, shorter);
+    }
   }
 }
 
@@ -279,7 +333,7 @@ void AddBatchCases(CaseSet& set) {
     std::vector<Point> points = {with_sizes(64, 1, 64), with_sizes(37, 1, 37)};
     for (int i = 0; i < space.sizes_size(); ++i) {
       const proto::Size& other = space.sizes(i);
-      for (const int64_t length : {1024, 4096, 16384}) {
+      for (const int64_t length : {256, 1024, 4096, 16384}) {
         if (i != index && IsWide(other) && !other.batch() && length <= other.most())
           points.emplace_back(with_sizes(32, 1, 1)).sizes[i] = Snap(other, length);
       }

@@ -13,8 +13,11 @@ void AddLongCases(CaseSet& set);
 // wrong stride needs.
 void AddCrowdedLongCases(CaseSet& set);
 
-// Adds probes whose previous cases each differ from them in one size or option. A kernel that
-// caches something under a key that lacks that one then fails.
+// Takes each two sizes to many tiles at once, as a fault in the order of tiles needs.
+void AddLongPairs(CaseSet& set);
+
+// Adds probes whose previous cases each differ from them in one size or option, or have as many
+// elements. A kernel that caches something under a key that lacks the difference then fails.
 void AddStateProbes(CaseSet& set);
 
 // Adds cases of thousands of rows along each size that is a batch, for batch invariance.

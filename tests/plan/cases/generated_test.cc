@@ -56,6 +56,25 @@ TEST(Generated, EachSizeOfAProductPassesEachLimit) {
   }
 }
 
+TEST(Generated, EachTwoSizesOfAProductHaveManyTilesAtOnce) {
+  const std::vector<std::string> names = Listed("--device cpu --huge -k 'gemm/eigen/f32/*'");
+  for (size_t axis = 0; axis < 3; ++axis) {
+    EXPECT_TRUE(std::ranges::any_of(names, [&](const std::string& name) {
+      return DimsIn(name)[axis] > 1024 && DimsIn(name)[(axis + 1) % 3] > 1024;
+    })) << axis;
+  }
+}
+
+TEST(Generated, ARealLayerComesInManySizes) {
+  std::set<int64_t> widths;
+  for (const std::string& name :
+       Listed("--device cpu -k 'conv/eigen/f32/*x7x7-strides=2x2-pads=3x3x3x3*'"))
+    widths.insert(DimsIn(name)[3]);
+  EXPECT_GE(std::ranges::count_if(widths, [](int64_t width) { return width % 2 == 1; }), 3);
+  EXPECT_GE(std::ranges::count_if(widths, [](int64_t width) { return width % 2 == 0; }), 3);
+  EXPECT_GT(Listed("--device cpu -k 'attention/eigen/f32/*x192x128*'").size(), 30);
+}
+
 TEST(Generated, RowsHaveWidthsOnBothSidesOfEachPowerOfTwoAndBetween) {
   std::set<int64_t> widths;
   for (const std::string& name : Listed("--device cpu -k 'softmax/eigen/f32/*'"))

@@ -210,6 +210,26 @@ Answer CopyOf(const Answer& answer) {
   return copy;
 }
 
+// Whether other values of the first input change nothing, although a NaN there reaches every
+// element.
+bool FirstInputCancels(const InputPerturber& perturber, const Answer& answer, size_t output) {
+  const auto everywhere = [&](const auto& move, const auto& holds) {
+    const std::vector<Answer> moved = perturber.Run(0, [&](const InputElement& input) {
+      return input.operand == 0 ? move(input) : input.value;
+    });
+    bool all = !moved.empty();
+    answer.ForEachElement(
+        [&](int64_t i) { all = all && holds(moved[output].values[i], answer.values[i]); });
+    return all;
+  };
+  return everywhere([](const InputElement& input) { return 4 * ToSigned(input.own); },
+                    [](double moved, double value) {
+                      return std::abs(moved - value) <= 0x1p-40 * std::abs(value);
+                    }) &&
+         everywhere([](const InputElement&) { return std::nan(""); },
+                    [](double moved, double) { return std::isnan(moved); });
+}
+
 }  // namespace
 
 std::vector<Answer> RefineErrorTerms(const InputPerturber& perturber,
@@ -265,10 +285,11 @@ std::vector<Answer> RefineErrorTerms(const InputPerturber& perturber,
   return refined;
 }
 
-Doubles ResidueOfIdentity(const InputPerturber& perturber, const Answer& answer) {
-  bool zeros = true;
+Doubles ResidueOfIdentity(const InputPerturber& perturber, const Answer& answer, size_t output,
+                          bool benign) {
+  bool zeros = benign;
   answer.ForEachElement([&](int64_t i) { zeros = zeros && answer.values[i] == 0; });
-  if (!zeros) return {};
+  if (!zeros && !FirstInputCancels(perturber, answer, output)) return {};
   double terms = 1;
   for (const double size : perturber.InputSizes()) terms *= std::max(size, 1.0);
   Doubles residue(answer.operand.elements, true);

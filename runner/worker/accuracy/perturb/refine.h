@@ -15,10 +15,12 @@ std::vector<Answer> RefineErrorTerms(const InputPerturber& perturber,
                                      const std::vector<Answer>& answers,
                                      const std::vector<Doubles>& parameters);
 
-// An output that is all zeros on random inputs cancels by an identity, as x - mean(x) does at width
-// 1. Nothing shows how large the terms were, and another formula leaves a rounding of them. Returns
-// the RMS error to allow for that, or a null array if `answer` is not all zeros.
-Doubles ResidueOfIdentity(const InputPerturber& perturber, const Answer& answer);
+// An output may cancel by an identity, as x - mean(x) does at width 1. It is then all zeros on
+// benign inputs, or the same whatever the first input holds. Nothing shows how large the terms
+// were, and another formula leaves a rounding of them. Returns the RMS error to allow for that, or
+// a null array if nothing cancels so. `answer` is that of the op's output number `output`.
+Doubles ResidueOfIdentity(const InputPerturber& perturber, const Answer& answer, size_t output,
+                          bool benign);
 
 }  // namespace assay
 
