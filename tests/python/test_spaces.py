@@ -108,7 +108,7 @@ def test_a_mode_brings_its_own_sizes_and_options(project):
     parts = 'assay.Options("", "factor=3"), assay.Modes("W=21|23,factor=5|factor=7")'
     planes(project, f"case_space = ({SIZES} {parts}); default_cases = False")
     run = project.run("--accuracy --plugin kernels.py -k '*-factor=5*' -k '*-factor=7*'")
-    found = {result["case_name"].split("x")[3] for result in run.results}
+    found = {result["case_name"].split("x")[3][:11] for result in run.results}
     assert found == {f"{width}-factor={factor}" for width in (21, 23) for factor in (5, 7)}
 
 

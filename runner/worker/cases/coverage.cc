@@ -24,8 +24,14 @@ int OctaveOf(int64_t steps) {
 
 bool HasForms(const proto::Size& size) { return MostSteps(size) > kTile && size.only().empty(); }
 
-int BandOf(const proto::Size& size, int octave) {
-  return HasForms(size) ? (octave + 1) / 2 : octave;
+// Each value of a list is a band by itself, since a kernel has code of its own for each.
+int BandOf(const proto::Size& size, int64_t steps) {
+  const auto& only = size.only();
+  if (!only.empty()) {
+    const auto above = std::ranges::upper_bound(only, steps * size.step()) - only.begin();
+    return std::max(static_cast<int>(above) - 1, 0);
+  }
+  return HasForms(size) ? (OctaveOf(steps) + 1) / 2 : OctaveOf(steps);
 }
 
 int FormOf(int64_t steps) {
@@ -62,6 +68,7 @@ struct Wish {
 };
 
 int64_t DrawWished(Dice& dice, const proto::Size& size, Wish wish) {
+  if (wish.band >= 0 && !size.only().empty()) return size.only(wish.band);
   const int top = OctaveOf(MostSteps(size));
   if (wish.band >= 0)
     wish.octave = HasForms(size) ? std::clamp(2 * wish.band - dice.Index(2), 0, top) : wish.band;
@@ -88,7 +95,7 @@ Coverage::Coverage(const proto::Space& space) : space_(space), triples_(kTripleS
     const proto::Size& size = space.sizes(i);
     const int top = OctaveOf(MostSteps(size));
     first_of_size_.push_back({add(Level::kOctave, i, HasForms(size) ? top + 1 : 0),
-                              add(Level::kBand, i, BandOf(size, top) + 1),
+                              add(Level::kBand, i, BandOf(size, MostSteps(size)) + 1),
                               add(Level::kForm, i, HasForms(size) ? kForms : 0)});
   }
   pairs_.resize(levels_.size() * levels_.size());
@@ -163,7 +170,7 @@ std::vector<int> Coverage::LevelsOf(const Point& point) const {
     const int64_t steps = std::min(point.sizes[i] / size.step(), MostSteps(size));
     const auto [octaves, bands, forms] = first_of_size_[i];
     if (HasForms(size)) levels.push_back(octaves + OctaveOf(steps));
-    levels.push_back(bands + BandOf(size, OctaveOf(steps)));
+    levels.push_back(bands + BandOf(size, steps));
     if (HasForms(size)) levels.push_back(forms + FormOf(steps));
   }
   return levels;

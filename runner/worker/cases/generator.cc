@@ -148,7 +148,7 @@ class Generator {
       for (const int64_t others : {64, 16, 1}) {
         for (int i = 0; i < space_.sizes_size(); ++i) {
           const proto::Size& size = space_.sizes(i);
-          const bool tiled = IsWide(size) && size.longest() > size.most();
+          const bool tiled = IsWide(size) && size.longest() > 2 * size.most();
           const int64_t room = IsWide(size) ? std::max<int64_t>(others, 16) : (others > 1 ? 3 : 2);
           point.sizes[i] = Snap(size, tiled ? tile + 1 + dice_.Below(tile + tile / 2)
                                             : std::min(point.sizes[i], room));
@@ -251,6 +251,7 @@ void CoverMode(const proto::Mode& mode, uint64_t key, CaseSet& set) {
   CaseSet own(set.op(), *space);
   Generator(own, key).CoverPairs(most);
   AddCrowdedLongCases(own);
+  AddBusyCases(own, 2);
   CoverUsualSizes(*space, most / (IsLayer(mode) ? 4 : 2), key + 1, own);
   // Levels that count in the mode's own lists mean nothing in the op's space.
   const bool own_lists =
@@ -282,6 +283,7 @@ void Draw(const proto::CasesRequest& request, CaseSet& set) {
   AddCrowdedLongCases(set);
   AddLongCases(set);
   AddLongPairs(set);
+  for (const int usual : {0, 1}) AddBusyCases(set, usual);
   AddStateProbes(set);
 }
 

@@ -13,6 +13,7 @@ namespace {
 constexpr double kMostLongCost = 3.8e6;
 constexpr double kMostAssumedLongCost = 6e5;
 constexpr double kMostPairCost = 1.5e6;
+constexpr double kMostBusyCost = 7e5;
 constexpr double kMostMillionCost = 6e6;
 constexpr double kMostBatchCost = 9e6;
 // Past 2^23, a cheap size may have this many operands of that length, and any other a few more.
@@ -295,6 +296,25 @@ void AddLongPairs(CaseSet& set) {
       if (longer != shorter && MayHaveManyTiles(space, space.sizes(longer)) &&
           MayHaveManyTiles(space, space.sizes(shorter)))
         AddLongPair(set, longer, shorter);
+    }
+  }
+}
+
+void AddBusyCases(CaseSet& set, int usual) {
+  const proto::Space& space = set.space();
+  Point point = PlainPoint(space);
+  for (int i = 0, narrow = 0; i < space.sizes_size(); ++i) {
+    const proto::Size& size = space.sizes(i);
+    point.sizes[i] = Snap(
+        size, IsWide(size) ? size.usual(std::min(usual, size.usual_size() - 1)) : 3 - narrow++ % 2);
+  }
+  for (int i = 1; i + 1 < space.choices_size(); ++i) {
+    Point other = point;
+    for (int& level = other.levels[i]; level < space.choices(i).levels_size(); ++level) {
+      std::optional<proto::Case> instance = set.Resolve(other);
+      if (!instance || set.Cost(other, *instance) > kMostBusyCost) continue;
+      instance->set_costly(set.Cost(other, *instance) > CaseSet::kCostly);
+      set.Add(std::move(*instance));
     }
   }
 }

@@ -16,6 +16,11 @@ void AddCrowdedLongCases(CaseSet& set);
 // Takes each two sizes to many tiles at once, as a fault in the order of tiles needs.
 void AddLongPairs(CaseSet& set);
 
+// Gives each option a case with two or three of every narrow size, such as batches and heads, since
+// shrinking leaves many of them 1, which hides indices that are mixed up. The wide sizes have their
+// usual value number `usual`.
+void AddBusyCases(CaseSet& set, int usual);
+
 // Adds probes whose previous cases each differ from them in one size or option, or have as many
 // elements. A kernel that caches something under a key that lacks the difference then fails.
 void AddStateProbes(CaseSet& set);

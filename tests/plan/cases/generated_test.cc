@@ -75,6 +75,13 @@ TEST(Generated, ARealLayerComesInManySizes) {
   EXPECT_GT(Listed("--device cpu -k 'attention/eigen/f32/*x192x128*'").size(), 30);
 }
 
+TEST(Generated, EachFormOfABiasIsDecodedWithSeveralBatchesAndHeads) {
+  const std::vector<std::string> names =
+      Listed("--device cpu --huge -k 'attention/eigen/f32/3x6x2x1x*'");
+  for (const char* bias : {"-bias", "-bias=3x1x1x128", "-bias=1x6x1x128"})
+    EXPECT_THAT(names, testing::Contains(testing::EndsWith(bias)));
+}
+
 TEST(Generated, RowsHaveWidthsOnBothSidesOfEachPowerOfTwoAndBetween) {
   std::set<int64_t> widths;
   for (const std::string& name : Listed("--device cpu -k 'softmax/eigen/f32/*'"))
