@@ -205,6 +205,8 @@ struct ConvDefinition : Conv {
              "G=1,H=1,R=1,S=3,strides=1x1|strides=1x2,pads=0x1x0x1",       // Audio.
          })
       space.AddModes({layer + ",dilations=1x1"});
+    space.AddModes(
+        {"C=1|16,K=1|16,R=3,S=3,strides=1x1,pads=12x12x12x12,dilations=12x12"});  // DeepLab
     space.AddOptions({"groups={G}"});
     space.AddOptions({"", "bias"});
     space.AddOptions({"", "strides=2x2", "strides=1x2", "strides=3x1"});

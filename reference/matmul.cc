@@ -138,8 +138,9 @@ struct MatMulDefinition : MatMul {
 
   static void CaseSpace(Space& space) {
     space.AddSize("B", {2, 3, 12}).Least(2).Most(32);
+    space.AddSize("HEADS", {3}).Least(2).Most(4).Longest(4);
     AddProductSpace(space);
-    space.AddShapes({"BxMxNxK"});
+    space.AddShapes({"BxMxNxK", "BxHEADSxMxNxK"});
   }
 
   static void Cases(CaseList& cases) {

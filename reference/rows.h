@@ -40,9 +40,10 @@ void AddRowShapesOfAnyRank(CaseList& cases, const Op& op) {
 // `long_recipe` is as for AddLongRows.
 inline void AddRowSpace(Space& space, const char* long_recipe) {
   space.AddSize("B", {2}).Least(2).Most(4).Longest(4);
+  space.AddSize("HEADS", {3}).Least(2).Most(4).Longest(4);
   space.AddSize("ROWS", {4, 1, 8}).Most(512).Cheap().Batch();
   space.AddSize("WIDTH", {128, 768, 64, 1024, 4096}).Most(32768).Cheap().WhenLong(long_recipe);
-  space.AddShapes({"BxROWSxWIDTH"});
+  space.AddShapes({"BxROWSxWIDTH", "BxHEADSxROWSxWIDTH"});
 }
 
 // For the most used ops: very many and very long rows that few kernels decline, and 32-bit

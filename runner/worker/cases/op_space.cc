@@ -202,8 +202,11 @@ std::vector<std::string> OtherValues(proto::Attribute attribute) {
     attribute.set_flag(!attribute.flag());
     add();
   } else if (attribute.has_real()) {
-    attribute.set_real(attribute.real() == 0 ? 0.125 : attribute.real() / 2);
-    if (std::isfinite(attribute.real())) add();
+    const double usual = attribute.real();
+    for (const double divisor : {2, 16}) {
+      attribute.set_real(usual == 0 ? 0.25 / divisor : usual / divisor);
+      if (std::isfinite(usual)) add();
+    }
   } else if (attribute.has_integer() && attribute.integer() == 0) {
     attribute.set_integer(1);
     add();

@@ -160,13 +160,40 @@ void AddCrowded(CaseSet& set, int index, const Point& point, const std::string& 
   }
 }
 
+// Adds the point once for each text of each list of options, where that is cheap enough.
+void AddEachOption(CaseSet& set, const Point& point) {
+  const proto::Space& space = set.space();
+  for (int i = 1; i + 1 < space.choices_size(); ++i) {
+    Point other = point;
+    for (int& level = other.levels[i]; level < space.choices(i).levels_size(); ++level) {
+      std::optional<proto::Case> instance = set.Resolve(other);
+      if (!instance || set.Cost(other, *instance) > kMostBusyCost) continue;
+      instance->set_costly(set.Cost(other, *instance) > CaseSet::kCostly);
+      set.Add(std::move(*instance));
+    }
+  }
+}
+
+// A kernel may split a long sum only where its other sizes are those that it was tuned for.
+void AddLongAtUsualSizes(CaseSet& set, int index) {
+  const proto::Space& space = set.space();
+  Point point = PlainPoint(space);
+  for (int i = 0; i < space.sizes_size(); ++i) {
+    if (!IsWide(space.sizes(i))) point.sizes[i] = Snap(space.sizes(i), 1);
+  }
+  point.sizes[index] = Snap(space.sizes(index), 4099);
+  AddEachOption(set, point);
+  point.sizes[index] = Snap(space.sizes(index), 33797);
+  TryLong(set, index, point, kMostMillionCost, space.sizes(index).long_recipe());
+}
+
 // Whether real models have the size in the hundreds, as they do an image's height.
 bool MayHaveManyTiles(const proto::Space& space, const proto::Size& size) {
   const bool like_wide = std::ranges::any_of(space.sizes(), [&](const proto::Size& other) {
     return IsWide(other) && other.like() == size.name();
   });
   return size.only().empty() && size.same_as().empty() &&
-         (IsWide(size) || like_wide || space.sizes_size() <= 3);
+         (IsWide(size) || like_wide || (size.batch() && size.cheap()) || space.sizes_size() <= 3);
 }
 
 void AddLongPair(CaseSet& set, int longer, int shorter) {
@@ -270,10 +297,12 @@ void AddCrowdedLongCases(CaseSet& set) {
     Point point = PlainPoint(space);
     for (int i = 0; i < space.sizes_size(); ++i)
       point.sizes[i] = Snap(space.sizes(i), space.sizes(i).batch() ? 2 : 1);
-    // Only a row's largest value decides an index or a maximum, so it must lie past 2^16 too.
+    // A kernel's path for long rows has to cope with hard values too.
     point.sizes[index] = Snap(size, 73739);
-    if (std::ranges::count(space.choices().rbegin()->levels(), "rising") > 0)
-      TryLong(set, index, point, kMostAssumedLongCost, "rising");
+    for (const std::string& recipe : space.choices().rbegin()->levels()) {
+      if (!recipe.empty()) TryLong(set, index, point, kMostAssumedLongCost, recipe);
+    }
+    if (!space.assumed()) AddLongAtUsualSizes(set, index);
     // A scan or a reduction gains a level at about a million. Among so many values, the search for
     // the ties that an integer output may break would take minutes.
     if (std::ranges::any_of(set.op().description.operands(), [](const proto::Operand& operand) {
@@ -308,15 +337,7 @@ void AddBusyCases(CaseSet& set, int usual) {
     point.sizes[i] = Snap(
         size, IsWide(size) ? size.usual(std::min(usual, size.usual_size() - 1)) : 3 - narrow++ % 2);
   }
-  for (int i = 1; i + 1 < space.choices_size(); ++i) {
-    Point other = point;
-    for (int& level = other.levels[i]; level < space.choices(i).levels_size(); ++level) {
-      std::optional<proto::Case> instance = set.Resolve(other);
-      if (!instance || set.Cost(other, *instance) > kMostBusyCost) continue;
-      instance->set_costly(set.Cost(other, *instance) > CaseSet::kCostly);
-      set.Add(std::move(*instance));
-    }
-  }
+  AddEachOption(set, point);
 }
 
 void AddStateProbes(CaseSet& set) {

@@ -14,9 +14,11 @@ namespace {
 // Repeats stop once the stored outputs take more than this.
 constexpr size_t kMostSlotBytes = size_t{128} << 20U;
 
-// Calls the kernel once, with ones for floats and zeros for integers.
+// Calls the kernel once, with ones for floats and zeros for integers. Then calls it on `also`,
+// which are packed inputs, unless that is empty.
 void RunOnMadeUpInputs(DeviceResources& resources, const Plugin::Kernel& kernel,
-                       const proto::Problem& problem, bool idle_device) {
+                       const proto::Problem& problem, bool idle_device,
+                       std::span<const std::byte> also = {}) {
   Invocation invocation(
       resources, kernel, problem,
       {.operand = "", .threading = {kAccuracyThreads}, .idle_device = idle_device});
@@ -28,16 +30,35 @@ void RunOnMadeUpInputs(DeviceResources& resources, const Plugin::Kernel& kernel,
   }
   invocation.Load(inputs, PoisonOfRun(1));
   invocation.Execute();
+  if (also.empty()) return;
+  invocation.Load(also, PoisonOfRun(1));
+  invocation.Execute();
+}
+
+// Integers are never shared, as they may be indices that only one case's attributes make valid.
+bool TakesInputsOf(const Packing& packing, const proto::Case& other) {
+  for (int i = 0; const Packing::Operand& operand : packing.operands()) {
+    const proto::Tensor& theirs = other.operands(i++);
+    if (operand.declared->output()) continue;
+    if (!operand.dtype->floating() || operand.tensor->present() != theirs.present() ||
+        !std::ranges::equal(operand.tensor->dims(), theirs.dims()))
+      return false;
+  }
+  return true;
 }
 
 // Runs the kernel on another case first. If it wrongly keeps something from its first call, such as
 // a size, the real case then fails.
 void RunPreviousCase(DeviceResources& resources, const Plugin::Kernel& kernel,
-                     const proto::RunRequest& request) {
+                     const proto::RunRequest& request, WorkerFiles& files) {
   proto::Problem problem = request.problem();
   *problem.mutable_instance() = request.variant().previous_case();
+  // A cache may be keyed on the inputs' values and lack an attribute.
+  std::span<const std::byte> same;
+  if (const Packing packing(problem); TakesInputsOf(packing, request.problem().instance()))
+    same = files.inputs.View(packing.input_bytes());
   try {
-    RunOnMadeUpInputs(resources, kernel, problem, request.idle_device());
+    RunOnMadeUpInputs(resources, kernel, problem, request.idle_device(), same);
   } catch (const Fault& fault) {
     // These inputs are made without the op, so a kernel may have reason to refuse them.
     if (fault.cause() != proto::DECLINED && fault.cause() != proto::KERNEL_ERROR) throw;
@@ -53,7 +74,7 @@ proto::RunFacts RunKernel(DeviceResources& resources, const Plugin::Kernel& kern
     RunOnMadeUpInputs(resources, kernel, request.problem(), /*idle_device=*/true);
     return {};
   }
-  if (variant.has_previous_case()) RunPreviousCase(resources, kernel, request);
+  if (variant.has_previous_case()) RunPreviousCase(resources, kernel, request, files);
 
   proto::RunFacts facts;
   std::optional<Invocation> invocation;

@@ -82,6 +82,13 @@ TEST(Generated, EachFormOfABiasIsDecodedWithSeveralBatchesAndHeads) {
     EXPECT_THAT(names, testing::Contains(testing::EndsWith(bias)));
 }
 
+TEST(Generated, LongSumsMeetHardValuesAndUsualSizes) {
+  EXPECT_THAT(Listed("--device cpu -k 'reduce_max/eigen/f32/*'"),
+              testing::Contains("2x73739-negative"));
+  EXPECT_THAT(Listed("--device cpu --huge -k 'gemm/eigen/f32/*'"),
+              testing::Contains("16x64x4099-bias=16x64"));
+}
+
 TEST(Generated, RowsHaveWidthsOnBothSidesOfEachPowerOfTwoAndBetween) {
   std::set<int64_t> widths;
   for (const std::string& name : Listed("--device cpu -k 'softmax/eigen/f32/*'"))

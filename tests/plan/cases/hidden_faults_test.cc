@@ -48,9 +48,11 @@ TEST(State, AKeptGainFailsTheSameProbesAloneAndBesideAFailingKernel) {
 }
 
 TEST(State, AnAttributeThatACachesKeyLacksIsFound) {
-  const Outcome run = Hiding("-k '*/first_epsilon/*-after=*'");
-  EXPECT_EQ(run.Only("*/4x64-after=4x64-epsilon=0.001").verdict(), proto::FAIL);
-  EXPECT_EQ(run.Only("*/4x64-after=2x64").verdict(), proto::PASS);
+  for (const std::string kernel : {"first_epsilon", "epsilon_by_gain"}) {
+    const Outcome run = Hiding("-k '*/" + kernel + "/*-after=*'");
+    EXPECT_EQ(run.Only("*/4x64-after=4x64-epsilon=0.001").verdict(), proto::FAIL) << kernel;
+    EXPECT_EQ(run.Only("*/4x64-after=2x64").verdict(), proto::PASS) << kernel;
+  }
 }
 
 TEST(State, ACacheOnTheNumberOfElementsIsFound) {

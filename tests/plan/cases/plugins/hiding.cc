@@ -58,6 +58,12 @@ void AddNorms(Registry& registry) {
           [epsilons = std::map<Shape, float>()](auto& op, auto x, auto gain, auto y) mutable {
             Normalise({epsilons.try_emplace(x.shape(), op.epsilon).first->second}, x, gain, y);
           });
+  AddNorm(registry, "epsilon_by_gain",
+          [epsilons = std::map<std::vector<float>, float>()](auto& op, auto x, auto gain,
+                                                             auto y) mutable {
+            const std::vector<float> key(gain, gain + x.dim(-1));
+            Normalise({epsilons.try_emplace(key, op.epsilon).first->second}, x, gain, y);
+          });
   AddNorm(registry, "first_width",
           [widths = std::map<int64_t, int64_t>()](auto& op, auto x, auto gain, auto y) mutable {
             Normalise(op, x, gain, y);
