@@ -28,6 +28,15 @@ Point PlainPoint(const proto::Space& space) {
   return point;
 }
 
+void TurnOptionsOn(const proto::Space& space, Point& point) {
+  const auto& shapes = space.choices(0).levels();
+  if (shapes.size() > 1 && shapes[1].ends_with(shapes[0])) point.levels[0] = 1;
+  for (int i = 1; i + 1 < space.choices_size(); ++i) {
+    const auto& levels = space.choices(i).levels();
+    point.levels[i] = levels[0].empty() && levels.size() > 1 ? 1 : 0;
+  }
+}
+
 int64_t Snap(const proto::Size& size, int64_t value) {
   if (!size.only().empty()) {
     return *std::ranges::min_element(size.only(), {},

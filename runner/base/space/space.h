@@ -21,6 +21,10 @@ struct Point {
 // Every size at its first usual value, and every choice at its first level.
 Point PlainPoint(const proto::Space& space);
 
+// Gives each option its first level that says anything, and the shape any further dimension that
+// leads it.
+void TurnOptionsOn(const proto::Space& space, Point& point);
+
 // The nearest value that `size` may take.
 int64_t Snap(const proto::Size& size, int64_t value);
 

@@ -15,6 +15,12 @@ bool IsTame(const std::string& recipe) {
   return recipe.empty() || recipe == "positive" || recipe == "integers";
 }
 
+// Whether a row's values all have one sign, so that their sum cannot cancel.
+bool KeepsSign(const std::string& recipe) {
+  return recipe == "positive" || recipe == "negative" || recipe == "offset" || recipe == "rising" ||
+         recipe == "falling";
+}
+
 }  // namespace
 
 std::optional<proto::Case> CaseSet::Resolve(const Point& point, const std::string& more) const {
@@ -52,7 +58,7 @@ bool CaseSet::MayBeWeak(const proto::Case& instance) const {
   // All the outputs of an op such as a loss are few.
   if (y.dims().empty() || (space_.assumed() && Elements(y) == 1)) return false;
   const std::string& recipe = instance.recipe();
-  if (Elements(y) < kFewOutputs && largest > kLongSum && recipe != "positive") return true;
+  if (Elements(y) < kFewOutputs && largest > kLongSum && !KeepsSign(recipe)) return true;
   // The limit on a mean grows with the row's length, until it is as large as the row's spread.
   if (recipe == "offset" && *y.dims().rbegin() > kLongRow) return true;
   // These two vary by row, and a first row alone may leave nothing to check.

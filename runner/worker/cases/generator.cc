@@ -14,6 +14,7 @@
 #include "runner/worker/cases/batch_cuts.h"
 #include "runner/worker/cases/case_set.h"
 #include "runner/worker/cases/coverage.h"
+#include "runner/worker/cases/long_cases.h"
 #include "runner/worker/cases/op_cases.h"
 #include "runner/worker/cases/op_space.h"
 #include "runner/worker/cases/special_cases.h"

@@ -331,6 +331,7 @@ std::vector<std::string> AxisNames(const Plugin::Op& op, const proto::Case& inst
   }
   if (names == std::vector<std::string>{"ROWS", "WIDTH"}) names = {"row", "column"};
   if (names.size() == 2 && dims.size() == 3) names.insert(names.begin(), "batch");
+  if (names.size() == 2 && dims.size() == 4) names.insert(names.begin(), {"batch", "head"});
   if (names.size() != dims.size()) names.clear();
   return names;
 }

@@ -6,15 +6,8 @@
 
 namespace assay {
 
-// Takes each size alone past what 8, 15, 16 and 23 bits can count.
-void AddLongCases(CaseSet& set);
-
-// Takes each length of a sum to many thousands while the batches and heads are several too, as a
-// wrong stride needs.
-void AddCrowdedLongCases(CaseSet& set);
-
-// Takes each two sizes to many tiles at once, as a fault in the order of tiles needs.
-void AddLongPairs(CaseSet& set);
+// Adds the point once for each text of each list of options, where that is cheap enough.
+void AddEachOption(CaseSet& set, const Point& point);
 
 // Gives each option a case with two or three of every narrow size, such as batches and heads, since
 // shrinking leaves many of them 1, which hides indices that are mixed up. The wide sizes have their

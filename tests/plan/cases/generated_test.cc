@@ -84,7 +84,7 @@ TEST(Generated, EachFormOfABiasIsDecodedWithSeveralBatchesAndHeads) {
 
 TEST(Generated, LongSumsMeetHardValuesAndUsualSizes) {
   EXPECT_THAT(Listed("--device cpu -k 'reduce_max/eigen/f32/*'"),
-              testing::Contains("2x73739-negative"));
+              testing::Contains("3x73739-negative"));
   EXPECT_THAT(Listed("--device cpu --huge -k 'gemm/eigen/f32/*'"),
               testing::Contains("16x64x4099-bias=16x64"));
 }
