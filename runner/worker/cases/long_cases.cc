@@ -196,12 +196,15 @@ void AddLongPair(CaseSet& set, int longer, int shorter) {
     const proto::Size& size = space.sizes(i);
     point.sizes[i] = Snap(size, IsWide(size) ? 2 : std::clamp<int64_t>(size.usual(0), 2, 4));
   }
+  // A kernel that takes only whole tiles has no tiny sizes to make up for the two.
+  const double most =
+      space.assumed() ? kMostAssumedLongCost : std::max(kMostPairCost, 32 * set.LeastCost());
   constexpr std::array<std::array<int64_t, 2>, 4> kLengths = {
       {{1163, 1091}, {1163, 291}, {547, 147}, {291, 147}}};
   for (const auto [length, other] : kLengths) {
     point.sizes[longer] = Snap(space.sizes(longer), length);
     point.sizes[shorter] = Snap(space.sizes(shorter), other);
-    if (TryLong(set, longer, point, space.assumed() ? kMostAssumedLongCost : kMostPairCost)) return;
+    if (TryLong(set, longer, point, most)) return;
   }
 }
 
