@@ -16,8 +16,8 @@ constexpr double kLargeBytes = 1e9;
 constexpr double kLongWork = 2e6;
 
 // Two jobs are in the same order in every run that has both, which a repro of two tests needs.
-// A run that may stop early gains more from the short ones.
-std::vector<JobQueue::Turn> LongFirst(const std::vector<Job>& jobs, const Options& options) {
+// The long jobs come first, but last in a run that may stop early.
+std::vector<JobQueue::Turn> TurnsOf(const std::vector<Job>& jobs, const Options& options) {
   std::vector<JobQueue::Turn> turns;
   turns.reserve(jobs.size());
   for (const Job& job : jobs) turns.push_back({turns.size(), job.bytes});
@@ -39,7 +39,7 @@ void ForEachJob(const Plan& plan, const Options& options,
       wanted = std::min<int>(wanted, gpus * static_cast<int>(device.most_jobs()));
   }
   const int count = static_cast<int>(std::min<size_t>(wanted, jobs.size()));
-  JobQueue queue(LongFirst(jobs, options), 0.7 * UsableMemoryBytes());
+  JobQueue queue(TurnsOf(jobs, options), 0.7 * UsableMemoryBytes());
   const auto drive = [&](int index) {
     try {
       WorkerSet workers(options, count, plan.gpus.empty() ? "" : plan.gpus[index % gpus]);

@@ -81,6 +81,13 @@ void AddRehearsals(const CaseSet& set, int size, const Point& point, proto::Case
   }
 }
 
+// Adds `instance`, which is the case of `point`, where the size `index` is long.
+void AddLong(CaseSet& set, int index, const Point& point, proto::Case instance) {
+  instance.set_costly(set.Cost(point, instance) > CaseSet::kCostly);
+  if (set.space().assumed()) AddRehearsals(set, index, point, instance);
+  set.Add(std::move(instance));
+}
+
 void AddLongCase(CaseSet& set, int index, const Stretch& stretch) {
   const proto::Space& space = set.space();
   const proto::Size& size = space.sizes(index);
@@ -114,23 +121,19 @@ void AddLongCase(CaseSet& set, int index, const Stretch& stretch) {
     if (!instance) return;
     const double cost = set.Cost(point, *instance);
     if (cost > most) continue;
-    instance->set_costly(cost > CaseSet::kCostly);
     if (huge && (!size.cheap() || cost > kMostCheapCost)) instance->set_flags(kAssayOnRequest);
-    if (space.assumed()) AddRehearsals(set, index, point, *instance);
-    set.Add(std::move(*instance));
+    AddLong(set, index, point, std::move(*instance));
     return;
   }
 }
 
-// Adds a case in which the size `index` is long. Returns false if it costs more than `most`.
+// Adds the point's case, unless the op rejects it or it costs more than `most`. Returns false only
+// for the cost, since a smaller point may then do.
 bool TryLong(CaseSet& set, int index, Point point, double most, const std::string& recipe = "") {
   std::optional<proto::Case> instance = ResolveLong(set, index, recipe, point);
   if (!instance) return true;
-  const double cost = set.Cost(point, *instance);
-  if (cost > most) return false;
-  instance->set_costly(cost > CaseSet::kCostly);
-  if (set.space().assumed()) AddRehearsals(set, index, point, *instance);
-  set.Add(std::move(*instance));
+  if (set.Cost(point, *instance) > most) return false;
+  AddLong(set, index, point, std::move(*instance));
   return true;
 }
 

@@ -11,6 +11,7 @@ namespace {
 
 constexpr double kMostBusyCost = 7e5;
 constexpr double kMostBatchCost = 9e6;
+
 void AddStateProbe(CaseSet& set, const Point& point, bool vary_sizes) {
   const proto::Space& space = set.space();
   std::optional<proto::Case> resolved = set.Resolve(point);
