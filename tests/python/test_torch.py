@@ -39,8 +39,9 @@ def test_tensors_of_every_kind_and_a_torch_reference(project):
 
 def test_triton_example_under_the_interpreter(project):
     example = project.source / "examples/rms_norm_triton.py"
-    outcome = project.run(f"--accuracy --plugin {example} --quick --dtype f32", TRITON_INTERPRET=1)
-    assert outcome.verdicts() == {"PASS"}, outcome.text
+    for cases in ("--shape 9x37-tiny --shape 4x2048", "--quick --dtype f32"):
+        outcome = project.run(f"--accuracy --plugin {example} {cases}", TRITON_INTERPRET=1)
+        assert outcome.verdicts() == {"PASS"}, outcome.text
 
 
 def test_backend_passes_the_whole_catalogue(project):
