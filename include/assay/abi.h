@@ -175,7 +175,8 @@ enum {
   kAssayProbe = 2,
   kAssayIfValid = 4,
   kAssayOnRequest = 8,
-  kAssayGpuOnly = 16
+  kAssayGpuOnly = 16,
+  kAssayIfSound = 32  // Nobody chose it. It is skipped if it is weak, or the reference declines it.
 };
 
 // See assay::Case.
@@ -219,7 +220,8 @@ enum {
   kAssayDirectSum = 2,
   kAssayIntegerSum = 4,
   kAssayAllRanges = 8,
-  kAssayIgnoredAreFinite = 16
+  kAssayIgnoredAreFinite = 16,
+  kAssayTraced = 32  // The op's `trace` gives this output's limits.
 };
 
 typedef struct AssayRange {
@@ -258,6 +260,22 @@ typedef struct AssayFolding {
   const double* weights;  // One per column.
 } AssayFolding;
 
+// What one output may be off by, for each element. All three start as zeros. An infinite limit
+// admits any value.
+typedef struct AssayAllowance {
+  double* limit;
+  double* deviation;  // The RMS error, in units of these, may be 2.
+  double* bias;       // The mean error away from zero.
+} AssayAllowance;
+
+// Asks an op to follow rounding errors through its reference. docs/tracing.md says how.
+typedef struct AssayTrace {
+  size_t struct_size;
+  const AssayTraits* traits;  // Only the fields on arithmetic are set.
+  int32_t closer;             // A kernel has missed the first limits, so admit all that is right.
+  const AssayAllowance* outputs;  // One per output.
+} AssayTrace;
+
 // One call of any function of an op. Each function uses the fields that it names.
 typedef struct AssayOpCall {
   size_t struct_size;
@@ -275,6 +293,8 @@ typedef struct AssayOpCall {
   const AssayFolding* folding;
   void (*add_size)(void* host, const AssaySize* size);
   void (*add_choice)(void* host, int32_t kind, const char* const* texts, size_t count);
+  const AssayTrace* trace;
+  const char* recipe_operand;  // Beside `recipe`. Empty unless the case names one.
 } AssayOpCall;
 
 typedef int32_t (*AssayOpFunction)(void* self, const AssayOpCall* call);
@@ -300,6 +320,9 @@ typedef struct AssayOp {
   AssayOpFunction validate;
   AssayOpFunction case_space;   // add_size and add_choice; may be null
   AssayOpFunction output_axes;  // attributes to message; may be null
+  // `recipe` and the inputs among `operands` to `trace`. Returns kAssayUnsupported if the reference
+  // cannot be traced. May be null.
+  AssayOpFunction trace;
 } AssayOp;
 
 // The runner copies what it is given.

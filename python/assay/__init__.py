@@ -1,8 +1,13 @@
-"""Kernels and ops in Python, for `assay --plugin kernels.py`. See docs/python.md."""
+"""`assay.check` (docs/check.md), and kernels and ops for `assay --plugin` (docs/python.md)."""
 
 import typing as _typing
 
 from assay._buffer import Buffer as Buffer
+from assay._check.front import check as check
+from assay._check.results import CheckFailed as CheckFailed
+from assay._check.results import Results as Results
+from assay._check.results import Unchecked as Unchecked
+from assay._check.results import UncheckedWarning as UncheckedWarning
 from assay._errors import Unavailable as Unavailable
 from assay._errors import Unsupported as Unsupported
 from assay._kernel import Context as Context

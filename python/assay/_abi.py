@@ -22,9 +22,9 @@ from typing import Any, TypeVar
 OK, UNSUPPORTED, ERROR, OUT_OF_MEMORY, EXCEPTION, DEVICE_ERROR, UNAVAILABLE = range(7)
 BOOL, INTEGER, REAL, INTEGERS, STRING = range(5)
 OUTPUT, OPTIONAL, CONSTANT, VALIDATED = 1, 2, 4, 8
-TIMED, PROBE, GPU_ONLY = 1, 2, 16
+TIMED, PROBE, GPU_ONLY, IF_SOUND = 1, 2, 16, 32
 OPTIONS, RECIPES, MODES = 0, 1, 3
-BOUNDED = 1
+BOUNDED, TRACED = 1, 32
 FILLS = ("signed", "gain", "positive")  # In the order of their values.
 
 S = TypeVar("S", bound=Structure)
@@ -200,6 +200,19 @@ class Size(Structure):
     )
 
 
+class Allowance(Structure):
+    _fields_ = _all(c_void_p, "limit deviation bias")
+
+
+class Trace(Structure):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("traits", POINTER(Traits)),
+        ("closer", c_int32),
+        ("outputs", POINTER(Allowance)),
+    )
+
+
 class OpCall(Structure):
     _fields_ = (
         ("struct_size", c_size_t),
@@ -217,6 +230,8 @@ class OpCall(Structure):
         ("folding", c_void_p),
         ("add_size", CFUNCTYPE(None, c_void_p, POINTER(Size))),
         ("add_choice", CFUNCTYPE(None, c_void_p, c_int32, POINTER(c_char_p), c_size_t)),
+        ("trace", POINTER(Trace)),
+        ("recipe_operand", c_char_p),
     )
 
 
@@ -235,7 +250,7 @@ class Op(Structure):
         ("row_ranges", c_int32),
         ("self_", c_void_p),
         *_all(OpFunction, "cases input_shapes output_shapes make_inputs reference fold validate"),
-        *_all(OpFunction, "case_space output_axes"),
+        *_all(OpFunction, "case_space output_axes trace"),
     )
 
 

@@ -22,6 +22,7 @@ class DType(NamedTuple):
 
 _TESTED = (
     DType("f32", 2, 32, "float32"),
+    DType("f64", 2, 64, "float64"),
     DType("f16", 2, 16, "float16"),
     DType("bf16", 4, 16, "bfloat16"),
     DType("f8e4m3", 10, 8, "float8_e4m3fn"),
@@ -32,7 +33,7 @@ _TESTED = (
 _BY_NAME = {name: dtype for dtype in _TESTED for name in (dtype.name, dtype.long_name)}
 _BY_CODE = {(dtype.code, dtype.bits): dtype for dtype in _TESTED}
 
-F64 = DType("f64", 2, 64, "float64")  # Only references see it.
+F64 = _BY_NAME["f64"]
 U8 = _BY_NAME["u8"]
 
 

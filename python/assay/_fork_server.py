@@ -35,19 +35,29 @@ def can_fork() -> bool:
     return False
 
 
-def _become_worker(server: int, fds: list[int]) -> None:
+def die_with(parent: int) -> None:
+    """Also leaves the parent's process group, so that Ctrl-C reaches the parent alone."""
     os.setpgid(0, 0)
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
-    if os.getppid() != server:
+    if os.getppid() != parent:
         os._exit(127)
-    for number, fd in enumerate(fds, start=1):
+
+
+def _become_worker(server: int, fds: list[int], usual_fds: bool) -> None:
+    die_with(server)
+    first = _CHANNEL if usual_fds else max(map(int, os.listdir("/proc/self/fd"))) + 1
+    os.environ["ASSAY_FIRST_FD"] = str(first)
+    for number, fd in zip((1, 2, *range(first, first + len(PRIVATE_FDS))), fds, strict=True):
         os.dup2(fd, number, inheritable=number < _CHANNEL)
         os.close(fd)
 
 
-def serve() -> None:
-    """Returns only in the workers that it forks."""
-    channel = socket.socket(fileno=_CHANNEL)
+def serve(descriptor: int | None = None) -> None:
+    """Returns only in the workers that it forks.
+
+    A server that the runner has not started gets its `descriptor`, and leaves its other files open.
+    """
+    channel = socket.socket(fileno=descriptor or _CHANNEL)
     server = os.getpid()
     answer = 0  # The first one says that the server is ready.
     while True:
@@ -65,7 +75,7 @@ def serve() -> None:
                 os.close(fd)
         else:
             channel.detach()
-            _become_worker(server, fds)
+            _become_worker(server, fds, usual_fds=descriptor is None)
             return
 
 

@@ -6,7 +6,9 @@ import importlib.util
 import inspect
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from assay import _abi, _arrays, _registry
@@ -19,7 +21,7 @@ from assay._op_glue import OpGlue
 _FRAMEWORKS = ("jax", "numba", "numpy", "scipy", "sympy", "torch", "triton")
 
 
-def _execute(file: Path) -> None:
+def import_file(file: Path) -> ModuleType:
     """Imports `file` with its neighbours on the path, or as part of the package that holds it."""
     root = file.parent
     while (root / "__init__.py").exists() and root.name.isidentifier():
@@ -31,13 +33,14 @@ def _execute(file: Path) -> None:
         importlib.import_module(parent)
     if name in sys.modules:
         if getattr(sys.modules[name], "__file__", None) == str(file):
-            return
+            return sys.modules[name]
         name += f"_{len(sys.modules)}"
     spec = importlib.util.spec_from_file_location(name, file)
     assert spec is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     # Not through __pycache__, which misses an edit that keeps the size and the second.
     exec(compile(file.read_bytes(), file, "exec", dont_inherit=True), vars(module))
+    return module
 
 
 def imported_files() -> list[str]:
@@ -73,12 +76,12 @@ class Loader:
         self._kernels = KernelGlue()
         self._ops: list[OpGlue] = []
 
-    def import_plugin(self, path: str) -> bool:
+    def import_plugin(self, path: str, execute: Callable[[Path], object] = import_file) -> bool:
         """Returns whether it could. The error waits for `load`."""
         if path not in self._imported:
             try:
                 with _registry.collecting() as items:
-                    _execute(Path(path))
+                    execute(Path(path))
                 for item in items:
                     if isinstance(item, Kernel):
                         _arrays.library(item.arrays)

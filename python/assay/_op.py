@@ -100,6 +100,10 @@ class Case:
     gpu_only: bool = False  #: Sized to fill a GPU. Kernels for other devices do not get it.
 
 
+class SpareCase(Case):
+    """One that nobody chose. It is skipped if it is weak, or if the reference declines it."""
+
+
 @dataclass(frozen=True)
 class Answer:
     """An output of a reference that knows its error terms, which docs/accuracy.md defines."""
@@ -115,11 +119,16 @@ class Answer:
     ignore: Any = None  #: A mask of the elements for which any answer is defensible.
 
 
+class TracedAnswer(Answer):
+    """An output whose limits come from its op's method `_trace`. See assay._reference."""
+
+
 @dataclass(frozen=True)
 class InputMaker:
     recipe: str
     #: Gives an array of that shape with values in [0, 1), the same on every machine.
     uniform: Callable[[Shape], Any]
+    operand: str = ""  #: The input that the case names for its recipe, if any.
 
 
 OpClass = TypeVar("OpClass", bound=type[Op])

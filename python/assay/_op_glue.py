@@ -8,7 +8,7 @@ from typing import Any
 
 from assay import _abi, _attributes, _dtypes
 from assay._errors import Misuse, Unsupported, describe, place, report
-from assay._op import Case, Input, Op, Output
+from assay._op import Case, Input, Op, Output, SpareCase
 from assay._reference import InvalidOutputs, Reference
 
 
@@ -33,6 +33,7 @@ def _case_to_abi(case: Case, default: Op) -> _abi.Case:
         raise Misuse(f"expected `cases` to give assay.Case, found {case!r}")
     operand, _, recipe = case.recipe.rpartition("=")
     optional = [case.optional] if isinstance(case.optional, str) else case.optional
+    flags = _abi.TIMED * case.timed | _abi.PROBE * case.probe | _abi.GPU_ONLY * case.gpu_only
     return _abi.sized(
         _abi.Case,
         dims=_abi.Shape.of(case.dims),
@@ -44,7 +45,7 @@ def _case_to_abi(case: Case, default: Op) -> _abi.Case:
         reshaped_operands=_abi.array(ctypes.c_char_p, [name.encode() for name in case.shapes]),
         reshaped_shapes=_abi.array(_abi.Shape, [_abi.Shape.of(s) for s in case.shapes.values()]),
         reshaped_count=len(case.shapes),
-        flags=_abi.TIMED * case.timed | _abi.PROBE * case.probe | _abi.GPU_ONLY * case.gpu_only,
+        flags=flags | _abi.IF_SOUND * isinstance(case, SpareCase),
         since=1,
     )
 
@@ -105,6 +106,8 @@ class OpGlue:
         }
         if hasattr(definition, "make_inputs"):
             self._callbacks["make_inputs"] = self._callback(reference.make_inputs, report)
+        if reference.can_trace:
+            self._callbacks["trace"] = self._callback(reference.trace, report)
         if definition.case_space:
             self._callbacks["case_space"] = self._callback(self._case_space, report)
         if definition.output_axes:

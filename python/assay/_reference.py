@@ -1,4 +1,4 @@
-"""Calls a Python op's reference, input maker and validator on the runner's doubles."""
+"""Calls a Python op's reference, input maker, validator and tracer on the runner's doubles."""
 
 import contextlib
 import ctypes
@@ -11,8 +11,15 @@ from typing import Any
 
 from assay import _abi, _arrays, _dtypes
 from assay._buffer import Buffer
-from assay._errors import Misuse
-from assay._op import Answer, Input, InputMaker, Op, Shape
+from assay._errors import Misuse, Unsupported
+from assay._kernel import Traits
+from assay._op import Answer, Input, InputMaker, Op, Shape, TracedAnswer
+
+
+_ARITHMETIC = (
+    *("accumulator_bits", "accumulator_terms", "input_bits", "rounded_intermediates"),
+    *("approximate_math", "transform", "truncated_sums"),
+)
 
 
 class InvalidOutputs(Exception):
@@ -27,6 +34,36 @@ def _quietly() -> Iterator[None]:
         yield
 
 
+def _trace_wide_reference(
+    op: Any, operands: list[_abi.Values], inputs: list[Any], traits: Traits
+) -> list[Any]:
+    """An op's reference gets float64, which stands for the narrowest type of the test."""
+    import torch
+
+    from assay._trace import limits, tape
+
+    def outputs(*given: Any) -> list[Any]:
+        present = iter(given)
+        result = op.reference(*(None if each is None else next(present) for each in inputs))
+        parts = [part.values if isinstance(part, Answer) else part for part in tape.as_list(result)]
+        return [torch.as_tensor(0 if part is None else part) for part in parts]
+
+    known = [_dtypes.from_abi(operand.dtype) for operand in operands]
+    dtypes = [getattr(torch, dtype.long_name, torch.int8) for dtype in known]
+    narrow = [dtype for dtype in (torch.bfloat16, torch.float16) if dtype in dtypes]
+    present = [each for each in inputs if each is not None]
+    try:
+        tracer = limits.Tracer(
+            tape.record(outputs, present),
+            dtypes[len(inputs) :],
+            movable=[index for index, each in enumerate(present) if each.is_floating_point()],
+            stands_for=narrow[0] if narrow else torch.float32,
+        )
+        return tracer.allowances(traits, closer=True)
+    except (tape.Untraceable, Misuse) as error:
+        raise Unsupported(str(error)) from None
+
+
 class Reference:
     """NumPy and PyTorch agree on the few module functions used here."""
 
@@ -39,6 +76,7 @@ class Reference:
         self._library = library
         self._module = library.module
         self._input_count = sum(isinstance(operand, Input) for operand in definition.operands)
+        self.can_trace = arrays == "torch"
 
     def _view(self, pointer: int, shape: Shape) -> Any:
         return self._library.wrap(Buffer(pointer, _dtypes.F64, shape))
@@ -68,8 +106,9 @@ class Reference:
             None if shape is None else self._view(operand.values, shape)
             for operand, shape in zip(operands, shapes, strict=True)
         ]
+        maker = InputMaker(call.recipe.decode(), uniform, call.recipe_operand.decode())
         with _quietly():
-            result = op.make_inputs(InputMaker(call.recipe.decode(), uniform), *views)
+            result = op.make_inputs(maker, *views)
         if result is not None:
             raise Misuse(
                 "`make_inputs` changes its arguments, as in `x[...] = 0`, and returns None"
@@ -92,6 +131,22 @@ class Reference:
             if shape is not None:
                 answer = part if isinstance(part, Answer) else Answer(part)
                 self._store(op, name, answer, output, shape)
+
+    def trace(self, op: Any, call: _abi.OpCall) -> None:
+        """An op that has traced its reference already gives the limits by a method `_trace`."""
+        operands = [call.operands[i].contents for i in range(len(op.operands))]
+        inputs = [self._copy(operand) for operand in operands[: self._input_count]]
+        request = call.trace.contents
+        given = request.traits.contents
+        traits = Traits(**{name: type(getattr(Traits, name))(getattr(given, name)) for name in _ARITHMETIC})
+        if hasattr(op, "_trace"):
+            allowances = op._trace(inputs, traits, bool(request.closer))
+        else:
+            allowances = _trace_wide_reference(op, operands, inputs, traits)
+        for index, output in enumerate(operands[self._input_count :]):
+            if (shape := output.shape.read()) is not None and 0 not in shape:
+                for name, values in allowances[index]._asdict().items():
+                    self._view(getattr(request.outputs[index], name), shape).copy_(values)
 
     def validate(self, op: Any, call: _abi.OpCall) -> None:
         operands = [self._copy(call.operands[i].contents) for i in range(len(op.operands))]
@@ -126,6 +181,8 @@ class Reference:
                 output.flags |= _abi.BOUNDED
         if answer.typical_staged is not None:
             self._view(output.typical_staged(output.host), shape)[...] = abs(answer.typical_staged)
+        if isinstance(answer, TracedAnswer):
+            output.flags |= _abi.BOUNDED | _abi.TRACED
         if answer.exact:
             output.flags |= _abi.BOUNDED
         if answer.terms is not None:

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import sys
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from assay import _abi, _fork_server
@@ -59,12 +60,15 @@ def main() -> NoReturn:
         runner = ctypes.CDLL(library)
     except OSError as error:
         sys.exit(f"{sys.executable} cannot load assay's library: {error}")
+    serve(runner, loader, imported_files)
 
+
+def serve(runner: ctypes.CDLL, loader: Loader, files: Callable[[], list[str]]) -> NoReturn:
     def load(path: bytes, registry: Any) -> int:
         return loader.load(runner, os.fsdecode(path), registry.contents)
 
     def list_modules(text: Any) -> None:
-        text.contents.write("\n".join(imported_files()))
+        text.contents.write("\n".join(files()))
 
     runner.assay_serve(_abi.Load(load), _abi.ListModules(list_modules))
     raise AssertionError("assay_serve does not return")

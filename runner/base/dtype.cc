@@ -19,8 +19,9 @@
 namespace assay {
 namespace {
 
-constexpr std::array<DType, 15> kDTypes = {{
+constexpr std::array<DType, 16> kDTypes = {{
     {"f32", {kAssayFloat, 32, 1}, 24, -126, -0x1.fffffep127, 0x1.fffffep127},
+    {"f64", {kAssayFloat, 64, 1}, 53, -1022, -0x1.fffffffffffffp1023, 0x1.fffffffffffffp1023},
     {"f16", {kAssayFloat, 16, 1}, 11, -14, -65504, 65504},
     {"bf16", {kAssayBfloat, 16, 1}, 8, -126, -0x1.fep127, 0x1.fep127},
     {"f8e4m3", {kAssayFloat8E4M3, 8, 1}, 4, -6, -448, 448},
@@ -41,6 +42,10 @@ constexpr std::array<DType, 15> kDTypes = {{
 // Calls `visit` with a value of the C++ type that stores one element, if there is one.
 template <class Visit>
 bool WithStorage(const DType& dtype, const Visit& visit) {
+  if (dtype.floating() && dtype.abi.bits == 64) {
+    visit(double{});
+    return true;
+  }
   const auto attempt = [&]<class T>(T value) {
     constexpr AssayDType kAbi = ElementType<T>::kDType;
     if (kAbi.code != dtype.abi.code || kAbi.bits != dtype.abi.bits) return false;
@@ -186,6 +191,8 @@ void Encode(const DType& dtype, std::span<const double> values, int64_t first, s
     for (size_t i = EncodeNatively(values, to); i < values.size(); ++i) {
       if constexpr (std::is_integral_v<T>) {
         to[i] = static_cast<T>(Whole(dtype, values[i]));
+      } else if constexpr (std::is_same_v<T, double>) {
+        to[i] = values[i];
       } else {
         to[i] = static_cast<float>(values[i]);
       }

@@ -56,6 +56,9 @@ void AddSelection(FlagSet set, Options& options, Flags& flags) {
   set.Group("Which tests");
   set.Option("--plugin", &flags.plugins, "FILE",
              "Load a plugin, and select only its kernels unless -k is given");
+  set.Option("--problem", &flags.problem, "FILE",
+             "A KernelBench problem, whose Model is the reference for --solution");
+  set.Option("--solution", &flags.solution, "FILE", "The file that defines ModelNew");
   set.Option("-k", &options.keep, "GLOB",
              "Select the tests whose whole id matches; * also matches /");
   set.Option("-x", &options.drop, "GLOB", "Leave out the tests whose id matches");
@@ -317,6 +320,7 @@ Arguments ParseArguments(const std::vector<std::string>& words, const std::strin
         "this command runs no test and writes no report; leave out --json and the like");
   }
   flags.own_kernels = own_kernels;
+  flags.seed_given = app.count("--seed") > 0;
 
   options.listing = arguments.command == Arguments::Command::kList;
   options.fit_cases = !options.listing;

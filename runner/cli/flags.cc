@@ -13,6 +13,7 @@
 #include "runner/base/files/text_file.h"
 #include "runner/base/install.h"
 #include "runner/base/text.h"
+#include "runner/cli/checked_function.h"
 #include "runner/device/device_kind.h"
 #include "runner/device/hardware.h"
 #include "runner/plan/catalogue.h"
@@ -219,14 +220,15 @@ void ApplyProject(const Flags& flags, Arguments& arguments) {
   if (options.python.interpreter.empty()) options.python.interpreter = project.python;
   for (const std::string& plugin : flags.plugins)
     options.plugins.push_back(PluginSource(plugin, options.python));
-  if (flags.plugins.empty() && !flags.own_kernels) {
+  AddCheckedFunction(flags, options);
+  if (options.plugins.empty() && !flags.own_kernels) {
     for (const NamedPath& plugin : project.plugins) {
       options.plugins.push_back(PluginSource(plugin.Existing("plugin"), options.python));
       options.plugins.back().label = Shown(plugin.path);
     }
   }
-  options.plugins_from_flags = !flags.plugins.empty();
-  options.other_plugins = std::ranges::any_of(project.plugins, [&](const NamedPath& plugin) {
+  options.plugins_from_flags = !flags.plugins.empty() || !options.only_source.empty();
+  options.other_plugins |= std::ranges::any_of(project.plugins, [&](const NamedPath& plugin) {
     return std::ranges::none_of(options.plugins, [&](const Source& loaded) {
       std::error_code absent;
       return fs::equivalent(plugin.path, loaded.plugin, absent);
@@ -238,7 +240,8 @@ void ApplyProject(const Flags& flags, Arguments& arguments) {
   options.standard_cases = true;
   // Other plugins than the project's may lack the ops that it defines.
   for (UserCase& user : options.user_cases) {
-    user.op_required = options.plugins.size() == project.plugins.size() && flags.plugins.empty();
+    user.op_required =
+        options.plugins.size() == project.plugins.size() && !options.plugins_from_flags;
   }
 }
 
@@ -274,12 +277,17 @@ void Imagine(const std::string& hardware, Options& options) {
 
 // The start of a command that repeats a test. It has every flag that can change one test's verdict.
 std::string ReproCommand(const Flags& flags, const std::string& program, const Options& options) {
-  std::string command = ShellQuote(program);
+  const bool own_command = options.repro_caller.empty();
+  std::string command = own_command ? ShellQuote(program) : "";
   const auto add = [&](bool applies, std::string_view flag, const auto& value) {
     if (applies) command += fmt::format(" {} {}", flag, ShellQuote(fmt::format("{}", value)));
   };
-  for (const std::string& plugin : flags.plugins) add(true, "--plugin", plugin);
-  add(flags.interpreter.has_value(), "--python", flags.interpreter.value_or(""));
+  for (const std::string& plugin : flags.plugins) add(own_command, "--plugin", plugin);
+  add(!flags.problem.empty(), "--problem", flags.problem);
+  add(!flags.problem.empty(), "--solution", flags.solution);
+  add(!flags.problem.empty() && !options.dtype.empty(), "--dtype", options.dtype);
+  if (!flags.problem.empty() && options.policy.strict) command += " --strict";
+  add(flags.interpreter.has_value() && own_command, "--python", flags.interpreter.value_or(""));
   add(flags.baseline_interpreter.has_value(), "--baseline-python",
       flags.baseline_interpreter.value_or(""));
   if (flags.warm_up_seconds) command += fmt::format(" --warmup-timeout {}", *flags.warm_up_seconds);
@@ -288,7 +296,8 @@ std::string ReproCommand(const Flags& flags, const std::string& program, const O
   add(flags.case_set.has_value(), "--case-set", options.case_set);
   add(!flags.goldens.empty(), "--goldens", flags.goldens);
   add(!flags.skiplists.empty(), "--skiplists", flags.skiplists);
-  add(options.seed != 0, "--seed", options.seed);
+  add(options.seed != 0 || (!flags.problem.empty() && options.policy.strict), "--seed",
+      options.seed);
   add(options.repeat != 2, "--repeat", options.repeat);
   add(flags.threads.has_value(), "--threads", options.threads);
   add(flags.timeout.has_value(), "--timeout", options.timeout_seconds);
@@ -329,8 +338,8 @@ void ApplyFlags(Flags flags, Arguments& arguments) {
   for (const std::string& shape : flags.shapes)
     options.user_cases.push_back({"", shape, {}, "--shape " + Printable(shape)});
   if (flags.hardware) Imagine(*flags.hardware, options);
-  options.policy.seed = options.seed;
   ApplyProject(flags, arguments);
+  options.policy.seed = options.seed;
   options.repro = ReproCommand(flags, arguments.program, options);
 }
 

@@ -14,6 +14,8 @@ namespace assay {
 // The flags as they were typed. Those that need no check or conversion go straight into Options.
 struct Flags {
   std::vector<std::string> plugins;
+  std::string problem;
+  std::string solution;
   std::vector<std::string> shapes;
   std::vector<std::string> suites;
   std::optional<int> case_set;
@@ -39,6 +41,7 @@ struct Flags {
   std::optional<int> threads;
   std::optional<double> timeout;
 
+  bool seed_given = false;
   bool own_kernels = false;  // The program holds kernels, which stand in for the project's plugins.
 };
 

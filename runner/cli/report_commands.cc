@@ -86,6 +86,7 @@ void Append(proto::Results more, proto::Results& all) {
     if (std::ranges::count(all.notes(), note) == 0) all.add_notes(note);
   }
   all.mutable_gaps()->MergeFrom(more.gaps());
+  all.mutable_diagnoses()->MergeFrom(more.diagnoses());
   all.set_incomplete(all.incomplete() || more.incomplete());
   all.set_planned(all.planned() + more.planned());
   all.set_seconds(all.seconds() + more.seconds());

@@ -59,7 +59,8 @@ std::unique_ptr<LoadedWorker> WorkerSet::Start(const Source& source, const Excha
     words.insert(words.begin(), options_.sanitizer.begin(), options_.sanitizer.end());
   }
   // Timed workers must not share one layout of memory, and a sanitizer starts its own program.
-  if (source.python && (!on_gpu || options_.sanitizer.empty())) {
+  if (source.python && source.command.server == nullptr &&
+      (!on_gpu || options_.sanitizer.empty())) {
     std::shared_ptr<ForkServer>& server = servers_[&source];
     if (server == nullptr)
       server =

@@ -89,7 +89,6 @@ const DType& TypeOfCode(int64_t code) {
   constexpr int64_t kLastSupported = 16;
   RequireSupport(code >= 0 && code < std::ssize(kNames), fmt::format("type number {}", code));
   if (kNames[code] == "bool") return Bool();
-  if (kNames[code] == "f64") return Float64();
   const DType* dtype = code <= kLastSupported ? FindDType(kNames[code]) : nullptr;
   if (dtype == nullptr) throw UnsupportedModel(fmt::format("type {}", kNames[code]));
   return *dtype;

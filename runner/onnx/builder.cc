@@ -47,7 +47,7 @@ std::function<void(std::byte*)> Chunked(const DType& dtype, int64_t elements,
     for (int64_t first = 0; first < elements; first += kChunk) {
       numbers.resize(std::min(kChunk, elements - first));
       make(first, numbers);
-      StoreDoubles(dtype, numbers, first, to);
+      Encode(dtype, numbers, first, to);
     }
   };
 }
@@ -80,7 +80,7 @@ std::vector<double> Builder::SeededNumbers(ValueId x) const {
   std::vector<std::byte> bytes(draft_.values[x].bytes());
   draft_.Evaluate(x, bytes.data(), kLimit);
   std::vector<double> numbers(elements(x));
-  LoadDoubles(dtype(x), bytes.data(), 0, numbers);
+  Decode(dtype(x), bytes.data(), 0, numbers);
   return numbers;
 }
 

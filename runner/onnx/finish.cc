@@ -78,7 +78,7 @@ void Convert(Value& value, const DType& to) {
     const auto original = std::make_unique_for_overwrite<std::byte[]>(from.Bytes(count));
     read(original.get());
     Chunked(to, count, [&](int64_t first, std::span<double> numbers) {
-      LoadDoubles(from, original.get(), first, numbers);
+      Decode(from, original.get(), first, numbers);
       for (double& number : numbers) {
         if (std::isfinite(number)) number = std::clamp(number, to.lowest, to.highest);
       }

@@ -133,6 +133,8 @@ struct Options {
 
   // A shell command that, with a mode and -k, repeats one test. Empty when there is none.
   std::string repro;
+  // If set, `repro` holds only flags, which reach this command through the variable ASSAY_FLAGS.
+  std::string repro_caller;
   // Set from elsewhere to end the run early.
   const std::atomic<bool>* stop = nullptr;
 };

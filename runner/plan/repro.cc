@@ -28,7 +28,7 @@ std::string SpeedFlagWords(const Options& options, bool other_kernels) {
 }  // namespace
 
 std::string ReproCommand(const Options& options, const Repro& repro) {
-  if (options.repro.empty()) return "";
+  if (options.repro.empty() && options.repro_caller.empty()) return "";
   std::string command = options.repro + repro.flags;
   if (repro.mode == Repro::kCommands)
     return command + SpeedFlagWords(options, true) + " -- " + ShellQuote(repro.new_command);
@@ -43,7 +43,9 @@ std::string ReproCommand(const Options& options, const Repro& repro) {
   if (repro.tests.size() > 1) command += " -j 1";
   for (const Test* test : repro.tests) command += " -k " + ShellQuote(test->id);
   if (repro.mode == Repro::kAgainstBaseline) command += SpeedFlagWords(options, false);
-  return command;
+  if (options.repro_caller.empty()) return command;
+  return fmt::format("ASSAY_FLAGS={} {}", ShellQuote(std::string(Trim(command))),
+                     options.repro_caller);
 }
 
 }  // namespace assay

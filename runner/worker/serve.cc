@@ -180,7 +180,8 @@ bool IsWorker() { return std::getenv(kWorkerVariable) != nullptr; }
 void Serve(const Loader& own, const Opener& open, const CodeFiles& code) {
   // A program that a kernel starts must not take itself for a worker.
   unsetenv(kWorkerVariable);
-  for (const int fd : {kChannelFd, kInputsFd, kOutputsFd, kPagesFd}) fcntl(fd, F_SETFD, FD_CLOEXEC);
+  for (const int fd : {kChannelFd, kInputsFd, kOutputsFd, kPagesFd})
+    fcntl(WorkerFd(fd), F_SETFD, FD_CLOEXEC);
   // Output is unbuffered, so that what a kernel printed survives its crash.
   std::fflush(stdout);
   std::setvbuf(stdout, nullptr, _IONBF, 0);
@@ -192,14 +193,15 @@ void Serve(const Loader& own, const Opener& open, const CodeFiles& code) {
   if (const char* seed = std::getenv(kHeapOffsetVariable))
     heap_offset.emplace(std::strtoull(seed, nullptr, 10));
   const pid_t self = getpid();
+  const int channel = WorkerFd(kChannelFd);
   Server server(own, open);
-  for (proto::Request request; Receive(kChannelFd, request);) {
+  for (proto::Request request; Receive(channel, request);) {
     proto::Reply reply = server.Answer(request);
     if ((request.has_load() || request.has_verify()) && code) {
       for (const std::string& file : code()) reply.add_files(file);
     }
     // A kernel may have forked, and returned in both processes.
-    if (getpid() != self || !Send(kChannelFd, reply)) break;
+    if (getpid() != self || !Send(channel, reply)) break;
   }
   _exit(0);
 }

@@ -197,7 +197,7 @@ void Concat(const Step& step) {
 void Gather(const Step& step) {
   const int64_t size = step.In(0).dims[step.node.axis];
   std::vector<double> indices(step.In(1).elements());
-  LoadDoubles(step.Storage(step.In(1)), step.inputs[1], 0, indices);
+  Decode(step.Storage(step.In(1)), step.inputs[1], 0, indices);
   const auto bound = static_cast<double>(size);
   for (double& index : indices) {
     if (!(index >= -bound && index < bound)) {
@@ -230,13 +230,13 @@ void Map(const Step& step) {
       const size_t count = std::min(kChunk, rows.length() - done);
       for (size_t k = 0; k < strides.size(); ++k) {
         const bool repeated = rows.step(k) == 0;
-        LoadDoubles(step.Storage(step.In(k)), step.inputs[k], at[k] + done * rows.step(k),
-                    {chunks[k].data(), repeated ? 1 : count});
+        Decode(step.Storage(step.In(k)), step.inputs[k], at[k] + done * rows.step(k),
+               {chunks[k].data(), repeated ? 1 : count});
         if (repeated) std::fill_n(chunks[k].data() + 1, count - 1, chunks[k][0]);
       }
       const std::span result(chunks[0].data(), count);
       ApplyFunction(step.node.function, *out.dtype, result, chunks[1].data(), chunks[2].data());
-      StoreDoubles(step.Storage(out), result, start + done, step.output);
+      Encode(step.Storage(out), result, start + done, step.output);
     }
   });
 }
@@ -283,21 +283,8 @@ void RunStepInDoubles(const std::vector<Value>& values, const Node& node,
 }
 
 const DType& Float64() {
-  constexpr double kLargest = std::numeric_limits<double>::max();
-  static constexpr DType kType = {"f64", {kAssayFloat, 64, 1}, 53, -1022, -kLargest, kLargest};
-  return kType;
-}
-
-void LoadDoubles(const DType& dtype, const std::byte* data, int64_t first,
-                 std::span<double> values) {
-  if (&dtype != &Float64()) return Decode(dtype, data, first, values);
-  std::copy_n(reinterpret_cast<const double*>(data) + first, values.size(), values.data());
-}
-
-void StoreDoubles(const DType& dtype, std::span<const double> values, int64_t first,
-                  std::byte* data) {
-  if (&dtype != &Float64()) return Encode(dtype, values, first, data);
-  std::ranges::copy(values, reinterpret_cast<double*>(data) + first);
+  static const DType& type = GetDType("f64");
+  return type;
 }
 
 std::vector<int64_t> BroadcastStrides(const std::vector<int64_t>& dims, size_t rank) {

@@ -29,12 +29,6 @@ void RunStepInDoubles(const std::vector<Value>& values, const Node& node,
 // graph does.
 const DType& Float64();
 
-// These work as Decode and Encode do, and also take Float64().
-void LoadDoubles(const DType& dtype, const std::byte* data, int64_t first,
-                 std::span<double> values);
-void StoreDoubles(const DType& dtype, std::span<const double> values, int64_t first,
-                  std::byte* data);
-
 // The strides that read a dense tensor of `dims` as if it had been broadcast to `rank` axes.
 std::vector<int64_t> BroadcastStrides(const std::vector<int64_t>& dims, size_t rank);
 

@@ -101,6 +101,8 @@ struct Answer {
     }
   }
 
+  bool traced() const { return (flags & kAssayTraced) != 0; }
+
   const Doubles& TypicalStaged() const {
     return typical_staged.data() != nullptr ? typical_staged : staged;
   }
@@ -124,6 +126,13 @@ struct Answer {
   // Other values that the op accepts, and elements that may hold anything, both by index.
   std::multimap<int64_t, double> alternatives;
   std::set<int64_t> ignored;
+};
+
+// What a trace of the reference allows each element of one output. See AssayAllowance.
+struct TracedLimits {
+  Doubles limit;
+  Doubles deviation;
+  Doubles bias;
 };
 
 // Decodes the rows of `data` that `answer` has, and calls `visit(index, value)` for each element.

@@ -58,7 +58,8 @@ DerivedLimits::DerivedLimits(const Solution& solution, const Answer& answer,
       leeway_(leeway),
       benign_(solution.benign() && answer.operand.dtype->floating()),
       by_element_(leeway != nullptr && leeway->by_element()),
-      rows_share_errors_(leeway != nullptr && leeway->rows_share_errors),
+      rows_share_errors_(leeway != nullptr &&
+                         (leeway->rows_share_errors || leeway->traced != nullptr)),
       noise_weight_(kNoiseWeight) {
   const DType& output = *answer.operand.dtype;
   const DType& staging = StagingType(solution.packing());
@@ -180,6 +181,12 @@ void DerivedLimits::Survey(bool transform) {
 }
 
 Allowance<double> DerivedLimits::WithLeeway(int64_t index, Allowance<double> allowed) const {
+  if (const TracedLimits* traced = leeway_->traced) {
+    const double rounding = answer_.operand.dtype->floating() ? 0 : allowed.limit;
+    allowed.limit = std::max(allowed.limit, FiniteOrZero(traced->limit[index]) + rounding);
+    allowed.deviation = std::max(allowed.deviation, traced->deviation[index]);
+    allowed.bias += traced->bias[index];
+  }
   if (leeway_->noise.data() != nullptr) {
     const double noise = leeway_->noise[index];
     const double shared = quantized_step_ * std::abs(answer_.values[index]);
@@ -282,6 +289,8 @@ DerivedLimits::Excuse DerivedLimits::Excuses(int64_t index, double got) const {
   if (by_element_) {
     const auto widened = leeway_->widened.find(index);
     if (widened != leeway_->widened.end() && std::isinf(widened->second))
+      return Excuse::kArithmetic;
+    if (leeway_->traced != nullptr && std::isinf(leeway_->traced->limit[index]))
       return Excuse::kArithmetic;
   }
   // No integer stands for a NaN, so quantising may lose one.

@@ -123,7 +123,8 @@ inline constexpr double kJump = 4;
 // output_check.h.
 struct Leeway {
   bool by_element() const {
-    return noise.data() != nullptr || ceiling.data() != nullptr || !widened.empty();
+    return traced != nullptr || noise.data() != nullptr || ceiling.data() != nullptr ||
+           !widened.empty();
   }
 
   bool half_range = false;         // Values may have passed through f16, subnormal or not.
@@ -132,6 +133,7 @@ struct Leeway {
   bool noise_is_biased = false;    // All elements' noise may go one way.
   Doubles noise;    // A measured RMS error that each element gets besides. May be null.
   Doubles ceiling;  // No element's limit is above this. May be null.
+  const TracedLimits* traced = nullptr;  // Each element is allowed at least this. May be null.
   // Larger limits, by index. An infinite one admits any value.
   std::unordered_map<int64_t, double> widened;
 };

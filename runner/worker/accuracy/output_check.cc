@@ -25,6 +25,13 @@ const std::vector<Doubles>& SolvedCase::inputs() {
   return inputs_;
 }
 
+const TracedLimits* SolvedCase::Traced(size_t output, const proto::Traits& traits, bool closer) {
+  const std::string key = fmt::format("{} {}", closer, traits.ShortDebugString());
+  auto& traces = solution_.memo().traces;
+  if (!traces.contains(key)) traces[key] = solution_.Trace(inputs(), traits, closer);
+  return traces[key].empty() ? nullptr : &traces[key][output];
+}
+
 const Answer& SolvedCase::Refined(size_t output) {
   std::vector<Answer>& refined = solution_.memo().refined;
   if (refined.empty()) {
@@ -62,9 +69,12 @@ OutputCheck::OutputCheck(SolvedCase& solved, size_t output, proto::Traits traits
       answer_(&solved.solution().answers()[output]) {
   if (!traits_.quantized_inputs().empty() && answer_->operand.elements > 0)
     leeway_.noise = solved_.Quantization(output_, traits_, false).Borrow();
+  if (answer_->traced()) leeway_.traced = solved_.Traced(output_, traits_, /*closer=*/false);
   Compare();
   if (!right()) LookCloser(hasty);
-  if (right() && answer_->operand.dtype->floating()) HoldToCeiling();
+  if (!right() && answer_->estimated && !hasty) TryTrace();
+  // Moving the inputs says nothing about the roundings that a trace has found.
+  if (right() && answer_->operand.dtype->floating() && leeway_.traced == nullptr) HoldToCeiling();
   if (right() && facts_.weak() && HasLooseTraits()) facts_.set_weak(!PassesWithoutTraits());
 }
 
@@ -105,6 +115,8 @@ void OutputCheck::LookCloser(bool hasty) {
   const int half_bits = GetDType("f16").precision;
   const bool half_inputs = traits_.input_bits() == half_bits;
 
+  step(answer_->traced() && !hasty,
+       [&] { leeway_.traced = solved_.Traced(output_, traits_, /*closer=*/true); });
   step(floating && (half_inputs || traits_.accumulator_bits() == half_bits), [&] {
     leeway_.half_range = true;
     if (quantized && half_inputs)
@@ -135,6 +147,16 @@ void OutputCheck::LookCloser(bool hasty) {
        [&] { ExcuseStrays(Limits(), Misses(), leeway_); });
   if (right() || facts_.wrong() > 0 || quantized || Limits().loose_step() == 0) return;
   leeway_.noise = AmplifiedErrors(Limits(), solved_.Conditioning(output_));
+  Compare();
+}
+
+// A trace sees roundings that no input reaches. It clears a kernel only if its limits are sharp.
+void OutputCheck::TryTrace() {
+  leeway_.traced = solved_.Traced(output_, traits_, /*closer=*/true);
+  if (leeway_.traced == nullptr) return;
+  Compare();
+  if (right() && !facts_.weak()) return;
+  leeway_.traced = nullptr;
   Compare();
 }
 

@@ -31,6 +31,8 @@ class SolvedCase {
     return solution_.Perturber(inputs(), purpose);
   }
 
+  // The traced limits of one output, or null if there are none. See Solution::Trace.
+  const TracedLimits* Traced(size_t output, const proto::Traits& traits, bool closer);
   // These three give what perturb/ finds about one output.
   const Answer& Refined(size_t output);
   const Doubles& Conditioning(size_t output);
@@ -61,6 +63,7 @@ class OutputCheck {
   void Compare() { facts_ = Comparator(Limits(), tolerance_).Compare(data_); }
   std::vector<Miss> Misses() const;
   void LookCloser(bool hasty);
+  void TryTrace();
   void HoldToCeiling();
   bool HasLooseTraits() const;
   // An output within 2%, or within the ordinary limits, is really checked, however weak its

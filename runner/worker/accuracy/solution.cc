@@ -95,6 +95,25 @@ int RecipeTarget(const proto::Problem& problem, const Packing& packing) {
   return static_cast<int>(found - packing.operands().begin());
 }
 
+void RequireOk(int32_t status, const std::string& message) {
+  if (status == kAssayError) throw Fault(proto::REFERENCE_ERROR, "is unusable: " + message);
+  if (status == kAssayUnsupported) throw Fault(proto::REFERENCE_ERROR, "declines it: " + message);
+  if (status != kAssayOk) throw Fault(proto::REFERENCE_ERROR, "threw: " + message);
+}
+
+AssayTraits ArithmeticOf(const proto::Traits& traits) {
+  AssayTraits abi = {};
+  abi.struct_size = sizeof abi;
+  abi.accumulator_bits = traits.accumulator_bits();
+  abi.accumulator_terms = traits.accumulator_terms();
+  abi.input_bits = traits.input_bits();
+  abi.rounded_intermediates = traits.rounded_intermediates() ? 1 : 0;
+  abi.approximate_math = traits.approximate_math() ? 1 : 0;
+  abi.transform = traits.transform() ? 1 : 0;
+  abi.truncated_sums = traits.truncated_sums() ? 1 : 0;
+  return abi;
+}
+
 }  // namespace
 
 Solution::Solution(const Plugin::Op& op, proto::Problem problem, uint32_t seed)
@@ -107,7 +126,10 @@ Solution::Solution(const Plugin::Op& op, proto::Problem problem, uint32_t seed)
 
 bool Solution::benign() const {
   const auto& operands = problem_.instance().operands();
-  return !given_inputs_ && IsBenign(problem_.instance().recipe()) &&
+  const std::string& recipe = problem_.instance().recipe();
+  // A traced op has examples for its plain case, and this name for random values.
+  const bool random = recipe == "signs" && std::ranges::any_of(answers_, &Answer::traced);
+  return !given_inputs_ && (IsBenign(recipe) || random) &&
          problem_.instance().repeated_operand().empty() &&
          std::all_of(operands.begin(), operands.end(),
                      [](const auto& tensor) { return tensor.file().empty(); });
@@ -198,9 +220,33 @@ std::optional<std::string> Solution::Validate(const std::vector<Doubles>& inputs
   for (size_t k = 0; k < outputs.size(); ++k)
     values[k] = ValuesOf(answers_[k].operand, outputs[k].data());
   std::string message;
-  const int32_t status = TryCall(op_.abi.validate, inputs, values, nullptr, message);
+  const int32_t status = TryCall(op_.abi.validate, inputs, values, {}, message);
   if (status == kAssayOk) return std::nullopt;
   return status == kAssayException ? "it threw " + message : message;
+}
+
+std::vector<TracedLimits> Solution::Trace(const std::vector<Doubles>& inputs,
+                                          const proto::Traits& traits, bool closer) const {
+  if (op_.abi.trace == nullptr) return {};
+  std::vector<TracedLimits> limits;
+  std::vector<AssayAllowance> allowances;
+  std::vector<AssayValues> outputs;
+  for (const Answer& answer : answers_) {
+    const int64_t count = answer.operand.elements;
+    limits.push_back({Doubles(count), Doubles(count), Doubles(count)});
+    const TracedLimits& own = limits.back();
+    allowances.push_back({own.limit.data(), own.deviation.data(), own.bias.data()});
+    outputs.push_back(ValuesOf(answer.operand, answer.values.data()));
+  }
+  const AssayTraits arithmetic = ArithmeticOf(traits);
+  const AssayTrace trace = {sizeof trace, &arithmetic, closer ? 1 : 0, allowances.data()};
+  AssayOpCall call = {};
+  call.trace = &trace;
+  std::string message;
+  const int32_t status = TryCall(op_.abi.trace, inputs, outputs, call, message);
+  if (status == kAssayUnsupported) return {};
+  RequireOk(status, message);
+  return limits;
 }
 
 std::vector<Doubles> Solution::Unpack(std::span<const std::byte> packed) const {
@@ -324,7 +370,7 @@ std::vector<Answer> Solution::Evaluate(const std::vector<Doubles>& inputs,
 }
 
 int32_t Solution::TryCall(AssayOpFunction function, const std::vector<Doubles>& inputs,
-                          std::span<AssayValues> outputs, const AssayFolding* folding,
+                          std::span<AssayValues> outputs, AssayOpCall call,
                           std::string& message) const {
   std::vector<AssayValues> values(inputs.size());
   std::vector<AssayValues*> operands;
@@ -336,13 +382,12 @@ int32_t Solution::TryCall(AssayOpFunction function, const std::vector<Doubles>& 
 
   const std::vector<AssayAttribute> attributes = ToAbi(problem_.instance().attributes());
   Random random = random_.Fork(kMakerStream);
-  AssayOpCall call = {};
   call.struct_size = sizeof call;
   call.attributes = {attributes.data(), attributes.size()};
   call.message = TextInto(message);
   call.operands = operands.data();
-  call.folding = folding;
   call.recipe = problem_.instance().recipe().c_str();
+  call.recipe_operand = problem_.instance().recipe_operand().c_str();
   call.host = &random;
   call.random = [](void* host, uint64_t counter) {
     return static_cast<Random*>(host)->Bits(counter);
@@ -355,9 +400,9 @@ int32_t Solution::TryCall(AssayOpFunction function, const std::vector<Doubles>& 
 void Solution::Call(AssayOpFunction function, const std::vector<Doubles>& inputs,
                     std::span<AssayValues> outputs, const AssayFolding* folding) const {
   std::string message;
-  const int32_t status = TryCall(function, inputs, outputs, folding, message);
-  if (status == kAssayError) throw Fault(proto::REFERENCE_ERROR, "is unusable: " + message);
-  if (status != kAssayOk) throw Fault(proto::REFERENCE_ERROR, "threw: " + message);
+  AssayOpCall call = {};
+  call.folding = folding;
+  RequireOk(TryCall(function, inputs, outputs, call, message), message);
 }
 
 void Rehearse(const Plugin::Op& op, const proto::Problem& problem) {

@@ -5,6 +5,7 @@
 #define ASSAY_RUNNER_WORKER_ACCURACY_SOLUTION_H_
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -53,6 +54,10 @@ class Solution {
   // Returns why the op's validator rejects `outputs`, or nothing if it accepts them.
   std::optional<std::string> Validate(const std::vector<Doubles>& inputs,
                                       const std::vector<Doubles>& outputs) const;
+  // Returns the limits of each output for a kernel with `traits`, or none if the op cannot trace
+  // its reference. `closer` is as in AssayTrace.
+  std::vector<TracedLimits> Trace(const std::vector<Doubles>& inputs, const proto::Traits& traits,
+                                  bool closer) const;
   // Gives up the values of the first output.
   Doubles TakeValues() && { return std::move(answers_.front().values); }
 
@@ -73,6 +78,7 @@ class Solution {
   struct Memo {
     std::vector<Answer> refined;
     std::vector<Doubles> conditioning;
+    std::map<std::string, std::vector<TracedLimits>> traces;  // By what was asked.
   };
   Memo& memo() const { return memo_; }
 
@@ -83,9 +89,9 @@ class Solution {
   void AcceptFlushedInputs(const std::vector<Doubles>& inputs, const Sample& rows,
                            std::vector<Answer>& answers) const;
   std::vector<Answer> Evaluate(const std::vector<Doubles>& inputs, const Sample& rows) const;
+  // `call` holds the fields that only `function` uses.
   int32_t TryCall(AssayOpFunction function, const std::vector<Doubles>& inputs,
-                  std::span<AssayValues> outputs, const AssayFolding* folding,
-                  std::string& message) const;
+                  std::span<AssayValues> outputs, AssayOpCall call, std::string& message) const;
   void Call(AssayOpFunction function, const std::vector<Doubles>& inputs,
             std::span<AssayValues> outputs, const AssayFolding* folding = nullptr) const;
 

@@ -135,6 +135,10 @@ proto::Case Resolve(const Plugin::Op& op, const proto::CaseSpec& spec) {
   instance.set_recipe_operand(spec.recipe_operand());
   instance.set_flags(spec.flags());
   instance.set_since(spec.since());
+  if ((spec.flags() & kAssayIfSound) != 0) {
+    instance.set_origin(proto::GENERATED);
+    instance.set_assumed(true);
+  }
   for (const proto::Operand& operand : op.description.operands()) {
     proto::Tensor& tensor = *instance.add_operands();
     tensor.set_name(operand.name());

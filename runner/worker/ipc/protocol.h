@@ -29,6 +29,9 @@ inline constexpr int kChannelFd = 3;
 inline constexpr int kInputsFd = 4;
 inline constexpr int kOutputsFd = 5;
 inline constexpr int kPagesFd = 6;
+// A worker that is forked from the user's program leaves that program's descriptors alone. This
+// variable then holds the number of its socket, and the memory files follow that.
+inline constexpr const char* kFirstFdVariable = "ASSAY_FIRST_FD";
 
 // This environment variable is set in a process that was started as a worker.
 inline constexpr const char* kWorkerVariable = "ASSAY_WORKER";

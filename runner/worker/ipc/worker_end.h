@@ -4,16 +4,30 @@
 
 #include <unistd.h>
 
+#include <cstdlib>
+#include <string>
+
 #include "runner/proto/worker.pb.h"
 #include "runner/worker/ipc/protocol.h"
 
 namespace assay {
 
+// Where this worker has the descriptor that protocol.h calls `usual`.
+inline int WorkerFd(int usual) {
+  static const int shift = [] {
+    const char* first = std::getenv(kFirstFdVariable);
+    const int by = first != nullptr ? std::stoi(first) - kChannelFd : 0;
+    unsetenv(kFirstFdVariable);
+    return by;
+  }();
+  return usual + shift;
+}
+
 // A worker's ends of the three memory files.
 struct WorkerFiles {
-  MemoryFile inputs{kInputsFd};
-  MemoryFile outputs{kOutputsFd};
-  MemoryFile pages{kPagesFd};
+  MemoryFile inputs{WorkerFd(kInputsFd)};
+  MemoryFile outputs{WorkerFd(kOutputsFd)};
+  MemoryFile pages{WorkerFd(kPagesFd)};
 };
 
 // Tells the parent that a kernel is warming up, which may include compiling it. While one of these
@@ -32,7 +46,7 @@ class WarmUpNotice {
   static void Announce(bool warming_up) {
     proto::Reply notice;
     notice.set_warming_up(warming_up);
-    Send(kChannelFd, notice);
+    Send(WorkerFd(kChannelFd), notice);
   }
 
   pid_t worker_ = getpid();

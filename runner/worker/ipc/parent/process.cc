@@ -160,7 +160,8 @@ bool ForkServer::HasEnded(pid_t pid) { return Ask(Verb::kHasEnded, pid).value_or
 int ForkServer::Reap(pid_t pid) { return Ask(Verb::kReap, pid).value_or(SIGKILL); }
 
 std::optional<int32_t> ForkServer::Ask(Verb verb, pid_t pid, const std::vector<int>& fds) {
-  if (!process_) return std::nullopt;
+  const std::lock_guard lock(mutex_);
+  if (gone_) return std::nullopt;
   std::array<int32_t, 2> request = {static_cast<int32_t>(verb), pid};
   iovec part = {request.data(), sizeof request};
   msghdr message = {};
@@ -192,6 +193,7 @@ std::optional<int32_t> ForkServer::Await(double seconds, const std::atomic<bool>
     if (recv(channel_.get(), &answer, sizeof answer, 0) == sizeof answer) return answer;
     break;
   }
+  gone_ = true;
   process_.reset();
   return std::nullopt;
 }

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -63,6 +64,9 @@ class ForkServer {
  public:
   // Starts `worker`'s command as a server, and waits up to `seconds` for it.
   ForkServer(Command worker, double seconds, const std::atomic<bool>* stop);
+  // Uses a server that is ready at the other end of `channel`, and that outlives this process. Any
+  // thread may use such a one.
+  explicit ForkServer(Fd channel) : channel_(std::move(channel)) {}
 
   // Starts a worker with `fds`, as Process does. Returns -1 if the server has gone or has refused,
   // and then the caller must start the worker itself.
@@ -78,7 +82,9 @@ class ForkServer {
   std::optional<int32_t> Ask(Verb verb, pid_t pid, const std::vector<int>& fds = {});
   std::optional<int32_t> Await(double seconds, const std::atomic<bool>* stop);
 
+  std::mutex mutex_;
   Fd channel_;
+  bool gone_ = false;
   std::optional<Process> process_;
 };
 

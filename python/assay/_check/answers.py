@@ -1,0 +1,148 @@
+"""Gets the right answer of a case from the reference, and its limits where PyTorch shows them."""
+
+import contextlib
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+from assay._check import operands
+from assay._check.examples import Example
+from assay._check.pair import Pair
+from assay._errors import Misuse, Unsupported, describe
+from assay._kernel import Traits
+from assay._op import Answer, TracedAnswer
+
+
+def _is_finite(array: Any) -> bool:
+    values = operands.widened(array)
+    return bool(operands.module_of(values).isfinite(values).all())
+
+
+@functools.cache
+def _wide_array_type(numpy: Any) -> Any:
+    class WideArray(numpy.ndarray):
+        """It stays in float64 when a reference casts it to float32."""
+
+        def astype(self, dtype: Any, *args: Any, **kwargs: Any) -> Any:
+            stays = self.dtype == numpy.float64 and numpy.dtype(dtype) == numpy.float32
+            return super().astype(self.dtype if stays else dtype, *args, **kwargs)
+
+    return WideArray
+
+
+class Solver:
+    def __init__(self, pair: Pair) -> None:
+        self._pair = pair
+        self._traced: list[tuple[Sequence[Any], Any]] = []
+
+    def natively(self, example: Example, arrays: Sequence[Any]) -> list[Any]:
+        """The reference's outputs in its own arithmetic."""
+        self._pair.reset()
+        return self._pair.call("reference", example, [operands.fresh(array) for array in arrays])
+
+    def record(self, example: Example, arrays: Sequence[Any]) -> Any:
+        """The reference's tape, or None if it cannot be traced."""
+        if not self._pair.is_torch:
+            return None
+        from assay._trace import tape
+
+        def outputs(*given: Any) -> list[Any]:
+            return self._pair.call("reference", example, given)
+
+        self._pair.reset()
+        try:
+            return tape.record(outputs, [operands.fresh(array) for array in arrays])
+        except tape.Untraceable:
+            return None
+
+    def solve(
+        self, values: Sequence[Any], example: Example, arrays: Sequence[Any], dtypes: Sequence[Any], hard: bool
+    ) -> list[Any]:
+        """`arrays` are `values` as the reference takes them. `dtypes` are those of the outputs."""
+        try:
+            native = self.natively(example, arrays)
+        except Exception as error:
+            if not hard:
+                raise
+            raise Unsupported(f"it raises {type(error).__name__} on these inputs") from None
+        if hard and not all(map(_is_finite, native)):
+            raise Unsupported("its answer to these inputs is not finite")
+        tracer = self._trace(example, arrays, native, dtypes, hard)
+        if tracer is None:
+            answers = [operands.widened(output) for output in self._widely(example, values, arrays)]
+        else:
+            # The first is the case's own. A hint may ask about a few others in between.
+            self._traced = [*self._traced[-8:], (values, tracer)]
+            answers = [exact.cpu() for exact in tracer.exact]
+        if hard and not all(map(_is_finite, answers)):
+            raise Unsupported("its answer to these inputs is not finite")
+        if tracer is None:
+            return [Answer(answer) for answer in answers]
+        return [TracedAnswer(answer, terms=tracer.longest_sum) for answer in answers]
+
+    def allowances(self, values: Sequence[Any], traits: Traits, closer: bool) -> list[Any]:
+        def same(a: Any, b: Any) -> bool:
+            return a.shape == b.shape and bool(((a == b) | (a != a)).all())
+
+        for known, tracer in reversed(self._traced):
+            if all(map(same, known, values)):
+                return list(tracer.allowances(traits, closer))
+        raise Unsupported("it is not traced")
+
+    def _trace(
+        self, example: Example, arrays: Sequence[Any], native: list[Any], dtypes: Sequence[Any], hard: bool
+    ) -> Any:
+        if (recorded := self.record(example, arrays)) is None:
+            return None
+        from assay._trace import limits, tape
+
+        torch, main = self._pair.module, self._pair.main
+        tracer = limits.Tracer(
+            recorded,
+            dtypes,
+            movable=self._pair.movable(),
+            native=[output.detach() for output in native],
+            hard=hard,
+            stands_for=None if main is None or main.dtype == torch.float64 else torch.float32,
+        )
+        with contextlib.suppress(tape.Untraceable):
+            tracer.allowances(self._pair.request.traits, closer=False)
+            # An extension that writes to a tensor's memory leaves the NaN of `empty` in the replay.
+            pairs = zip(tracer.exact, map(operands.stored, native), strict=True)
+            if not any((exact.isnan() & (own == own)).any() for exact, own in pairs):
+                return tracer
+        return None
+
+    def _widely(self, example: Example, values: Sequence[Any], arrays: Sequence[Any]) -> list[Any]:
+        """Runs the reference on `values`, which the runner moves to estimate the limits."""
+        pair = self._pair
+        module = pair.module
+
+        def wide(own: Any, array: Any) -> Any:
+            if not operands.is_floating(array):
+                return operands.fresh(array)
+            dtype = module.complex128 if operands.is_complex(array) else module.float64
+            copy = operands.copy_of(operands.restored(own, operands.cast(array, dtype)))
+            return copy if pair.is_torch else copy.view(_wide_array_type(module))
+
+        call = functools.partial(pair.call, "reference", example, list(map(wide, values, arrays)), wide=True)
+        pair.reset()
+        try:
+            if pair.is_torch:
+                from assay._trace.widening import call_widely
+
+                outputs = call_widely(call)
+            else:
+                outputs = [module.asarray(output) for output in call()]
+        except Exception as error:
+            raise Misuse(
+                f"it cannot be traced, and in float64 it raised {describe(error)}; write it with "
+                "PyTorch's operators, or let it take float64"
+            ) from None
+        for name, output in zip(pair.output_names, outputs, strict=True):
+            if operands.is_floating(output) and output.real.dtype != module.float64:
+                raise Misuse(
+                    f"it cannot be traced, and from float64 inputs it gives `{name}` in "
+                    f"{operands.type_name(output)}; let it compute in its inputs' type"
+                )
+        return list(outputs)

@@ -1,0 +1,170 @@
+"""`assay.check`, which starts the runner on a pair of functions and hands on its verdicts."""
+
+import fnmatch
+import itertools
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import unittest
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from assay._check import servers, session
+from assay._check.pair import Request
+from assay._check.results import CheckFailed, Results, Unchecked, UncheckedWarning
+from assay._errors import Misuse
+from assay._kernel import Traits
+
+
+def check(
+    candidate: Callable[..., Any],
+    reference: Callable[..., Any],
+    inputs: Any,
+    *,
+    backward: bool = False,
+    traits: Traits | Mapping[str, Any] | None = None,
+    kwargs: Mapping[str, Any] | None = None,
+    recipes: Sequence[str] | None = None,
+    keep: Sequence[str | int] = (),
+    sizes: Mapping[str, Iterable[int]] | None = None,
+    overwrites: bool | Sequence[str | int] = (),
+    weights: Literal["same", "own"] = "same",
+    name: str | None = None,
+    flags: str | Sequence[str] = (),
+    fork: bool | None = None,
+) -> Results:
+    """Holds `candidate` to `reference`, and raises CheckFailed unless all is well.
+
+    Both are functions or modules, of PyTorch tensors or of NumPy arrays. See docs/check.md.
+
+    inputs: A tuple of example arguments, or a dict of them by keyword. Or a function that gives
+        either, whose integer defaults are sizes that vary: `lambda rows=64, width=768: (...)`.
+    backward: Check the gradient of every input and parameter that needs one too.
+    traits: What the candidate declares of its arithmetic and its layouts.
+    kwargs: More arguments for both, by keyword.
+    recipes: The kinds of value to try besides the examples, in place of the usual ones.
+    keep: The inputs that keep their values in every case, by name or position.
+    sizes: The only values that a size takes besides its default, such as {"width": [64, 4096]}.
+    overwrites: The inputs and incoming gradients that the candidate may destroy, or True for all.
+    weights: With "own", two modules keep the weights that they have.
+    name: The op in the tests' ids. By default it is the name of the pytest test.
+    flags: For the runner, such as "--strict --repeat 10".
+    fork: Whether workers are copies of this process. By default they are, unless it has a GPU.
+    """
+    __tracebackhide__ = True
+    for role, function in (("candidate", candidate), ("reference", reference)):
+        if not callable(function):
+            raise Misuse(f"expected a function or a module as the {role}, found {type(function).__name__}")
+    if weights not in ("same", "own"):
+        raise Misuse(f'expected weights to be "same" or "own", found {weights!r}')
+    request = Request(
+        candidate=candidate,
+        reference=reference,
+        inputs=inputs,
+        op_name=session.CURRENT.op_name(name, reference),
+        kernel_name=session.as_name(session.name_of(candidate, "candidate")),
+        kwargs=kwargs or {},
+        backward=backward,
+        traits=traits if isinstance(traits, Traits) else Traits(**traits or {}),
+        recipes=recipes,
+        keep=keep,
+        sizes=sizes,
+        overwrites=overwrites,
+        weights=weights,
+    )
+    words = [*(shlex.split(flags) if isinstance(flags, str) else flags), *session.CURRENT.all_flags()]
+    if _selects_other_checks(words, request.op_name):
+        return Results()
+    try:
+        status, results, notes = run(request, words, fork)
+    except Misuse as error:
+        raise Unchecked(str(error)) from None
+    if problem := _conclude(status, results, notes, strict="--strict" in words):
+        raise problem
+    return results
+
+
+def _selects_other_checks(words: list[str], op_name: str) -> bool:
+    """A command that repeats one test runs the earlier checks of the same pytest test too."""
+    patterns = [value for flag, value in itertools.pairwise(words) if flag == "-k"]
+    whole_ids = patterns and not any("*" in pattern or "?" in pattern for pattern in patterns)
+    return bool(whole_ids) and not fnmatch.filter(patterns, f"{op_name}/*")
+
+
+def run(request: Request, words: list[str], fork: bool | None) -> tuple[int, Results, list[str]]:
+    """Returns the runner's exit status, its results, and what the check itself has left out."""
+    prefix = session.installation()
+    start = servers.forked if fork is not False and (servers.can_fork() or fork) else servers.kept
+    with tempfile.TemporaryDirectory(prefix="assay-") as folder:
+        plugin = Path(folder).resolve() / "assay_check.py"
+        saved = plugin.with_name("results.json")
+        own = ["--accuracy", "--plugin", str(plugin), "--python", sys.executable]
+        own += [] if "--json" in words else ["--json", str(saved)]
+        own += [] if {"-j", "--jobs"} & set(words) else ["-j", "1"]
+        own += [] if callable(request.inputs) else ["--no-diagnosis"]  # No size can shrink.
+        with start(request, plugin, prefix / "lib/libassay.so") as server:
+            process = subprocess.run(
+                [prefix / "bin/assay", *own, *words],
+                env=os.environ
+                | {"ASSAY_CHECK_SERVER": str(server), "ASSAY_CHECK_CALLER": session.CURRENT.command()},
+                pass_fds=[server],
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                check=False,
+            )
+        if "--json" in words and process.stdout:
+            saved = Path(words[words.index("--json") + 1])
+        file = json.loads(saved.read_bytes()) if saved.exists() else {}
+        if file and session.CURRENT.folder is not None:
+            shutil.copy(saved, session.CURRENT.folder / f"{request.op_name}.json")
+        _, mark, error = process.stderr.partition("assay: ")
+        text = process.stdout + (error.removeprefix("plugin the check: ") if mark else "")
+        return process.returncode, Results(file, text.strip()), servers.notes_of(plugin)
+
+
+def _advice(results: Results) -> str:
+    failed = [result for result in results if result.fails_run]
+    lines = []
+    if any(result.cause == "INPUT_MODIFIED" for result in failed):
+        lines.append("If it is meant to destroy that, name it in `overwrites=`.")
+    if failed and all(result.origin == "GENERATED" for result in failed):
+        lines.append(
+            "It passes on the examples. If it is not meant for the inputs above, narrow them with "
+            "`recipes=`, `keep=` or `sizes=`."
+        )
+    return "".join(f"\n{line}" for line in lines)
+
+
+def _conclude(status: int, results: Results, notes: list[str], strict: bool) -> BaseException | None:
+    """What the check raises, if anything."""
+    if status == 1:
+        blameless = all(r.cause == "REFERENCE_ERROR" for r in results if r.fails_run)
+        return (Unchecked if blameless else CheckFailed)(results.text + _advice(results), results)
+    causes = {result.cause for result in results}
+    if causes & {"LISTED", "UNAVAILABLE"} and causes <= {"LISTED", "UNAVAILABLE", "NO_REFERENCE"} and not strict:
+        return unittest.SkipTest(results[0].message)
+    if status != 0:
+        return Unchecked(results.text or f"assay ended with status {status}", results)
+    sharp: dict[str, bool] = {}
+    for result in results:
+        for output in result.get("accuracy", {}).get("outputs", ()):
+            sharp[output["name"]] = sharp.get(output["name"], False) or not output["weak"]
+    if weak := [name for name, checked in sharp.items() if not checked]:
+        return Unchecked(
+            f"{results.text}\nIn every case, the limits of {', '.join(weak)} would admit zeros or "
+            "a result that is 10% off. Try examples that cancel less, or a wider dtype.",
+            results,
+        )
+    if notes and strict:
+        return Unchecked("\n".join((results.text, *notes)), results)
+    for note in notes:
+        warnings.warn(note, UncheckedWarning, stacklevel=3)
+    return None

@@ -1,0 +1,213 @@
+"""The processes that fork a check's workers, so that none has to import PyTorch again.
+
+Where it is safe, the server is a copy of the user's own process. Its workers then see closures,
+fixtures and patched modules just as the test does. CUDA does not survive a fork, so a process that
+may have started it pickles the check instead, for a server that is kept from one check to the next.
+"""
+
+import contextlib
+import ctypes
+import faulthandler
+import functools
+import gc
+import importlib
+import importlib.util
+import os
+import pickle
+import signal
+import socket
+import subprocess
+import sys
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NoReturn
+
+from assay import _fork_server, _worker
+from assay._check import plugin
+from assay._check.pair import Request
+from assay._errors import Misuse
+from assay._loader import Loader, imported_files
+
+_OMP_PAUSE_HARD = 2
+_NOTES = "notes.txt"
+
+
+def _end_openmp_threads() -> bool:
+    """Returns whether it could. In a fork, GNU OpenMP would wait for threads that are gone."""
+    with open("/proc/self/maps") as maps:
+        files = {line.split(maxsplit=5)[-1].strip() for line in maps if "/libgomp" in line}
+    for file in files:
+        pause = getattr(ctypes.CDLL(file), "omp_pause_resource_all", None)
+        if pause is None or pause(_OMP_PAUSE_HARD) != 0:
+            return False
+    return True
+
+
+def can_fork() -> bool:
+    torch = sys.modules.get("torch")
+    if (torch and torch.cuda.is_available()) or {"jax", "cupy"} & sys.modules.keys():
+        return False
+    return _end_openmp_threads()
+
+
+def _preload() -> None:
+    if "torch" in sys.modules:
+        for name in ("assay._trace.limits", "assay._trace.widening", "assay._check.weights"):
+            importlib.import_module(name)
+        importlib.import_module("assay._trace.tape").preload()
+
+
+def _register(request: Request, file: Path) -> None:
+    # More threads would start OpenMP, and the server has yet to fork.
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)
+    pair = plugin.register(request)
+    notes = [f"the gradient of `{name}` is not checked" for name in pair.unmatched]
+    file.with_name(_NOTES).write_text("\n".join(notes))
+
+
+def notes_of(file: Path) -> list[str]:
+    """What the check whose plugin is `file` has left unchecked."""
+    with contextlib.suppress(FileNotFoundError):
+        return file.with_name(_NOTES).read_text().splitlines()
+    return []
+
+
+def _leave_test_runner(log: Path) -> None:
+    """Drops what would make a copy of pytest print into its terminal, or act on its signals."""
+    gc.freeze()
+    faulthandler.disable()
+    warnings.resetwarnings()
+    warnings.simplefilter("ignore")
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGALRM, signal.SIGCHLD):
+        signal.signal(number, signal.SIG_DFL)
+    with open(log, "wb") as file:
+        for number in (1, 2):
+            os.dup2(file.fileno(), number)
+    output = open(2, "w", buffering=1, errors="backslashreplace", closefd=False)  # noqa: SIM115
+    sys.stdout = sys.stderr = sys.__stdout__ = sys.__stderr__ = output  # type: ignore[misc]
+
+
+def _serve_forked(request: Request, file: Path, channel: int, library: Path) -> NoReturn:
+    loader = Loader()
+    loader.import_plugin(str(file), functools.partial(_register, request))
+    _end_openmp_threads()
+    runner, files = ctypes.CDLL(str(library)), imported_files()
+    _fork_server.serve(channel)
+    _worker.serve(runner, loader, lambda: files)
+
+
+@contextlib.contextmanager
+def forked(request: Request, file: Path, library: Path) -> Iterator[int]:
+    """Gives the descriptor of a server whose workers have the check as the plugin `file`."""
+    _preload()
+    file.write_text('raise RuntimeError("the process that held this check has ended")\n')
+    log = file.with_name("server.log")
+    ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    parent = os.getpid()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # It is about the other threads.
+        server = os.fork()
+    if server == 0:
+        try:
+            ours.close()
+            _fork_server.die_with(parent)
+            _leave_test_runner(log)
+            _serve_forked(request, file, theirs.detach(), library)
+        except BaseException:
+            sys.excepthook(*sys.exc_info())  # type: ignore[arg-type]
+        finally:
+            os._exit(1)
+    theirs.close()
+    try:
+        with ours:
+            if not ours.recv(4):
+                raise Misuse(
+                    "the process ended while the reference ran on the examples\n"
+                    + log.read_text(errors="replace")[-4000:]
+                )
+            yield ours.fileno()
+    finally:
+        os.kill(server, signal.SIGKILL)
+        os.waitpid(server, 0)
+
+
+def keep_serving(library: str, channel: str, *modules: str) -> NoReturn:
+    """The main function of the kept server."""
+    os.setpgid(0, 0)  # It ends when its channel closes.
+    for name in modules:
+        importlib.import_module(name)
+    _preload()
+    _fork_server.serve(int(channel))
+    _worker.serve(ctypes.CDLL(library), Loader(), imported_files)
+
+
+@functools.cache
+def _kept_server(library: Path, modules: tuple[str, ...]) -> tuple[socket.socket, Any]:
+    ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    code = "import sys; from assay._check.servers import keep_serving; keep_serving(*sys.argv[1:])"
+    with theirs:
+        process = subprocess.Popen(
+            [sys.executable, "-u", "-c", code, library, str(theirs.fileno()), *modules],
+            pass_fds=[theirs.fileno()],
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+    if not ours.recv(4):
+        raise Misuse(f"{sys.executable} ended with status {process.wait()} as a server of workers")
+    return ours, process
+
+
+def _torch_settings() -> dict[str, Any]:
+    if (torch := sys.modules.get("torch")) is None:
+        return {}
+    return {
+        "set_default_dtype": torch.get_default_dtype(),
+        "set_float32_matmul_precision": torch.get_float32_matmul_precision(),
+        "use_deterministic_algorithms": torch.are_deterministic_algorithms_enabled(),
+        "set_grad_enabled": torch.is_grad_enabled(),
+    }
+
+
+def load_pickled(name: str) -> None:
+    """What the plugin of a pickled check does."""
+    file = Path(name)
+    with file.with_suffix(".pickle").open("rb") as stream:
+        folder, environment, sys.path[:], settings = pickle.load(stream)
+        os.chdir(folder)
+        os.environ.update(environment)
+        for setter, value in settings.items():
+            getattr(sys.modules["torch"], setter)(value)
+        _register(pickle.load(stream), file)
+
+
+@contextlib.contextmanager
+def kept(request: Request, file: Path, library: Path) -> Iterator[int]:
+    """The same as `forked`, from the kept server."""
+    if importlib.util.find_spec("cloudpickle") is None:
+        raise Misuse("this process cannot be forked, so the check needs cloudpickle; install that")
+    with file.with_suffix(".pickle").open("wb") as stream:
+        pickle.dump((os.getcwd(), dict(os.environ), sys.path, _torch_settings()), stream)
+        try:
+            importlib.import_module("cloudpickle").dump(request, stream)
+        except (pickle.PicklingError, TypeError, RuntimeError, AttributeError) as error:
+            raise Misuse(
+                f"the check cannot be sent to a new process: {error}; move what holds that to the "
+                "top level of a module"
+            ) from None
+    file.write_text("from assay._check.servers import load_pickled\nload_pickled(__file__)\n")
+    channel, process = _kept_server(library, tuple({"torch"} & sys.modules.keys()))
+    finished = False
+    try:
+        yield channel.fileno()
+        finished = True
+    finally:
+        # A runner that was stopped may have left a request without its answer.
+        if not finished or process.poll() is not None:
+            process.kill()
+            process.wait()
+            channel.close()
+            _kept_server.cache_clear()

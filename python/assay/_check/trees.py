@@ -1,0 +1,45 @@
+"""Finds the leaves of nested arguments and results, and puts others in their places."""
+
+import copy
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+Path = tuple[str, ...]
+
+
+def _children(value: Any) -> list[tuple[Any, Any]] | None:
+    if isinstance(value, Mapping):
+        return list(value.items())
+    if isinstance(value, list | tuple):
+        return list(enumerate(value))
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return [(field.name, getattr(value, field.name)) for field in dataclasses.fields(value)]
+    return None
+
+
+def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    children = _children(value)
+    if children is None:
+        yield path, value
+    for key, child in children or ():
+        yield from leaves(child, (*path, str(key)))
+
+
+def rebuilt(value: Any, change: Callable[[Any], Any]) -> Any:
+    """A copy of `value`, with what `change` gives for each leaf."""
+    children = _children(value)
+    if children is None:
+        return change(value)
+    changed = {key: rebuilt(child, change) for key, child in children}
+    if isinstance(value, list | tuple):
+        return getattr(type(value), "_make", type(value))(changed.values())
+    if isinstance(value, Mapping) and not hasattr(value, "__setitem__"):
+        return changed
+    result = copy.copy(value)
+    for key, child in changed.items():
+        if isinstance(result, Mapping):
+            result[key] = child  # type: ignore[index]
+        else:
+            object.__setattr__(result, key, child)
+    return result

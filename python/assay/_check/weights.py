@@ -1,0 +1,168 @@
+"""Gives two modules the same weights, and finds the tensors that a function holds."""
+
+import contextlib
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from assay._check import trees
+from assay._errors import Misuse
+
+_MOST_DEPTH = 3
+
+
+@dataclass
+class Weight:
+    name: str
+    reference: Any
+    candidate: Any = None  #: None if it has no such tensor.
+    transposed: bool = False
+
+    def from_candidate(self, tensor: Any) -> Any:
+        """One that has the shape of the candidate's, in the reference's."""
+        return tensor.t() if self.transposed else tensor.reshape(self.reference.shape)
+
+
+def module_of(function: Any) -> Any:
+    """The module that `function` is or is a method of, or None."""
+    owner = getattr(function, "__self__", function)
+    return owner if isinstance(owner, torch.nn.Module) else None
+
+
+def held_by(value: Any, name: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
+    """The tensors and modules that a function can reach, as far as its names show."""
+    for path, leaf in trees.leaves(value):
+        here = ".".join(filter(None, (name, *path)))
+        module = module_of(leaf)
+        if module is not None or isinstance(leaf, torch.Tensor):
+            yield here, leaf if module is None else module
+        elif depth == _MOST_DEPTH:
+            continue
+        elif isinstance(leaf, functools.partial):
+            yield from held_by((leaf.func, leaf.args, leaf.keywords), here, depth + 1)
+        elif inspect.isfunction(leaf) and not (leaf.__module__ or "").startswith("torch."):
+            with contextlib.suppress(ValueError):  # A cell is empty.
+                found = inspect.getclosurevars(leaf)
+                parameters = inspect.signature(leaf).parameters.values()
+                defaults = {p.name: p.default for p in parameters}
+                yield from held_by({**found.globals, **found.nonlocals, **defaults}, "", depth + 1)
+        elif hasattr(leaf, "__wrapped__"):
+            yield from held_by(leaf.__wrapped__, here, depth + 1)
+
+
+def state_of(value: Any) -> dict[str, Any]:
+    """Each tensor that `value` holds, itself or in a module, once."""
+    found: dict[int, tuple[str, Any]] = {}
+    for name, held in held_by(value):
+        own = {"": held} if isinstance(held, torch.Tensor) else held.state_dict(keep_vars=True)
+        for key, tensor in own.items():
+            if isinstance(tensor, torch.Tensor):
+                words = [word for word in (name, *key.split(".")) if word not in ("", "_orig_mod")]
+                found.setdefault(id(tensor), (".".join(words), tensor))
+    state: dict[str, Any] = {}
+    for name, tensor in found.values():
+        state[name if name not in state else f"{name}.{len(state)}"] = tensor
+    return state
+
+
+def _squeezed(tensor: Any) -> list[int]:
+    return [size for size in tensor.shape if size != 1]
+
+
+def _equal(a: Any, b: Any) -> bool:
+    return a.numel() == b.numel() and torch.equal(a.reshape(-1), b.reshape(-1).to(a))
+
+
+def _is_neutral(tensor: Any) -> bool:
+    return tensor.is_floating_point() and bool((tensor == 0).all() or (tensor == 1).all())
+
+
+def _is_parameter(tensor: Any) -> bool:
+    return isinstance(tensor, torch.nn.Parameter)
+
+
+def _match(weights: list[Weight], theirs: dict[str, Any], by_order: bool) -> None:
+    """Takes those that it matches out of `theirs`."""
+
+    def take(fits: Callable[[Weight, str, Any], bool], transposed: bool = False) -> None:
+        for weight in weights:
+            if weight.candidate is None:
+                name = next((n for n, tensor in theirs.items() if fits(weight, n, tensor)), None)
+                if name is not None:
+                    weight.candidate, weight.transposed = theirs.pop(name), transposed
+
+    def flipped(weight: Weight, name: str, tensor: Any) -> bool:
+        own = weight.reference
+        square = own.dim() == 2 and tensor.shape == own.shape[::-1] and not _equal(own, tensor)
+        return square and _equal(own, tensor.t())
+
+    def alike(weight: Weight, tensor: Any) -> bool:
+        return _squeezed(weight.reference) == _squeezed(tensor)
+
+    def last(name: str) -> str:
+        return name.replace("_", ".").rpartition(".")[2]
+
+    take(lambda w, name, tensor: tensor is w.reference)
+    take(flipped, transposed=True)
+    take(lambda w, name, tensor: name == w.name and alike(w, tensor))
+    take(lambda w, name, tensor: last(name) == last(w.name) and _equal(w.reference, tensor))
+    take(lambda w, name, tensor: _equal(w.reference, tensor))
+    if by_order:
+        take(lambda w, name, t: _is_parameter(t) and _is_parameter(w.reference) and alike(w, t))
+
+
+def _replace_if_neutral(weight: Weight, generator: Any) -> None:
+    """A kernel that drops a gain of ones or a bias of zeros would give the right answer."""
+    tensor = weight.reference
+    statistic = weight.name.endswith(("running_mean", "running_var")) and weight.candidate is not None
+    if tensor.numel() == 0 or not ((_is_parameter(tensor) or statistic) and _is_neutral(tensor)):
+        return
+    drawn = torch.rand(tensor.shape, generator=generator, device="cpu")
+    if bool(tensor.any()):
+        tensor.copy_(0.5 + drawn)
+    else:
+        tensor.copy_((drawn - 0.5) / (tensor[0].numel() if tensor.dim() > 1 else 1) ** 0.5)
+
+
+def share(candidate: Any, reference: Any, arguments: Any, mode: str) -> list[Weight]:
+    """Returns the reference's tensors, each with its match. `mode` says what two modules do:
+
+    "same": the candidate gets the reference's weights. "own": each keeps its own. "seeded": the
+    first where all weights match, and else the second, as both were made from one seed.
+    """
+    weights = [Weight(*item) for item in state_of({"": reference, "given": arguments}).items()]
+    theirs = state_of({"": candidate, "given": arguments})
+    if module_of(candidate) is None or module_of(reference) is None:
+        for weight in weights:
+            if any(tensor is weight.reference for tensor in theirs.values()):
+                weight.candidate = weight.reference
+        return weights
+
+    with torch.no_grad():
+        _match(weights, theirs, by_order=mode == "same")
+        spare = [n for n, t in theirs.items() if _is_parameter(t) or mode == "seeded"]
+        lacking = [
+            w.name
+            for w in weights
+            if w.candidate is None and _is_parameter(w.reference) and not _is_neutral(w.reference)
+        ]
+        if mode == "same" and (spare or lacking):
+            side = "candidate" if spare else "reference"
+            raise Misuse(
+                f"the {side}'s parameter `{(spare or lacking)[0]}` matches none of the other "
+                "module's by name, value or shape; if you have given both the same weights "
+                'yourself, pass weights="own"'
+            )
+        if mode == "own" or spare or lacking:
+            return weights
+        generator = torch.Generator().manual_seed(0)
+        for weight in weights:
+            _replace_if_neutral(weight, generator)
+            if weight.candidate is not None and weight.candidate is not weight.reference:
+                values = weight.reference.t() if weight.transposed else weight.reference
+                weight.candidate.copy_(values.reshape(weight.candidate.shape))
+    return weights
