@@ -52,10 +52,12 @@ def _become_worker(server: int, fds: list[int], usual_fds: bool) -> None:
         os.close(fd)
 
 
-def serve(descriptor: int | None = None) -> None:
+def serve(descriptor: int | None = None, hasty: bool = False) -> None:
     """Returns only in the workers that it forks.
 
     A server that the runner has not started gets its `descriptor`, and leaves its other files open.
+    A `hasty` one does not wait while a killed worker gives its memory back, which takes as long as
+    a small test. It must be short-lived, and its workers must hold no GPU.
     """
     channel = socket.socket(fileno=descriptor or _CHANNEL)
     server = os.getpid()
@@ -69,7 +71,8 @@ def serve(descriptor: int | None = None) -> None:
         if verb == _HAS_ENDED:
             answer = os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
         elif verb == _REAP:
-            answer = os.waitpid(pid, 0)[1]
+            reaped, status = os.waitpid(pid, os.WNOHANG if hasty else 0)
+            answer = status if reaped else signal.SIGKILL
         elif answer := os.fork():
             for fd in fds:
                 os.close(fd)

@@ -85,7 +85,9 @@ void AddDrawnVariant(const KernelEntry& kernel, const proto::Case& instance,
       LayoutsOf(kernel, instance,
                 {Variant::PADDED, Variant::TRANSPOSED, Variant::EXPANDED, Variant::UNALIGNED});
   if (dice.Percent(10)) {
-    if (KindOf(kernel.device).is_cpu) variants.emplace_back().set_threads(16);
+    // A check has few cases, and another count of threads makes torch.compile start again.
+    if (KindOf(kernel.device).is_cpu && (instance.flags() & kAssayIfSound) == 0)
+      variants.emplace_back().set_threads(16);
   } else if (!layouts.empty()) {
     Variant& variant = variants.emplace_back(layouts[dice.Below(std::ssize(layouts))]);
     if (dice.Percent(50) || variant.layout() == Variant::EXPANDED) variant.clear_operand();

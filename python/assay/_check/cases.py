@@ -155,4 +155,11 @@ def fill(pair: Pair, example: Example, maker: InputMaker, arrays: Sequence[Any])
             # A power of two is the same on every machine, and scales without a rounding.
             size = float(abs(values[~pinned]).mean()) or 1
             array *= 2.0 ** math.frexp(size * 1.1)[1] * (_WIDE if maker.recipe == "wide" else 1)
+        if maker.recipe == "negative":
+            # Billions, or f16's largest numbers, would overflow the next product of a right kernel.
+            half = operands.type_name(given) == "float16"
+            far = array < (-3e4 if half else -1e6)
+            array[far] = values[far] - 30
+            if half:
+                array[array < -1e4] /= 16
         array[pinned] = values[pinned]

@@ -109,7 +109,7 @@ class _Problem:
             if not any(view.storage in reached for view in step.reads):
                 continue
             if name_of(step.operator) not in _KEEPS_MASKS:
-                return step.opened_from.endswith(("softmax", "logsumexp"))
+                return "softmax" in step.opened_from or "logsumexp" in step.opened_from
             reached |= {view.storage for view in step.results if view is not None}
         return False
 

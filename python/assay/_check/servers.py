@@ -94,7 +94,7 @@ def _serve_forked(request: Request, file: Path, channel: int, library: Path) -> 
     loader.import_plugin(str(file), functools.partial(_register, request))
     _end_openmp_threads()
     runner, files = ctypes.CDLL(str(library)), imported_files()
-    _fork_server.serve(channel)
+    _fork_server.serve(channel, hasty=True)
     _worker.serve(runner, loader, lambda: files)
 
 

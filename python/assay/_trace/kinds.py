@@ -15,6 +15,7 @@ class Kind(enum.Enum):
     SUM = enum.auto()
     MEAN = enum.auto()
     PRODUCT = enum.auto()  # Of many factors.
+    SOFTMAX_GRADIENT = enum.auto()  # A copy of one, which stands for other formulas of it.
     OPAQUE = enum.auto()  # Nothing is known of it.
 
 

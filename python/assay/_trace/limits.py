@@ -32,8 +32,9 @@ _BIAS_MARGIN = 2.5  # Over the largest bias of any run.
 _RUNNERS_RMS_LIMIT = 2  # See AssayAllowance.
 _ILL_CONDITIONED = 0.05  # The relative RMS error from which runs no longer show all that may be.
 _LEAST_ROW = 16
-_SAMPLE = 1 << 16  # The elements on which each run's statistics are taken.
+_SAMPLE = 1 << 14  # The elements on which each run's statistics are taken.
 _ANY_FINITE = 1e300
+_DOUBLE_SCALE = 2.0**-51 / DOUBLE  # Four roundoffs, as the exact run has errors of that size too.
 
 
 class Allowance(NamedTuple):
@@ -98,7 +99,8 @@ class _Spread:
             limit = torch.maximum(limit, self._change(native).abs())
         return Allowance(limit, limit, limit)
 
-    def of_floats(self, native: Any, survey: Survey, hard: bool) -> Allowance:
+    def of_floats(self, native: Any, survey: Survey, unjudged: Any) -> Allowance:
+        """`unjudged` masks the elements that need at most be finite."""
         closer = survey.arithmetic.closer
         deviation = self.deviation()
         rms, bias = self._statistics(deviation, native)
@@ -117,21 +119,22 @@ class _Spread:
             jumps = self._uneven > 2 * reach * deviation
             allowed = Allowance(limit, *(limit.where(jumps, each) for each in allowed[1:]))
         if survey.unit == DOUBLE:
-            allowed = Allowance(*(each * (2.0**-52 / DOUBLE) for each in allowed))
+            # A jump is no rounding error, and keeps its size.
+            smooth = limit < 2.0**-16 * (self.size + self.size.mean())
+            allowed = Allowance(*((each * _DOUBLE_SCALE).where(smooth, each) for each in allowed))
         if native is not None:
             # The reference as it is written is right by definition.
             own = self._change(native).abs_()
             allowed = allowed._replace(
                 limit=allowed.limit.maximum(1.5 * own), deviation=allowed.deviation.maximum(own)
             )
-        if hard:
-            spread = _row_mean(deviation)
-            lost = (spread > _ILL_CONDITIONED * usual) & (survey.unit != DOUBLE)
-            lost = lost & (usual > 2.0**-20 * spread)
-            allowed = allowed._replace(
-                limit=allowed.limit.masked_fill(lost, _ANY_FINITE if closer else math.inf)
-            )
-        return allowed._replace(limit=allowed.limit.masked_fill(self._lost, math.inf))
+        limit = allowed.limit.masked_fill(unjudged, _ANY_FINITE if closer else math.inf)
+        return allowed._replace(limit=limit.masked_fill_(self._lost, math.inf))
+
+    def ill_conditioned(self) -> Any:
+        """A mask of rows. One that is zero but for noise is not among them."""
+        spread, usual = _row_mean(self.deviation()), _row_mean(self.size)
+        return (spread > _ILL_CONDITIONED * usual) & (usual > 2.0**-20 * spread)
 
     def _statistics(self, deviation: Any, native: Any) -> tuple[float, float]:
         """The RMS and the bias that are allowed, in deviations. Both grow where many elements share
@@ -217,11 +220,16 @@ class Tracer:
                 spread.add_pair(up, down)
         if not self.exact:
             # What is left of a difference that cancels wholly is only float64's own error.
-            self.exact = [s.exact.masked_fill(s.size < 2.0**-24 * s.deviation(), 0) for s in spreads]
+            share = _DOUBLE_SCALE if survey.unit == DOUBLE else 2.0**-24
+            self.exact = [s.exact.masked_fill(s.size < share * s.deviation(), 0) for s in spreads]
             self.longest_sum = survey.longest_sum
-        return [
-            spread.of_floats(native, survey, self._hard)
-            if spread.dtype.is_floating_point
-            else spread.of_integers(native)
-            for spread, native in zip(spreads, self._native, strict=True)
-        ]
+        allowances = []
+        # Gradients may hardly move where the result is ill conditioned, and yet depend on how.
+        first = closer and self._hard and bool(spreads[0].ill_conditioned().any())
+        for spread, native in zip(spreads, self._native, strict=True):
+            if not spread.dtype.is_floating_point:
+                allowances.append(spread.of_integers(native))
+                continue
+            unjudged = spread.ill_conditioned() & self._hard | (first and spread is not spreads[0])
+            allowances.append(spread.of_floats(native, survey, unjudged))
+        return allowances

@@ -83,6 +83,9 @@ class Survey(Replay):
         self.errors: dict[int, list[_Error]] = {}
         self.dtypes: set[Any] = set()  # Of the steps that may round.
         self.longest_sum = 1
+        # For a storage that follows from x - m, the size of m.
+        self._shifts: dict[int, Any] = {}
+        self._exponentials: set[int] = set()
 
     @property
     def unit(self) -> float:
@@ -91,7 +94,10 @@ class Survey(Replay):
     def step(self, index: int, step: Step, arguments: Any, options: dict[str, Any]) -> None:
         views = step.changes or step.results
         rounds = [v is not None and is_real(v.dtype) and 0 not in v.shape for v in views]
-        if step.kind == Kind.COPY or not any(rounds):
+        if self.arithmetic.closer:
+            self._follow_shift(step, arguments)
+        plain = step.kind == Kind.SOFTMAX_GRADIENT and not self.arithmetic.closer
+        if step.kind == Kind.COPY or plain or not any(rounds):
             return super().step(index, step, arguments, options)
         terms = self._terms(step, arguments, options) if step.kind in (Kind.SUM, Kind.MEAN) else []
         super().step(index, step, arguments, options)
@@ -100,6 +106,40 @@ class Survey(Replay):
                 continue
             if error := self._error(step, view, terms[place] if terms else None):
                 self.errors.setdefault(index, []).append(error)
+
+    def _follow_shift(self, step: Step, arguments: Any) -> None:
+        name = kinds.name_of(step.operator)
+        written = next(iter(step.changes or step.results), None)
+        if written is None or not step.reads:
+            return
+        shift = self._shifts.get(step.reads[0].storage)
+        if name == "sub" and len(step.reads) == 2 and 0 not in step.reads[1].shape:
+            self._shifts[written.storage] = arguments[1].abs().nan_to_num(0, 0)
+        elif shift is not None and name in ("exp", "exp2", "_to_copy", "convert_element_type"):
+            self._shifts[written.storage] = shift
+            if "exp" in name or step.reads[0].storage in self._exponentials:
+                self._exponentials.add(written.storage)
+
+    def _of_log_sum_exp(self, step: Step, size: Any, unit: float) -> Any:
+        """A kernel may divide by the sum of exp(x - m) as exp(-lse), where lse is as large as m."""
+        if kinds.name_of(step.operator) != "sum" or step.reads[0].storage not in self._exponentials:
+            return 0
+        shift = self._shifts[step.reads[0].storage]
+        shift = shift.reshape(size.shape) if shift.numel() == size.numel() else shift.max()
+        return size * (3 * unit * shift).clamp(max=0.1)
+
+    def _of_softmax_gradient(self, step: Step, dtype: Any, unit: float) -> Any:
+        """What other formulas add. Attention takes a row's sum from its stored output. And where
+        the maximum is not detached, its place gets the whole row's sum, which should be zero."""
+        axis, is_log = step.softmax
+        incoming, weights = (self.load(view).nan_to_num(0, 0) for view in step.reads[1:])
+        weights = weights.exp() if is_log else weights
+        terms = incoming if is_log else incoming * weights
+        top = weights == weights.amax(axis, keepdim=True)
+        errors = 6 * top * terms.square().sum(axis, keepdim=True).sqrt()
+        if not is_log:
+            errors += weights * incoming.square().mean(axis, keepdim=True).sqrt()
+        return errors * (_ROUNDING * torch.finfo(dtype).eps / 2 if dtype.itemsize == 2 else 2 * unit)
 
     def _terms(self, step: Step, arguments: Any, options: dict[str, Any]) -> list[_Terms]:
         def on(change: Any) -> list[Any]:
@@ -130,11 +170,14 @@ class Survey(Replay):
         dtype = arithmetic.dtype(view.dtype, step.data)
         values = self.load(view)
         narrow = dtype.itemsize == 2
-        can_be_exact = terms is None and step.kind != Kind.OPAQUE
+        unit = DOUBLE if dtype == torch.float64 else SINGLE
+        if step.kind == Kind.SOFTMAX_GRADIENT:
+            return _Error(view, self._of_softmax_gradient(step, dtype, unit), None)
+        absolute = arithmetic.closer and kinds.has_absolute_error(step.operator)
+        can_be_exact = terms is None and step.kind != Kind.OPAQUE and not absolute
         if can_be_exact and _holds(dtype if narrow else torch.float32, parts(values)):
             return None
         self.dtypes.add(dtype)
-        unit = DOUBLE if dtype == torch.float64 else SINGLE
         size = values.abs().nan_to_num_(0, 0)
         relative = (unit + arithmetic.loose) * _STEP_ERRORS.get(step.kind, 1)
         if step.kind == Kind.FUNCTION and arithmetic.traits.approximate_math:
@@ -144,12 +187,12 @@ class Survey(Replay):
         if step.kind == Kind.OPAQUE:
             size += size.square().mean().sqrt()
         own = size * relative
-        if arithmetic.closer and kinds.has_absolute_error(step.operator):
+        if absolute:
             own += relative / 2
         shared = own if arithmetic.closer or relative > 8 * unit else None
         if terms is not None:
-            summed, drift = self._sum_errors(terms, size, dtype, unit)
-            own = own + summed
+            summed, drift = self._sum_errors(step, terms, size, dtype, unit)
+            own = own + summed + self._of_log_sum_exp(step, size, unit)
             shared = shared if drift is None else drift + size * relative
         if narrow:
             own = own + _rounding(dtype, size)
@@ -159,7 +202,7 @@ class Survey(Replay):
             own, shared = own.unsqueeze(-1), None
         return _Error(view, own, shared)
 
-    def _sum_errors(self, terms: _Terms, size: Any, dtype: Any, unit: float) -> tuple[Any, Any]:
+    def _sum_errors(self, step: Step, terms: _Terms, size: Any, dtype: Any, unit: float) -> tuple[Any, Any]:
         """Each element's own error, and that which all may share."""
         arithmetic, traits = self.arithmetic, self.arithmetic.traits
         squares = terms.squares.nan_to_num(0, 0)
@@ -174,6 +217,9 @@ class Survey(Replay):
         coarse = torch.finfo(dtype).eps / 2 if dtype.itemsize == 2 else 0
         if traits.rounded_intermediates:
             roundings = roundings + coarse * (count / _TERMS_BETWEEN_ROUNDINGS).sqrt()
+        elif arithmetic.closer and kinds.name_of(step.operator) in ("sum", "mean"):
+            # PyTorch's own CPU kernels add a few rows up in the tensors' type.
+            roundings = roundings + coarse / 4 * count.sqrt() * (count <= _TERMS_BETWEEN_ROUNDINGS)
         own = _SUM_MARGIN / 2 * roundings * partial
         if traits.transform:
             own = _TRANSFORM_GAIN * (own + own.mean() + coarse * partial.mean() / 4)
@@ -248,8 +294,8 @@ class NoisyRun(Replay):
             values.mul_(1 + trial.gain * arithmetic.loose * self._noise(values))
         # A sound algorithm gives the exact answer for inputs that are off by a rounding.
         if arithmetic.closer and number in self._movable and not trial.by_value:
-            values.mul_(1 + trial.gain * self._survey.unit * self._tilt(values))
-            values.add_(trial.lean * 2.0**-200)
+            tilt = trial.gain * self._tilt(values)
+            values.mul_(1 + self._survey.unit * tilt).add_(tilt, alpha=abs(trial.lean) * 2.0**-200)
 
     def step(self, index: int, step: Step, arguments: Any, options: dict[str, Any]) -> None:
         errors = self._survey.errors.get(index, ())

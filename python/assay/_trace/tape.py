@@ -5,6 +5,7 @@ write through one is seen through all others.
 """
 
 import contextlib
+import functools
 import importlib
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -55,7 +56,10 @@ class Step:
     results: list[View | None]  # None where a result is no tensor, or is an argument.
     changes: list[View]  # The arguments that it writes to.
     data: bool
-    opened_from: str  # The name of the compound operator that it is part of, if any.
+    opened_from: str  # The names of the operators that it is part of.
+    #: The axis of a softmax's gradient, and whether it is of the logarithm. Such a step also reads
+    #: the incoming gradient and the softmax.
+    softmax: tuple[int, bool] = (0, False)
 
 
 @dataclass
@@ -95,6 +99,13 @@ class PlainMode(TorchDispatchMode):
 def _variance(x: Any, dims: Any, correction: float | None = 1, **_: Any) -> Any:
     count = x.numel() // max(x.sum(dims).numel(), 1)
     return (x - x.mean(dims, keepdim=True)).square().sum(dims) / max(count - (correction or 0), 0)
+
+
+@functools.cache
+def _is_composite(operator: Any) -> bool:
+    key = torch._C.DispatchKey.CompositeImplicitAutograd
+    name = operator.name()
+    return torch._C._dispatch_has_kernel(name) and torch._C._dispatch_has_kernel_for_dispatch_key(name, key)
 
 
 class _Recorder(PlainMode):
@@ -149,14 +160,23 @@ class _Recorder(PlainMode):
         formula = decomposition_table.get(operator) if kinds.is_compound(operator) else None
         if operator is torch.ops.prims.var.default:
             formula = _variance
+        if _is_composite(operator):  # These come whole only from within another formula.
+            formula = operator.decompose
         if formula is None or operator in self._opening:
             return NotImplemented
         self._opening.append(operator)
         try:
             with self:
-                return formula(*arguments, **options)
+                result = formula(*arguments, **options)
         finally:
             self._opening.pop()
+        if kinds.name_of(operator).endswith("softmax_backward_data"):
+            result = self._record(torch.ops.aten.clone.default, (result,), {})
+            step = self.tape.steps[-1]
+            step.kind = kinds.Kind.SOFTMAX_GRADIENT
+            step.reads += map(self.view, arguments[:2])
+            step.softmax = (arguments[2], "log" in kinds.name_of(operator))
+        return result
 
     def _record(self, operator: Any, arguments: Any, options: dict[str, Any]) -> Any:
         if operator.is_view:
@@ -190,7 +210,7 @@ class _Recorder(PlainMode):
         results = [view if view is not None and view.storage >= known else None for view in views]
         if torch.Tag.inplace_view not in operator.tags and (changes or any(results)):
             kind = kinds.kind_of(operator, recorded, named)
-            outer = kinds.name_of(self._opening[0]) if self._opening else ""
+            outer = " ".join(map(kinds.name_of, self._opening))
             self.tape.steps.append(
                 Step(operator, kind, recorded, named, reads, results, changes, data, outer)
             )

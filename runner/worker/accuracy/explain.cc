@@ -119,7 +119,7 @@ std::string DescribeValues(const MissCounts& counts, double wrong, const DType& 
 // Describes errors that are small and everywhere, as those of too narrow a type are.
 std::string DescribeRounding(const proto::OutputAccuracy& facts, const MissCounts& counts,
                              const DType& dtype, const proto::Traits& traits) {
-  if (!facts.has_error_level() || counts.finite < facts.wrong()) return "";
+  if (facts.error_level() == 0 || counts.finite < facts.wrong()) return "";
   // A few gross errors raise the statistics too.
   if (facts.error() > 8 && 100 * facts.wrong() < facts.checked()) return "";
   if (facts.bias_ratio() > 1 && facts.error_level() < 2)

@@ -34,6 +34,7 @@ double RmsOf(const Answer& answer, double& count) {
 }
 
 bool NarrowsInputs(const Packing& packing, int bits) {
+  if (bits >= GetDType("f32").precision) return false;  // The default, for f64 too.
   return std::ranges::any_of(packing.operands(), [&](const Packing::Operand& operand) {
     return !operand.declared->output() && operand.tensor->present() &&
            operand.dtype->precision > bits;
