@@ -31,7 +31,7 @@ def normalise_row(x: Any, gain: Any, y: Any, width: Any, epsilon: Any, block: tl
     assay.RmsNorm,
     "acme.triton",
     device="cpu" if INTERPRETED else "cuda",
-    dtypes=["f32", "f16"] if INTERPRETED else ["f32", "f16", "bf16"],
+    dtypes=["f32", "f16", "bf16"],
 )
 def rms_norm(x: torch.Tensor, gain: torch.Tensor, y: torch.Tensor, epsilon: float) -> None:
     width = x.shape[-1]

@@ -38,7 +38,9 @@ def without_last_column(x: Any) -> Any:
 def in_single(model: Any, *inputs: Any) -> Any:
     """As a fused kernel does: all steps in f32, and one rounding at the end."""
     wide = [x.float() if torch.is_tensor(x) and x.is_floating_point() else x for x in inputs]
-    result = copy.deepcopy(model).float()(*wide)
+    single = copy.deepcopy(model).float()
+    result = single(*wide)
+    model.load_state_dict(single.state_dict())  # For the running statistics.
     return result.to(inputs[0].dtype) if result.is_floating_point() else result
 
 

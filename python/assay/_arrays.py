@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from types import SimpleNamespace
 from typing import Any, Literal
 
+from assay import _triton
 from assay._buffer import Buffer, as_bytes
 from assay._dtypes import DType
 from assay._errors import Misuse
@@ -154,6 +155,7 @@ def _limit_thread_pools(threads: int) -> None:
 
 def enter(arrays: Arrays, device: str, threads: int, stream: int) -> None:
     """Points the libraries that the plugin has imported at the runner's threads and stream."""
+    _triton.mend()
     torch = sys.modules.get("torch")
     if device == "cpu":
         if arrays != "torch":

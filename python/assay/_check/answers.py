@@ -56,25 +56,25 @@ class Solver:
             return None
 
     def solve(
-        self, values: Sequence[Any], example: Example, arrays: Sequence[Any], dtypes: Sequence[Any], hard: bool
+        self, values: Sequence[Any], example: Example, arrays: Sequence[Any], dtypes: Sequence[Any], recipe: str
     ) -> list[Any]:
         """`arrays` are `values` as the reference takes them. `dtypes` are those of the outputs."""
         try:
             native = self.natively(example, arrays)
         except Exception as error:
-            if not hard:
+            if not recipe:
                 raise
             raise Unsupported(f"it raises {type(error).__name__} on these inputs") from None
-        if hard and not all(map(_is_finite, native)):
+        if recipe and not all(map(_is_finite, native)):
             raise Unsupported("its answer to these inputs is not finite")
-        tracer = self._trace(example, arrays, native, dtypes, hard)
+        tracer = self._trace(example, arrays, native, dtypes, recipe)
         if tracer is None:
             answers = [operands.widened(output) for output in self._widely(example, values, arrays)]
         else:
             # The first is the case's own. A hint may ask about a few others in between.
             self._traced = [*self._traced[-8:], (values, tracer)]
             answers = [exact.cpu() for exact in tracer.exact]
-        if hard and not all(map(_is_finite, answers)):
+        if recipe and not all(map(_is_finite, answers)):
             raise Unsupported("its answer to these inputs is not finite")
         if tracer is None:
             return [Answer(answer) for answer in answers]
@@ -90,7 +90,7 @@ class Solver:
         raise Unsupported("it is not traced")
 
     def _trace(
-        self, example: Example, arrays: Sequence[Any], native: list[Any], dtypes: Sequence[Any], hard: bool
+        self, example: Example, arrays: Sequence[Any], native: list[Any], dtypes: Sequence[Any], recipe: str
     ) -> Any:
         if (recorded := self.record(example, arrays)) is None:
             return None
@@ -102,7 +102,7 @@ class Solver:
             dtypes,
             movable=self._pair.movable(),
             native=[output.detach() for output in native],
-            hard=hard,
+            recipe=recipe,
             stands_for=None if main is None or main.dtype == torch.float64 else torch.float32,
         )
         with contextlib.suppress(tape.Untraceable):

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from assay import _dtypes, _registry
+from assay import _dtypes, _registry, _triton
 from assay._check import cases, operands
 from assay._check.answers import Solver
 from assay._check.examples import Example
@@ -50,6 +50,7 @@ class _Problem:
         self._known: dict[Shape, _Shapes | Exception] = {}
         #: The outputs that the reference gives in float64 for narrower inputs. A kernel need not.
         self.widened: set[int] = set()
+        self.recipe = ""  #: That of the inputs which were made last.
         self.first = self.at(pair.examples.dims)
 
     def at(self, dims: Shape) -> _Shapes:
@@ -150,7 +151,6 @@ def _make_op(problem: _Problem, dtypes: dict[str, _dtypes.DType]) -> type[Op]:
     choices = cases.choose(pair, problem.cost_at, problem.takes_masks(), rank)
     traits = pair.request.traits
     listed = {size for values in pair.examples.listed.values() for size in values}
-    hard: list[bool] = []  # Whether the inputs that were made last are a recipe's.
 
     class Check(Op):
         id = pair.request.op_name
@@ -180,7 +180,7 @@ def _make_op(problem: _Problem, dtypes: dict[str, _dtypes.DType]) -> type[Op]:
             return [_shape_of(output) for output in _shapes_at(problem, shapes[-1]).outputs]
 
         def make_inputs(self, maker: InputMaker, *values: Any) -> None:
-            hard[:] = [bool(maker.recipe)]
+            problem.recipe = maker.recipe
             cases.fill(pair, _shapes_at(problem, values[-1].shape).example, maker, values[:count])
             for own in values[count:-1] if self.gradient == "broadcast" else ():
                 own[...] = own.reshape(-1)[:1].sum()
@@ -189,7 +189,7 @@ def _make_op(problem: _Problem, dtypes: dict[str, _dtypes.DType]) -> type[Op]:
             shapes = _shapes_at(problem, values[-1].shape)
             given = problem.arrays(shapes, values[:-1], self.gradient)
             types = [output.dtype for output in shapes.outputs]
-            return problem.solver.solve(values, shapes.example, given, types, any(hard))
+            return problem.solver.solve(values, shapes.example, given, types, problem.recipe)
 
         def _trace(self, values: list[Any], traits: Traits, closer: bool) -> list[Any]:
             return problem.solver.allowances(values, traits, closer)
@@ -241,6 +241,7 @@ def _run_candidate(
 
 def register(request: Request, guard: Guard = contextlib.nullcontext) -> Pair:
     """Adds the op and the kernel to the plugin that is being imported."""
+    _triton.mend()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Some sizes are tried only to be refused.
         pair = Pair(request)

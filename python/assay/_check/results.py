@@ -29,6 +29,8 @@ class Results(list[Result]):
 class CheckFailed(AssertionError):
     """A check is not green. The message holds the findings."""
 
+    __module__ = "assay"
+
     def __init__(self, message: str, results: Results | None = None) -> None:
         super().__init__(message)
         self.results = Results() if results is None else results
@@ -36,6 +38,8 @@ class CheckFailed(AssertionError):
 
 class Unchecked(CheckFailed):
     """Nothing is known to be wrong with the candidate, but the check could not be made."""
+
+    __module__ = "assay"
 
 
 class UncheckedWarning(UserWarning):

@@ -26,6 +26,8 @@ _PAIRS = 8
 _PAIR_GAIN = 8
 
 _ELEMENT_DEVIATIONS = 5  # For a single element. Among n, it is ln(n)/4 more.
+# Other formulas have other errors. Where faults lie far beyond those, elements get this much more.
+_FORMULA_MARGIN = 3
 _MOST_DEVIATIONS = 40  # For an element that is far smaller than its row's usual one.
 _RMS_DEVIATIONS = 2.5  # Where errors are independent.
 _BIAS_MARGIN = 2.5  # Over the largest bias of any run.
@@ -99,7 +101,7 @@ class _Spread:
             limit = torch.maximum(limit, self._change(native).abs())
         return Allowance(limit, limit, limit)
 
-    def of_floats(self, native: Any, survey: Survey, unjudged: Any) -> Allowance:
+    def of_floats(self, native: Any, survey: Survey, unjudged: Any, harsh: bool) -> Allowance:
         """`unjudged` masks the elements that need at most be finite."""
         closer = survey.arithmetic.closer
         deviation = self.deviation()
@@ -115,6 +117,7 @@ class _Spread:
             small = torch.minimum(
                 _MOST_DEVIATIONS * deviation, torch.finfo(self.dtype).eps / 2 * usual
             )
+            limit = limit * (_FORMULA_MARGIN if harsh or self.dtype.itemsize > 2 else 1)
             limit = torch.maximum(limit, small).maximum(1.5 * self._largest) + 1.25 * self._uneven
             jumps = self._uneven > 2 * reach * deviation
             allowed = Allowance(limit, *(limit.where(jumps, each) for each in allowed[1:]))
@@ -160,21 +163,22 @@ class Tracer:
         *,
         movable: Collection[int],
         native: Sequence[Any] | None = None,
-        hard: bool = False,
+        recipe: str = "",
         stands_for: Any = None,
     ) -> None:
         """
         dtypes: Those that a kernel gives the outputs in.
         movable: See NoisyRun.
         native: The outputs of the reference in its own arithmetic.
-        hard: Nobody chose these inputs, so an output that is ill conditioned is not judged.
+        recipe: If set, nobody chose these inputs, and rows that are ill conditioned are not judged.
         stands_for: See Arithmetic.
         """
         self._tape = tape
         self._dtypes = dtypes
         self._movable = movable
         self._native = native or [None] * len(dtypes)
-        self._hard = hard
+        self._hard = bool(recipe)
+        self._harsh = recipe not in ("", "signs", "positive")
         self._stands_for = stands_for
         self._allowances: dict[Arithmetic, list[Allowance]] = {}
         #: These two are set by the first call of `allowances`.
@@ -231,5 +235,5 @@ class Tracer:
                 allowances.append(spread.of_integers(native))
                 continue
             unjudged = spread.ill_conditioned() & self._hard | (first and spread is not spreads[0])
-            allowances.append(spread.of_floats(native, survey, unjudged))
+            allowances.append(spread.of_floats(native, survey, unjudged, self._harsh))
         return allowances
