@@ -72,7 +72,9 @@ class Candidate(torch.nn.Module):
 def measure(file: Path, dtype: str, wanted: Callable[[str], bool]) -> list[dict[str, Any]]:
     variables, _ = problem.read_problem(file, whole=False)
     model, inputs = problem.instance(variables, variables["Model"], problem.Settings(dtype=dtype))
-    signed = [torch.randn_like(x) if torch.is_tensor(x) and x.is_floating_point() else x for x in inputs]
+    signed = [
+        torch.randn_like(x) if torch.is_tensor(x) and x.is_floating_point() else x for x in inputs
+    ]
     try:
         copy.deepcopy(model)(*inputs)
     except NotImplementedError as error:
@@ -122,7 +124,12 @@ def main() -> None:
                 count.update(["all", f"assay {row['assay']}", f"allclose {row['allclose']}"])
     print(f"{'':26}tried  assay fails  unchecked  allclose fails")
     for (kind, dtype), count in sorted(counts.items()):
-        columns = count["all"], count["assay fail"], count["assay unchecked"], count["allclose fail"]
+        columns = (
+            count["all"],
+            count["assay fail"],
+            count["assay unchecked"],
+            count["allclose fail"],
+        )
         print(f"{kind:20}{dtype:6}{{:5}}{{:13}}{{:11}}{{:16}}".format(*columns))
 
 

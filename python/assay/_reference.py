@@ -138,7 +138,9 @@ class Reference:
         inputs = [self._copy(operand) for operand in operands[: self._input_count]]
         request = call.trace.contents
         given = request.traits.contents
-        traits = Traits(**{name: type(getattr(Traits, name))(getattr(given, name)) for name in _ARITHMETIC})
+        traits = Traits(
+            **{name: type(getattr(Traits, name))(getattr(given, name)) for name in _ARITHMETIC}
+        )
         if hasattr(op, "_trace"):
             allowances = op._trace(inputs, traits, bool(request.closer))
         else:

@@ -72,7 +72,9 @@ def _mend_bf16(interpreter: Any, np: Any, tl: Any) -> None:
             given = [retyped(t, wide(t.handle)) if is_bf16(t.handle) else t for t in inputs]
             result = method(self, tuple(given))
             parts = result if isinstance(result, list | tuple) else [result]
-            return [retyped(t, narrow(t.handle)) if m else t for t, m in zip(parts, marks, strict=False)]
+            return [
+                retyped(t, narrow(t.handle)) if m else t for t, m in zip(parts, marks, strict=False)
+            ]
 
         return call
 
@@ -98,7 +100,9 @@ def _mend_libdevice(interpreter: Any, np: Any, tl: Any) -> None:
         double = any(tensor.dtype == tl.float64 for tensor in tensors)
         dtype, stored = (tl.float64, np.float64) if double else (tl.float32, np.float32)
         values = [
-            a.to(dtype).handle.data if isinstance(a, tl.tensor) else np.array([getattr(a, "value", a)])
+            a.to(dtype).handle.data
+            if isinstance(a, tl.tensor)
+            else np.array([getattr(a, "value", a)])
             for a in arguments
         ]
         result = function(*(each.astype(np.float64) for each in values))

@@ -31,7 +31,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     for name, text in _SWITCHES.items():
         group.addoption(f"--assay-{name}", action="store_true", help=text)
     for name in _REPORTS:
-        group.addoption(f"--assay-{name}", metavar="FILE", help=f"write all checks as --{name} does")
+        group.addoption(
+            f"--assay-{name}", metavar="FILE", help=f"write all checks as --{name} does"
+        )
 
 
 def _report_flags(config: pytest.Config) -> list[str]:
@@ -78,7 +80,13 @@ def pytest_sessionfinish(session: pytest.Session) -> None:
         session.exitstatus = session.exitstatus or pytest.ExitCode.USAGE_ERROR
         return
     process = subprocess.run(
-        [checks.installation() / "bin/assay", "report", "--exit-zero", *files, *_report_flags(config)],
+        [
+            checks.installation() / "bin/assay",
+            "report",
+            "--exit-zero",
+            *files,
+            *_report_flags(config),
+        ],
         cwd=config.invocation_params.dir,
         capture_output=True,
         encoding="utf-8",

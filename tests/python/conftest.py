@@ -13,7 +13,8 @@ import pytest
 
 SOURCE = Path(__file__).parents[2]
 BUILD = Path(os.environ.get("ASSAY_BUILD", SOURCE / "build"))
-sys.path.insert(0, str(SOURCE / "python"))
+PACKAGE = BUILD / "share/assay/python"
+sys.path.insert(0, str(PACKAGE))
 
 
 class Outcome:
@@ -70,6 +71,30 @@ class Project:
         )
         return Outcome(process, file)
 
+    def pytest(self, arguments, **variables):
+        """Runs pytest here, with assay's plugin."""
+        return self.shell("pytest -q " + arguments, **variables)
+
+    def shell(self, command, **variables):
+        environment = {
+            **os.environ,
+            "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+            "PYTHONPATH": str(PACKAGE),
+            "PYTEST_ADDOPTS": "-p assay.pytest_plugin",
+            **variables,
+        }
+        process = subprocess.run(
+            command,
+            shell=True,
+            cwd=self.folder,
+            env=environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            check=False,
+        )
+        return Outcome(process, self.folder / "results.json")
+
     def check(self, text, arguments="--shape 4x64", **variables):
         self.plugin(text)
         return self.run("--accuracy --plugin kernels.py " + arguments, **variables)
@@ -83,3 +108,12 @@ def project(tmp_path):
 @pytest.fixture(scope="module")
 def shared_project(tmp_path_factory):
     return Project(tmp_path_factory.mktemp("project"))
+
+
+@pytest.fixture
+def seeded(tmp_path, monkeypatch):
+    """For checks in this process: a folder with no project, and the same examples each time."""
+    import torch
+
+    monkeypatch.chdir(tmp_path)
+    torch.manual_seed(0)

@@ -56,7 +56,12 @@ class Solver:
             return None
 
     def solve(
-        self, values: Sequence[Any], example: Example, arrays: Sequence[Any], dtypes: Sequence[Any], recipe: str
+        self,
+        values: Sequence[Any],
+        example: Example,
+        arrays: Sequence[Any],
+        dtypes: Sequence[Any],
+        recipe: str,
     ) -> list[Any]:
         """`arrays` are `values` as the reference takes them. `dtypes` are those of the outputs."""
         try:
@@ -90,7 +95,12 @@ class Solver:
         raise Unsupported("it is not traced")
 
     def _trace(
-        self, example: Example, arrays: Sequence[Any], native: list[Any], dtypes: Sequence[Any], recipe: str
+        self,
+        example: Example,
+        arrays: Sequence[Any],
+        native: list[Any],
+        dtypes: Sequence[Any],
+        recipe: str,
     ) -> Any:
         if (recorded := self.record(example, arrays)) is None:
             return None
@@ -125,7 +135,9 @@ class Solver:
             copy = operands.copy_of(operands.restored(own, operands.cast(array, dtype)))
             return copy if pair.is_torch else copy.view(_wide_array_type(module))
 
-        call = functools.partial(pair.call, "reference", example, list(map(wide, values, arrays)), wide=True)
+        call = functools.partial(
+            pair.call, "reference", example, list(map(wide, values, arrays)), wide=True
+        )
         pair.reset()
         try:
             if pair.is_torch:

@@ -88,7 +88,9 @@ def _sizes(pair: Pair, cost_at: Callable[[Shape], int | None]) -> Iterator[Shape
     def near(dims: Shape, place: int, size: int) -> Shape | None:
         """A size may have to be even, or a multiple of another."""
         steps = (1, 2, 8, *sorted(set(usual) - {1, 2, 8, usual[place]}))
-        options = (changed(dims, place, -(-size // step) * step) for step in steps if step <= 2 * size)
+        options = (
+            changed(dims, place, -(-size // step) * step) for step in steps if step <= 2 * size
+        )
         return next((option for option in options if cost_at(option) is not None), None)
 
     free = [place for place, name in enumerate(examples.sizes) if name not in examples.listed]
@@ -102,7 +104,9 @@ def _sizes(pair: Pair, cost_at: Callable[[Shape], int | None]) -> Iterator[Shape
             yield changed(usual, place, size)
     for place in free:
         for size in (*_SHORT_SIZES, usual[place] - 1):
-            if 0 < size <= max(usual[place], _SHORT_SIZES[-1]) and (dims := near(usual, place, size)):
+            if 0 < size <= max(usual[place], _SHORT_SIZES[-1]) and (
+                dims := near(usual, place, size)
+            ):
                 yield dims
         # The cost is foreseen from how it has grown, since a square would not fit in memory.
         last, power = small, 2.0

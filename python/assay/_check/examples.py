@@ -110,7 +110,9 @@ class Examples:
                 )
             listed = [values] if isinstance(values, int) else list(values)
             if not all(type(value) is int and value >= 0 for value in listed):
-                raise Misuse(f"expected `sizes` to list whole numbers for `{name}`, found {values!r}")
+                raise Misuse(
+                    f"expected `sizes` to list whole numbers for `{name}`, found {values!r}"
+                )
             self.listed[name] = listed
         self.first = self._draw(self.sizes)
         #: As in a case's name. Without sizes it is the first array's shape.

@@ -60,7 +60,9 @@ def check(
     __tracebackhide__ = True
     for role, function in (("candidate", candidate), ("reference", reference)):
         if not callable(function):
-            raise Misuse(f"expected a function or a module as the {role}, found {type(function).__name__}")
+            raise Misuse(
+                f"expected a function or a module as the {role}, found {type(function).__name__}"
+            )
     if weights not in ("same", "own"):
         raise Misuse(f'expected weights to be "same" or "own", found {weights!r}')
     request = Request(
@@ -78,7 +80,10 @@ def check(
         overwrites=overwrites,
         weights=weights,
     )
-    words = [*(shlex.split(flags) if isinstance(flags, str) else flags), *session.CURRENT.all_flags()]
+    words = [
+        *(shlex.split(flags) if isinstance(flags, str) else flags),
+        *session.CURRENT.all_flags(),
+    ]
     if _selects_other_checks(words, request.op_name):
         return Results()
     try:
@@ -112,7 +117,10 @@ def run(request: Request, words: list[str], fork: bool | None) -> tuple[int, Res
             process = subprocess.run(
                 [prefix / "bin/assay", *own, *words],
                 env=os.environ
-                | {"ASSAY_CHECK_SERVER": str(server), "ASSAY_CHECK_CALLER": session.CURRENT.command()},
+                | {
+                    "ASSAY_CHECK_SERVER": str(server),
+                    "ASSAY_CHECK_CALLER": session.CURRENT.command(),
+                },
                 pass_fds=[server],
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
@@ -143,13 +151,19 @@ def _advice(results: Results) -> str:
     return "".join(f"\n{line}" for line in lines)
 
 
-def _conclude(status: int, results: Results, notes: list[str], strict: bool) -> BaseException | None:
+def _conclude(
+    status: int, results: Results, notes: list[str], strict: bool
+) -> BaseException | None:
     """What the check raises, if anything."""
     if status == 1:
         blameless = all(r.cause == "REFERENCE_ERROR" for r in results if r.fails_run)
         return (Unchecked if blameless else CheckFailed)(results.text + _advice(results), results)
     causes = {result.cause for result in results}
-    if causes & {"LISTED", "UNAVAILABLE"} and causes <= {"LISTED", "UNAVAILABLE", "NO_REFERENCE"} and not strict:
+    if (
+        causes & {"LISTED", "UNAVAILABLE"}
+        and causes <= {"LISTED", "UNAVAILABLE", "NO_REFERENCE"}
+        and not strict
+    ):
         return unittest.SkipTest(results[0].message)
     if status != 0:
         return Unchecked(results.text or f"assay ended with status {status}", results)

@@ -123,12 +123,16 @@ class Pair:
             raise Misuse(f"on the examples, the reference raised {describe(error)}") from None
         self._constants = {p: x for p, x in results.items() if not operands.is_array(x)}
         self._paths = [path for path in results if path not in self._constants]
-        self._changed = [i for i, pair in enumerate(zip(given, leaves, strict=True)) if not _same(*pair)]
+        self._changed = [
+            i for i, pair in enumerate(zip(given, leaves, strict=True)) if not _same(*pair)
+        ]
         moved = {id(tensor) for tensor, before in self._buffers if not _same(tensor, before)}
         self._changed_weights = [
             w
             for w in self.weights
-            if id(w.reference) in moved and w.candidate is not None and self.request.compares_buffers
+            if id(w.reference) in moved
+            and w.candidate is not None
+            and self.request.compares_buffers
         ]
         self.output_names = [
             *(self._names.add("y", *path) for path in self._paths),
@@ -162,15 +166,21 @@ class Pair:
     def _learn_gradients(self, first: Example, leaves: list[Any], forward: list[Any]) -> None:
         self.differentiable = [i for i, output in enumerate(forward) if output.requires_grad]
         if not self.differentiable:
-            raise Misuse("backward=True has nothing to check: no result of the reference has a gradient")
+            raise Misuse(
+                "backward=True has nothing to check: no result of the reference has a gradient"
+            )
         outputs = [forward[i] for i in self.differentiable]
         try:
             self.module.autograd.backward(outputs, [self.module.ones_like(y) for y in outputs])
         except Exception as error:
             raise Misuse(f"the reference's backward pass raised {describe(error)}") from None
-        self.incoming_names = [self._names.add("grad", self.output_names[i]) for i in self.differentiable]
+        self.incoming_names = [
+            self._names.add("grad", self.output_names[i]) for i in self.differentiable
+        ]
         self._graded_inputs = [
-            i for i in sorted(self._needing) if leaves[i].grad is not None or first.arrays[i].requires_grad
+            i
+            for i in sorted(self._needing)
+            if leaves[i].grad is not None or first.arrays[i].requires_grad
         ]
         graded = [w for w in self.weights if w.reference.is_leaf and w.reference.grad is not None]
         self._graded_weights = [weight for weight in graded if weight.candidate is not None]
@@ -195,7 +205,9 @@ class Pair:
             return list(arrays)
         return [a.detach().requires_grad_(i in self._needing) for i, a in enumerate(arrays)]
 
-    def _results(self, side: Side, example: Example, arrays: list[Any], wide: bool = False) -> dict[trees.Path, Any]:
+    def _results(
+        self, side: Side, example: Example, arrays: list[Any], wide: bool = False
+    ) -> dict[trees.Path, Any]:
         arguments, keywords = example.with_arrays(arrays)
         with self.module.enable_grad() if self.request.backward else contextlib.nullcontext():
             result = getattr(self.request, side)(*arguments, **keywords)
@@ -214,7 +226,9 @@ class Pair:
         for path in self._paths:
             if not operands.is_array(results.get(path)):
                 found = type(results[path]).__name__ if path in results else "no such part"
-                raise Misuse(f"expected {_where(path)} to be an array, as the reference's is, found {found}")
+                raise Misuse(
+                    f"expected {_where(path)} to be an array, as the reference's is, found {found}"
+                )
         for path, value in results.items():
             if path in self._paths:
                 continue
@@ -243,12 +257,16 @@ class Pair:
         count = len(example.arrays)
         leaves = self._leaves(example, arrays[:count])
         private = {*self._changed, *self._overwritten}
-        given = [_private(a) if i in private else a for i, a in enumerate((*leaves, *arrays[count:]))]
+        given = [
+            _private(a) if i in private else a for i, a in enumerate((*leaves, *arrays[count:]))
+        ]
         results = self._in_order(self._results(side, example, given[:count], wide))
         if inspect is not None:
             inspect(results)
         outputs = [*results, *(given[i] for i in self._changed)]
-        outputs += [operands.copy_of(self._weight(w, side, lambda t: t)) for w in self._changed_weights]
+        outputs += [
+            operands.copy_of(self._weight(w, side, lambda t: t)) for w in self._changed_weights
+        ]
         if not self.request.backward:
             return outputs
         # A backward pass may use the results' memory for its own.
@@ -284,7 +302,9 @@ class Pair:
     def movable(self) -> Collection[int]:
         """The inputs whose last bits mean nothing."""
         arrays = self.examples.first.arrays
-        return [i for i, a in enumerate(arrays) if operands.is_floating(a) and i not in self.patterned]
+        return [
+            i for i, a in enumerate(arrays) if operands.is_floating(a) and i not in self.patterned
+        ]
 
 
 def _private(array: Any) -> Any:

@@ -50,9 +50,14 @@ def _is_patterned(array: Any, name: str, first: bool) -> bool:
         return False  # Ones and zeros hide faults, as they do in a module.
     if count < _FEWEST:
         return not first and bool((values == values.round()).all())
-    few = distinct <= _MOST_MASK_VALUES and len(operands.module_of(values).unique(values)) <= _MOST_MASK_VALUES
+    few = (
+        distinct <= _MOST_MASK_VALUES
+        and len(operands.module_of(values).unique(values)) <= _MOST_MASK_VALUES
+    )
     # The first input is often a range, and a later one that rises holds bounds.
-    rises = not first and values.shape[-1] >= _FEWEST and (values[..., 1:] >= values[..., :-1]).all()
+    rises = (
+        not first and values.shape[-1] >= _FEWEST and (values[..., 1:] >= values[..., :-1]).all()
+    )
     return few or bool(rises) or _repeats(values) or _is_normalised(values)
 
 

@@ -82,7 +82,9 @@ class _Problem:
         main = self.pair.main
         for index, output in enumerate(outputs):
             outputs[index] = output.detach() if self.pair.is_torch else output
-            if main is not None and operands.type_name(output) == "float64" != operands.type_name(main):
+            if main is not None and operands.type_name(output) == "float64" != operands.type_name(
+                main
+            ):
                 self.widened.add(index)
                 outputs[index] = operands.cast(outputs[index], main.dtype)
         return _Shapes(example, outputs, cost, tape)
@@ -166,7 +168,9 @@ def _make_op(problem: _Problem, dtypes: dict[str, _dtypes.DType]) -> type[Op]:
 
         @classmethod
         def cases(cls) -> Iterator[Case]:
-            yield Case(choices[0].dims, probe=traits.strides != "dense" or traits.unaligned, timed=True)
+            yield Case(
+                choices[0].dims, probe=traits.strides != "dense" or traits.unaligned, timed=True
+            )
             for dims, recipe, gradient in choices[1:]:
                 chosen = not recipe and dims != choices[0].dims and listed & set(dims)
                 yield (Case if chosen else SpareCase)(dims, cls(gradient=gradient), recipe=recipe)

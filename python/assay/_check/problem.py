@@ -121,7 +121,9 @@ def refusing_shortcuts(solution: Path) -> Iterator[Callable[[list[Any]], None]]:
             if suspect and number != threading.get_ident():
                 raise Misuse("it returned while a thread that it started was still running")
         for result in results:
-            if type(result) not in (torch.Tensor, torch.nn.Parameter) or any(map(callable, vars(result).values())):
+            if type(result) not in (torch.Tensor, torch.nn.Parameter) or any(
+                map(callable, vars(result).values())
+            ):
                 raise Misuse(
                     f"it returned a {type(result).__name__} that is no plain tensor, and may put "
                     "off its work until it is read"

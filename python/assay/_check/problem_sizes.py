@@ -95,7 +95,11 @@ def reduced(tree: ast.Module, file: Path) -> dict[int, int] | None:
         nonlocal elements
         halved = sizes | {n: sizes[n] // 2 | sizes[n] % 2 for n in together}
         found = _measure(tree, file, halved)
-        if found is None or found[1] > was_weak or found[0] > elements - groups.isdisjoint(together):
+        if (
+            found is None
+            or found[1] > was_weak
+            or found[0] > elements - groups.isdisjoint(together)
+        ):
             return False
         sizes.update(halved)
         elements = found[0]

@@ -5,6 +5,7 @@ fixtures and patched modules just as the test does. CUDA does not survive a fork
 may have started it pickles the check instead, for a server that is kept from one check to the next.
 """
 
+import atexit
 import contextlib
 import ctypes
 import faulthandler
@@ -14,12 +15,15 @@ import importlib
 import importlib.util
 import os
 import pickle
+import queue
 import signal
 import socket
 import subprocess
 import sys
+import threading
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import thread as pools
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -42,6 +46,19 @@ def _end_openmp_threads() -> bool:
         if pause is None or pause(_OMP_PAUSE_HARD) != 0:
             return False
     return True
+
+
+def _thread_pools() -> list[Any]:
+    """Each ThreadPoolExecutor that has threads, such as that of torch.compile."""
+    workers = [t for t in threading.enumerate() if getattr(t, "_target", None) is pools._worker]
+    return [pool for thread in workers if (pool := vars(thread)["_args"][0]()) is not None]
+
+
+def _forget_threads(pool: Any) -> None:
+    """In a fork it would hand its work to threads that are gone. Now it starts new ones."""
+    pool._threads.clear()
+    pool._idle_semaphore = threading.Semaphore(0)
+    pool._work_queue = queue.SimpleQueue()
 
 
 def can_fork() -> bool:
@@ -105,7 +122,7 @@ def forked(request: Request, file: Path, library: Path) -> Iterator[int]:
     file.write_text('raise RuntimeError("the process that held this check has ended")\n')
     log = file.with_name("server.log")
     ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-    parent = os.getpid()
+    parent, busy_pools = os.getpid(), _thread_pools()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)  # It is about the other threads.
         server = os.fork()
@@ -114,6 +131,8 @@ def forked(request: Request, file: Path, library: Path) -> Iterator[int]:
             ours.close()
             _fork_server.die_with(parent)
             _leave_test_runner(log)
+            for pool in busy_pools:
+                _forget_threads(pool)
             _serve_forked(request, file, theirs.detach(), library)
         except BaseException:
             sys.excepthook(*sys.exc_info())  # type: ignore[arg-type]
@@ -143,6 +162,12 @@ def keep_serving(library: str, channel: str, *modules: str) -> NoReturn:
     _worker.serve(ctypes.CDLL(library), Loader(), imported_files)
 
 
+def _stop(channel: socket.socket, process: Any) -> None:
+    process.kill()
+    process.wait()
+    channel.close()
+
+
 @functools.cache
 def _kept_server(library: Path, modules: tuple[str, ...]) -> tuple[socket.socket, Any]:
     ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
@@ -156,6 +181,7 @@ def _kept_server(library: Path, modules: tuple[str, ...]) -> tuple[socket.socket
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )
+    atexit.register(_stop, ours, process)
     if not ours.recv(4):
         raise Misuse(f"{sys.executable} ended with status {process.wait()} as a server of workers")
     return ours, process
@@ -207,7 +233,5 @@ def kept(request: Request, file: Path, library: Path) -> Iterator[int]:
     finally:
         # A runner that was stopped may have left a request without its answer.
         if not finished or process.poll() is not None:
-            process.kill()
-            process.wait()
-            channel.close()
+            _stop(channel, process)
             _kept_server.cache_clear()

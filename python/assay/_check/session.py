@@ -33,7 +33,9 @@ class Session:
 
     def op_name(self, given: str | None, reference: Any) -> str:
         """Each check of a process has its own, which is the same in every run."""
-        name = as_name(given or _pytest_test().replace(".py::", "::") or name_of(reference, "check"))
+        name = as_name(
+            given or _pytest_test().replace(".py::", "::") or name_of(reference, "check")
+        )
         self.uses[name] += 1
         return name if self.uses[name] == 1 else f"{name}.{self.uses[name]}"
 

@@ -118,7 +118,9 @@ def _match(weights: list[Weight], theirs: dict[str, Any], by_order: bool) -> Non
 def _replace_if_neutral(weight: Weight, generator: Any) -> None:
     """A kernel that drops a gain of ones or a bias of zeros would give the right answer."""
     tensor = weight.reference
-    statistic = weight.name.endswith(("running_mean", "running_var")) and weight.candidate is not None
+    statistic = (
+        weight.name.endswith(("running_mean", "running_var")) and weight.candidate is not None
+    )
     if tensor.numel() == 0 or not ((_is_parameter(tensor) or statistic) and _is_neutral(tensor)):
         return
     drawn = torch.rand(tensor.shape, generator=generator, device="cpu")

@@ -139,7 +139,9 @@ class Survey(Replay):
         errors = 6 * top * terms.square().sum(axis, keepdim=True).sqrt()
         if not is_log:
             errors += weights * incoming.square().mean(axis, keepdim=True).sqrt()
-        return errors * (_ROUNDING * torch.finfo(dtype).eps / 2 if dtype.itemsize == 2 else 2 * unit)
+        return errors * (
+            _ROUNDING * torch.finfo(dtype).eps / 2 if dtype.itemsize == 2 else 2 * unit
+        )
 
     def _terms(self, step: Step, arguments: Any, options: dict[str, Any]) -> list[_Terms]:
         def on(change: Any) -> list[Any]:
@@ -147,9 +149,12 @@ class Survey(Replay):
             plain = {k: v for k, v in options.items() if k != "out"}
             functional = step.operator.overloadpacket if "out" in options else step.operator
             results = functional(*given, **{k: v for k, v in plain.items() if k != "dtype"})
-            return [r if r is None else r.abs() for r in (results if isinstance(results, tuple) else [results])]
+            return [
+                r if r is None else r.abs()
+                for r in (results if isinstance(results, tuple) else [results])
+            ]
 
-        squares = on(lambda t: (t * t.conj()))
+        squares = on(lambda t: t * t.conj())
         name = kinds.name_of(step.operator)
         counts: list[Any]
         if name in ("mm", "bmm", "addmm", "baddbmm"):
@@ -202,7 +207,9 @@ class Survey(Replay):
             own, shared = own.unsqueeze(-1), None
         return _Error(view, own, shared)
 
-    def _sum_errors(self, step: Step, terms: _Terms, size: Any, dtype: Any, unit: float) -> tuple[Any, Any]:
+    def _sum_errors(
+        self, step: Step, terms: _Terms, size: Any, dtype: Any, unit: float
+    ) -> tuple[Any, Any]:
         """Each element's own error, and that which all may share."""
         arithmetic, traits = self.arithmetic, self.arithmetic.traits
         squares = terms.squares.nan_to_num(0, 0)
@@ -323,7 +330,11 @@ class NoisyRun(Replay):
         tilted = x + self._tilt(x) * (x.abs().nan_to_num(0, 0) * 2.0**-26 + 2.0**-200)
         others = self.call(step, (tilted, *rest), options)
         places = len(results) - 1
-        return [*results[:places], others[places]] if places or "arg" in str(step.operator) else results
+        return (
+            [*results[:places], others[places]]
+            if places or "arg" in str(step.operator)
+            else results
+        )
 
 
 def _rounded(value: float, dtype: Any) -> float:

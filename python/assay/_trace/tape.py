@@ -105,7 +105,9 @@ def _variance(x: Any, dims: Any, correction: float | None = 1, **_: Any) -> Any:
 def _is_composite(operator: Any) -> bool:
     key = torch._C.DispatchKey.CompositeImplicitAutograd
     name = operator.name()
-    return torch._C._dispatch_has_kernel(name) and torch._C._dispatch_has_kernel_for_dispatch_key(name, key)
+    return torch._C._dispatch_has_kernel(name) and torch._C._dispatch_has_kernel_for_dispatch_key(
+        name, key
+    )
 
 
 class _Recorder(PlainMode):
@@ -130,7 +132,9 @@ class _Recorder(PlainMode):
                 data = is_real(dtype) and tensor.dim() > 1
             known = Storage(dtype, storage.nbytes() // dtype.itemsize, data)
             if not made:
-                known.start = torch.empty(0, dtype=dtype, device=tensor.device).set_(storage).clone()
+                known.start = (
+                    torch.empty(0, dtype=dtype, device=tensor.device).set_(storage).clone()
+                )
             self._numbers[key] = len(self.tape.storages)
             self.tape.storages.append(known)
         return View(
