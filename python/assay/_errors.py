@@ -28,7 +28,7 @@ def did_you_mean(word: str, words: Iterable[str]) -> str:
 
 
 def _is_ours(file: str) -> bool:
-    return file.startswith("<frozen ") or file.startswith(os.path.dirname(__file__) + os.sep)
+    return file.startswith(("<frozen ", os.path.dirname(__file__) + os.sep))
 
 
 def place(error: BaseException) -> str:

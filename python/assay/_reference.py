@@ -15,7 +15,6 @@ from assay._errors import Misuse, Unsupported
 from assay._kernel import Traits
 from assay._op import Answer, Input, InputMaker, Op, Shape, TracedAnswer
 
-
 _ARITHMETIC = (
     *("accumulator_bits", "accumulator_terms", "input_bits", "rounded_intermediates"),
     *("approximate_math", "transform", "truncated_sums"),
@@ -60,7 +59,7 @@ def _trace_wide_reference(
             stands_for=narrow[0] if narrow else torch.float32,
         )
         return tracer.allowances(traits, closer=True)
-    except (tape.Untraceable, Misuse) as error:
+    except tape.Untraceable as error:
         raise Unsupported(str(error)) from None
 
 

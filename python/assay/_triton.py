@@ -1,7 +1,7 @@
 """Mends Triton's CPU interpreter in a worker, where it would make a right kernel look wrong.
 
-It computes on a bf16's bits as if they were an integer, truncates where a GPU rounds to bf16, passes
-a float argument as a Python number, and has no libdevice.
+It computes on a bf16's bits as if they were an integer, truncates where a GPU rounds to bf16,
+passes a float argument as a Python number, and has no libdevice.
 """
 
 import functools
@@ -20,7 +20,10 @@ _IN_NUMPY = {
     **{name: name for name in ("isnan", "isinf", "signbit")},
     **{name: "arc" + name[1:] for name in ("asin", "acos", "atan", "atan2", "asinh", "atanh")},
     **{f"fast_{name}f": name for name in ("exp", "log", "log2", "sin", "cos", "tanh", "divide")},
-    **{"pow": "power", "fast_powf": "power", "nearbyint": "rint", "abs": "abs"},
+    "pow": "power",
+    "fast_powf": "power",
+    "nearbyint": "rint",
+    "abs": "abs",
 }
 
 

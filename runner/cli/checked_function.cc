@@ -55,6 +55,10 @@ void AddProblem(const Flags& flags, Options& options) {
                                 fmt::format("ASSAY_PROBLEM_SEED={}", options.seed),
                                 fmt::format("ASSAY_PROBLEM_STRICT={:d}", options.policy.strict),
                                 fmt::format("ASSAY_PROBLEM_WHOLE={:d}", options.huge)};
+  // Importing takes longer than checking, so one process does it for all the workers.
+  source.command.environment.emplace_back("OMP_WAIT_POLICY=passive");
+  source.command.server =
+      std::make_shared<ForkServer>(source.command, source.WarmUpSeconds(), options.stop);
   options.plugins.push_back(std::move(source));
   options.no_diagnosis = true;  // Its sizes cannot shrink.
 }
@@ -74,12 +78,14 @@ void UseCallersServer(const char* server, const char* caller, Options& options) 
 void AddCheckedFunction(const Flags& flags, Options& options) {
   const char* server = std::getenv(kServerVariable);
   const char* caller = std::getenv(kCallerVariable);
-  if (!flags.problem.empty() || !flags.solution.empty()) {
+  const bool problem = !flags.problem.empty() || !flags.solution.empty();
+  if (!problem && (server == nullptr || caller == nullptr)) return;
+  if (options.performance)
+    throw InputError("assay.check and --solution time nothing; leave --performance out");
+  if (problem) {
     AddProblem(flags, options);
-  } else if (server != nullptr && caller != nullptr) {
-    UseCallersServer(server, caller, options);
   } else {
-    return;
+    UseCallersServer(server, caller, options);
   }
   options.only_source = options.plugins[0].label;
   options.other_plugins = true;

@@ -6,6 +6,7 @@ import copy
 import ctypes
 import dataclasses
 import os
+import random
 import unittest
 
 import numpy as np
@@ -320,6 +321,7 @@ def test_a_reference_that_leaves_pytorch_gets_estimated_limits():
     ("reference", "options", "message"),
     [
         (F.dropout, {}, "it is random, as it calls aten.bernoulli"),
+        (lambda x: x * random.random(), {}, "it is random, as two calls disagree"),
         (needs_single, {"recipes": []}, "from float64 inputs it gives `y` in float32"),
         (lambda x: x.no_such(), {}, "on the examples, the reference raised AttributeError"),
         (lambda x: os._exit(3), {}, "the process ended while the reference ran"),
@@ -334,6 +336,15 @@ def test_a_reference_that_leaves_pytorch_gets_estimated_limits():
 def test_what_cannot_be_checked_says_why(reference, options, message):
     error = failure(torch.tanh, reference, (torch.randn(4, 8),), kind=assay.Unchecked, **options)
     assert message in str(error)
+
+
+def test_a_reference_that_seeds_itself_is_not_random():
+    def dropout(x, rate=0.25):
+        torch.manual_seed(1)
+        return F.dropout(x, rate)
+
+    assay.check(dropout, dropout, (torch.randn(4, 32),), backward=True, **FEW)
+    failure(lambda x: dropout(x) * 0.75, dropout, (torch.randn(4, 32),), **FEW)
 
 
 def test_a_result_that_is_weak_everywhere_is_not_green():
@@ -375,7 +386,13 @@ def test_a_thread_pool_that_is_running_already():
     with concurrent.futures.ThreadPoolExecutor(1) as pool:
         pool.submit(int).result()
         inputs = (torch.randn(8),)
-        assay.check(lambda x: pool.submit(x.neg).result(), torch.neg, inputs, recipes=[], flags="--warmup-timeout 20")
+        assay.check(
+            lambda x: pool.submit(x.neg).result(),
+            torch.neg,
+            inputs,
+            recipes=[],
+            flags="--warmup-timeout 20",
+        )
 
 
 def test_workers_that_are_not_forked_from_the_test():

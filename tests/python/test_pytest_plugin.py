@@ -103,7 +103,8 @@ def test_tritons_interpreter_is_mended(project):
             places = tl.program_id(0) * width + tl.arange(0, width)
             row = tl.load(x + places)
             shifted = row - tl.max(row, 0)
-            tl.store(y + places, tanh(shifted * scale.to(tl.float32)) * (row > -1) + tl.cumsum(row, 0))
+            bent = tanh(shifted * scale.to(tl.float32))
+            tl.store(y + places, bent * (row > -1) + tl.cumsum(row, 0))
 
         def candidate(x):
             y = torch.empty_like(x)

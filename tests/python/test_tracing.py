@@ -1,4 +1,4 @@
-"""Traced limits pass right kernels in any formula, and fail wrong ones. Labels are model-labelled."""
+"""Traced limits pass right kernels in any formula, and fail wrong ones (model-labelled)."""
 
 import pytest
 import torch

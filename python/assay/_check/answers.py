@@ -12,6 +12,16 @@ from assay._errors import Misuse, Unsupported, describe
 from assay._kernel import Traits
 from assay._op import Answer, TracedAnswer
 
+_REPEATS = 2
+_MOST_DRIFT = 0.02  # Of an output's largest element. Atomic sums on a GPU differ by less.
+
+
+def _differ(a: Any, b: Any, drift: float) -> bool:
+    if a.shape != b.shape or 0 in a.shape:
+        return bool(a.shape != b.shape)
+    a, b = (operands.module_of(each).nan_to_num(each, posinf=0, neginf=0) for each in (a, b))
+    return bool(abs(a - b).max() > drift * abs(a).max())
+
 
 def _is_finite(array: Any) -> bool:
     values = operands.widened(array)
@@ -39,6 +49,18 @@ class Solver:
         """The reference's outputs in its own arithmetic."""
         self._pair.reset()
         return self._pair.call("reference", example, [operands.fresh(array) for array in arrays])
+
+    def require_repeatable(self, example: Example, outputs: list[Any], tape: Any) -> None:
+        """`outputs` and `tape` are from earlier calls."""
+        for _ in range(_REPEATS):
+            pairs = zip(outputs, self.natively(example, example.arrays), strict=True)
+            drift = 0 if tape and tape.random else _MOST_DRIFT
+            if any(_differ(*map(operands.widened, pair), drift) for pair in pairs):
+                why = f"it calls {tape.random}" if tape and tape.random else "two calls disagree"
+                raise Misuse(
+                    f"it is random, as {why}, so no answer is the right one; call .eval() on a "
+                    "module with dropout, or pass the random numbers in as an input"
+                )
 
     def record(self, example: Example, arrays: Sequence[Any]) -> Any:
         """The reference's tape, or None if it cannot be traced."""

@@ -11,7 +11,7 @@ from assay._check.pair import Pair
 from assay._errors import Misuse, did_you_mean
 from assay._op import InputMaker, Shape
 
-# These fill every input that varies. `signs` and `wide` are made here, and the others by the runner.
+# These fill every input that varies. `signs` and `wide` are made here, the others by the runner.
 _FOR_ALL = ("signs", "positive", "integers")
 # The most telling come first, since large examples get only some.
 _FOR_FIRST = (

@@ -75,9 +75,9 @@ def seed_libraries(seed: int) -> None:
 
 
 def require_exact(array: Any, name: str) -> None:
-    if "int64" in operands.type_name(array) and 0 not in array.shape:
-        if abs(operands.widened(array)).max() >= _WHOLE_IN_A_DOUBLE:
-            raise Misuse(f"`{name}` holds integers of 2^53 or more; view them as int32 in a lambda")
+    wide = "int64" in operands.type_name(array)
+    if wide and (abs(operands.widened(array)) >= _WHOLE_IN_A_DOUBLE).any():
+        raise Misuse(f"`{name}` holds integers of 2^53 or more; view them as int32 in a lambda")
 
 
 class Examples:
@@ -108,7 +108,7 @@ class Examples:
                     f"`sizes` names `{name}`, which is no parameter of `inputs` with a positive "
                     "integer for its default" + did_you_mean(name, self.sizes)
                 )
-            listed = [values] if isinstance(values, int) else list(values)
+            listed: list[Any] = list(values) if isinstance(values, Iterable) else [values]
             if not all(type(value) is int and value >= 0 for value in listed):
                 raise Misuse(
                     f"expected `sizes` to list whole numbers for `{name}`, found {values!r}"

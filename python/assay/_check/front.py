@@ -85,6 +85,7 @@ def check(
         *session.CURRENT.all_flags(),
     ]
     if _selects_other_checks(words, request.op_name):
+        warnings.warn(f"-k leaves out {request.op_name}", UncheckedWarning, stacklevel=2)
         return Results()
     try:
         status, results, notes = run(request, words, fork)
@@ -132,7 +133,7 @@ def run(request: Request, words: list[str], fork: bool | None) -> tuple[int, Res
             saved = Path(words[words.index("--json") + 1])
         file = json.loads(saved.read_bytes()) if saved.exists() else {}
         if file and session.CURRENT.folder is not None:
-            shutil.copy(saved, session.CURRENT.folder / f"{request.op_name}.json")
+            shutil.copy(saved, session.CURRENT.folder / f"{request.op_name}-{os.getpid()}.json")
         _, mark, error = process.stderr.partition("assay: ")
         text = process.stdout + (error.removeprefix("plugin the check: ") if mark else "")
         return process.returncode, Results(file, text.strip()), servers.notes_of(plugin)

@@ -8,6 +8,7 @@ import contextlib
 import ctypes
 import functools
 import math
+import os
 import warnings
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -24,6 +25,7 @@ from assay._kernel import Context, Kernel, Traits
 from assay._op import Case, Input, InputMaker, Op, Output, Shape, SpareCase
 
 _SIZES = "sizes"
+_THREADED_COST = 4_000_000  # From this many elements on, a reference gets all cores.
 _M_PERTURB = -6  # Of glibc's mallopt.
 _GARBAGE = 0x80  # Makes malloc fill new memory with 0x7F, which is a huge number or NaN.
 # A softmax's input is masked only if nothing but these comes before it.
@@ -75,6 +77,8 @@ class _Problem:
         example = self.pair.examples.at(dims)
         outputs = self.solver.natively(example, example.arrays)
         tape = self.solver.record(example, example.arrays)
+        if dims == self.pair.examples.dims:
+            self.solver.require_repeatable(example, outputs, tape)
         if tape is None:
             cost = 4 * sum(math.prod(array.shape) for array in (*example.arrays, *outputs))
         else:
@@ -168,9 +172,7 @@ def _make_op(problem: _Problem, dtypes: dict[str, _dtypes.DType]) -> type[Op]:
 
         @classmethod
         def cases(cls) -> Iterator[Case]:
-            yield Case(
-                choices[0].dims, probe=traits.strides != "dense" or traits.unaligned, timed=True
-            )
+            yield Case(choices[0].dims, probe=traits.strides != "dense" or traits.unaligned)
             for dims, recipe, gradient in choices[1:]:
                 chosen = not recipe and dims != choices[0].dims and listed & set(dims)
                 yield (Case if chosen else SpareCase)(dims, cls(gradient=gradient), recipe=recipe)
@@ -192,6 +194,9 @@ def _make_op(problem: _Problem, dtypes: dict[str, _dtypes.DType]) -> type[Op]:
         def reference(self, *values: Any) -> list[Any]:
             shapes = _shapes_at(problem, values[-1].shape)
             given = problem.arrays(shapes, values[:-1], self.gradient)
+            if pair.is_torch:
+                cores = len(os.sched_getaffinity(0))
+                pair.module.set_num_threads(cores if shapes.cost > _THREADED_COST else 1)
             types = [output.dtype for output in shapes.outputs]
             return problem.solver.solve(values, shapes.example, given, types, problem.recipe)
 

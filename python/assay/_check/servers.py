@@ -100,8 +100,8 @@ def _leave_test_runner(log: Path) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGALRM, signal.SIGCHLD):
         signal.signal(number, signal.SIG_DFL)
     with open(log, "wb") as file:
-        for number in (1, 2):
-            os.dup2(file.fileno(), number)
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
     output = open(2, "w", buffering=1, errors="backslashreplace", closefd=False)  # noqa: SIM115
     sys.stdout = sys.stderr = sys.__stdout__ = sys.__stderr__ = output  # type: ignore[misc]
 
@@ -135,7 +135,7 @@ def forked(request: Request, file: Path, library: Path) -> Iterator[int]:
                 _forget_threads(pool)
             _serve_forked(request, file, theirs.detach(), library)
         except BaseException:
-            sys.excepthook(*sys.exc_info())  # type: ignore[arg-type]
+            sys.excepthook(*sys.exc_info())
         finally:
             os._exit(1)
     theirs.close()

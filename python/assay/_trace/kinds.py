@@ -49,8 +49,9 @@ _KINDS = {
 # These are opened, so that the errors of their inner steps count.
 _COMPOUND = re.compile(
     r"softmax|norm|gelu|silu|mish|softplus|elu|hardswish|hardsigmoid|log_sigmoid|glu|loss|entropy|"
-    r"logsumexp|logaddexp|logit|xlog|^var|^std|lerp|addcmul|addcdiv|(sigmoid|tanh)_backward"
+    r"logsumexp|logaddexp|logit|xlog|dropout|^var|^std|lerp|addcmul|addcdiv|(sigmoid|tanh)_backward"
 )
+_RANDOM = _names(r"rand\w* normal uniform bernoulli exponential multinomial log_normal poisson")
 _BOTH = _names("index_put _index_put_impl _unsafe_index_put put scatter")
 # Near zero, kernels take these from a function that is near one, as tanh from a sigmoid.
 _ABSOLUTE = _names("tanh erfc? expm1 log1p sin cos")
@@ -74,6 +75,10 @@ def is_foreign(operator: Any) -> bool:
 def is_compound(operator: Any) -> bool:
     name = name_of(operator)
     return bool(_COMPOUND.search(name)) and not _KINDS[Kind.COPY].fullmatch(name)
+
+
+def draws(operator: Any) -> bool:
+    return not is_foreign(operator) and bool(_RANDOM.fullmatch(name_of(operator)))
 
 
 def has_absolute_error(operator: Any) -> bool:

@@ -35,7 +35,7 @@ class Replay:
         last_use = {v.storage: i for i, step in enumerate(tape.steps) for v in step.reads}
         for view in tape.outputs:
             last_use.pop(view.storage, None)
-        with torch.no_grad(), torch.autocast("cpu", enabled=False):
+        with torch.no_grad():
             for index, step in enumerate(tape.steps):
                 self.step(index, step, *mapped((step.arguments, step.options), View, self.load))
                 for view in step.reads:

@@ -19,7 +19,6 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from assay._errors import Misuse
 from assay._trace import kinds
 
 
@@ -68,6 +67,7 @@ class Tape:
     steps: list[Step] = field(default_factory=list)
     inputs: list[View] = field(default_factory=list)
     outputs: list[View] = field(default_factory=list)
+    random: str = ""  # An operator that has drawn random numbers.
 
 
 def mapped(value: Any, kind: type, change: Callable[[Any], Any]) -> Any:
@@ -115,7 +115,6 @@ class _Recorder(PlainMode):
         super().__init__()
         self.tape = Tape()
         self.escape = ""
-        self.random = ""
         self.busy = False
         # A weak reference keeps its storage's address from being used again.
         self._numbers: dict[StorageWeakRef, int] = {}
@@ -182,11 +181,19 @@ class _Recorder(PlainMode):
             step.softmax = (arguments[2], "log" in kinds.name_of(operator))
         return result
 
+    def _draw(self, operator: Any, arguments: Any, options: dict[str, Any]) -> Any:
+        """Random numbers become constants, which they are if the reference seeds them."""
+        self.tape.random = str(operator.overloadpacket)
+        drawn = operator(*arguments, **options)
+        if operator._schema.is_mutable:
+            self._record(torch.ops.aten.copy_.default, (drawn, drawn.clone()), {})
+        return drawn
+
     def _record(self, operator: Any, arguments: Any, options: dict[str, Any]) -> Any:
         if operator.is_view:
             return operator(*arguments, **options)
-        if torch.Tag.nondeterministic_seeded in operator.tags and "attention" not in str(operator):
-            self.random = str(operator.overloadpacket)
+        if kinds.draws(operator):
+            return self._draw(operator, arguments, options)
         if operator is torch.ops.aten._local_scalar_dense.default and self.holds_data(arguments[0]):
             self.escape = "it reads a computed number with .item()"
         reads: list[View] = []
@@ -260,11 +267,6 @@ def record(function: Callable[..., Sequence[Any]], inputs: Sequence[Any]) -> Tap
     tape.inputs = [recorder.view(tensor, is_real(tensor.dtype)) for tensor in inputs]
     with plainly(), _Watcher(recorder), recorder:
         outputs = function(*inputs)
-    if recorder.random:
-        raise Misuse(
-            f"it is random, as it calls {recorder.random}, so no answer is the right one; call "
-            ".eval() on a module with dropout, or pass the random numbers in as an input"
-        )
     if recorder.escape:
         raise Untraceable(recorder.escape)
     tape.outputs = [recorder.view(tensor) for tensor in outputs]

@@ -59,13 +59,12 @@ class Process {
 // PyTorch takes seconds.
 //
 // The server is python/assay/_fork_server.py. It runs no kernel itself, and it refuses to serve if
-// the imports have opened a GPU or started threads. It belongs to the thread that made it.
+// the imports have opened a GPU or started threads. It ends with the thread that made it.
 class ForkServer {
  public:
   // Starts `worker`'s command as a server, and waits up to `seconds` for it.
   ForkServer(Command worker, double seconds, const std::atomic<bool>* stop);
-  // Uses a server that is ready at the other end of `channel`, and that outlives this process. Any
-  // thread may use such a one.
+  // Uses a server that is ready at the other end of `channel`, and that outlives this process.
   explicit ForkServer(Fd channel) : channel_(std::move(channel)) {}
 
   // Starts a worker with `fds`, as Process does. Returns -1 if the server has gone or has refused,
