@@ -8,8 +8,10 @@ planted fault. A fault counts only if it changes the result's bits on some input
 import argparse
 import collections
 import copy
+import itertools
 import json
 import time
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -70,7 +72,7 @@ class Candidate(torch.nn.Module):
 
 
 def measure(file: Path, dtype: str, wanted: Callable[[str], bool]) -> list[dict[str, Any]]:
-    variables, _ = problem.read_problem(file, whole=False)
+    _, (_, variables) = itertools.islice(problem.read_problem(file, whole=False), 2)
     model, inputs = problem.instance(variables, variables["Model"], problem.Settings(dtype=dtype))
     signed = [
         torch.randn_like(x) if torch.is_tensor(x) and x.is_floating_point() else x for x in inputs
@@ -109,6 +111,7 @@ def main() -> None:
     parser.add_argument("--log", type=Path, default=Path("kernelbench.jsonl"))
     options = parser.parse_args()
     torch.set_num_threads(1)
+    warnings.simplefilter("ignore")
     counts: dict[tuple[str, str], collections.Counter[str]] = {}
     with options.log.open("w") as log:
         for number, file in enumerate(options.problems):

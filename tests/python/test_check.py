@@ -113,11 +113,58 @@ def test_positive_examples_get_signs_unless_narrowed():
     assay.check(torch.clone, F.relu, inputs, recipes=["positive", "near_zero"])
 
 
-def test_values_outside_the_references_domain_are_skipped():
-    results = assay.check(lambda x: x.log().nan_to_num(), torch.log, (torch.rand(4, 32) + 1,))
-    verdicts = {result.case_name: result.verdict for result in results}
-    assert verdicts["4x32-signs"] == "SKIP"
-    assert verdicts["4x32-positive"] == "PASS"
+def test_recipes_stay_within_the_references_domain():
+    def step(gradient, variance, inside=0.0, outside=1e-8):
+        return gradient / ((variance + inside).sqrt() + outside)
+
+    inputs = (torch.randn(4, 32), torch.rand(4, 32) + 1)
+    assert "SKIP" not in {result.verdict for result in assay.check(step, step, inputs)}
+    error = failure(lambda g, v: step(g, v, 1e-8, 0), step, inputs)
+    assert "4x32-all_tiny" in failed_cases(error)
+    results = assay.check(torch.acosh, torch.acosh, (inputs[1],))
+    assert {result.case_name: result.verdict for result in results}["4x32-x0=tiny"] == "SKIP"
+
+
+def test_a_reference_that_masks_with_an_infinity_gets_the_recipes():
+    def masked(x, mask):
+        return x.masked_fill(mask, -torch.inf)
+
+    def no_maximum(x, mask):
+        return masked(x, mask) - masked(x, mask).exp().sum(-1, True).log()
+
+    inputs = (torch.randn(8, 64), torch.rand(8, 64) > 0.8)
+    error = failure(no_maximum, lambda x, mask: masked(x, mask).log_softmax(-1), inputs)
+    assert "8x64-x=large" in failed_cases(error)
+
+
+def test_state_that_another_call_overwrites():
+    kept = {}
+
+    class Square(torch.autograd.Function):
+        @staticmethod
+        def forward(context, x):
+            kept["x"] = x.clone()
+            return x * x
+
+        @staticmethod
+        def backward(context, dy):
+            return 2 * kept["x"] * dy
+
+    inputs, result = (torch.randn(4, 8),), torch.empty(4, 8)
+    for error in (
+        failure(Square.apply, torch.square, inputs, backward=True),
+        failure(lambda x: torch.neg(x, out=result), torch.neg, inputs),
+    ):
+        assert failed_cases(error) == {"4x8-interleaved"}
+
+
+def test_a_recurrent_module():
+    assay.check(nn.LSTM(8, 8), nn.LSTM(8, 8), (torch.randn(3, 2, 8),), backward=True, **FEW)
+
+
+def test_backward_under_no_grad():
+    with torch.no_grad():
+        failure(lambda x: x + x.detach(), lambda x: 2 * x, (torch.randn(8),), backward=True, **FEW)
 
 
 PATTERNS = {
@@ -281,6 +328,24 @@ def test_modules_get_the_same_weights_and_no_ones():
     assert (reference[1].weight == 1).all()
 
 
+def test_weights_of_one_shape_are_matched_by_the_words_of_their_names():
+    class Gated(nn.Module):
+        def __init__(self, gate, up, order):
+            super().__init__()
+            self.names = gate, up
+            for name in self.names[::order]:
+                self.add_module(name, nn.Linear(8, 8, bias=False))
+
+        def forward(self, x):
+            gate, up = (self.get_submodule(name)(x) for name in self.names)
+            return F.silu(gate) * up
+
+    reference, inputs = Gated("gate_proj", "up_proj", 1), (torch.randn(4, 8),)
+    assay.check(Gated("gate", "up", -1), reference, inputs, **FEW)
+    error = failure(Gated("a", "b", -1), reference, inputs, **FEW)
+    assert "`b.weight` for `gate_proj.weight`" in str(error)
+
+
 def test_weights_that_cannot_be_matched():
     reference = nn.Linear(16, 8)
 
@@ -321,7 +386,7 @@ def test_a_reference_that_leaves_pytorch_gets_estimated_limits():
     ("reference", "options", "message"),
     [
         (F.dropout, {}, "it is random, as it calls aten.bernoulli"),
-        (lambda x: x * random.random(), {}, "it is random, as two calls disagree"),
+        (lambda x: x * random.random(), {}, "or keeps state, as two calls disagree"),
         (needs_single, {"recipes": []}, "from float64 inputs it gives `y` in float32"),
         (lambda x: x.no_such(), {}, "on the examples, the reference raised AttributeError"),
         (lambda x: os._exit(3), {}, "the process ended while the reference ran"),
@@ -330,6 +395,8 @@ def test_a_reference_that_leaves_pytorch_gets_estimated_limits():
         (F.relu, {"recipes": ["larg"]}, "did you mean `large`?"),
         (F.relu, {"keep": ["inpt"]}, "did you mean `input`?"),
         (F.relu, {"sizes": {"rows": [1]}}, "`sizes` names `rows`"),
+        (lambda x: x[:0], {}, "its results on the examples are empty"),
+        (F.relu, {"flags": "-k nothing"}, "matches no test"),
         (F.relu, {"flags": "--sead 1"}, "did you mean `--seed`?"),
     ],
 )

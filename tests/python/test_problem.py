@@ -71,7 +71,7 @@ def test_a_right_solution_passes_on_a_fresh_seed(project):
     outcome = solve(project, "--strict --dtype bf16")
     assert outcome.status == 0, outcome.text
     assert f"--strict has drawn --seed {outcome.file['seed']}" in outcome.text
-    assert re.fullmatch(r"12_Some_problem_\w+/new/bf16/\d+x\d+", outcome.results[0]["id"])
+    assert re.fullmatch(r"12_Some_problem_[\w.]+/new/bf16/\d+x\d+", outcome.results[0]["id"])
     assert f"--strict --seed {outcome.file['seed']}" in outcome.results[0]["repro"]
 
 
@@ -95,6 +95,12 @@ def test_shortcuts_fail(project, before, after, message):
     assert message in outcome.only()["message"]
 
 
+def test_a_fault_that_needs_the_problems_own_size(project):
+    outcome = solve(project, before="x = x.clone(); x[512:] = 0")
+    assert outcome.verdicts("*.long*/1024x*") == {"FAIL"}, outcome.text
+    assert outcome.verdicts("*-x=large") == {"PASS"}
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
@@ -112,7 +118,8 @@ def test_bad_input(project, flags, message):
 
 
 def test_reduced_sizes_keep_groups_of_several_elements():
-    sizes = problem_sizes.reduced(ast.parse(textwrap.dedent(PROBLEM)), Path("problem.py"))
+    found = problem_sizes.reduced(ast.parse(textwrap.dedent(PROBLEM)), Path("problem.py"))
+    sizes = {number.value: size for number, size in found.items()}
     assert sizes[8192] * (sizes[8192] + 4 * sizes[1024]) <= problem_sizes.MOST_ELEMENTS
     assert sizes[8192] // sizes[256] >= 4
     assert sizes[256] > 1

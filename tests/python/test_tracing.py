@@ -29,9 +29,13 @@ def one_pass_norm(x, gain):
     return (x - mean) * torch.rsqrt((x * x).mean(-1, keepdim=True) - mean * mean + 1e-5) * gain
 
 
-def softmax(x):
-    e = (x - x.amax(-1, keepdim=True)).exp()
+def normalised(x, shift):
+    e = (x - shift).exp()
     return e / e.sum(-1, keepdim=True)
+
+
+def softmax(x):
+    return normalised(x, x.amax(-1, keepdim=True))
 
 
 def library_softmax(x):
@@ -92,6 +96,16 @@ WRONG = {
         lambda x: ((x == x.amax(-1, True)) * torch.arange(x.shape[-1])).sum(-1),
         lambda x: x.argmax(-1),
         [ROWS],
+    ),
+    "maximum that starts at zero": (
+        fused(lambda q, k, v: normalised(q @ k.mT / 4, (q @ k.mT / 4).amax(-1, True).relu()) @ v),
+        attention,
+        [HEADS] * 3,
+    ),
+    "no soft cap": (
+        fused(attention),
+        fused(lambda q, k, v: (50 * (q @ k.mT / 200).tanh()).softmax(-1) @ v),
+        [HEADS] * 3,
     ),
     "small probabilities": (lambda x: F.threshold(x.softmax(-1), 1e-4, 0), library_softmax, [ROWS]),
 }

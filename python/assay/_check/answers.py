@@ -23,11 +23,6 @@ def _differ(a: Any, b: Any, drift: float) -> bool:
     return bool(abs(a - b).max() > drift * abs(a).max())
 
 
-def _is_finite(array: Any) -> bool:
-    values = operands.widened(array)
-    return bool(operands.module_of(values).isfinite(values).all())
-
-
 @functools.cache
 def _wide_array_type(numpy: Any) -> Any:
     class WideArray(numpy.ndarray):
@@ -43,6 +38,7 @@ def _wide_array_type(numpy: Any) -> Any:
 class Solver:
     def __init__(self, pair: Pair) -> None:
         self._pair = pair
+        self._infinite: set[int] = set()  # The outputs that hold infinities on the examples.
         self._traced: list[tuple[Sequence[Any], Any]] = []
 
     def natively(self, example: Example, arrays: Sequence[Any]) -> list[Any]:
@@ -50,15 +46,27 @@ class Solver:
         self._pair.reset()
         return self._pair.call("reference", example, [operands.fresh(array) for array in arrays])
 
-    def require_repeatable(self, example: Example, outputs: list[Any], tape: Any) -> None:
-        """`outputs` and `tape` are from earlier calls."""
+    def is_sound(self, outputs: Sequence[Any]) -> bool:
+        """Whether they are finite, but for those that mask with an infinity on the examples too."""
+        module = self._pair.module
+        return not any(
+            (module.isnan(values) if i in self._infinite else ~module.isfinite(values)).any()
+            for i, values in enumerate(map(operands.widened, outputs))
+        )
+
+    def learn(self, example: Example, outputs: list[Any], tape: Any) -> None:
+        """Takes what the reference has given on the examples, and refuses one that is random."""
+        widened = enumerate(map(operands.widened, outputs))
+        self._infinite = {i for i, values in widened if self._pair.module.isinf(values).any()}
         for _ in range(_REPEATS):
             pairs = zip(outputs, self.natively(example, example.arrays), strict=True)
             drift = 0 if tape and tape.random else _MOST_DRIFT
-            if any(_differ(*map(operands.widened, pair), drift) for pair in pairs):
-                why = f"it calls {tape.random}" if tape and tape.random else "two calls disagree"
+            if any(_differ(operands.widened(a), operands.widened(b), drift) for a, b in pairs):
+                why = "or keeps state, as two calls disagree"
+                if tape and tape.random:
+                    why = f"as it calls {tape.random}"
                 raise Misuse(
-                    f"it is random, as {why}, so no answer is the right one; call .eval() on a "
+                    f"it is random, {why}, so no answer is the right one; call .eval() on a "
                     "module with dropout, or pass the random numbers in as an input"
                 )
 
@@ -74,7 +82,7 @@ class Solver:
         self._pair.reset()
         try:
             return tape.record(outputs, [operands.fresh(array) for array in arrays])
-        except tape.Untraceable:
+        except Exception:  # It has run without the recorder, so that is the cause.
             return None
 
     def solve(
@@ -92,7 +100,7 @@ class Solver:
             if not recipe:
                 raise
             raise Unsupported(f"it raises {type(error).__name__} on these inputs") from None
-        if recipe and not all(map(_is_finite, native)):
+        if recipe and not self.is_sound(native):
             raise Unsupported("its answer to these inputs is not finite")
         tracer = self._trace(example, arrays, native, dtypes, recipe)
         if tracer is None:
@@ -101,7 +109,7 @@ class Solver:
             # The first is the case's own. A hint may ask about a few others in between.
             self._traced = [*self._traced[-8:], (values, tracer)]
             answers = [exact.cpu() for exact in tracer.exact]
-        if recipe and not all(map(_is_finite, answers)):
+        if recipe and not self.is_sound(answers):
             raise Unsupported("its answer to these inputs is not finite")
         if tracer is None:
             return [Answer(answer) for answer in answers]
@@ -137,7 +145,7 @@ class Solver:
             recipe=recipe,
             stands_for=None if main is None or main.dtype == torch.float64 else torch.float32,
         )
-        with contextlib.suppress(tape.Untraceable):
+        with contextlib.suppress(tape.Untraceable, RuntimeError):
             tracer.allowances(self._pair.request.traits, closer=False)
             # An extension that writes to a tensor's memory leaves the NaN of `empty` in the replay.
             pairs = zip(tracer.exact, map(operands.stored, native), strict=True)

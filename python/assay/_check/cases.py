@@ -1,30 +1,14 @@
-"""Chooses the cases of a check beyond its examples, and fills their inputs."""
+"""Chooses the cases of a check beyond its examples."""
 
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
-from assay._check import operands, patterns
-from assay._check.examples import Example
+from assay._check.instances import Instances
 from assay._check.pair import Pair
-from assay._errors import Misuse, did_you_mean
-from assay._op import InputMaker, Shape
-
-# These fill every input that varies. `signs` and `wide` are made here, the others by the runner.
-_FOR_ALL = ("signs", "positive", "integers")
-# The most telling come first, since large examples get only some.
-_FOR_FIRST = (
-    *("large", "tiny", "offset", "wide", "negative", "outliers", "constant", "rising", "dominant"),
-    *("sparse", "near_zero"),
-)
-_FOR_OTHERS = ("signs", "large", "tiny")
-_FOR_ODD_SIZES = ("signs", "negative", "shifted")
-_ON_REQUEST = (
-    *("falling", "spikes", "zero_max", "shifted", "mostly_masked", "masked", "lowest", "subnormal"),
-)
-_MOST_TARGETS = 4
-_WIDE = 8
+from assay._check.recipes import Recipes
+from assay._op import Shape
 
 _SHORT_SIZES = (1, 7, 33)
 _LONG_SIZES = (130, 1025, 4104, 16387, 65544)
@@ -42,34 +26,8 @@ class Choice(NamedTuple):
     dims: Shape
     recipe: str = ""
     gradient: str = "dense"
-
-
-def varying(pair: Pair) -> list[int]:
-    """The inputs that recipes fill."""
-    return [i for i in pair.movable() if i not in pair.kept]
-
-
-def _recipes(pair: Pair, takes_masks: bool) -> list[str]:
-    names = [pair.input_names[i] for i in varying(pair)]
-    if not names:
-        return []
-    asked = pair.request.recipes
-    if asked is None:
-        first = [*_FOR_FIRST, *["mostly_masked"] * takes_masks]
-        aimed = [f"{names[0]}={recipe}" for recipe in first + ["signs"] * (len(names) > 1)]
-        aimed += [f"{name}={recipe}" for name in names[1:_MOST_TARGETS] for recipe in _FOR_OTHERS]
-        return [_FOR_ALL[0], *aimed, *_FOR_ALL[1:]]
-    known = (*_FOR_ALL, *_FOR_FIRST, *_ON_REQUEST)
-    recipes = []
-    for text in [asked] if isinstance(asked, str) else asked:
-        name, _, recipe = str(text).rpartition("=")
-        if recipe not in known or name not in ("", *names):
-            raise Misuse(
-                f"expected `recipes` to hold some of {', '.join(known)}, each alone or as "
-                f"`{names[0]}=large`, found {text!r}" + did_you_mean(recipe, known)
-            )
-        recipes.append(text if name or recipe in _FOR_ALL else f"{names[0]}={recipe}")
-    return recipes
+    interleaved: bool = False  #: Another call comes before the results are used.
+    chosen: bool = False  #: The user has asked for it.
 
 
 def _sizes(pair: Pair, cost_at: Callable[[Shape], int | None]) -> Iterator[Shape]:
@@ -99,14 +57,9 @@ def _sizes(pair: Pair, cost_at: Callable[[Shape], int | None]) -> Iterator[Shape
         odd = near(odd, place, usual[place] // 2 * 2 + 1 + 2 * place) or odd
         small = near(small, place, min(_SMALL, usual[place])) or small
     yield odd
-    for place, name in enumerate(examples.sizes):
-        for size in examples.listed.get(name, ()):
-            yield changed(usual, place, size)
     for place in free:
         for size in (*_SHORT_SIZES, usual[place] - 1):
-            if 0 < size <= max(usual[place], _SHORT_SIZES[-1]) and (
-                dims := near(usual, place, size)
-            ):
+            if size > 0 and (dims := near(usual, place, size)):
                 yield dims
         # The cost is foreseen from how it has grown, since a square would not fit in memory.
         last, power = small, 2.0
@@ -125,45 +78,29 @@ def _sizes(pair: Pair, cost_at: Callable[[Shape], int | None]) -> Iterator[Shape
             yield dims
 
 
-def choose(
-    pair: Pair, cost_at: Callable[[Shape], int | None], takes_masks: bool, gradient_rank: int
-) -> list[Choice]:
-    """The first is the examples. `takes_masks` says that the first input goes into a softmax."""
-    usual = pair.examples.dims
-    recipes = _recipes(pair, takes_masks)
-    if pair.request.recipes is None:
-        del recipes[max(_MOST_RECIPE_COST // (cost_at(usual) or 1), _FEWEST_RECIPES) :]
-    choices = [Choice(usual), *(Choice(usual, recipe) for recipe in recipes)]
-    if gradient_rank > 0:
+def choose(instances: Instances, recipes: Recipes) -> list[Choice]:
+    """The first is the examples."""
+    pair, examples = instances.pair, instances.pair.examples
+    usual = examples.dims
+    by_default = pair.request.recipes is None
+    names = recipes.names()
+    if by_default:
+        del names[max(_MOST_RECIPE_COST // max(instances.first.cost, 1), _FEWEST_RECIPES) :]
+    choices = [Choice(usual, chosen=not pair.request.spare), *(Choice(usual, n) for n in names)]
+    if any(output.ndim > 0 for output in instances.incoming(instances.first)):
         choices += [Choice(usual, "", layout) for layout in ("transposed", "padded", "broadcast")]
-    if pair.examples.sizes:
-        sizes = list(_sizes(pair, cost_at))
-        listed = {size for values in pair.examples.listed.values() for size in values}
-        choices += [Choice(d) for d in sizes if cost_at(d) is not None or listed & set(d)]
-        if recipes and pair.request.recipes is None:
-            name = pair.input_names[varying(pair)[0]]
-            choices += [Choice(sizes[0], f"{name}={recipe}") for recipe in _FOR_ODD_SIZES]
-    return list(dict.fromkeys(choices))
-
-
-def fill(pair: Pair, example: Example, maker: InputMaker, arrays: Sequence[Any]) -> None:
-    """`arrays` are the inputs in float64, as the runner has filled them by the case's recipe."""
-    aimed = [i for i in varying(pair) if maker.operand in ("", pair.input_names[i])]
-    for index, (array, given) in enumerate(zip(arrays, example.arrays, strict=True)):
-        values = operands.widened(given)
-        if not maker.recipe or index not in aimed or 0 in values.shape:
-            array[...] = values
-            continue
-        pinned = patterns.pinned(values)
-        if maker.recipe in ("signs", "wide", "positive"):
-            # A power of two is the same on every machine, and scales without a rounding.
-            size = float(abs(values[~pinned]).mean()) or 1
-            array *= 2.0 ** math.frexp(size * 1.1)[1] * (_WIDE if maker.recipe == "wide" else 1)
-        if maker.recipe == "negative":
-            # Billions, or f16's largest numbers, would overflow the next product of a right kernel.
-            half = operands.type_name(given) == "float16"
-            far = array < (-3e4 if half else -1e6)
-            array[far] = values[far] - 30
-            if half:
-                array[array < -1e4] /= 16
-        array[pinned] = values[pinned]
+    # A CUDA graph gives its results in one buffer by design.
+    on_gpu = getattr(examples.first.arrays[0], "is_cuda", False)
+    if by_default and names and not pair.changes_buffers and (pair.request.backward or not on_gpu):
+        choices.append(Choice(usual, interleaved=True))
+    for place, name in enumerate(examples.sizes):
+        for size in examples.listed.get(name, ()):
+            choices.append(Choice((*usual[:place], size, *usual[place + 1 :]), chosen=True))
+    if examples.sizes:
+        sizes = list(_sizes(pair, instances.cost_at))
+        choices += map(Choice, sizes)
+        choices += [Choice(sizes[0], name) for name in recipes.for_odd_sizes() if by_default]
+    distinct: dict[Choice, Choice] = {}
+    for choice in choices:
+        distinct.setdefault(choice._replace(chosen=False), choice)
+    return list(distinct.values())

@@ -80,6 +80,16 @@ def require_exact(array: Any, name: str) -> None:
         raise Misuse(f"`{name}` holds integers of 2^53 or more; view them as int32 in a lambda")
 
 
+def sizes_of(inputs: Any) -> dict[str, int]:
+    """The default of each size."""
+    parameters = inspect.signature(inputs).parameters.values() if callable(inputs) else ()
+    return {
+        p.name: p.default
+        for p in parameters
+        if type(p.default) is int and p.default > 0 and p.kind != p.POSITIONAL_ONLY
+    }
+
+
 class Examples:
     def __init__(
         self,
@@ -92,13 +102,7 @@ class Examples:
         self._make: Callable[..., Any] = inputs if callable(inputs) else lambda: inputs
         self._keywords = keywords
         self._seed = seed
-        parameters = inspect.signature(self._make).parameters.values()
-        #: The default of each size.
-        self.sizes = {
-            p.name: p.default
-            for p in parameters
-            if type(p.default) is int and p.default > 0 and p.kind != p.POSITIONAL_ONLY
-        }
+        self.sizes = sizes_of(inputs)
         if len(self.sizes) > MOST_SIZES:
             raise Misuse(f"`inputs` may have {MOST_SIZES} sizes, found {len(self.sizes)}")
         self.listed: dict[str, list[int]] = {}

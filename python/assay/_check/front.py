@@ -1,9 +1,9 @@
 """`assay.check`, which starts the runner on a pair of functions and hands on its verdicts."""
 
-import fnmatch
 import itertools
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -16,8 +16,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from assay._check import servers, session
+from assay._check.examples import sizes_of
 from assay._check.pair import Request
-from assay._check.results import CheckFailed, Results, Unchecked, UncheckedWarning
+from assay._check.results import CheckFailed, Notes, Results, Unchecked, UncheckedWarning
 from assay._errors import Misuse
 from assay._kernel import Traits
 
@@ -99,12 +100,12 @@ def check(
 def _selects_other_checks(words: list[str], op_name: str) -> bool:
     """A command that repeats one test runs the earlier checks of the same pytest test too."""
     patterns = [value for flag, value in itertools.pairwise(words) if flag == "-k"]
-    whole_ids = patterns and not any("*" in pattern or "?" in pattern for pattern in patterns)
-    return bool(whole_ids) and not fnmatch.filter(patterns, f"{op_name}/*")
+    ids = [re.fullmatch(r"([^/*?]+)(/[^/*?]+){3}", pattern) for pattern in patterns]
+    return bool(ids) and all(found and found[1] != op_name for found in ids)
 
 
-def run(request: Request, words: list[str], fork: bool | None) -> tuple[int, Results, list[str]]:
-    """Returns the runner's exit status, its results, and what the check itself has left out."""
+def run(request: Request, words: list[str], fork: bool | None) -> tuple[int, Results, Notes]:
+    """The first is the runner's exit status."""
     prefix = session.installation()
     start = servers.forked if fork is not False and (servers.can_fork() or fork) else servers.kept
     with tempfile.TemporaryDirectory(prefix="assay-") as folder:
@@ -113,7 +114,7 @@ def run(request: Request, words: list[str], fork: bool | None) -> tuple[int, Res
         own = ["--accuracy", "--plugin", str(plugin), "--python", sys.executable]
         own += [] if "--json" in words else ["--json", str(saved)]
         own += [] if {"-j", "--jobs"} & set(words) else ["-j", "1"]
-        own += [] if callable(request.inputs) else ["--no-diagnosis"]  # No size can shrink.
+        own += [] if sizes_of(request.inputs) else ["--no-diagnosis"]  # No size can shrink.
         with start(request, plugin, prefix / "lib/libassay.so") as server:
             process = subprocess.run(
                 [prefix / "bin/assay", *own, *words],
@@ -139,9 +140,11 @@ def run(request: Request, words: list[str], fork: bool | None) -> tuple[int, Res
         return process.returncode, Results(file, text.strip()), servers.notes_of(plugin)
 
 
-def _advice(results: Results) -> str:
+def _findings(results: Results, notes: Notes) -> str:
+    """They come before the summary's head, since pytest's short report shows one line."""
+    head, _, rest = results.text.partition("\n\n")
     failed = [result for result in results if result.fails_run]
-    lines = []
+    lines = [rest, head, *notes.doubts]
     if any(result.cause == "INPUT_MODIFIED" for result in failed):
         lines.append("If it is meant to destroy that, name it in `overwrites=`.")
     if failed and all(result.origin == "GENERATED" for result in failed):
@@ -149,16 +152,14 @@ def _advice(results: Results) -> str:
             "It passes on the examples. If it is not meant for the inputs above, narrow them with "
             "`recipes=`, `keep=` or `sizes=`."
         )
-    return "".join(f"\n{line}" for line in lines)
+    return "\n".join(lines)
 
 
-def _conclude(
-    status: int, results: Results, notes: list[str], strict: bool
-) -> BaseException | None:
+def _conclude(status: int, results: Results, notes: Notes, strict: bool) -> BaseException | None:
     """What the check raises, if anything."""
     if status == 1:
         blameless = all(r.cause == "REFERENCE_ERROR" for r in results if r.fails_run)
-        return (Unchecked if blameless else CheckFailed)(results.text + _advice(results), results)
+        return (Unchecked if blameless else CheckFailed)(_findings(results, notes), results)
     causes = {result.cause for result in results}
     if (
         causes & {"LISTED", "UNAVAILABLE"}
@@ -174,12 +175,12 @@ def _conclude(
             sharp[output["name"]] = sharp.get(output["name"], False) or not output["weak"]
     if weak := [name for name, checked in sharp.items() if not checked]:
         return Unchecked(
-            f"{results.text}\nIn every case, the limits of {', '.join(weak)} would admit zeros or "
-            "a result that is 10% off. Try examples that cancel less, or a wider dtype.",
+            f"In every case, the limits of {', '.join(weak)} would admit zeros or a result that is "
+            f"10% off. Try examples that cancel less, or a wider dtype.\n{results.text}",
             results,
         )
-    if notes and strict:
-        return Unchecked("\n".join((results.text, *notes)), results)
-    for note in notes:
+    if notes.unchecked and strict:
+        return Unchecked("\n".join((results.text, *notes.unchecked)), results)
+    for note in notes.unchecked:
         warnings.warn(note, UncheckedWarning, stacklevel=3)
     return None

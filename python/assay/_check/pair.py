@@ -4,7 +4,6 @@ The outputs of a call are its results, then the arguments and buffers that the r
 and then the gradients.
 """
 
-import contextlib
 import numbers
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,8 +15,19 @@ from assay._errors import Misuse, describe, did_you_mean
 from assay._kernel import Traits
 
 Side = Literal["candidate", "reference"]
-# The op's own operand and attribute, a kernel's parameters, and recipes that a case names alone.
-_RESERVED = ("sizes", "gradient", "op", "context", "signs", "positive", "integers")
+# The op's own operand and attributes, a kernel's parameters, and recipes that a case names alone.
+_RESERVED = (
+    "sizes",
+    "gradient",
+    "interleaved",
+    "op",
+    "context",
+    "signs",
+    "positive",
+    "integers",
+    "opposite",
+    "all_tiny",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +48,7 @@ class Request:
     overwrites: bool | Sequence[str | int] = ()
     weights: str = "same"
     compares_buffers: bool = True
+    spare: bool = False  #: Nobody chose even the examples. See SpareCase.
     seed: int = 0  #: For a function that makes the inputs.
 
 
@@ -63,9 +74,15 @@ class Pair:
         self.module = operands.module_of(first.arrays[0])
         if request.backward and not self.is_torch:
             raise Misuse("backward=True needs PyTorch tensors among `inputs`")
+        if request.backward:
+            self.module.set_grad_enabled(True)  # This is a worker's process, and not the test's.
         self._names = Names(_RESERVED)
         self.input_names = self.examples.names((request.reference, request.candidate), self._names)
         for array, name in zip(first.arrays, self.input_names, strict=True):
+            if self.is_torch and (array.layout != self.module.strided or array.is_meta):
+                raise Misuse(
+                    f"`{name}` is sparse or has no values; make it in a lambda from dense ones"
+                )
             operands.dtype_of(array, name)
             require_exact(array, name)
         self._share_weights(first)
@@ -115,7 +132,7 @@ class Pair:
         """Runs it on the examples, to see what it returns, changes and has gradients for."""
         self._needing = self._needing_gradients(first)
         self.reset()
-        leaves = self._leaves(first, [operands.fresh(array) for array in first.arrays])
+        leaves = self._leaves([operands.fresh(array) for array in first.arrays])
         given = [operands.copy_of(leaf) for leaf in leaves]
         try:
             results = self._results("reference", first, given)
@@ -127,6 +144,7 @@ class Pair:
             i for i, pair in enumerate(zip(given, leaves, strict=True)) if not _same(*pair)
         ]
         moved = {id(tensor) for tensor, before in self._buffers if not _same(tensor, before)}
+        self.changes_buffers = bool(moved)
         self._changed_weights = [
             w
             for w in self.weights
@@ -200,7 +218,7 @@ class Pair:
         for parameter in self._parameters:
             parameter.grad = None
 
-    def _leaves(self, example: Example, arrays: Sequence[Any]) -> list[Any]:
+    def _leaves(self, arrays: Sequence[Any]) -> list[Any]:
         if not self.is_torch:
             return list(arrays)
         return [a.detach().requires_grad_(i in self._needing) for i, a in enumerate(arrays)]
@@ -209,8 +227,7 @@ class Pair:
         self, side: Side, example: Example, arrays: list[Any], wide: bool = False
     ) -> dict[trees.Path, Any]:
         arguments, keywords = example.with_arrays(arrays)
-        with self.module.enable_grad() if self.request.backward else contextlib.nullcontext():
-            result = getattr(self.request, side)(*arguments, **keywords)
+        result = getattr(self.request, side)(*arguments, **keywords)
         return {path: self._adopted(leaf, wide) for path, leaf in trees.leaves(result)}
 
     def _adopted(self, leaf: Any, wide: bool) -> Any:
@@ -246,16 +263,18 @@ class Pair:
         example: Example,
         arrays: Sequence[Any],
         inspect: Callable[[list[Any]], None] | None = None,
+        interleaved: bool = False,
         wide: bool = False,
     ) -> list[Any]:
         """Returns the outputs. `inspect` sees the results before anything else does.
 
         `arrays` are the example's, and then the incoming gradients. Where those are missing, ones
         stand in. The reference's may be changed, and the candidate's only by a fault. `wide` says
-        that they are in float64.
+        that they are in float64. If `interleaved`, a call on other values follows the forward pass,
+        as that of a model's next layer would.
         """
         count = len(example.arrays)
-        leaves = self._leaves(example, arrays[:count])
+        leaves = self._leaves(arrays[:count])
         private = {*self._changed, *self._overwritten}
         given = [
             _private(a) if i in private else a for i, a in enumerate((*leaves, *arrays[count:]))
@@ -263,6 +282,8 @@ class Pair:
         results = self._in_order(self._results(side, example, given[:count], wide))
         if inspect is not None:
             inspect(results)
+        if interleaved:
+            self._results(side, example, self._other_values(example))
         outputs = [*results, *(given[i] for i in self._changed)]
         outputs += [
             operands.copy_of(self._weight(w, side, lambda t: t)) for w in self._changed_weights
@@ -277,6 +298,12 @@ class Pair:
             *(_gradient(leaves[i]) for i in self._graded_inputs),
             *(self._weight(weight, side, _gradient) for weight in self._graded_weights),
         ]
+
+    def _other_values(self, example: Example) -> list[Any]:
+        arrays = [operands.fresh(array) for array in example.arrays]
+        for index in self.varying():
+            arrays[index] *= 0.5
+        return [_private(leaf) for leaf in self._leaves(arrays)]
 
     def _run_backward(self, outputs: list[Any], incoming: list[Any]) -> None:
         roots = [outputs[i] for i in self.differentiable]
@@ -298,6 +325,10 @@ class Pair:
     def _weight(weight: Any, side: Side, part: Callable[[Any], Any]) -> Any:
         values = part(getattr(weight, side))
         return weight.from_candidate(values) if side == "candidate" else values
+
+    def varying(self) -> list[int]:
+        """The inputs that recipes fill."""
+        return [i for i in self.movable() if i not in self.kept]
 
     def movable(self) -> Collection[int]:
         """The inputs whose last bits mean nothing."""

@@ -1,8 +1,10 @@
-"""Reads a KernelBench problem and a solution to it, as the request for a check."""
+"""Reads a KernelBench problem and a solution to it, as checks."""
 
 import ast
 import contextlib
 import dataclasses
+import functools
+import re
 import sys
 import threading
 import traceback
@@ -13,7 +15,7 @@ from typing import Any
 
 import torch
 
-from assay._check import problem_sizes, session, trees
+from assay._check import plugin, problem_sizes, session, trees
 from assay._check.examples import seed_libraries
 from assay._check.pair import Request
 from assay._errors import Misuse
@@ -41,22 +43,19 @@ def _defined(variables: dict[str, Any], name: str, file: Path) -> Any:
     return variables[name]
 
 
-def read_problem(file: Path, whole: bool) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Its globals at the sizes to check, and at its own."""
+def read_problem(file: Path, whole: bool) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Its globals at its own sizes, and then at each set of sizes to check, with its name."""
     tree = ast.parse(file.read_bytes(), file)
     own = problem_sizes.execute(tree, file, {})
     for name in ("Model", "get_inputs", "get_init_inputs"):
         _defined(own, name, file)
-    sizes = None if whole else problem_sizes.reduced(tree, file)
-    return (problem_sizes.execute(tree, file, sizes) if sizes else own), own
-
-
-def _resize(solution: types.ModuleType, reduced: dict[str, Any], own: dict[str, Any]) -> None:
-    """A solution often repeats the problem's sizes as globals of its own."""
-    for name, value in own.items():
-        theirs = vars(solution).get(name)
-        if type(theirs) is type(value) and isinstance(value, int | tuple) and theirs == value:
-            setattr(solution, name, reduced[name])
+    yield "", own
+    small = {} if whole else problem_sizes.reduced(tree, file)
+    yield "", problem_sizes.execute(tree, file, small)
+    for count, (number, sizes) in enumerate(problem_sizes.long_ones(tree, file, small), start=1):
+        named = re.fullmatch(r"[a-z0-9_]{1,30}", number.names)
+        name = f".long{count}" + (f"_{named[0]}" if named else "")
+        yield name, problem_sizes.execute(tree, file, sizes)
 
 
 def _traits(solution: types.ModuleType, model: Any, strict: bool) -> Traits:
@@ -90,27 +89,8 @@ def instance(
     return model, trees.rebuilt(tuple(variables["get_inputs"]()), place)
 
 
-def request(problem: Path, solution: Path, settings: Settings) -> Request:
-    variables, own = read_problem(problem, settings.whole)
-    reference, inputs = instance(variables, variables["Model"], settings)
-    module = import_file(solution)
-    _resize(module, variables, own)
-    candidate, _ = instance(variables, _defined(vars(module), "ModelNew", solution), settings)
-    return Request(
-        candidate=candidate,
-        reference=reference,
-        inputs=inputs,
-        op_name=session.as_name(problem.stem),
-        kernel_name=session.as_name(solution.stem),
-        traits=_traits(module, candidate, settings.strict),
-        weights="seeded",
-        compares_buffers=False,
-    )
-
-
-@contextlib.contextmanager
-def refusing_shortcuts(solution: Path) -> Iterator[Callable[[list[Any]], None]]:
-    """Fails a call that returns before its work is done."""
+def _refusing_shortcuts(solution: Path) -> Callable[[list[Any]], None]:
+    """Made before a call, it fails the results of one that returns before its work is done."""
     earlier = set(sys._current_frames()) | {thread.ident for thread in threading.enumerate()}
 
     def inspect(results: list[Any]) -> None:
@@ -129,4 +109,43 @@ def refusing_shortcuts(solution: Path) -> Iterator[Callable[[list[Any]], None]]:
                     "off its work until it is read"
                 )
 
-    yield inspect
+    return inspect
+
+
+@contextlib.contextmanager
+def _around_call(
+    module: types.ModuleType, sizes: dict[str, Any], solution: Path, strict: bool
+) -> Iterator[Callable[[list[Any]], None] | None]:
+    vars(module).update(sizes)
+    yield _refusing_shortcuts(solution) if strict else None
+
+
+def register(problem: Path, solution: Path, settings: Settings) -> None:
+    """Adds an op and a kernel for each set of sizes."""
+    (_, own), *versions = read_problem(problem, settings.whole)
+    module = import_file(solution)
+    # A solution often repeats the problem's sizes as globals of its own.
+    repeated = [
+        name
+        for name, value in vars(module).items()
+        if type(value) in (int, tuple) and type(own.get(name)) is type(value) and own[name] == value
+    ]
+    for suffix, variables in versions:
+        sizes = {name: variables[name] for name in repeated}
+        vars(module).update(sizes)
+        reference, inputs = instance(variables, variables["Model"], settings)
+        candidate, _ = instance(variables, _defined(vars(module), "ModelNew", solution), settings)
+        request = Request(
+            candidate=candidate,
+            reference=reference,
+            inputs=inputs,
+            op_name=session.as_name(problem.stem[:50]) + suffix,
+            kernel_name=session.as_name(solution.stem),
+            traits=_traits(module, candidate, settings.strict),
+            recipes=["signs"] if suffix else None,
+            weights="seeded",
+            compares_buffers=False,
+            spare=bool(suffix),
+        )
+        guard = functools.partial(_around_call, module, sizes, solution, settings.strict)
+        plugin.register(request, guard)

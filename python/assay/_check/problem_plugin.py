@@ -1,13 +1,11 @@
 """The plugin of `--problem` and `--solution`. runner/cli/checked_function.cc sets its variables."""
 
-import contextlib
-import functools
 import os
 from pathlib import Path
 
 import torch
 
-from assay._check import plugin, problem
+from assay._check import problem
 from assay._trace import tape
 
 
@@ -22,11 +20,7 @@ def _register() -> None:
     )
     torch.set_num_threads(1)  # More would start OpenMP, and workers could then not be forked.
     tape.preload()
-    guard = functools.partial(problem.refusing_shortcuts, solution)
-    plugin.register(
-        problem.request(Path(os.environ["ASSAY_PROBLEM"]), solution, settings),
-        guard if settings.strict else contextlib.nullcontext,
-    )
+    problem.register(Path(os.environ["ASSAY_PROBLEM"]), solution, settings)
 
 
 _register()

@@ -10,44 +10,53 @@ import copy
 import itertools
 import math
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from assay._trace.tape import PlainMode, as_list
 
 MOST_ELEMENTS = 200_000  # Of the inputs, the weights and all that the model makes.
+_MOST_LONG_ELEMENTS = 6_000_000
+_LEAST_LONG = 64
+_MOST_LONG = 4  # The sizes that are tried at their own length.
 _FLOORS = (8, 2)  # No size goes below the first, unless the problem stays too large.
 _LEAST_GROUP = 4  # A norm of fewer elements gives much the same for any input.
 _KERNEL_WORDS = ("kernel", "stride", "pad", "dilation", "scal", "value", "min", "max")
 
 
-def _numbers(tree: ast.Module) -> Iterator[tuple[ast.Constant, str]]:
-    """Each whole number that may be a size, with the names that its statement assigns."""
+class Number(NamedTuple):
+    """A whole number of the file that may be a size."""
+
+    line: int
+    column: int
+    value: int
+    names: str  # Those that its statement assigns.
+
+
+Sizes = dict[Number, int]
+
+
+def _numbers(tree: ast.Module) -> Iterator[tuple[ast.Constant, Number]]:
     for statement in tree.body:
         if isinstance(statement, ast.ClassDef):
             continue
         stores = (n for n in ast.walk(statement) if isinstance(n, ast.Name))
         names = " ".join(n.id for n in stores if isinstance(n.ctx, ast.Store)).lower()
+        setting = any(word in names for word in _KERNEL_WORDS) and "shape" not in names
+        least = 2 * _FLOORS[0] if setting else _FLOORS[1] + 1
         for node in ast.walk(statement):
-            if isinstance(node, ast.Constant) and type(node.value) is int:
-                yield node, names
+            if isinstance(node, ast.Constant) and type(node.value) is int and node.value >= least:
+                yield node, Number(node.lineno, node.col_offset, node.value, names)
 
 
-def _is_size(number: int, names: str) -> bool:
-    setting = any(word in names for word in _KERNEL_WORDS) and "shape" not in names
-    return number > (_FLOORS[0] * 2 - 1 if setting else _FLOORS[1])
-
-
-def execute(tree: ast.Module, file: Path, sizes: Mapping[int, int]) -> dict[str, Any]:
+def execute(tree: ast.Module, file: Path, sizes: Sizes) -> dict[str, Any]:
     """Runs a problem's file with other `sizes`, and returns its globals."""
     tree = copy.deepcopy(tree)
-    for node, names in _numbers(tree):
-        assert isinstance(node.value, int)
-        if _is_size(node.value, names):
-            node.value = sizes.get(node.value, node.value)
+    for node, number in _numbers(tree):
+        node.value = sizes.get(number, number.value)
     variables = {"__name__": "problem", "__file__": str(file)}
     exec(compile(tree, file, "exec", dont_inherit=True), variables)
     return variables
@@ -69,7 +78,7 @@ class _Counter(PlainMode):
         return result
 
 
-def _measure(tree: ast.Module, file: Path, sizes: Mapping[int, int]) -> tuple[int, bool] | None:
+def _measure(tree: ast.Module, file: Path, sizes: Sizes) -> tuple[int, bool] | None:
     """The elements that it makes, and whether it is weak. None if it fails at these sizes."""
     try:
         with warnings.catch_warnings(), torch.device("meta"), _Counter() as counter:
@@ -82,36 +91,71 @@ def _measure(tree: ast.Module, file: Path, sizes: Mapping[int, int]) -> tuple[in
     return None if empty else (counter.elements, counter.weak)
 
 
-def reduced(tree: ast.Module, file: Path) -> dict[int, int] | None:
-    """What each size becomes. None if the problem does not run on shapes alone."""
-    if (start := _measure(tree, file, {})) is None:
+def _counts_groups(number: Number) -> bool:
+    """Such a size costs nothing, but must shrink for its channels to do so."""
+    return "group" in number.names or "head" in number.names
+
+
+def _shrunk(
+    tree: ast.Module, file: Path, sizes: Sizes, most: int, fixed: Collection[Number] = ()
+) -> tuple[Sizes, int] | None:
+    """The sizes, and the elements that they make. None if the problem fails at the given ones."""
+    if (start := _measure(tree, file, sizes)) is None:
         return None
     elements, was_weak = start
-    numbers = [(node.value, names) for node, names in _numbers(tree) if isinstance(node.value, int)]
-    sizes = {number: number for number, names in numbers if _is_size(number, names)}
-    groups = {number for number, names in numbers if "group" in names or "head" in names}
+    sizes = dict(sizes)
+    equals: dict[int, list[Number]] = {}
+    for number in sizes:
+        if number not in fixed:
+            equals.setdefault(number.value, []).append(number)
 
-    def take(together: tuple[int, ...]) -> bool:
+    def take(values: tuple[int, ...]) -> bool:
         nonlocal elements
+        together = [number for value in values for number in equals[value]]
         halved = sizes | {n: sizes[n] // 2 | sizes[n] % 2 for n in together}
         found = _measure(tree, file, halved)
-        if (
-            found is None
-            or found[1] > was_weak
-            or found[0] > elements - groups.isdisjoint(together)
-        ):
+        saving = 0 if any(map(_counts_groups, together)) else 1
+        if found is None or found[1] > was_weak or found[0] > elements - saving:
             return False
         sizes.update(halved)
         elements = found[0]
         return True
 
     for floor in _FLOORS:
-        while elements > MOST_ELEMENTS:
-            # A count of groups costs nothing, but must shrink for its channels to do so.
-            large = [n for n in sizes if sizes[n] >= 2 * (_FLOORS[-1] if n in groups else floor)]
-            large.sort(key=lambda n: (math.log(sizes[n]) / math.log(n), n), reverse=True)
+        while elements > most:
+            shares = {
+                value: math.log(sizes[own[0]]) / math.log(value)
+                for value, own in equals.items()
+                if sizes[own[0]] >= 2 * (_FLOORS[-1] if any(map(_counts_groups, own)) else floor)
+            }
+            large = sorted(shares, key=lambda value: (shares[value], value), reverse=True)
             # One size may have to stay twice another.
             steps = itertools.chain(*(itertools.combinations(large, count) for count in (1, 2)))
             if not any(map(take, steps)):
                 break
-    return sizes
+    return sizes, elements
+
+
+def reduced(tree: ast.Module, file: Path) -> Sizes:
+    """Empty if the problem does not run on shapes alone."""
+    own = {number: number.value for _, number in _numbers(tree)}
+    found = _shrunk(tree, file, own, MOST_ELEMENTS)
+    return found[0] if found else {}
+
+
+def long_ones(tree: ast.Module, file: Path, small: Sizes) -> Iterator[tuple[Number, Sizes]]:
+    """Sizes at which one is as long as the problem has it, or as long as is affordable. A kernel
+    that gives a row to one block of threads is right at any reduced size."""
+    seen = [small]
+    lost = [number for number in small if number.value >= max(_LEAST_LONG, 2 * small[number])]
+    for number in sorted(lost, key=lambda each: each.value, reverse=True)[:_MOST_LONG]:
+        size, found = number.value, None
+        while found is None and size > small[number]:
+            for fixed in ([number], [other for other in small if other.value == number.value]):
+                longer = small | dict.fromkeys(fixed, size)
+                found = found or _shrunk(tree, file, longer, MOST_ELEMENTS, fixed)
+            found = found if found and found[1] <= _MOST_LONG_ELEMENTS else None
+            size = size // 2 | size % 2
+        if found and found[0] not in seen:
+            seen.append(found[0])
+            yield number, found[0]

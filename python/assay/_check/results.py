@@ -1,7 +1,16 @@
 """What `assay.check` returns and raises."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
+
+
+@dataclass
+class Notes:
+    """What a check knows of itself, and the runner does not."""
+
+    unchecked: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)  #: Why a failure may not be the candidate's.
 
 
 class Result(dict[str, Any]):

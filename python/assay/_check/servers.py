@@ -8,11 +8,13 @@ may have started it pickles the check instead, for a server that is kept from on
 import atexit
 import contextlib
 import ctypes
+import dataclasses
 import faulthandler
 import functools
 import gc
 import importlib
 import importlib.util
+import json
 import os
 import pickle
 import queue
@@ -30,11 +32,12 @@ from typing import Any, NoReturn
 from assay import _fork_server, _worker
 from assay._check import plugin
 from assay._check.pair import Request
+from assay._check.results import Notes
 from assay._errors import Misuse
 from assay._loader import Loader, imported_files
 
 _OMP_PAUSE_HARD = 2
-_NOTES = "notes.txt"
+_NOTES = "notes.json"
 
 
 def _end_openmp_threads() -> bool:
@@ -79,16 +82,14 @@ def _register(request: Request, file: Path) -> None:
     # More threads would start OpenMP, and the server has yet to fork.
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)
-    pair = plugin.register(request)
-    notes = [f"the gradient of `{name}` is not checked" for name in pair.unmatched]
-    file.with_name(_NOTES).write_text("\n".join(notes))
+    file.with_name(_NOTES).write_text(json.dumps(dataclasses.asdict(plugin.register(request))))
 
 
-def notes_of(file: Path) -> list[str]:
-    """What the check whose plugin is `file` has left unchecked."""
+def notes_of(file: Path) -> Notes:
+    """Those of the check whose plugin is `file`."""
     with contextlib.suppress(FileNotFoundError):
-        return file.with_name(_NOTES).read_text().splitlines()
-    return []
+        return Notes(**json.loads(file.with_name(_NOTES).read_text()))
+    return Notes()
 
 
 def _leave_test_runner(log: Path) -> None:

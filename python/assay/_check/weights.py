@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import inspect
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +22,7 @@ class Weight:
     reference: Any
     candidate: Any = None  #: None if it has no such tensor.
     transposed: bool = False
+    guess: str = ""  #: The name of the candidate's, if only their order has matched them.
 
     def from_candidate(self, tensor: Any) -> Any:
         """One that has the shape of the candidate's, in the reference's."""
@@ -103,16 +105,28 @@ def _match(weights: list[Weight], theirs: dict[str, Any], by_order: bool) -> Non
     def alike(weight: Weight, tensor: Any) -> bool:
         return _squeezed(weight.reference) == _squeezed(tensor)
 
+    def akin(a: str, b: str) -> bool:
+        """As `up.weight` and `mlp.up_proj.weight` are."""
+        shorter, longer = sorted((set(re.split("[._]", name)) for name in (a, b)), key=len)
+        return shorter <= longer and bool(shorter - {"weight", "bias"})
+
     def last(name: str) -> str:
         return name.replace("_", ".").rpartition(".")[2]
 
     take(lambda w, name, tensor: tensor is w.reference)
     take(flipped, transposed=True)
     take(lambda w, name, tensor: name == w.name and alike(w, tensor))
+    take(lambda w, name, tensor: akin(name, w.name) and _equal(w.reference, tensor))
     take(lambda w, name, tensor: last(name) == last(w.name) and _equal(w.reference, tensor))
     take(lambda w, name, tensor: _equal(w.reference, tensor))
     if by_order:
+        take(lambda w, name, tensor: akin(name, w.name) and alike(w, tensor))
+        names = {id(tensor): name for name, tensor in theirs.items()}
+        left = [weight for weight in weights if weight.candidate is None]
         take(lambda w, name, t: _is_parameter(t) and _is_parameter(w.reference) and alike(w, t))
+        for weight in left:
+            if sum(alike(other, weight.reference) for other in left) > 1:
+                weight.guess = names.get(id(weight.candidate), "")
 
 
 def _replace_if_neutral(weight: Weight, generator: Any) -> None:

@@ -32,10 +32,13 @@ _MOST_DEVIATIONS = 40  # For an element that is far smaller than its row's usual
 _RMS_DEVIATIONS = 2.5  # Where errors are independent.
 _BIAS_MARGIN = 2.5  # Over the largest bias of any run.
 _RUNNERS_RMS_LIMIT = 2  # See AssayAllowance.
-_ILL_CONDITIONED = 0.05  # The relative RMS error from which runs no longer show all that may be.
+# The relative RMS errors from which runs no longer show all that may be, for a result's gradients
+# and for the result itself.
+_SENSITIVE = 0.05
+_ILL_CONDITIONED = 0.15
 _LEAST_ROW = 16
 _SAMPLE = 1 << 14  # The elements on which each run's statistics are taken.
-_ANY_FINITE = 1e300
+_ANY_FINITE = 1e150
 _DOUBLE_SCALE = 2.0**-51 / DOUBLE  # Four roundoffs, as the exact run has errors of that size too.
 
 
@@ -63,6 +66,7 @@ class _Spread:
         self._largest = torch.zeros_like(self.exact)
         self._uneven = torch.zeros_like(self.exact)
         self._lost = torch.zeros_like(self.exact, dtype=torch.bool)
+        self._finite = bool(self.exact.isfinite().all())
         count = self.exact.numel()
         self._places: Any = slice(None)
         if count > _SAMPLE:
@@ -83,11 +87,14 @@ class _Spread:
         self._samples.append(self._sample(change))
         if closer or not self.dtype.is_floating_point:
             torch.maximum(self._largest, change.abs(), out=self._largest)
-            self._lost |= ~parts(values).isfinite() & self.exact.isfinite()
+            self._lost |= parts(values).isfinite() != self.exact.isfinite()
 
     def add_pair(self, up: Any, down: Any) -> None:
         changes = self._change(up), self._change(down)
         torch.maximum(self._uneven, (changes[0] + changes[1]).abs(), out=self._uneven)
+        if not self._finite:  # A tie may decide which elements are masked.
+            for values in (up, down):
+                self._lost |= parts(values).isfinite() != self.exact.isfinite()
         if not self.dtype.is_floating_point:
             self._uneven = torch.maximum(self._uneven, torch.maximum(*map(torch.abs, changes)))
 
@@ -112,6 +119,7 @@ class _Spread:
             deviation = torch.hypot(deviation, survey.unit * usual)
         reach = _ELEMENT_DEVIATIONS + math.log(max(deviation.numel(), 1)) / 4
         limit = reach * deviation
+        rms *= _FORMULA_MARGIN if harsh else 1
         allowed = Allowance(limit, deviation * (rms / _RUNNERS_RMS_LIMIT), deviation * bias)
         if closer:
             small = torch.minimum(
@@ -131,13 +139,21 @@ class _Spread:
             allowed = allowed._replace(
                 limit=allowed.limit.maximum(1.5 * own), deviation=allowed.deviation.maximum(own)
             )
-        limit = allowed.limit.masked_fill(unjudged, _ANY_FINITE if closer else math.inf)
-        return allowed._replace(limit=limit.masked_fill_(self._lost, math.inf))
+        if harsh:
+            allowed = allowed._replace(bias=allowed.limit)
+        allowed = Allowance(
+            *(each.masked_fill(unjudged | self._lost, _ANY_FINITE) for each in allowed)
+        )
+        allowed.limit.masked_fill_(self._lost, math.inf)
+        return allowed
 
-    def ill_conditioned(self) -> Any:
-        """A mask of rows. One that is zero but for noise is not among them."""
+    def ill_conditioned(self, share: float) -> Any:
+        """A mask of the rows whose deviation is over this share of their usual size.
+
+        One that is zero but for noise is not among them.
+        """
         spread, usual = _row_mean(self.deviation()), _row_mean(self.size)
-        return (spread > _ILL_CONDITIONED * usual) & (usual > 2.0**-20 * spread)
+        return (spread > share * usual) & (usual > 2.0**-20 * spread)
 
     def _statistics(self, deviation: Any, native: Any) -> tuple[float, float]:
         """The RMS and the bias that are allowed, in deviations. Both grow where many elements share
@@ -229,11 +245,13 @@ class Tracer:
             self.longest_sum = survey.longest_sum
         allowances = []
         # Gradients may hardly move where the result is ill conditioned, and yet depend on how.
-        first = closer and self._hard and bool(spreads[0].ill_conditioned().any())
+        first = closer and self._hard and bool(spreads[0].ill_conditioned(_SENSITIVE).any())
         for spread, native in zip(spreads, self._native, strict=True):
             if not spread.dtype.is_floating_point:
                 allowances.append(spread.of_integers(native))
                 continue
-            unjudged = spread.ill_conditioned() & self._hard | (first and spread is not spreads[0])
+            unjudged = spread.ill_conditioned(_ILL_CONDITIONED) & self._hard | (
+                first and spread is not spreads[0]
+            )
             allowances.append(spread.of_floats(native, survey, unjudged, self._harsh))
         return allowances

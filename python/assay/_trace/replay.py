@@ -86,7 +86,7 @@ class Replay:
         for view, result in zip(step.results, results, strict=True):
             if view is None:
                 continue
-            if result.shape != view.shape:
+            if result is None or result.shape != view.shape:
                 raise Untraceable(f"the shape that {step.operator} gives depends on a rounding")
             storage = self.tape.storages[view.storage]
             dtype = wide(storage.dtype)

@@ -246,9 +246,12 @@ class _Watcher(TorchFunctionMode):
 
 @contextlib.contextmanager
 def plainly() -> Iterator[None]:
-    """Turns off what would hide a reference's steps: compilation, and fused attention."""
+    """Turns off what would hide a reference's steps: compilation, and libraries' fused kernels."""
     with contextlib.ExitStack() as stack:
         stack.enter_context(sdpa_kernel(SDPBackend.MATH))
+        for library in (torch.backends.mkldnn, torch.backends.cudnn):
+            stack.callback(setattr, library, "enabled", library.enabled)
+            library.enabled = False
         if "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance"):
             stack.enter_context(torch.compiler.set_stance("force_eager"))
         yield

@@ -68,6 +68,8 @@ proto::OutputAccuracy CheckRuns(SolvedCase& solved, size_t output,
   proto::OutputAccuracy facts = worst->facts();
   facts.set_run(runs[worst_run].run);
   facts.set_weak(weak);
+  // A trace gives statistics on hard inputs too, but their level is not steady between builds.
+  if (!solved.solution().benign()) facts.clear_error_level();
   if (worst->right()) return facts;
   if (facts.worst().position_size() > 2) {
     const proto::Case& instance = solved.solution().problem().instance();

@@ -57,7 +57,7 @@ DerivedLimits::DerivedLimits(const Solution& solution, const Answer& answer,
                              const proto::Traits& traits, const Leeway* leeway)
     : answer_(answer),
       leeway_(leeway),
-      benign_(solution.benign() && answer.operand.dtype->floating()),
+      benign_((solution.benign() || answer.traced()) && answer.operand.dtype->floating()),
       by_element_(leeway != nullptr && leeway->by_element()),
       rows_share_errors_(leeway != nullptr &&
                          (leeway->rows_share_errors || leeway->traced != nullptr)),
