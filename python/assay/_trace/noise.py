@@ -136,12 +136,14 @@ class Survey(Replay):
         weights = weights.exp() if is_log else weights
         terms = incoming if is_log else incoming * weights
         top = weights == weights.amax(axis, keepdim=True)
-        errors = 6 * top * terms.square().sum(axis, keepdim=True).sqrt()
+        length = terms.square().sum(axis, keepdim=True).sqrt()
+        errors = top * (6 * length + 2 * terms.sum(axis, keepdim=True).abs())
         if not is_log:
             errors += weights * incoming.square().mean(axis, keepdim=True).sqrt()
-        return errors * (
-            _ROUNDING * torch.finfo(dtype).eps / 2 if dtype.itemsize == 2 else 2 * unit
-        )
+        errors *= _ROUNDING * torch.finfo(dtype).eps / 2 if dtype.itemsize == 2 else 2 * unit
+        # The weights may be made again from the scores, with other roundings.
+        scores = max((float(self._shifts[each].max()) for each in self._exponentials), default=0)
+        return errors if is_log else errors + min(unit * scores, 0.1) * terms.abs()
 
     def _terms(self, step: Step, arguments: Any, options: dict[str, Any]) -> list[_Terms]:
         def on(change: Any) -> list[Any]:
