@@ -7,6 +7,7 @@ import inspect
 import os
 import sys
 from collections.abc import Callable
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -35,7 +36,9 @@ def import_file(file: Path) -> ModuleType:
         if getattr(sys.modules[name], "__file__", None) == str(file):
             return sys.modules[name]
         name += f"_{len(sys.modules)}"
-    spec = importlib.util.spec_from_file_location(name, file)
+    spec = importlib.util.spec_from_file_location(
+        name, file, loader=SourceFileLoader(name, str(file))
+    )
     assert spec is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     # Not through __pycache__, which misses an edit that keeps the size and the second.

@@ -59,7 +59,7 @@ def _trace_wide_reference(
             stands_for=narrow[0] if narrow else torch.float32,
         )
         return tracer.allowances(traits, closer=True)
-    except tape.Untraceable as error:
+    except Exception as error:  # It has run untraced, and the estimated limits stand.
         raise Unsupported(str(error)) from None
 
 

@@ -82,6 +82,8 @@ void AddCheckedFunction(const Flags& flags, Options& options) {
   if (!problem && (server == nullptr || caller == nullptr)) return;
   if (options.performance)
     throw InputError("assay.check and --solution time nothing; leave --performance out");
+  if (flags.sanitize)
+    throw InputError("assay.check and --solution fork their workers; leave --sanitize out");
   if (problem) {
     AddProblem(flags, options);
   } else {

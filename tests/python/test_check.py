@@ -7,6 +7,7 @@ import ctypes
 import dataclasses
 import os
 import random
+import time
 import unittest
 
 import numpy as np
@@ -77,13 +78,33 @@ def test_a_result_of_another_form_fails(candidate, message):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_numpy(dtype):
     def softmax(x):
-        e = np.exp(x.astype(np.float32) - x.max(-1, keepdims=True))
+        e = np.exp(x.astype(dtype) - x.max(-1, keepdims=True))
         return (e / e.sum(-1, keepdims=True)).astype(x.dtype)
 
     x = np.random.default_rng(0).random((6, 40)).astype(dtype)[::-1, ::2]
     assay.check(softmax, softmax, (x,), recipes=["signs", "large"])
     error = failure(lambda x: np.exp(x) / np.exp(x).sum(-1, keepdims=True), softmax, (x,))
     assert "6x20-x=large" in failed_cases(error)
+
+
+def test_numpy_in_float64_has_limits_of_its_own():
+    rng = np.random.default_rng(0)
+    inputs = (rng.normal(size=(8, 64)), rng.normal(size=(64, 8)))
+    assay.check(lambda a, b: (a[:, ::-1, None] * b[::-1]).sum(1), np.matmul, inputs)
+    failure(lambda a, b: (np.float32(a) @ np.float32(b)).astype(float), np.matmul, inputs, **FEW)
+
+
+def test_an_input_in_fp8():
+    inputs = (torch.randn(4, 16).to(torch.float8_e4m3fn), torch.randn(16))
+    assay.check(lambda a, b: (a.float() * b).sum(-1), lambda a, b: a.float() @ b, inputs)
+
+
+def test_a_matrix_that_a_recipe_makes_singular():
+    def by_cholesky(a, b):
+        return torch.cholesky_solve(b, torch.linalg.cholesky(a @ a.mT + torch.eye(8)))
+
+    inputs = (torch.randn(8, 8), torch.randn(8, 2))
+    assay.check(by_cholesky, lambda a, b: torch.linalg.solve(a @ a.mT + torch.eye(8), b), inputs)
 
 
 def test_complex_numbers_and_plain_numbers():
@@ -447,6 +468,14 @@ def test_workers_see_patches_and_open_files(monkeypatch, tmp_path):
 
         assay.check(candidate, torch.abs, (torch.randn(1 << 17),), recipes=[])
     assert (tmp_path / "log").read_bytes().startswith(b"..")
+
+
+def test_the_tests_own_memory_does_not_count_against_a_worker():
+    ballast = torch.ones(1 << 27)
+    inputs = (ballast[:8].clone(),)
+    assay.check(
+        lambda x: time.sleep(0.1) or -x, torch.neg, inputs, recipes=[], flags="--memory-limit 0.4"
+    )
 
 
 def test_a_thread_pool_that_is_running_already():

@@ -23,7 +23,8 @@ def test_findings_a_crash_and_one_report_under_xdist(project):
     @pytest.mark.parametrize("factor", [2, -2, 2.5])
     def test_scale(factor):
         assay.check(double, double, (X,), recipes=[])
-        assay.check(lambda x: x * np.float32(factor), double, (X,), recipes=["signs"])
+        assay.check(lambda x: x * np.float32(factor), double, (X,), recipes=["signs"],
+                    flags="--seed 3")
 
     def test_crash():
         assay.check(lambda x: ctypes.string_at(0), double, (X,), recipes=[])

@@ -60,6 +60,14 @@ def two_layers(x, a, b):
     return (x @ a).relu() @ b
 
 
+def by_im2col(x, weight):
+    return (weight.flatten(1) @ F.unfold(x, 3)).unflatten(-1, (6, 6))
+
+
+def by_fft(x, weight):
+    return torch.fft.irfft(torch.fft.rfft(x) * torch.fft.rfft(weight, 128).conj())[..., :65]
+
+
 def last_argmax(x):
     return x.shape[-1] - 1 - x.flip(-1).argmax(-1)
 
@@ -82,6 +90,8 @@ RIGHT = {
     "sum in order": (product_in_order(torch.float32), torch.matmul, [(4, 512), (512, 8)], False),
     "tanh by sigmoid": (fused(lambda x: 2 * (2 * x).sigmoid() - 1), torch.tanh, [ROWS], True),
     "kinks": (fused(two_layers), two_layers, [(32, 64), (64, 128), (128, 8)], True),
+    "im2col": (by_im2col, F.conv2d, [(2, 4, 8, 8), (6, 4, 3, 3)], True),
+    "FFT": (fused(by_fft), F.conv1d, [(4, 1, 128), (1, 1, 64)], False),
     "tied indices": (last_argmax, lambda x: x.argmax(-1), [(64, 256)], False),
     "tied maxima": (lambda x: x.flip(-1).max(-1).values, lambda x: x.amax(-1), [ROWS], True),
 }
@@ -133,6 +143,12 @@ def test_right(name, dtype):
 def test_wrong(name, dtype):
     candidate, reference, shapes = WRONG[name]
     assert_mismatch(candidate, reference, examples(shapes, dtype))
+
+
+def test_a_factorisation_errs_by_a_share_of_its_norm():
+    inputs = examples([(12, 8)], torch.float32)
+    svdvals = torch.linalg.svdvals
+    assay.check(lambda a: svdvals(a.flip(0)), svdvals, inputs, backward=True)
 
 
 def test_variance_by_cancellation():

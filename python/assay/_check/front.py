@@ -81,10 +81,7 @@ def check(
         overwrites=overwrites,
         weights=weights,
     )
-    words = [
-        *(shlex.split(flags) if isinstance(flags, str) else flags),
-        *session.CURRENT.all_flags(),
-    ]
+    words = session.CURRENT.all_flags(shlex.split(flags) if isinstance(flags, str) else flags)
     if _selects_other_checks(words, request.op_name):
         warnings.warn(f"-k leaves out {request.op_name}", UncheckedWarning, stacklevel=2)
         return Results()

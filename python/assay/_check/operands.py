@@ -136,3 +136,8 @@ def like(values: Any, example: Any) -> Any:
 def fresh(array: Any) -> Any:
     """A copy with the same layout."""
     return like(copy_of(stored(array)), array)
+
+
+def same(a: Any, b: Any) -> bool:
+    a, b = widened(a), widened(b)
+    return a.shape == b.shape and bool(((a == b) | ((a != a) & (b != b))).all())

@@ -52,11 +52,6 @@ class Request:
     seed: int = 0  #: For a function that makes the inputs.
 
 
-def _same(a: Any, b: Any) -> bool:
-    a, b = operands.widened(a), operands.widened(b)
-    return a.shape == b.shape and bool(((a == b) | ((a != a) & (b != b))).all())
-
-
 def _is_number(value: Any) -> bool:
     return isinstance(value, numbers.Number) or type(value).__module__ == "numpy"
 
@@ -141,9 +136,11 @@ class Pair:
         self._constants = {p: x for p, x in results.items() if not operands.is_array(x)}
         self._paths = [path for path in results if path not in self._constants]
         self._changed = [
-            i for i, pair in enumerate(zip(given, leaves, strict=True)) if not _same(*pair)
+            i for i, pair in enumerate(zip(given, leaves, strict=True)) if not operands.same(*pair)
         ]
-        moved = {id(tensor) for tensor, before in self._buffers if not _same(tensor, before)}
+        moved = {
+            id(tensor) for tensor, before in self._buffers if not operands.same(tensor, before)
+        }
         self.changes_buffers = bool(moved)
         self._changed_weights = [
             w
@@ -213,7 +210,7 @@ class Pair:
         if not self.is_torch:
             return
         for tensor, before in self._buffers:
-            if tensor.shape == before.shape and not _same(tensor, before):
+            if tensor.shape == before.shape and not operands.same(tensor, before):
                 tensor.data.copy_(before)
         for parameter in self._parameters:
             parameter.grad = None
@@ -302,7 +299,7 @@ class Pair:
     def _other_values(self, example: Example) -> list[Any]:
         arrays = [operands.fresh(array) for array in example.arrays]
         for index in self.varying():
-            arrays[index] *= 0.5
+            arrays[index] = operands.like(operands.widened(arrays[index]) / 2, arrays[index])
         return [_private(leaf) for leaf in self._leaves(arrays)]
 
     def _run_backward(self, outputs: list[Any], incoming: list[Any]) -> None:

@@ -18,7 +18,7 @@ from assay._check.instances import Instance, Instances
 from assay._check.pair import Pair, Request
 from assay._check.recipes import Recipes
 from assay._check.results import Notes
-from assay._errors import Misuse, describe
+from assay._errors import Misuse, Unsupported, describe
 from assay._kernel import Context, Kernel, Traits
 from assay._op import Case, Input, InputMaker, Op, Output, Shape, SpareCase
 
@@ -120,8 +120,15 @@ def _run_candidate(
     values = list(given.values())
     arrays = instances.arrays(shapes, values, op.gradient)
     pair.reset()
-    with _garbage_in_new_memory(), guard() as inspect:
-        outputs = pair.call("candidate", shapes.example, arrays, inspect, op.interleaved)
+    try:
+        with _garbage_in_new_memory(), guard() as inspect:
+            outputs = pair.call("candidate", shapes.example, arrays, inspect, op.interleaved)
+    except Exception as error:
+        # A recipe may make a matrix singular, and only some right algorithms get by with that.
+        singular = type(error).__name__.endswith("LinAlgError")
+        if singular and not all(map(operands.same, arrays, shapes.example.arrays)):
+            raise Unsupported(f"a matrix is singular on these inputs: {error}") from None
+        raise
     # The runner notices a changed input in its own memory.
     for own, array in zip(values, arrays, strict=True):
         if array is not own:

@@ -23,6 +23,7 @@ from assay._kernel import Traits
 from assay._loader import import_file
 
 _DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
+_WITH_DROPOUT = (torch.nn.modules.dropout._DropoutNd, torch.nn.MultiheadAttention, torch.nn.RNNBase)
 # Threads of these packages serve compilation and progress bars, and compute no result.
 _SERVICE_THREADS = ("/torch/", "/triton/", "/tqdm/", "/concurrent/futures/", "/multiprocessing/")
 _LOOSE = Traits.__dataclass_fields__.keys() - {"strides", "unaligned", "batch_invariant"}
@@ -52,8 +53,8 @@ def read_problem(file: Path, whole: bool) -> Iterator[tuple[str, dict[str, Any]]
     yield "", own
     small = {} if whole else problem_sizes.reduced(tree, file)
     yield "", problem_sizes.execute(tree, file, small)
-    for count, (number, sizes) in enumerate(problem_sizes.long_ones(tree, file, small), start=1):
-        named = re.fullmatch(r"[a-z0-9_]{1,30}", number.names)
+    for count, (names, sizes) in enumerate(problem_sizes.long_ones(tree, file, small), start=1):
+        named = re.fullmatch(r"[a-z0-9_]{1,30}", names)
         name = f".long{count}" + (f"_{named[0]}" if named else "")
         yield name, problem_sizes.execute(tree, file, sizes)
 
@@ -84,7 +85,7 @@ def instance(
     model = kind(*variables["get_init_inputs"]()).to(device, dtype).requires_grad_(False)
     # KernelBench leaves models in training mode, where dropout has no right answer.
     for part in model.modules():
-        if isinstance(part, torch.nn.modules.dropout._DropoutNd):
+        if isinstance(part, _WITH_DROPOUT):
             part.eval()
     return model, trees.rebuilt(tuple(variables["get_inputs"]()), place)
 

@@ -143,9 +143,11 @@ def reduced(tree: ast.Module, file: Path) -> Sizes:
     return found[0] if found else {}
 
 
-def long_ones(tree: ast.Module, file: Path, small: Sizes) -> Iterator[tuple[Number, Sizes]]:
-    """Sizes at which one is as long as the problem has it, or as long as is affordable. A kernel
-    that gives a row to one block of threads is right at any reduced size."""
+def long_ones(tree: ast.Module, file: Path, small: Sizes) -> Iterator[tuple[str, Sizes]]:
+    """Sizes at which one, and then all, are as long as the problem has them or as is affordable.
+
+    A kernel that gives a row to one block of threads, or caps its grid, is right at reduced sizes.
+    """
     seen = [small]
     lost = [number for number in small if number.value >= max(_LEAST_LONG, 2 * small[number])]
     for number in sorted(lost, key=lambda each: each.value, reverse=True)[:_MOST_LONG]:
@@ -158,4 +160,7 @@ def long_ones(tree: ast.Module, file: Path, small: Sizes) -> Iterator[tuple[Numb
             size = size // 2 | size % 2
         if found and found[0] not in seen:
             seen.append(found[0])
-            yield number, found[0]
+            yield number.names, found[0]
+    found = _shrunk(tree, file, {number: number.value for number in small}, _MOST_LONG_ELEMENTS)
+    if found and found[0] not in seen and found[1] <= _MOST_LONG_ELEMENTS:
+        yield "all", found[0]

@@ -6,6 +6,7 @@ import re
 import shlex
 import sys
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -24,8 +25,17 @@ class Session:
     test: str = ""  #: The running test, as pytest's command line takes it from here.
     uses: collections.Counter[str] = field(default_factory=collections.Counter)
 
-    def all_flags(self) -> list[str]:
-        return [*self.flags, *shlex.split(os.environ.get("ASSAY_FLAGS", ""))]
+    def all_flags(self, own: Sequence[str]) -> list[str]:
+        """A flag of ASSAY_FLAGS replaces that of pytest's options, and either a check's `own`."""
+        words: list[str] = []
+        for later in (own, self.flags, shlex.split(os.environ.get("ASSAY_FLAGS", ""))):
+            names = {word.partition("=")[0] for word in later if _is_flag(word)}
+            kept, replaced = [], False
+            for word in words:
+                replaced = word.partition("=")[0] in names if _is_flag(word) else replaced
+                kept += [] if replaced else [word]
+            words = [*kept, *later]
+        return words
 
     def command(self) -> str:
         test = self.test or _pytest_test()
@@ -41,6 +51,10 @@ class Session:
 
 
 CURRENT = Session()
+
+
+def _is_flag(word: str) -> bool:
+    return re.match("--?[a-z]", word) is not None
 
 
 def _pytest_test() -> str:

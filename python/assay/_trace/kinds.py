@@ -23,6 +23,7 @@ def _names(pattern: str) -> re.Pattern[str]:
     return re.compile("|".join(pattern.split()))
 
 
+_PRODUCTS = "mm bmm addmm baddbmm addbmm mv addmv v?dot _trilinear convolution(_backward)?"
 _KINDS = {
     Kind.COPY: _names(
         r"""clone cat stack where index index_select gather take embedding flip roll repeat
@@ -38,7 +39,7 @@ _KINDS = {
         scalar_tensor arange"""
     ),
     Kind.SUM: _names(
-        r"""mm bmm addmm baddbmm addbmm mv addmv v?dot _trilinear convolution(_backward)? (nan)?sum
+        rf"""{_PRODUCTS} (nan)?sum
         cumsum trace index_add scatter_add embedding_dense_backward col2im unfold_backward
         (adaptive_)?max_pool\dd(_with_indices)?_backward \w+_pad\dd_backward
         upsample_nearest\dd_backward"""
@@ -75,6 +76,10 @@ def is_foreign(operator: Any) -> bool:
 def is_compound(operator: Any) -> bool:
     name = name_of(operator)
     return bool(_COMPOUND.search(name)) and not _KINDS[Kind.COPY].fullmatch(name)
+
+
+def is_product(operator: Any) -> bool:
+    return bool(_names(_PRODUCTS).fullmatch(name_of(operator)))
 
 
 def draws(operator: Any) -> bool:

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import torch
 
 from assay._kernel import Traits
-from assay._trace.noise import DOUBLE, Arithmetic, NoisyRun, Survey, Trial
+from assay._trace.noise import NoisyRun, Trial
 from assay._trace.replay import parts
+from assay._trace.survey import DOUBLE, Arithmetic, Survey
 from assay._trace.tape import Tape, Untraceable
 
 # The first look is quick, and settles most outputs. Only the closer one can fail a kernel.

@@ -33,6 +33,20 @@ double RmsOf(const Answer& answer, double& count) {
   return std::sqrt(squares / std::max(count, 1.0));
 }
 
+// The formulas are for f32. Those for f64 keep a margin of 32, as the reference is no more exact.
+constexpr double kDoubleOverSingle = 0x1p-24;
+
+bool IsAllDouble(const Packing& packing) {
+  return std::ranges::none_of(packing.operands(),
+                              [](const Packing::Operand& operand) {
+                                return operand.tensor->present() && operand.dtype->floating() &&
+                                       operand.dtype->abi.bits < 64;
+                              }) &&
+         std::ranges::any_of(packing.operands(), [](const Packing::Operand& operand) {
+           return !operand.declared->output() && operand.dtype->floating();
+         });
+}
+
 bool NarrowsInputs(const Packing& packing, int bits) {
   if (bits >= GetDType("f32").precision) return false;  // The default, for f64 too.
   return std::ranges::any_of(packing.operands(), [&](const Packing::Operand& operand) {
@@ -111,6 +125,11 @@ DerivedLimits::DerivedLimits(const Solution& solution, const Answer& answer,
   formula_.loose_step = loose;
   formula_.loose_sum = loose * (direct ? std::min(1.0, 2 / std::sqrt(terms)) : 1);
 
+  if (loose == 0 && IsAllDouble(solution.packing())) {
+    narrowing_ = kDoubleOverSingle;
+    formula_.sum *= narrowing_;
+    formula_.step *= narrowing_;
+  }
   if (loose > 0 || traits.transform()) Survey(traits.transform());
   if (traits.transform()) {
     formula_.loose_sum += formula_.step + formula_.typical_sum;

@@ -190,6 +190,8 @@ class DerivedLimits {
   bool by_element() const { return by_element_; }
   // The relative error that the kernel's traits add to each step.
   double loose_step() const { return formula_.loose_step; }
+  // What f32's errors are multiplied by. It is below 1 only where every operand is f64.
+  double narrowing() const { return narrowing_; }
   // Whether a transform mixes each element with its neighbours.
   bool mixes_neighbours() const { return formula_.spread > 0; }
   // The number of elements in the smallest quantised input, or zero if there is none.
@@ -213,6 +215,7 @@ class DerivedLimits {
   bool benign_;
   bool by_element_;
   LimitFormula<double> formula_;
+  double narrowing_ = 1;
   bool spreads_nan_ = false;
   double overflows_from_ = HUGE_VAL;  // The magnitude at which partial sums may overflow.
   double quantized_elements_ = 0;

@@ -106,9 +106,10 @@ class TieSearch {
         output_(output),
         floating_(answer_.operand.dtype->floating()),
         open_(misses.begin(), misses.end()),
-        fine_((16 + 2 * std::sqrt(static_cast<double>(answer_.terms))) * 0x1p-24 +
+        fine_((16 + 2 * std::sqrt(static_cast<double>(answer_.terms))) * 0x1p-24 *
+                  limits.narrowing() +
               limits.loose_step()),
-        drift_(floating_ ? static_cast<double>(answer_.terms) * 0x1p-24 : 0),
+        drift_(floating_ ? static_cast<double>(answer_.terms) * 0x1p-24 * limits.narrowing() : 0),
         coarse_(std::ldexp(2, -StagingType(perturber.packing()).precision)) {
     const bool narrow_output = !floating_ || answer_.operand.dtype->abi.bits <= 16;
     if (narrow_output && perturber.HasNarrowInput() && coarse_ > fine_)

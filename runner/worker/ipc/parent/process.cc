@@ -75,6 +75,7 @@ Process::Process(const Command& command, const std::vector<int>& fds) {
   if (command.server != nullptr) pid_ = command.server->Start(fds);
   if (pid_ > 0) {
     server_ = command.server;
+    inherited_bytes_ = ResidentBytes();
     return;
   }
   const std::vector<std::string> variables = Environment(command.environment);
@@ -132,7 +133,7 @@ double Process::ResidentBytes() const {
   double resident = 0;
   double shared = 0;
   std::ifstream("/proc/" + std::to_string(pid_) + "/statm") >> size >> resident >> shared;
-  return (resident - shared) * static_cast<double>(sysconf(_SC_PAGESIZE));
+  return (resident - shared) * static_cast<double>(sysconf(_SC_PAGESIZE)) - inherited_bytes_;
 }
 
 ForkServer::ForkServer(Command worker, double seconds, const std::atomic<bool>* stop) {

@@ -50,6 +50,7 @@ class Process {
  private:
   pid_t pid_ = -1;
   int status_ = 0;
+  double inherited_bytes_ = 0;  // What it shares with the server that has forked it.
   // The server that started the child, or null if this process did.
   std::shared_ptr<ForkServer> server_;
 };
