@@ -84,10 +84,11 @@ class NoisyRun(Replay):
         if errors and self._trial.rounds_constants and step.kind in (Kind.STEP, Kind.FUNCTION):
             dtype = self._survey.arithmetic.dtype(errors[0].view.dtype, step.data)
             arguments = mapped(arguments, float, lambda value: _rounded(value, dtype))
-        if step.kind == Kind.OPAQUE and self._survey.arithmetic.closer and not step.changes:
+        closer = self._survey.arithmetic.closer
+        if closer and errors and step.kind == Kind.OPAQUE and not step.changes:
             arguments = mapped(arguments, torch.Tensor, self._moved_as_a_whole)
         results = self.call(step, arguments, options)
-        if self._survey.arithmetic.closer and kinds.chooses(step.operator):
+        if closer and kinds.chooses(step.operator):
             results = self._with_ties_broken(step, arguments, options, results)
         self.store(step, results)
         for view, own, shared in errors:
@@ -98,7 +99,7 @@ class NoisyRun(Replay):
                 values.add_(shared, alpha=self._trial.gain * lean)
 
     def _moved_as_a_whole(self, tensor: Any) -> Any:
-        """A factorisation or a transform is exact for an input that is off by a share of its norm."""
+        """A factorisation or a transform is exact for an input that is off in its norm."""
         if tensor.dtype != torch.float64 or tensor.numel() == 0:
             return tensor
         norm = tensor.nan_to_num(0, 0, 0).square().mean().sqrt()
