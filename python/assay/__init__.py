@@ -3,7 +3,6 @@
 import typing as _typing
 
 from assay._buffer import Buffer as Buffer
-from assay._check.front import check as check
 from assay._check.results import CheckFailed as CheckFailed
 from assay._check.results import Results as Results
 from assay._check.results import Unchecked as Unchecked
@@ -27,6 +26,17 @@ from assay._space import Recipes as Recipes
 from assay._space import Size as Size
 from assay.ops import *  # noqa: F403
 
-# Type checkers cannot follow a computed list. Without one, they export the imports above.
-if not _typing.TYPE_CHECKING:
-    __all__ = [name for name in dir() if not name.startswith("_") and name != "ops"]
+# Type checkers cannot follow a computed list or a late import. Without the list, they export the
+# imports of this file.
+if _typing.TYPE_CHECKING:
+    from assay._check.front import check as check
+else:
+    __all__ = [name for name in dir() if not name.startswith("_") and name != "ops"] + ["check"]
+
+    def __getattr__(name):
+        """Every worker and every pytest imports this package, and `check` takes longest to load."""
+        if name != "check":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from assay._check.front import check
+
+        return check

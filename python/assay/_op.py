@@ -120,7 +120,7 @@ class Answer:
 
 
 class TracedAnswer(Answer):
-    """An output whose limits come from its op's method `_trace`. See assay._reference."""
+    """An output whose limits come from its op's method `_assay_limits`. See assay._reference."""
 
 
 @dataclass(frozen=True)

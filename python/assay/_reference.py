@@ -132,7 +132,7 @@ class Reference:
                 self._store(op, name, answer, output, shape)
 
     def trace(self, op: Any, call: _abi.OpCall) -> None:
-        """An op that has traced its reference already gives the limits by a method `_trace`."""
+        """An op that has traced its reference already has a method `_assay_limits`."""
         operands = [call.operands[i].contents for i in range(len(op.operands))]
         inputs = [self._copy(operand) for operand in operands[: self._input_count]]
         request = call.trace.contents
@@ -140,8 +140,8 @@ class Reference:
         traits = Traits(
             **{name: type(getattr(Traits, name))(getattr(given, name)) for name in _ARITHMETIC}
         )
-        if hasattr(op, "_trace"):
-            allowances = op._trace(inputs, traits, bool(request.closer))
+        if hasattr(op, "_assay_limits"):
+            allowances = op._assay_limits(inputs, traits, bool(request.closer))
         else:
             allowances = _trace_wide_reference(op, operands, inputs, traits)
         for index, output in enumerate(operands[self._input_count :]):

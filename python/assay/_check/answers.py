@@ -106,7 +106,7 @@ class Solver:
         if tracer is None:
             answers = [operands.widened(output) for output in self._widely(example, values, arrays)]
         else:
-            # The first is the case's own. A hint may ask about a few others in between.
+            # Hints solve a few other inputs before the case's own limits are asked for again.
             self._traced = [*self._traced[-8:], (values, tracer)]
             answers = [exact.cpu() for exact in tracer.exact]
         if recipe and not self.is_sound(answers):
@@ -116,11 +116,8 @@ class Solver:
         return [TracedAnswer(answer, terms=tracer.longest_sum) for answer in answers]
 
     def allowances(self, values: Sequence[Any], traits: Traits, closer: bool) -> list[Any]:
-        def same(a: Any, b: Any) -> bool:
-            return a.shape == b.shape and bool(((a == b) | (a != a)).all())
-
         for known, tracer in reversed(self._traced):
-            if all(map(same, known, values)):
+            if all(map(operands.same, known, values)):
                 return list(tracer.allowances(traits, closer))
         raise Unsupported("it is not traced")
 

@@ -96,12 +96,10 @@ class Examples:
         inputs: Any,
         keywords: Mapping[str, Any],
         sizes: Mapping[str, Iterable[int]] | None,
-        seed: int = 0,
     ) -> None:
         """`sizes` lists the values that some sizes may take besides their defaults."""
         self._make: Callable[..., Any] = inputs if callable(inputs) else lambda: inputs
         self._keywords = keywords
-        self._seed = seed
         self.sizes = sizes_of(inputs)
         if len(self.sizes) > MOST_SIZES:
             raise Misuse(f"`inputs` may have {MOST_SIZES} sizes, found {len(self.sizes)}")
@@ -123,7 +121,7 @@ class Examples:
         self.dims: Shape = tuple(self.sizes.values() or self.first.arrays[0].shape) or (1,)
 
     def _draw(self, sizes: Mapping[str, int]) -> Example:
-        seed_libraries(self._seed)
+        seed_libraries(0)
         return _example(self._make(**sizes), self._keywords)
 
     def at(self, dims: Shape) -> Example:

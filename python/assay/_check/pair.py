@@ -49,7 +49,6 @@ class Request:
     weights: str = "same"
     compares_buffers: bool = True
     spare: bool = False  #: Nobody chose even the examples. See SpareCase.
-    seed: int = 0  #: For a function that makes the inputs.
 
 
 def _is_number(value: Any) -> bool:
@@ -63,7 +62,7 @@ def _where(path: trees.Path) -> str:
 class Pair:
     def __init__(self, request: Request) -> None:
         self.request = request
-        self.examples = Examples(request.inputs, request.kwargs, request.sizes, request.seed)
+        self.examples = Examples(request.inputs, request.kwargs, request.sizes)
         first = self.examples.first
         self.is_torch = operands.is_tensor(first.arrays[0])
         self.module = operands.module_of(first.arrays[0])

@@ -91,7 +91,7 @@ def _make_op(instances: Instances, dtypes: dict[str, _dtypes.DType]) -> type[Op]
             types = [output.dtype for output in shapes.outputs]
             return instances.solver.solve(values, shapes.example, given, types, last_recipe[0])
 
-        def _trace(self, values: list[Any], traits: Traits, closer: bool) -> list[Any]:
+        def _assay_limits(self, values: list[Any], traits: Traits, closer: bool) -> list[Any]:
             return instances.solver.allowances(values, traits, closer)
 
     return Check

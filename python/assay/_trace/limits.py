@@ -67,7 +67,7 @@ class _Spread:
         self._largest = torch.zeros_like(self.exact)
         self._uneven = torch.zeros_like(self.exact)
         self._lost = torch.zeros_like(self.exact, dtype=torch.bool)
-        self._finite = bool(self.exact.isfinite().all())
+        self._finite = self.exact.isfinite()
         count = self.exact.numel()
         self._places: Any = slice(None)
         if count > _SAMPLE:
@@ -82,20 +82,23 @@ class _Spread:
     def _sample(self, values: Any) -> Any:
         return values.reshape(-1)[self._places]
 
+    def _note_lost(self, values: Any) -> None:
+        self._lost |= parts(values).isfinite() != self._finite
+
     def add(self, values: Any, closer: bool) -> None:
         change = self._change(values)
         self._squares.addcmul_(change, change)
         self._samples.append(self._sample(change))
         if closer or not self.dtype.is_floating_point:
             torch.maximum(self._largest, change.abs(), out=self._largest)
-            self._lost |= parts(values).isfinite() != self.exact.isfinite()
+            self._note_lost(values)
 
     def add_pair(self, up: Any, down: Any) -> None:
         changes = self._change(up), self._change(down)
         torch.maximum(self._uneven, (changes[0] + changes[1]).abs(), out=self._uneven)
-        if not self._finite:  # A tie may decide which elements are masked.
-            for values in (up, down):
-                self._lost |= parts(values).isfinite() != self.exact.isfinite()
+        if not self._finite.all():  # A tie may decide which elements are masked.
+            self._note_lost(up)
+            self._note_lost(down)
         if not self.dtype.is_floating_point:
             self._uneven = torch.maximum(self._uneven, torch.maximum(*map(torch.abs, changes)))
 
