@@ -207,6 +207,48 @@ struct SwiGluDefinition : SwiGlu {
   }
 };
 
+struct SwiGluBackwardDefinition : SwiGluBackward {
+  static Shapes OutputShapes(const Shapes& in) {
+    RequireRows("gate", in[0]);
+    RequireShape("up", in[1], in[0]);
+    RequireShape("dy", in[2], in[0]);
+    return {in[0], in[0]};
+  }
+  static double Flops(const Shapes& in) { return 11 * Count(in[0]); }
+
+  // silu(gate) and dy · up may be rounded first, perhaps to subnormals.
+  static void Reference(RefIn gate, RefIn up, RefIn dy, RefOut dgate, RefOut dup) {
+    for (const RefOut& out : {dgate, dup}) out.SetTerms(1);
+    const double least = SmallestNormal(gate.dtype());
+    const int64_t count = gate.size();
+    for (int64_t i = 0; i < count; ++i) {
+      const double sigmoid = 1 / (1 + std::exp(-gate[i]));
+      const double silu = gate[i] * sigmoid;
+      const double upstream = dy[i] * up[i];
+      dgate[i] = upstream * (sigmoid + silu * (1 - sigmoid));
+      dgate.sensitivity()[i] = std::abs(upstream) * (1 + std::abs(gate[i]));
+      dgate.staged()[i] = std::abs(dgate[i]) + std::abs(upstream * silu * (1 - sigmoid)) +
+                          least * (1 + std::abs(up[i]));
+      dup[i] = dy[i] * silu;
+      dup.sensitivity()[i] = std::abs(dy[i] * gate[i]);
+      dup.staged()[i] = std::max(std::abs(dup[i]), least * std::abs(dy[i]));
+    }
+  }
+
+  static void CaseSpace(Space& space) {
+    space.AddSize("ROWS", {4, 1}).Most(16).Longest(1 << 17).Batch();
+    space.AddSize("WIDTH", {128, 768}).Most(16384).Longest(1 << 17);
+    space.AddRecipes({"large", "tiny", "outliers", "nan", "up=large", "dy=nan"});
+  }
+
+  static void Cases(CaseList& cases) {
+    cases.Since(2);
+    AddElementwiseCases(cases, SwiGluBackward());
+    cases.Add({16, 8192}).Timed();         // Llama 3.2 1B
+    TimeOnGpus(cases.Add({1024, 14336}));  // Llama 3 8B
+  }
+};
+
 }  // namespace
 
 void AddActivations(Registry& registry) {
@@ -218,6 +260,7 @@ void AddActivations(Registry& registry) {
   registry.AddOp<HardSwishDefinition>();
   registry.AddOp<HardSigmoidDefinition>();
   registry.AddOp<SwiGluDefinition>();
+  registry.AddOp<SwiGluBackwardDefinition>();
 }
 
 }  // namespace assay::reference

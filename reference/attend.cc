@@ -22,19 +22,27 @@ Softmaxed Exponentiate(const KeyHead& head, const Query& query, int64_t count,
                        double* __restrict scores, double* __restrict sizes,
                        double* __restrict rounded) {
   int64_t keys = query.keys;
+  const double scale = std::abs(head.scale);
+  for (int64_t j = query.first_key; head.softcap != 0 && j < keys; ++j) {
+    const double capped = std::tanh(scores[j] * head.scale / head.softcap);
+    scores[j] = head.softcap * capped / head.scale;
+    // A tanh that is made from an exponential is off by a rounding of 1.
+    sizes[j] = sizes[j] * (1 - capped * capped) + std::abs(scores[j]) + head.softcap / 8 / scale;
+  }
   for (int64_t j = 0; j < keys; ++j) {
     scores[j] =
         scores[j] * head.scale + (query.bias != nullptr ? query.bias[j * head.bias_stride] : 0);
   }
+  std::fill_n(scores, std::min(query.first_key, keys), -kInfinity);
   Softmaxed row;
   if (keys > 0) row.max = Row(scores, keys).maxCoeff<Eigen::PropagateNaN>();
+  row.max = std::max(row.max, query.sink);
   row.masked = row.max == -kInfinity;
   if (row.masked) keys = 0;
   for (double* array : {scores, sizes, rounded}) std::fill(array + keys, array + count, 0);
   if (row.masked) return row;
 
   for (int64_t j = 0; j < keys; ++j) rounded[j] = ExpOfNegative(scores[j] - row.max);
-  const double scale = std::abs(head.scale);
   const double shared = 1 + std::abs(row.max) / 2;
   for (int64_t j = 0; j < keys; ++j) {
     const double exponent = scores[j] - row.max;
@@ -43,8 +51,11 @@ Softmaxed Exponentiate(const KeyHead& head, const Query& query, int64_t count,
     scores[j] = exponent < kLeastExponent ? 0 : power;
     sizes[j] = exponent < kLeastExponent ? 0 : size;
   }
-  row.sum = Row(scores, keys).sum();
-  row.weight = Row(sizes, keys).sum() / row.sum;
+  const double sink = std::exp(query.sink - row.max);
+  row.sum = Row(scores, keys).sum() + sink;
+  if (sink > 0) row.sink_weight = (shared + std::abs(query.sink)) * sink / row.sum;
+  row.weight = Row(sizes, keys).sum() / row.sum + row.sink_weight;
+  if (keys == 0) return row;
   const double smallest = head.smallest * row.sum;
   for (int64_t j = 0; j < keys; ++j) rounded[j] = scores[j] > 0 ? std::max(scores[j], smallest) : 0;
   row.concentration = Row(rounded, keys).matrix().norm() / row.sum;
@@ -131,10 +142,12 @@ class Attender::Impl {
       const Softmaxed& row = query.softmaxed;
       const Row y(query.y, head.v.columns);
       Row(query.spread, head.v.columns) +=
-          std::max(row.weight - row.top_weight, 0.0) * (y - centre_).abs() +
-          row.top_weight * (y - ValueOf(head, row.top)).abs();
+          std::max(row.weight - row.top_weight - row.sink_weight, 0.0) * (y - centre_).abs() +
+          row.sink_weight * y.abs() + row.top_weight * (y - ValueOf(head, row.top)).abs();
     }
   }
+
+  void Forget() { loaded_ = nullptr; }
 
  private:
   static Eigen::Map<const Eigen::ArrayXd> ValueOf(const KeyHead& head, int64_t key) {
@@ -154,6 +167,8 @@ class Attender::Impl {
 
 Attender::Attender() : impl_(std::make_unique<Impl>()) {}
 Attender::~Attender() = default;
+
+void Attender::Forget() { impl_->Forget(); }
 
 void Attender::Attend(const KeyHead& head, std::span<Query> queries) {
   impl_->Load(head);

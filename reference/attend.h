@@ -27,16 +27,19 @@ struct Softmaxed {
   // The heaviest key, and its share of `weight`.
   int64_t top = 0;
   double top_weight = 0;
+  double sink_weight = 0;    // The sink's share of `weight`.
   double largest_value = 0;  // The largest finite |v| of the head.
 };
 
 struct Query {
   const double* q;
   const double* bias;  // May be null.
-  int64_t keys;        // How many it sees.
+  int64_t keys;        // It sees those from `first_key` up to this.
   double* y;
   double* spread;  // Gets the sum of p · |v - y| times the size of the exponent's terms.
   double* staged;  // Gets the sum of p · |v|.
+  int64_t first_key = 0;
+  double sink = -kInfinity;  // One more score, which has no value.
   Softmaxed softmaxed = {};
 };
 
@@ -46,6 +49,7 @@ struct KeyHead {
   double scale;
   int64_t bias_stride;
   double smallest;  // A weight below this is rounded as coarsely as if it had this size.
+  double softcap;
 };
 
 // Keeps the last head's keys and values, which must not change while it lives.
@@ -55,6 +59,8 @@ class Attender {
   ~Attender();
 
   void Attend(const KeyHead& head, std::span<Query> queries);
+  // For a caller that puts other keys at the same address.
+  void Forget();
 
  private:
   class Impl;

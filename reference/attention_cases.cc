@@ -69,6 +69,27 @@ void AddAttentionCases(CaseList& cases) {
   cases.Add({1, 32, 8, 128, 128, 64}, inside_decoding).Timed();                    // Llama 3.2 1B
   TimeOnGpus(cases.Add({1, 32, 8, 2048, 2048, 128}, causal));  // Llama 3 8B: prefill
   TimeOnGpus(cases.Add({8, 32, 8, 1, 2048, 128}));             // and decode
+
+  cases.Since(2);
+  for (const ExtendedAttention& op :
+       {ExtendedAttention{decoding, 63}, {causal, 64}, {{}, 17, 40}, {{}, -1, 0}})
+    cases.Add({1, 2, 1, 131, 259, 64}, op).Recipe("one_key");
+  cases.Add({1, 4, 1, 1, 1088, 64}, ExtendedAttention{decoding, 127}).With("sinks").With("lse");
+  cases.Add({1, 2, 1, 131, 67, 64}, decoding).With("sinks").With("lse");
+  cases.Add({1, 2, 2, 16, 320, 64}).With("sinks").Recipe("sharp");
+  for (const char* recipe : {"", "sharp"})
+    cases.Add({1, 2, 2, 67, 67, 64}, ExtendedAttention{causal, -1, -1, 5}).Recipe(recipe);
+  cases.Add({2, 2, 2, 17, 67, 64}, ExtendedAttention{{}, -1, -1, 0, true}).With("lse");
+  cases.Add({1, 16, 2, 256, 256, 64}, ExtendedAttention{causal, 127})
+      .With("sinks")
+      .Timed();  // GPT-OSS
+}
+
+void AddScoreOptions(Space& space) {
+  space.AddOptions({"", "window_left=15", "window_left=64", "window_left=0", "window_left=100",
+                    "window_left=7-window_right=3", "window_right=32"});
+  space.AddOptions({"", "softcap=3", "softcap=50"});
+  space.AddOptions({"", "base2_lse"});
 }
 
 // Keys and values get no NaN, as they must be finite where a mask hides them. A depth of 1 is
@@ -96,6 +117,8 @@ void AddAttentionSpace(Space& space) {
   space.AddOptions({"", "lse"});
   space.AddOptions({"", "heads_inside"});
   space.AddOptions({"", "scale=0.3"});
+  space.AddOptions({"", "sinks"});
+  AddScoreOptions(space);
   space.AddRecipes({"one_key", "peaked", "sharp", "sunken", "flat", "nan", "v=offset", "v=outliers",
                     "bias=masked", "bias=lowest", "bias=rising", "bias=falling", "bias=dominant"});
 }

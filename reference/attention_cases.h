@@ -9,6 +9,8 @@ namespace assay::reference {
 
 void AddAttentionCases(CaseList& cases);
 void AddAttentionSpace(Space& space);
+// Windows, soft caps and the base of lse, which other attention ops have too.
+void AddScoreOptions(Space& space);
 
 }  // namespace assay::reference
 

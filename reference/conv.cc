@@ -3,42 +3,16 @@
 #include <cmath>
 #include <vector>
 
+#include "reference/conv_parts.h"
 #include "reference/families.h"
 #include "reference/product.h"
-#include "reference/shapes.h"
 #include "reference/tasks.h"
-#include "reference/window.h"
 
 namespace assay::reference {
 namespace {
 
 // About this many positions of the output share one product.
 constexpr int64_t kBandPositions = 256;
-
-// Fills patches[C·R·S, lines·Q] with what `lines` of the output see of `channels` planes.
-void GatherPatches(const double* planes, int64_t channels, const std::array<WindowAxis, 2>& axes,
-                   AssayRange lines, double* patches) {
-  const auto& [down, across] = axes;
-  const int64_t width = across.Steps();
-  for (int64_t s = 0; s < across.taps; ++s) {
-    int64_t begin = 0;
-    int64_t end = width;
-    while (begin < end && !across.Inside(across.At(begin, s))) ++begin;
-    while (begin < end && !across.Inside(across.At(end - 1, s))) --end;
-    for (int64_t c = 0; c < channels; ++c) {
-      for (int64_t r = 0; r < down.taps; ++r) {
-        double* to =
-            patches + ((c * down.taps + r) * across.taps + s) * (lines.end - lines.begin) * width;
-        std::fill_n(to, (lines.end - lines.begin) * width, 0);
-        for (int64_t p = lines.begin; p < lines.end; ++p, to += width) {
-          if (!down.Inside(down.At(p, r))) continue;
-          const int64_t from = (c * down.size + down.At(p, r)) * across.size + across.At(0, s);
-          for (int64_t q = begin; q < end; ++q) to[q] = planes[from + q * across.stride];
-        }
-      }
-    }
-  }
-}
 
 // Multiplies the filters in `rows` with some lines' patches, a few channels at a time.
 struct BandProduct {
@@ -79,43 +53,8 @@ struct BandProduct {
   Multiplier multiplier;
 };
 
-Conv Padded(int64_t pad, int64_t stride = 1, int64_t groups = 1) {
-  return {.strides = {stride, stride}, .pads = {pad, pad, pad, pad}, .groups = groups};
-}
-
-struct ConvDefinition : Conv {
-  static constexpr const char* kShape = "NxCxHxWxKxRxS";
+struct ConvDefinition : ConvShapes<Conv> {
   static constexpr bool kRowRanges = true;
-
-  void RequireGroups(int64_t inputs, int64_t outputs) const {
-    Require(
-        groups > 0 && inputs > 0 && outputs > 0 && inputs % groups == 0 && outputs % groups == 0,
-        "expected C and K to be positive multiples of groups, found C = " + std::to_string(inputs) +
-            ", K = " + std::to_string(outputs) + " and groups = " + std::to_string(groups));
-  }
-  std::array<WindowAxis, 2> Axes(const Shape& x, const Shape& w) const {
-    RequireRank("w", w, 4, "[K,C/groups,R,S]");
-    return MakeWindow(x, {w[2], w[3]}, strides, pads, dilations);
-  }
-  Shapes InputShapes(const Shape& dims) const {
-    RequireRank("the shape", dims, 7, kShape);
-    RequireGroups(dims[1], dims[4]);
-    return {{dims[0], dims[1], dims[2], dims[3]},
-            {dims[4], dims[1] / groups, dims[5], dims[6]},
-            {dims[4]}};
-  }
-  Shapes OutputShapes(const Shapes& in) const {
-    const Shape& x = in[0];
-    const Shape& w = in[1];
-    const auto [down, across] = Axes(x, w);
-    RequireGroups(x[1], w[0]);
-    RequireShape("w", w, {w[0], x[1] / groups, w[2], w[3]});
-    if (!in[2].empty()) RequireShape("bias", in[2], {w[0]});
-    return {{x[0], w[0], down.Steps(), across.Steps()}};
-  }
-  double Flops(const Shapes& in) const {
-    return 2 * Count(OutputShapes(in)[0]) * Count(in[1]) / in[1][0];
-  }
 
   void Reference(RefIn x, RefIn w, RefIn bias, RefOut y) const { Convolve(x, w, bias, nullptr, y); }
   void Fold(Folding folding, RefIn x, RefIn w, RefIn bias, RefOut y) const {

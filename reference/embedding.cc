@@ -1,8 +1,10 @@
-// Table look-up.
+// Table look-up, and its gradient.
 #include <algorithm>
 
 #include "assay/wanted.h"
 #include "reference/families.h"
+#include "reference/inputs.h"
+#include "reference/rows.h"
 #include "reference/shapes.h"
 
 namespace assay::reference {
@@ -43,12 +45,7 @@ struct EmbeddingDefinition : Embedding {
     y.SetTerms(1);
     y.SetExact();
     // A bad index outside the sample would be blamed on the kernel.
-    for (int64_t i = 0; i < indices.size(); ++i) {
-      if (!(indices[i] >= 0 && indices[i] < table.dim(0))) {
-        Require(false, "expected indices from 0 to " + std::to_string(table.dim(0) - 1) +
-                           ", found " + std::to_string(indices[i]) + " at " + std::to_string(i));
-      }
-    }
+    for (int64_t i = 0; i < indices.size(); ++i) IndexAt("indices", indices, i, table.dim(0));
     const int64_t width = table.width();
     for (const auto [begin, end] : Wanted(y).ranges()) {
       for (int64_t at = begin; at < end; at += width) {
@@ -90,8 +87,81 @@ struct EmbeddingDefinition : Embedding {
   }
 };
 
+struct EmbeddingBackwardDefinition : EmbeddingBackward {
+  static constexpr const char* kShape = EmbeddingDefinition::kShape;
+
+  static Shapes InputShapes(const Shape& dims) {
+    Shapes in = EmbeddingDefinition::InputShapes(dims);
+    in.push_back(EmbeddingDefinition::OutputShapes(in)[0]);
+    return in;
+  }
+  Shapes OutputShapes(const Shapes& in) const {
+    RequireShape("dy", in[2], EmbeddingDefinition::OutputShapes(in)[0]);
+    RequireWithin("padding_index", static_cast<double>(padding_index), -1,
+                  static_cast<double>(in[0][0] - 1));
+    return {in[0]};
+  }
+
+  // `repeated` has one index throughout, and `runs` has a few, each many times in a row.
+  void MakeInputs(InputMaker& maker) const {
+    EmbeddingDefinition::MakeInputs(maker);
+    const Tensor indices = maker.input(1);
+    const bool repeated = maker.recipe() == "repeated";
+    Draws draws(maker);
+    for (int64_t i = 1; i < indices.size(); ++i) {
+      if (repeated || (maker.recipe() == "runs" && !draws.Chance(0.03)))
+        indices[i] = indices[i - 1];
+    }
+    for (int64_t i = 4; padding_index >= 0 && i < indices.size(); i += 5)
+      indices[i] = static_cast<double>(padding_index);
+    // Terms of one sign show a narrow sum.
+    if (repeated) ChangeAndRound(maker.input(2), [](double value) { return std::abs(value) / 4; });
+  }
+
+  void Reference(RefIn table, RefIn indices, RefIn dy, RefOut dtable) const {
+    std::vector<int64_t> repeats(table.dim(0));
+    for (int64_t i = 0; i < indices.size(); ++i) {
+      const int64_t row = IndexAt("indices", indices, i, table.dim(0));
+      if (row == padding_index) continue;
+      ++repeats[row];
+      OutputRow out(dtable, row);
+      out.value += Row(dy, i);
+      out.magnitude += Row(dy, i).abs();
+    }
+    dtable.SetTerms(std::ranges::max(repeats));
+    dtable.SetDirectSum(dy.SmallIntegers());
+    dtable.SetExact();
+  }
+
+  static void CaseSpace(Space& space) {
+    space.AddSize("B", {2}).Least(2).Most(4).Longest(4);
+    space.AddSize("TOKENS", {64, 1, 16}).Most(4096).Longest(1 << 17).WhenLong("integers");
+    space.AddSize("V", {32, 1000}).Most(4096).Longest(1 << 17);
+    space.AddSize("D", {64, 768}).Most(4096).Longest(1 << 16);
+    space.AddShapes({"BxTOKENSxVxD"});
+    space.AddOptions({"", "padding_index=0", "padding_index=3"});
+    space.AddRecipes({"repeated", "runs", "positive", "integers", "nan"});
+  }
+
+  static void Cases(CaseList& cases) {
+    cases.Since(2);
+    for (const char* recipe : {"", "repeated", "runs", "positive"})
+      cases.Add({1100, 11, 72}).Recipe(recipe);
+    cases.Add({33, 65540, 3});
+    cases.Add({67, 11, 64}, EmbeddingBackward{0});
+    cases.Add({0, 11, 64});
+    cases.Add({67, 30, 128}).Probe();
+    cases.Add({19, 23, 37}).Probe();
+    cases.Add({128, 512, 768}).Timed();           // BERT-base: positions
+    TimeOnGpus(cases.Add({16384, 32128, 1024}));  // T5-large's vocabulary
+  }
+};
+
 }  // namespace
 
-void AddEmbeddings(Registry& registry) { registry.AddOp<EmbeddingDefinition>(); }
+void AddEmbeddings(Registry& registry) {
+  registry.AddOp<EmbeddingDefinition>();
+  registry.AddOp<EmbeddingBackwardDefinition>();
+}
 
 }  // namespace assay::reference

@@ -1,11 +1,15 @@
-// The exponential of the scores of attention. It takes half the time of Eigen's, which divides and
-// must cover arguments that cannot occur here.
+// Functions made of arithmetic alone, so that inputs which need them have the same bits on every
+// machine. The exponential also serves attention's scores. It takes half the time of Eigen's, which
+// divides and must cover arguments that cannot occur there.
 #ifndef ASSAY_REFERENCE_EXP_H_
 #define ASSAY_REFERENCE_EXP_H_
 
 #include <array>
 #include <bit>
+#include <cmath>
 #include <cstdint>
+#include <numbers>
+#include <span>
 
 namespace assay::reference {
 
@@ -35,6 +39,39 @@ inline constexpr double kLeastExponent = -708;
   }
   const double power = 1 + (r + r * r * (even + r * odd));
   return power * std::bit_cast<double>(std::bit_cast<uint64_t>(rounded) << 52U);
+}
+
+// For any x up to 0.
+inline double PortableExp(double x) { return x < kLeastExponent ? 0 : ExpOfNegative(x); }
+
+// For a positive x. It sums the series of 2 · atanh((m - 1) / (m + 1)) for the significand m.
+inline double PortableLog(double x) {
+  if (std::isnan(x)) return x;
+  int exponent = 0;
+  const double significand = 2 * std::frexp(x, &exponent);
+  const double z = (significand - 1) / (significand + 1);
+  double series = 0;
+  for (int power = 35; power > 0; power -= 2) series = series * (z * z) + 1.0 / power;
+  return 2 * z * series + (exponent - 1) * std::numbers::ln2;
+}
+
+// cap · tanh(x / cap), or x if `cap` is zero.
+inline double PortableCap(double x, double cap) {
+  if (cap == 0) return x;
+  const double power = PortableExp(-2 * std::abs(x) / cap);
+  return std::copysign(cap * (1 - power) / (1 + power), x);
+}
+
+// Turns `scores` into their softmax, and returns their log-sum-exp. If all are -inf, they become
+// zeros.
+inline double PortableSoftmax(std::span<double> scores) {
+  double max = -HUGE_VAL;
+  for (const double score : scores) max = score > max ? score : max;
+  double sum = 0;
+  for (double& score : scores) sum += score = max == -HUGE_VAL ? 0 : PortableExp(score - max);
+  if (sum == 0) return max;
+  for (double& score : scores) score /= sum;
+  return max + PortableLog(sum);
 }
 
 }  // namespace assay::reference

@@ -3,45 +3,11 @@
 #include <vector>
 
 #include "reference/families.h"
-#include "reference/product.h"
+#include "reference/multiply.h"
 #include "reference/shapes.h"
-#include "reference/tasks.h"
 
 namespace assay::reference {
 namespace {
-
-// Sets the wanted rows of c to a·b, and returns them. `a` holds all batches, each of `height` rows,
-// and `b` is the first batch's.
-std::vector<bool> MultiplyBatches(const Factor& a, int64_t height, const Factor& b,
-                                  const RefOut& c) {
-  constexpr int64_t kTaskRows = 1152;
-  constexpr int64_t kTaskColumns = 512;
-  std::vector<bool> wanted = WantedRows(c, b.columns);
-  const auto groups = GroupRows(wanted, height, kTaskRows);
-  const int64_t stripes = (b.columns + kTaskColumns - 1) / kTaskColumns;
-  double* magnitude = c.magnitude();
-  struct Scratch {
-    Multiplier multiplier;
-    std::vector<ProductRow> rows;
-  };
-  RunTasks<Scratch>(c, std::ssize(groups) * stripes, [&](Scratch& scratch, int64_t task) {
-    const std::vector<int64_t>& group = groups[task / stripes];
-    const int64_t column = task % stripes * kTaskColumns;
-    Factor stripe = b.Columns(column, std::min(b.columns, column + kTaskColumns));
-    stripe.data += group[0] / height * b.rows * b.columns;
-    scratch.rows.clear();
-    for (const int64_t row : group) {
-      const int64_t at = row * b.columns + column;
-      scratch.rows.push_back({a.data + row * a.row_stride, c.data() + at, magnitude + at});
-    }
-    for (int64_t term = 0; term < b.rows; term += kTermsAtOnce) {
-      const Factor block = stripe.Rows(term, std::min(b.rows, term + kTermsAtOnce));
-      scratch.multiplier.Load(block);
-      scratch.multiplier.Multiply(scratch.rows, {block.rows, block.columns, term, a.column_stride});
-    }
-  });
-  return wanted;
-}
 
 // `matrix` with each row folded, densely.
 std::vector<double> FoldRows(const Folding& folding, const Factor& matrix) {

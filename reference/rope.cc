@@ -8,21 +8,23 @@
 namespace assay::reference {
 namespace {
 
-struct RopeDefinition : Rope {
+struct RopeDefinition : ExtendedRope {
   static constexpr const char* kShape = "BxSxHxD";
   static constexpr bool kRowRanges = true;
 
   static Shapes InputShapes(const Shape& dims) {
     RequireRank("the shape", dims, 4, kShape);
     const Shape table = {dims[1], dims[3] / 2};
-    return {dims, table, table};
+    return {dims, table, table, {dims[0], dims[1]}};
   }
   static Shapes OutputShapes(const Shapes& in) {
     const Shape& x = in[0];
     const Shape& cos = in[1];
     RequireRank("x", x, 4, "[B,S,H,D]");
+    RequireOptional("positions", in[3], {x[0], x[1]});
     Require(
-        cos.size() == 2 && cos[0] == x[1] && cos[1] > 0 && cos[1] <= x[3] / 2,
+        cos.size() == 2 && (cos[0] == x[1] || (!in[3].empty() && cos[0] > 0)) && cos[1] > 0 &&
+            cos[1] <= x[3] / 2,
         "expected cos to be [S,R/2] with R from 2 to D, found " + Text(cos) + " for x" + Text(x));
     RequireShape("sin", in[2], cos);
     return {x};
@@ -40,9 +42,15 @@ struct RopeDefinition : Rope {
       cos[i] = side * (1 - t * t) / (1 + t * t);
       sin[i] = 2 * t / (1 + t * t);
     }
+    // Positions are random, and include both ends of the tables.
+    const InputMaker::Tensor positions = maker.input(3);
+    for (int64_t i = 0; i < positions.size(); ++i) {
+      const auto any = static_cast<int64_t>(maker.Random(2 * count + i) % cos.dim(0));
+      positions[i] = static_cast<double>(i == 0 ? cos.dim(0) - 1 : (i == 1 ? 0 : any));
+    }
   }
 
-  void Reference(RefIn x, RefIn cos, RefIn sin, RefOut y) const {
+  void Reference(RefIn x, RefIn cos, RefIn sin, RefIn positions, RefOut y) const {
     y.SetTerms(2);
     double* magnitude = y.magnitude();
     double* staged = y.staged();
@@ -53,7 +61,10 @@ struct RopeDefinition : Rope {
     };
     const int64_t pairs = cos.width();
     for (int64_t row = y.row_begin(); row < y.row_end(); ++row) {
-      const int64_t angles = row / x.dim(2) % x.dim(1) * pairs;
+      const int64_t token = row / x.dim(2);
+      const int64_t angles =
+          pairs * (positions.present() ? IndexAt("positions", positions, token, cos.dim(0))
+                                       : token % x.dim(1));
       const int64_t first = row * x.width();
       std::copy_n(x.data() + first, x.width(), &y[first]);
       for (int64_t pair = 0; pair < pairs; ++pair) {
@@ -75,6 +86,7 @@ struct RopeDefinition : Rope {
     space.AddSize("PAIRS", {16, 8, 32}).Most(32).Longest(32);
     space.AddOptions({"", "interleaved"});
     space.AddOptions({"", "cos={S}x{PAIRS}-sin={S}x{PAIRS}"});
+    space.AddOptions({"", "positions"});
     space.AddRecipes({"large", "nan"});
   }
 
@@ -95,6 +107,17 @@ struct RopeDefinition : Rope {
     cases.Add({0, 5, 3, 64});
     cases.Add({1, 65537, 1, 4});
     cases.Add({65537, 1, 1, 4});
+
+    cases.Since(2);
+    const auto at_positions = [&](const Shape& dims, const Rope& op, const Shape& table) -> Case& {
+      return cases.Add(dims, op).With("positions").Reshape("cos", table).Reshape("sin", table);
+    };
+    for (const Rope& op : {Rope{false}, Rope{true}}) {
+      at_positions({5, 1, 3, 64}, op, {300, 32});
+      at_positions({2, 19, 3, 80}, op, {2051, 16});
+      at_positions({2, 19, 3, 8}, op, {65540, 4});
+    }
+    at_positions({64, 1, 32, 64}, Rope(), {2048, 32}).Timed();  // Llama 3.2 1B: decode
   }
 };
 

@@ -5,15 +5,13 @@
 #include <sstream>
 
 namespace assay::reference {
-namespace {
 
 std::string Number(double value) {
   std::ostringstream text;
+  text.precision(std::abs(value) < 0x1p53 && value == std::floor(value) ? 16 : 7);
   text << value;
   return text.str();
 }
-
-}  // namespace
 
 std::string Text(const Shape& shape) {
   std::string text;
@@ -61,6 +59,41 @@ void RequireFinite(const std::string& name, double value) {
 void RequireEpsilon(double epsilon) {
   RequireFinite("epsilon", epsilon);
   Require(epsilon >= 0, "expected an epsilon of 0 or more, found " + Number(epsilon));
+}
+
+void RequireOptional(const std::string& name, const Shape& shape, const Shape& expected) {
+  if (!shape.empty()) RequireShape(name, shape, expected);
+}
+
+void RequireWithin(const std::string& name, double value, double least, double most) {
+  if (std::isfinite(value) && value >= least && value <= most) return;
+  Require(false, "expected " + name + (std::isinf(most) ? " to be " : " from ") + Number(least) +
+                     (std::isinf(most) ? " or more" : " to " + Number(most)) + ", found " +
+                     Number(value));
+}
+
+void RequireOneOf(const std::string& name, const std::string& value,
+                  std::initializer_list<std::string> choices) {
+  if (std::ranges::count(choices, value) > 0) return;
+  std::string list;
+  for (const std::string& choice : choices) list += (list.empty() ? "" : ", ") + choice;
+  Require(false, "expected " + name + " to be one of " + list + ", found `" + value + "`");
+}
+
+int64_t IndexAt(const char* name, const RefIn& indices, int64_t at, int64_t count) {
+  const double index = indices[at];
+  if (!(index >= 0 && index < static_cast<double>(count))) {
+    Require(false, std::string("expected ") + name + " from 0 to " + std::to_string(count - 1) +
+                       ", found " + Number(index) + " at " + std::to_string(at));
+  }
+  return static_cast<int64_t>(index);
+}
+
+void RequireOffsets(const std::string& name, const RefIn& offsets, int64_t end) {
+  const double* last = offsets.data() + offsets.size() - 1;
+  Require(offsets[0] == 0 && *last == static_cast<double>(end) &&
+              std::is_sorted(offsets.data(), last + 1),
+          "expected " + name + " to run from 0 to " + std::to_string(end) + " and never to fall");
 }
 
 Shape BroadcastStrides(const Shape& shape, size_t rank) {

@@ -2,7 +2,9 @@
 #ifndef ASSAY_REFERENCE_SHAPES_H_
 #define ASSAY_REFERENCE_SHAPES_H_
 
+#include <cmath>
 #include <cstdint>
+#include <initializer_list>
 #include <string>
 
 #include "assay/cases.h"
@@ -11,6 +13,7 @@
 
 namespace assay::reference {
 
+std::string Number(double value);
 // As in `[3,768]`.
 std::string Text(const Shape& shape);
 // A double, since the runner has yet to reject shapes that are too large.
@@ -26,6 +29,22 @@ void RequireRows(const std::string& name, const Shape& shape);
 void RequireBroadcast(const std::string& name, const Shape& shape, const Shape& target);
 void RequireFinite(const std::string& name, double value);
 void RequireEpsilon(double epsilon);
+// An optional input that is left out has an empty shape.
+void RequireOptional(const std::string& name, const Shape& shape, const Shape& expected);
+void RequireWithin(const std::string& name, double value, double least, double most = HUGE_VAL);
+void RequireOneOf(const std::string& name, const std::string& value,
+                  std::initializer_list<std::string> choices);
+
+// These two check values, which may come from a user's file. A bad index would otherwise be blamed
+// on the kernel.
+int64_t IndexAt(const char* name, const RefIn& indices, int64_t at, int64_t count);
+void RequireOffsets(const std::string& name, const RefIn& offsets, int64_t end);
+
+inline int64_t CeilDiv(int64_t count, int64_t step) {
+  return count / step + (count % step > 0 ? 1 : 0);
+}
+// The shape of an output that a case has no use for.
+inline Shape Nothing() { return {0}; }
 
 // Makes a case one of those that time a GPU. The other timed cases move a few megabytes, so there
 // they mostly time the launch.

@@ -24,7 +24,9 @@ enum {
   kAssayFloat = 2,
   kAssayBfloat = 4,
   kAssayFloat8E4M3 = 10,
-  kAssayFloat8E5M2 = 12
+  kAssayFloat8E5M2 = 12,
+  kAssayFloat8E8M0 = 14,
+  kAssayFloat4E2M1 = 17
 };
 
 // Laid out as DLPack's DLDataType. All zero means "none".
@@ -127,7 +129,13 @@ typedef struct AssayCall {
   void (*refine_traits)(void* host, const AssayTraits* traits);
 } AssayCall;
 
-enum { kAssayOutput = 1, kAssayOptional = 2, kAssayConstant = 4, kAssayValidated = 8 };
+enum {
+  kAssayOutput = 1,
+  kAssayOptional = 2,
+  kAssayConstant = 4,
+  kAssayValidated = 8,
+  kAssayMade = 16
+};
 enum { kAssayFillSigned = 0, kAssayFillGain = 1, kAssayFillPositive = 2 };
 
 typedef struct AssayOperand {
@@ -157,6 +165,7 @@ typedef struct AssayKernel {
   // May be null. For a kernel whose `run` leaves results in memory of its own: copies them to the
   // outputs, untimed. With `scrub`, that memory is then spoiled, so no later run can pass by it.
   int32_t (*collect)(void* plan, const AssayCall* call, int32_t scrub);
+  int32_t knows_extension;  // See AssayOp.
 } AssayKernel;
 
 typedef struct AssayShape {
@@ -221,7 +230,8 @@ enum {
   kAssayIntegerSum = 4,
   kAssayAllRanges = 8,
   kAssayIgnoredAreFinite = 16,
-  kAssayTraced = 32  // The op's `trace` gives this output's limits.
+  kAssayTraced = 32,  // The op's `trace` gives this output's limits.
+  kAssaySaturates = 64
 };
 
 typedef struct AssayRange {
@@ -250,6 +260,7 @@ typedef struct AssayValues {
   size_t range_count;
   int32_t threads;
   double* (*typical_staged)(void* host);
+  double looseness;  // Only in `validate`. See assay::RefIn.
 } AssayValues;
 
 // See assay::Folding.
@@ -323,6 +334,9 @@ typedef struct AssayOp {
   // `recipe` and the inputs among `operands` to `trace`. Returns kAssayUnsupported if the reference
   // cannot be traced. May be null.
   AssayOpFunction trace;
+  // Attributes and operands that the op gained after its release, with commas between them. Only a
+  // kernel that knows them gets the standard cases that use them. May be null.
+  const char* extension;
 } AssayOp;
 
 // The runner copies what it is given.

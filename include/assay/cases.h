@@ -99,14 +99,19 @@ class CaseList {
   // `dims` are as for --shape, and `op` holds the attributes. Equal cases count once.
   template <class Op>
   Case& Add(Shape dims, const Op& op) {
-    return cases_.emplace_back(std::move(dims), internal::ListAttributes(op));
+    return cases_.emplace_back(std::move(dims), internal::ListAttributes(op)).Since(since_);
   }
-  Case& Add(Shape dims) { return cases_.emplace_back(std::move(dims), internal::AttributeList()); }
+  Case& Add(Shape dims) {
+    return cases_.emplace_back(std::move(dims), internal::AttributeList()).Since(since_);
+  }
+  // As Case::Since, for all that are added from now on.
+  void Since(int case_set) { since_ = case_set; }
 
   const std::deque<Case>& cases() const { return cases_; }
 
  private:
   std::deque<Case> cases_;
+  int since_ = 1;
 };
 
 }  // namespace assay

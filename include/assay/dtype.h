@@ -13,16 +13,24 @@ struct __half;
 struct __nv_bfloat16;
 struct __nv_fp8_e4m3;
 struct __nv_fp8_e5m2;
+struct __nv_fp8_e8m0;
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
 namespace assay {
 
 // Storage for the types that have no arithmetic here. A 4-bit type's byte holds two elements.
+// <assay/minifloat.h> converts the floating-point ones.
 // NOLINTBEGIN(readability-identifier-naming): named like the dtypes in a test's id.
 struct f8e4m3 {
   uint8_t bits;
 };
 struct f8e5m2 {
+  uint8_t bits;
+};
+struct f8e8m0 {  // A power of two, which scales a block of the MX formats.
+  uint8_t bits;
+};
+struct f4e2m1 {
   uint8_t bits;
 };
 struct i4 {
@@ -64,12 +72,15 @@ template <> struct ElementType<f16> : internal::Element<kAssayFloat, 16> {};
 template <> struct ElementType<bf16> : internal::Element<kAssayBfloat, 16> {};
 template <> struct ElementType<f8e4m3> : internal::Element<kAssayFloat8E4M3, 8> {};
 template <> struct ElementType<f8e5m2> : internal::Element<kAssayFloat8E5M2, 8> {};
+template <> struct ElementType<f8e8m0> : internal::Element<kAssayFloat8E8M0, 8> {};
+template <> struct ElementType<f4e2m1> : internal::Element<kAssayFloat4E2M1, 4> {};
 template <> struct ElementType<i4> : internal::Element<kAssayInt, 4> {};
 template <> struct ElementType<u4> : internal::Element<kAssayUInt, 4> {};
 template <> struct ElementType<__half> : ElementType<f16> {};
 template <> struct ElementType<__nv_bfloat16> : ElementType<bf16> {};
 template <> struct ElementType<__nv_fp8_e4m3> : ElementType<f8e4m3> {};
 template <> struct ElementType<__nv_fp8_e5m2> : ElementType<f8e5m2> {};
+template <> struct ElementType<__nv_fp8_e8m0> : ElementType<f8e8m0> {};
 // clang-format on
 
 }  // namespace assay

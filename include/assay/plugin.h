@@ -9,6 +9,7 @@
 
 #include "assay/cpu.h"
 #include "assay/cuda.h"
+#include "assay/minifloat.h"
 #include "assay/ops.h"
 #include "assay/registry.h"
 

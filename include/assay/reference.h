@@ -3,6 +3,7 @@
 #define ASSAY_REFERENCE_H_
 
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
 #include <stdexcept>
 #include <string>
@@ -56,6 +57,11 @@ class RefIn : public internal::Values {
   const double* data() const { return abi().values; }
   double operator[](int64_t index) const { return data()[index]; }
 
+  // For an output in Validate: the relative error that the kernel's traits add to each step.
+  double looseness() const {
+    return abi().struct_size > offsetof(AssayValues, looseness) ? abi().looseness : 0;
+  }
+
   // Whether every element is a whole number that any dtype holds exactly.
   bool SmallIntegers() const {
     const int64_t count = size();
@@ -93,7 +99,8 @@ class RefOut : public internal::Values {
   // Where many staged values round independently, the root of the sum of their squares, which is
   // far below `staged`. The statistics then use this. Get it before starting any thread.
   double* typical_staged() const {
-    Require(abi().struct_size >= sizeof(AssayValues), "this op needs a newer assay");
+    Require(abi().struct_size > offsetof(AssayValues, typical_staged),
+            "this op needs a newer assay");
     return Bounded(abi().typical_staged(abi().host));
   }
 
@@ -114,6 +121,8 @@ class RefOut : public internal::Values {
   void Ignore(int64_t index) const { abi().ignore(abi().host, index); }
   // The elements that are ignored must still be finite.
   void KeepIgnoredFinite() const { abi().flags |= kAssayIgnoredAreFinite; }
+  // The reference clamps to the range of the output's type, so a kernel must not overflow there.
+  void MustSaturate() const { abi().flags |= kAssaySaturates; }
 
  private:
   double* Bounded(double* array) const {
@@ -132,6 +141,8 @@ class InputMaker {
     using Values::Values;
     double* data() const { return abi().values; }
     double& operator[](int64_t index) const { return data()[index]; }
+    // As the reference will see it, for code that both share.
+    RefIn view() const { return RefIn(abi()); }
   };
 
   explicit InputMaker(const AssayOpCall& call) : call_(&call) {}

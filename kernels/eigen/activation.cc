@@ -41,6 +41,13 @@ void SwiGluKernel(const SwiGlu& /*op*/, Source gate, Source up, Target y) {
   Flat(y) *= Flat(up);
 }
 
+void SwiGluBackwardKernel(const SwiGluBackward& /*op*/, Source gate, Source up, Source dy,
+                          Target dgate, Target dup) {
+  SigmoidKernel({}, gate, dup);
+  Flat(dgate) = Flat(dy) * Flat(up) * Flat(dup) * (1 + Flat(gate) * (1 - Flat(dup)));
+  Flat(dup) *= Flat(gate) * Flat(dy);
+}
+
 }  // namespace
 
 void AddActivations(Registry& registry) {
@@ -52,6 +59,7 @@ void AddActivations(Registry& registry) {
   AddKernel<HardSwish, HardSwishKernel>(registry);
   AddKernel<HardSigmoid, HardSigmoidKernel>(registry);
   AddKernel<SwiGlu, SwiGluKernel>(registry);
+  AddKernel<SwiGluBackward, SwiGluBackwardKernel>(registry);
 }
 
 }  // namespace assay::eigen

@@ -2,7 +2,8 @@
 //
 //   void Kernel(const Op& op, Source..., Target...);
 //
-// and AddKernel serves f32, f16 and bf16 with it, widening inputs and rounding outputs once.
+// and AddKernel serves f32, f16 and bf16 with it, widening inputs and rounding outputs once. Codes
+// arrive as floats too, and indices as they are.
 #ifndef ASSAY_KERNELS_EIGEN_BACKEND_H_
 #define ASSAY_KERNELS_EIGEN_BACKEND_H_
 
@@ -25,10 +26,16 @@ void AddConvs(Registry& registry);
 void AddEmbeddings(Registry& registry);
 void AddMatMuls(Registry& registry);
 void AddNorms(Registry& registry);
+void AddPagedAttention(Registry& registry);
 void AddPools(Registry& registry);
+void AddQuantize(Registry& registry);
+void AddQuantizedProducts(Registry& registry);
 void AddReductions(Registry& registry);
 void AddRopes(Registry& registry);
+void AddScans(Registry& registry);
+void AddSelections(Registry& registry);
 void AddSoftmaxes(Registry& registry);
+void AddTraining(Registry& registry);
 
 template <class Float>
 using ArrayOf =
@@ -53,15 +60,40 @@ inline Traits AnyLayout() {
   return traits;
 }
 
+// The element type of an operand that does not follow the test's dtype.
+template <int kCode, int kBits>
+using UsualType = std::conditional_t<
+    kCode == kAssayInt, std::conditional_t<kBits == 64, int64_t, int32_t>,
+    std::conditional_t<kCode == kAssayUInt, std::conditional_t<kBits == 4, u4, uint8_t>,
+                       std::conditional_t<kBits == 8, f8e4m3, float>>>;
+
+// Gives the operands at `kIndices` the type T, in place of their usual one.
+template <class T, size_t... kIndices>
+struct As {
+  template <size_t kIndex, class Otherwise>
+  using At = std::conditional_t<((kIndex == kIndices) || ...), T, Otherwise>;
+};
+
+// The types of a kernel's operands: T for those that follow the test's dtype.
+template <class T, class First = As<void>, class Second = As<void>>
+struct Types {
+  template <class Op, size_t kIndex, AssayDType kUsual = Op::kOperands[kIndex].abi.dtype>
+  using At = typename First::template At<
+      kIndex,
+      typename Second::template At<
+          kIndex, std::conditional_t<kUsual.bits == 0, T, UsualType<kUsual.code, kUsual.bits>>>>;
+};
+
 template <class Op, size_t kIndex, class T>
 struct OperandOf {
   static constexpr AssayOperand kAbi = Op::kOperands[kIndex].abi;
   static constexpr bool kOutput = (kAbi.flags & kAssayOutput) != 0;
-  using Element = std::conditional_t<kAbi.dtype.bits == 0, T, float>;
+  using Element = typename T::template At<Op, kIndex>;
   using Required = std::conditional_t<kOutput, Out<Element>, In<Element>>;
   using View =
       std::conditional_t<(kAbi.flags & kAssayOptional) != 0, std::optional<Required>, Required>;
-  using Floats = std::conditional_t<kOutput, Target, Source>;
+  using Number = std::conditional_t<IsIndex(ElementType<Element>::kDType), Element, float>;
+  using Floats = Dense<std::conditional_t<kOutput, Number, const Number>>;
 };
 
 template <class View>
@@ -96,14 +128,19 @@ class InFloat {
   std::array<Stage, sizeof...(kIndex)> stages_;
 };
 
-template <class Op, auto kKernel>
-void AddKernel(Registry& registry, const Traits& traits = {}) {
+template <class Op, auto kKernel, class T>
+void AddTyped(Registry& registry, const Traits& traits = {}) {
   [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
-    registry.Add<InFloat<Op, kKernel, float, kIndex...>>("eigen", traits);
-    registry.Add<InFloat<Op, kKernel, f16, kIndex...>>("eigen", traits);
-    registry.Add<InFloat<Op, kKernel, bf16, kIndex...>>("eigen", traits);
+    registry.Add<InFloat<Op, kKernel, T, kIndex...>>("eigen", traits);
   }
   (std::make_index_sequence<std::size(Op::kOperands)>());
+}
+
+template <class Op, auto kKernel>
+void AddKernel(Registry& registry, const Traits& traits = {}) {
+  AddTyped<Op, kKernel, Types<float>>(registry, traits);
+  AddTyped<Op, kKernel, Types<f16>>(registry, traits);
+  AddTyped<Op, kKernel, Types<bf16>>(registry, traits);
 }
 
 }  // namespace assay::eigen

@@ -17,12 +17,21 @@ Status EmbeddingKernel(Cpu& /*cpu*/, const Embedding& /*op*/, In<T> table, In<in
   return Ok();
 }
 
+void EmbeddingBackwardKernel(const EmbeddingBackward& op, Source /*table*/,
+                             Indices<int64_t> indices, Source dy, Target dtable) {
+  Flat(dtable).setZero();
+  for (int64_t i = 0; i < indices.size(); ++i) {
+    if (indices.data()[i] != op.padding_index) Row(dtable, indices.data()[i]) += Row(dy, i);
+  }
+}
+
 }  // namespace
 
 void AddEmbeddings(Registry& registry) {
   registry.Add("eigen", EmbeddingKernel<float>);
   registry.Add("eigen", EmbeddingKernel<f16>);
   registry.Add("eigen", EmbeddingKernel<bf16>);
+  AddKernel<EmbeddingBackward, EmbeddingBackwardKernel>(registry);
 }
 
 }  // namespace assay::eigen

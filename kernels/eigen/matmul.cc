@@ -36,11 +36,26 @@ void GemmKernel(const Gemm& op, Source a, Source b, Source bias, Target y) {
   }
 }
 
+void GroupedMatMulKernel(const GroupedMatMul& op, Source a, Source b, Indices<int32_t> offsets,
+                         Source bias, Target y) {
+  for (int64_t expert = 0; expert < b.dim(0); ++expert) {
+    const int64_t first = offsets.data()[expert];
+    const int64_t rows = offsets.data()[expert + 1] - first;
+    (op.transpose_b ? MultiplyTransposed : Multiply)(
+        FactorAt(a.data() + first * a.dim(1), rows, a.dim(1)),
+        FactorAt(b.data() + expert * b.dim(1) * b.dim(2), b.dim(1), b.dim(2)),
+        ProductAt(y.data() + first * y.dim(1), rows, y.dim(1)));
+    for (int64_t row = first; bias.present() && row < first + rows; ++row)
+      Row(y, row) += Row(bias, expert);
+  }
+}
+
 }  // namespace
 
 void AddMatMuls(Registry& registry) {
   AddKernel<MatMul, MatMulKernel>(registry, AnyLayout());
   AddKernel<Gemm, GemmKernel>(registry);
+  AddKernel<GroupedMatMul, GroupedMatMulKernel>(registry);
 }
 
 }  // namespace assay::eigen

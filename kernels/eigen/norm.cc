@@ -26,12 +26,38 @@ void LayerNormKernel(const LayerNorm& op, Source x, Source gain, Source bias, Ta
   }
 }
 
+void RmsNormBackwardKernel(const RmsNormBackward& op, Source x, Source gain, Source rstd, Source dy,
+                           Target dx, Target dgain) {
+  Flat(dgain).setZero();
+  for (int64_t row = 0; row < x.rows(); ++row) {
+    const auto normed = Row(x, row) * rstd.data()[row];
+    const auto scaled = Row(dy, row) * (Flat(gain) + op.gain_offset);
+    Row(dx, row) = (scaled - normed * (scaled * normed).mean()) * rstd.data()[row];
+    Flat(dgain) += Row(dy, row) * normed;
+  }
+}
+
+void LayerNormBackwardKernel(const LayerNormBackward& /*op*/, Source x, Source gain, Source mean,
+                             Source rstd, Source dy, Target dx, Target dgain, Target dbias) {
+  Flat(dgain).setZero();
+  Flat(dbias).setZero();
+  for (int64_t row = 0; row < x.rows(); ++row) {
+    const auto normed = (Row(x, row) - mean.data()[row]) * rstd.data()[row];
+    const auto scaled = Row(dy, row) * Flat(gain);
+    Row(dx, row) = (scaled - scaled.mean() - normed * (scaled * normed).mean()) * rstd.data()[row];
+    Flat(dgain) += Row(dy, row) * normed;
+    Flat(dbias) += Row(dy, row);
+  }
+}
+
 }  // namespace
 
 void AddNorms(Registry& registry) {
   AddKernel<RmsNorm, RmsNormKernel>(registry, AnyLayout());
   AddKernel<AddRmsNorm, AddRmsNormKernel>(registry);
   AddKernel<LayerNorm, LayerNormKernel>(registry);
+  AddKernel<RmsNormBackward, RmsNormBackwardKernel>(registry);
+  AddKernel<LayerNormBackward, LayerNormBackwardKernel>(registry);
 }
 
 }  // namespace assay::eigen

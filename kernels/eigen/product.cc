@@ -8,4 +8,8 @@ void MultiplyTransposed(const Factor& a, const Factor& b, Product c) {
   c.noalias() = a * b.transpose();
 }
 
+void AddTransposedProduct(const Factor& a, const Factor& b, Product c) {
+  c.noalias() += a.transpose() * b;
+}
+
 }  // namespace assay::eigen

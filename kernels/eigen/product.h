@@ -18,9 +18,17 @@ inline Product ProductAt(float* data, int64_t rows, int64_t columns) {
   return {data, rows, columns, Eigen::OuterStride<>(columns)};
 }
 
-// c = a · b, and c = a · bᵀ.
+inline Product ProductOf(Matrix& matrix) {
+  return ProductAt(matrix.data(), matrix.rows(), matrix.cols());
+}
+inline Factor FactorOf(const Matrix& matrix) {
+  return FactorAt(matrix.data(), matrix.rows(), matrix.cols());
+}
+
+// c = a · b, c = a · bᵀ, and c += aᵀ · b.
 void Multiply(const Factor& a, const Factor& b, Product c);
 void MultiplyTransposed(const Factor& a, const Factor& b, Product c);
+void AddTransposedProduct(const Factor& a, const Factor& b, Product c);
 
 }  // namespace assay::eigen
 

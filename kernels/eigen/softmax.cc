@@ -19,11 +19,17 @@ void LogSoftmaxKernel(const LogSoftmax& /*op*/, Source x, Target y) {
   }
 }
 
+void SoftmaxBackwardKernel(const SoftmaxBackward& /*op*/, Source y, Source dy, Target dx) {
+  for (int64_t row = 0; row < y.rows(); ++row)
+    Row(dx, row) = Row(y, row) * (Row(dy, row) - (Row(y, row) * Row(dy, row)).sum());
+}
+
 }  // namespace
 
 void AddSoftmaxes(Registry& registry) {
   AddKernel<Softmax, SoftmaxKernel>(registry);
   AddKernel<LogSoftmax, LogSoftmaxKernel>(registry);
+  AddKernel<SoftmaxBackward, SoftmaxBackwardKernel>(registry);
 }
 
 }  // namespace assay::eigen

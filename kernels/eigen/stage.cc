@@ -1,5 +1,9 @@
 #include "kernels/eigen/stage.h"
 
+#include <tuple>
+
+#include "assay/minifloat.h"
+
 namespace assay::eigen {
 namespace {
 
@@ -38,10 +42,33 @@ void WalkAny(const AssayTensor& tensor, float* floats, Copy copy) {
   Walk<f16>(tensor, floats, copy);
 }
 
+// For inputs of eight or four bits, which are dense.
+void WidenCodes(const AssayTensor& tensor, float* floats) {
+  const int64_t count = Source(tensor).size();
+  const auto widen = [&]<class T>(T /*type*/) {
+    if (ElementType<T>::kDType.code != tensor.dtype.code ||
+        ElementType<T>::kDType.bits != tensor.dtype.bits)
+      return;
+    const T* codes = static_cast<const T*>(tensor.data);
+    for (int64_t i = 0; i < count; ++i) {
+      if constexpr (ElementType<T>::kDType.bits == 4) {
+        floats[i] = static_cast<float>(Unpack(codes, i));
+      } else if constexpr (std::is_integral_v<T>) {
+        floats[i] = codes[i];
+      } else {
+        floats[i] = ToFloat(codes[i]);
+      }
+    }
+  };
+  std::apply([&](auto... types) { (widen(types), ...); },
+             std::tuple<int8_t, uint8_t, u4, f8e4m3, f8e8m0, f4e2m1>());
+}
+
 }  // namespace
 
 void Stage::Prepare(const Planner& planner, const AssayTensor& operand) {
-  if (operand.ndim < 0 || (operand.dtype.bits == 32 && IsDense(operand))) return;
+  if (operand.ndim < 0 || IsIndex(operand.dtype) || (operand.dtype.bits == 32 && IsDense(operand)))
+    return;
   scratch_ = planner.Scratch<float>(Source(operand).size());
 }
 
@@ -49,7 +76,11 @@ const AssayTensor& Stage::Open(const AssayTensor& operand, bool read) {
   floats_ = operand;
   if (scratch_ == nullptr) return floats_;
   floats_.data = scratch_;
-  if (read) WalkAny(operand, scratch_, [](const auto& from, float& to) { to = from; });
+  if (operand.dtype.bits <= 8) {
+    WidenCodes(operand, scratch_);
+  } else if (read) {
+    WalkAny(operand, scratch_, [](const auto& from, float& to) { to = from; });
+  }
   return floats_;
 }
 

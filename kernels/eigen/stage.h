@@ -1,4 +1,4 @@
-// Presents an operand of any floating-point dtype and layout as dense floats.
+// Presents an operand of any layout as dense floats, unless it holds indices.
 #ifndef ASSAY_KERNELS_EIGEN_STAGE_H_
 #define ASSAY_KERNELS_EIGEN_STAGE_H_
 
@@ -15,12 +15,16 @@ struct Dense : internal::View<Float> {
 };
 using Source = Dense<const float>;
 using Target = Dense<float>;
+template <class Integer>
+using Indices = Dense<const Integer>;
+
+constexpr bool IsIndex(AssayDType dtype) { return dtype.code == kAssayInt && dtype.bits >= 32; }
 
 class Stage {
  public:
   // Takes scratch memory, unless the operand can be used as it is.
   void Prepare(const Planner& planner, const AssayTensor& operand);
-  // Only the data, rank and shape of the result mean anything.
+  // Only the data, dtype, rank and shape of the result mean anything.
   const AssayTensor& Open(const AssayTensor& operand, bool read);
   void WriteBack(const AssayTensor& operand) const;
 

@@ -5,6 +5,7 @@
 #include <Eigen/Core>
 #include <algorithm>
 #include <cstdint>
+#include <type_traits>
 
 namespace assay::eigen {
 
@@ -33,10 +34,12 @@ struct TapRun {
 using Plane = Eigen::Array<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
 // What one tap sees of a plane of x, and the part of a plane of outputs that it belongs to.
-inline auto Seen(const float* plane, int64_t width, const TapRun& down, const TapRun& across) {
+template <class Float>
+auto Seen(Float* plane, int64_t width, const TapRun& down, const TapRun& across) {
   using Steps = Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic>;
-  return Eigen::Map<const Plane, 0, Steps>(plane + down.first * width + across.first, down.count,
-                                           across.count, Steps(down.stride * width, across.stride));
+  return Eigen::Map<std::conditional_t<std::is_const_v<Float>, const Plane, Plane>, 0, Steps>(
+      plane + down.first * width + across.first, down.count, across.count,
+      Steps(down.stride * width, across.stride));
 }
 inline auto Reached(float* plane, int64_t width, const TapRun& down, const TapRun& across) {
   return Eigen::Map<Plane, 0, Eigen::OuterStride<>>(plane + down.begin * width + across.begin,

@@ -21,7 +21,7 @@ from typing import Any, TypeVar
 
 OK, UNSUPPORTED, ERROR, OUT_OF_MEMORY, EXCEPTION, DEVICE_ERROR, UNAVAILABLE = range(7)
 BOOL, INTEGER, REAL, INTEGERS, STRING = range(5)
-OUTPUT, OPTIONAL, CONSTANT, VALIDATED = 1, 2, 4, 8
+OUTPUT, OPTIONAL, CONSTANT, VALIDATED, MADE = 1, 2, 4, 8, 16
 TIMED, PROBE, GPU_ONLY, IF_SOUND = 1, 2, 16, 32
 OPTIONS, RECIPES, MODES = 0, 1, 3
 BOUNDED, TRACED = 1, 32
@@ -131,6 +131,7 @@ class Kernel(Structure):
         *_all(Release, "release destroy"),
         ("warms_up", c_int32),
         ("collect", Collect),
+        ("knows_extension", c_int32),
     )
 
 
@@ -185,6 +186,7 @@ class Values(Structure):
         ("range_count", c_size_t),
         ("threads", c_int32),
         ("typical_staged", CFUNCTYPE(c_void_p, c_void_p)),
+        ("looseness", c_double),
     )
 
 
@@ -251,6 +253,7 @@ class Op(Structure):
         ("self_", c_void_p),
         *_all(OpFunction, "cases input_shapes output_shapes make_inputs reference fold validate"),
         *_all(OpFunction, "case_space output_axes trace"),
+        ("extension", c_char_p),
     )
 
 

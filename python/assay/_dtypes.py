@@ -27,6 +27,8 @@ _TESTED = (
     DType("bf16", 4, 16, "bfloat16"),
     DType("f8e4m3", 10, 8, "float8_e4m3fn"),
     DType("f8e5m2", 12, 8, "float8_e5m2"),
+    DType("f8e8m0", 14, 8, "float8_e8m0fnu"),
+    DType("f4e2m1", 17, 4, "float4_e2m1fn"),
     *(DType(f"i{bits}", 0, bits, f"int{bits}") for bits in (4, 8, 16, 32, 64)),
     *(DType(f"u{bits}", 1, bits, f"uint{bits}") for bits in (4, 8, 16, 32, 64)),
 )

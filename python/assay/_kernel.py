@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeVar
 
 from assay import _arrays, _dtypes, _op, _registry
@@ -173,6 +173,9 @@ def kernel(
         taken = [*(setup or ()), *call]
         names = {parameter.name for parameter in taken}
         names |= {pair.partition("=")[0].strip() for pair in traits.in_place.split(",")}
+        over = {o.name: o.over for o in op.operands if isinstance(o, Output) and o.over}
+        names |= {output for output in over if output not in (returns or ())}
+        in_place = [traits.in_place, *(f"{output}={input}" for output, input in over.items())]
         returned = _returned(op, names, returns)
         operands = [o for o in op.operands if o.name in (*names, *returned) or not o.optional]
         required = {p.name for p in taken if p.default is p.empty}
@@ -196,7 +199,7 @@ def kernel(
                     name=name,
                     device=device,
                     arrays=kind,
-                    traits=traits,
+                    traits=replace(traits, in_place=",".join(filter(None, in_place))),
                     target=target,
                     dtypes=_operand_dtypes(operands, choice),
                     optional=optional,

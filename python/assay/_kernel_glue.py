@@ -52,6 +52,7 @@ class KernelGlue:
             reads_constants=any(name in kernel.dtypes for name in kernel.setup or ()),
             self_=len(self._kernels),
             warms_up=True,
+            knows_extension=kernel.op._extended,
             **self._callbacks,
         )
         registry.add_kernel(registry.host, described)

@@ -31,6 +31,7 @@ class Input:
     #: "gain" is 0.5 to 2 in size, and "positive" also in value, except under `all_tiny`.
     fill: Literal["signed", "gain", "positive"] = "signed"
     dtype: str | None = None  #: Its usual type, if that does not follow the test's.
+    made: bool = False  #: `make_inputs` fits it to the others, as offsets must fit a tensor's rows.
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Output:
     optional: bool = False
     dtype: str | None = None
     validated: bool = False  #: It has many right answers, and the op's `validate` judges it.
+    over: str | None = None  #: The input that every kernel writes it over, as a cache is updated.
 
 
 @dataclass_transform(kw_only_default=True)
@@ -62,6 +64,7 @@ class Op:
     #: What its cases are generated from. By default that is read off `shape` and the attributes.
     case_space: ClassVar[Sequence[Size | Options]] = ()
     output_axes: ClassVar[str] = ""  #: For messages, as "batch,head,query;batch" for two outputs.
+    _extended: ClassVar[bool] = False  # It adds to a released built-in op, and has that op's id.
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

@@ -23,7 +23,7 @@ def _operand_to_abi(operand: Input | Output) -> _abi.Operand:
         raise Misuse(
             f"expected the fill of `{operand.name}` in {_abi.FILLS}, found {operand.fill!r}"
         )
-    abi.flags |= _abi.CONSTANT * operand.constant
+    abi.flags |= _abi.CONSTANT * operand.constant | _abi.MADE * operand.made
     abi.fill = _abi.FILLS.index(operand.fill)
     return abi
 

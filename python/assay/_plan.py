@@ -10,6 +10,7 @@ from typing import Any
 from assay import _abi, _arrays, _attributes, _buffer
 from assay._errors import Misuse
 from assay._kernel import Context, Kernel, Traits
+from assay._op import Output
 
 
 def traits_to_abi(traits: Traits) -> _abi.Traits:
@@ -111,14 +112,23 @@ class Plan:
     def _refuse_stray(self, result: Any) -> None:
         """`y = ...; return y` rebinds the parameter, and would pass for an unwritten output."""
         library = self._library
+        over = [o.name for o in self._kernel.op.operands if isinstance(o, Output) and o.over]
+        if over and isinstance(result, tuple | list) and result:
+            result = result[0]
         if not isinstance(result, library.array_type) or 0 in result.shape:
             return
         operands = [array for array in self._arrays.values() if array is not None]
-        if library.address(result) not in map(library.address, operands):
+        if library.address(result) in map(library.address, operands):
+            return
+        if over:
             raise Misuse(
-                "it takes its outputs as parameters, and returned a new array; write to them, as "
-                "in `y[...] = result`, or remove those parameters"
+                "the op updates its inputs, and the kernel returned a new array; write to them, or "
+                f"register it with returns={over}"
             )
+        raise Misuse(
+            "it takes its outputs as parameters, and returned a new array; write to them, as "
+            "in `y[...] = result`, or remove those parameters"
+        )
 
 
 def _describe(array: Any) -> str:

@@ -4,28 +4,30 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
-#include <limits>
 
 #ifdef __F16C__
 #include <immintrin.h>
 #endif
 
-#include "assay/dtype.h"
+#include "assay/minifloat.h"
 #include "runner/base/error.h"
 #include "runner/base/text.h"
 
 namespace assay {
 namespace {
 
-constexpr std::array<DType, 16> kDTypes = {{
+constexpr std::array<DType, 18> kDTypes = {{
     {"f32", {kAssayFloat, 32, 1}, 24, -126, -0x1.fffffep127, 0x1.fffffep127},
     {"f64", {kAssayFloat, 64, 1}, 53, -1022, -0x1.fffffffffffffp1023, 0x1.fffffffffffffp1023},
     {"f16", {kAssayFloat, 16, 1}, 11, -14, -65504, 65504},
     {"bf16", {kAssayBfloat, 16, 1}, 8, -126, -0x1.fep127, 0x1.fep127},
     {"f8e4m3", {kAssayFloat8E4M3, 8, 1}, 4, -6, -448, 448},
     {"f8e5m2", {kAssayFloat8E5M2, 8, 1}, 3, -14, -57344, 57344},
+    {"f8e8m0", {kAssayFloat8E8M0, 8, 1}, 1, -127, 0x1p-127, 0x1p127},
+    {"f4e2m1", {kAssayFloat4E2M1, 4, 1}, 2, 0, -6, 6},
     {"i4", {kAssayInt, 4, 1}, 0, 0, -8, 7},
     {"u4", {kAssayUInt, 4, 1}, 0, 0, 0, 15},
     {"i8", {kAssayInt, 8, 1}, 0, 0, -128, 127},
@@ -57,31 +59,29 @@ bool WithStorage(const DType& dtype, const Visit& visit) {
          attempt(uint32_t{}) || attempt(int64_t{}) || attempt(uint64_t{});
 }
 
-double DecodeFloat8(const DType& dtype, unsigned byte) {
-  const unsigned mantissa_bits = dtype.precision - 1;
-  const unsigned size = byte & 0x7FU;
-  const int exponent = static_cast<int>(size >> mantissa_bits);
-  const unsigned steps =
-      (size & ((1U << mantissa_bits) - 1)) | (exponent > 0 ? 1U << mantissa_bits : 0);
-  double value = std::ldexp(steps, dtype.min_exponent + std::max(exponent, 1) - dtype.precision);
-  if (value > dtype.highest) {
-    const bool infinite = dtype.abi.code == kAssayFloat8E5M2 && size == 0x7C;
-    value = infinite ? HUGE_VAL : std::numeric_limits<double>::quiet_NaN();
-  }
-  return byte == size ? value : -value;
+// For the floating-point types of eight and four bits.
+double DecodeSmallFloat(const DType& dtype, const std::byte* data, int64_t index) {
+  if (dtype.abi.bits == 4) return Unpack(reinterpret_cast<const f4e2m1*>(data), index);
+  const auto bits = std::to_integer<uint8_t>(data[index]);
+  if (dtype.abi.code == kAssayFloat8E8M0) return ToFloat(f8e8m0{bits});
+  return dtype.abi.code == kAssayFloat8E4M3 ? ToFloat(f8e4m3{bits}) : ToFloat(f8e5m2{bits});
 }
 
-// Finite values saturate, as fp8 hardware does.
-unsigned EncodeFloat8(const DType& dtype, double value) {
-  if (std::isnan(value)) return 0x7F;
-  const unsigned sign = std::signbit(value) ? 0x80 : 0;
+// Finite values saturate, as hardware does. Going through a float would round twice.
+unsigned EncodeSmallFloat(const DType& dtype, double value) {
+  const bool unsigned_power = dtype.abi.code == kAssayFloat8E8M0;
+  const unsigned sign_bit = 1U << (dtype.abi.bits - (unsigned_power ? 0U : 1U));
+  if (std::isnan(value)) return sign_bit - 1;
+  const unsigned sign = std::signbit(value) && !unsigned_power ? sign_bit : 0;
   if (std::isinf(value) && dtype.abi.code == kAssayFloat8E5M2) return sign | 0x7CU;
-  const double size = std::min(std::abs(value), dtype.highest);
+  const double size = std::clamp(std::abs(value), std::max(dtype.lowest, 0.0), dtype.highest);
   const int exponent =
-      size == 0 ? dtype.min_exponent : std::max(std::ilogb(size), dtype.min_exponent);
-  const auto steps =
-      static_cast<unsigned>(std::nearbyint(std::ldexp(size, dtype.precision - 1 - exponent)));
+      std::max(static_cast<int>(std::bit_cast<uint64_t>(size) >> 52U) - 1023, dtype.min_exponent);
+  const auto per_step =
+      std::bit_cast<double>(static_cast<uint64_t>(1022 + dtype.precision - exponent) << 52U);
+  const auto steps = static_cast<unsigned>(std::nearbyint(size * per_step));
   const auto binade = static_cast<unsigned>(exponent - dtype.min_exponent);
+  if (unsigned_power) return binade + steps - 1;
   return sign | ((binade << static_cast<unsigned>(dtype.precision - 1)) + steps);
 }
 
@@ -135,7 +135,8 @@ const DType* FindDType(std::string_view name) {
   std::erase(word, '_');
   if (word == "float" || word == "single") word = "f32";
   if (word == "half") word = "f16";
-  if (word.ends_with("e4m3fn")) word.resize(word.size() - 2);
+  if (word.ends_with("e4m3fn") || word.ends_with("e2m1fn")) word.resize(word.size() - 2);
+  if (word.ends_with("e8m0fnu")) word.resize(word.size() - 3);
   using Prefix = std::pair<std::string_view, std::string_view>;
   for (const auto& [longer, shorter] :
        {Prefix{"float", "f"}, {"fp", "f"}, {"bfloat", "bf"}, {"int", "i"}, {"uint", "u"}}) {
@@ -175,7 +176,7 @@ void Decode(const DType& dtype, const std::byte* data, int64_t first, std::span<
   if (done) return;
   for (double& value : values) {
     if (dtype.floating()) {
-      value = DecodeFloat8(dtype, std::to_integer<unsigned>(data[first]));
+      value = DecodeSmallFloat(dtype, data, first);
     } else if (dtype.abi.code == kAssayInt) {
       value = Unpack(reinterpret_cast<const i4*>(data), first);
     } else {
@@ -200,10 +201,12 @@ void Encode(const DType& dtype, std::span<const double> values, int64_t first, s
   });
   if (done) return;
   for (const double value : values) {
-    if (dtype.floating()) {
-      data[first] = static_cast<std::byte>(EncodeFloat8(dtype, value));
+    const auto code = static_cast<std::byte>(
+        dtype.floating() ? EncodeSmallFloat(dtype, value) : static_cast<int>(Whole(dtype, value)));
+    if (dtype.abi.bits == 8) {
+      data[first] = code;
     } else {
-      const auto nibble = static_cast<std::byte>(static_cast<int>(Whole(dtype, value)) & 15);
+      const std::byte nibble = code & std::byte{15};
       data[first / 2] = first % 2 == 0 ? nibble : data[first / 2] | (nibble << 4U);
     }
     ++first;

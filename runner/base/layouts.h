@@ -28,7 +28,7 @@ inline bool TakesLayout(const proto::Traits& traits, const proto::Operand& opera
     case proto::Variant::TRANSPOSED:
       return any;
     case proto::Variant::BROADCAST:
-      return any && !written;
+      return any && !written && !operand.made();
     case proto::Variant::EXPANDED:
       return any && !written && std::ranges::count(tensor.dims(), 1) > 0;
     case proto::Variant::UNALIGNED:

@@ -107,9 +107,12 @@ class KernelSubject : public TestSubject {
   // unless they are mostly there already.
   double LeastBytes(const proto::RunFacts& run, const proto::Result& result) const override {
     const proto::Timing& timing = result.timing();
-    if (2 * timing.flops() >= result.elements()) return timing.bytes();
-    if (!run.traits().in_place().empty()) return 0;
     const proto::Problem problem = attempt_.job->Problem();
+    // Indices and windows choose what is read, and a saved result need not be read at all.
+    const bool reads_all = !problem.instance().extended() &&
+                           std::ranges::none_of(problem.op().operands(), &proto::Operand::made);
+    if (reads_all && 2 * timing.flops() >= result.elements()) return timing.bytes();
+    if (!run.traits().in_place().empty()) return 0;
     return std::min(static_cast<double>(Packing(problem).output_bytes()), timing.bytes());
   }
 

@@ -209,7 +209,10 @@ void Catalogue::AddKernels(const Source& source, const proto::Catalogue& offered
                          kernel.traits(), &source},
                         static_cast<uint32_t>(i),
                         OperandDTypes(described, kernel),
-                        {kernel.operands().begin(), kernel.operands().end()}});
+                        {kernel.operands().begin(), kernel.operands().end()},
+                        kernel.knows_extension()});
+    for (proto::Operand& operand : kernels_.back().operands)
+      operand.set_made(described.operands(IndexOf(described.operands(), operand.name())).made());
   }
 }
 

@@ -34,9 +34,15 @@ struct Implementation {
 };
 
 struct KernelEntry : Implementation {
+  // A kernel that predates its op's extension declines it, so it gets such a case only on request.
+  bool Knows(const proto::Case& instance) const {
+    return knows_extension || !instance.extended() || instance.from_user();
+  }
+
   uint32_t index;                        // Among the kernels of its source.
   std::vector<std::string> dtypes;       // One for each of the op's operands.
-  std::vector<proto::Operand> operands;  // As the kernel declares them.
+  std::vector<proto::Operand> operands;  // As the kernel declares them, with the op's `made`.
+  bool knows_extension;
 };
 
 // Describes how to start a worker for a shared library or a Python file. Throws InputError if there

@@ -7,6 +7,7 @@
 #include "runner/base/case_name.h"
 #include "runner/base/error.h"
 #include "runner/base/machine.h"
+#include "runner/base/space/mode.h"
 #include "runner/base/space/narrow.h"
 #include "runner/device/device_kind.h"
 #include "runner/plan/case_book.h"
@@ -27,7 +28,7 @@ constexpr double kMostTriedCost = 2e5;
 constexpr double kMostQuickTriedCost = 1e4;
 constexpr double kTrySeconds = 10;
 
-std::vector<Point> PointsOf(const std::vector<proto::Case>& cases) {
+std::vector<Point> PointsOf(const std::vector<proto::Case>& cases, const proto::Space& space) {
   std::vector<Point> points;
   for (const proto::Case& instance : cases) {
     if (instance.origin() != proto::GENERATED || CostOf(instance) > kMostScreenedCost) continue;
@@ -36,6 +37,7 @@ std::vector<Point> PointsOf(const std::vector<proto::Case>& cases) {
     if (levels.empty()) continue;
     points.push_back({{sizes.begin(), sizes.end()}, {levels.begin(), levels.end()}});
     points.back().levels.back() = 0;  // No recipe.
+    points.back().levels.resize(space.choices_size());
   }
   return points;
 }
@@ -98,7 +100,8 @@ double CaseFitter::DeclinedShare(const OpEntry& op, const KernelEntry& kernel,
                                  const std::vector<proto::Case>& cases) {
   std::vector<const proto::Case*> small;
   for (const proto::Case& instance : cases) {
-    if (instance.origin() == proto::GENERATED && CostOf(instance) <= kMostScreenedCost)
+    if (instance.origin() == proto::GENERATED && CostOf(instance) <= kMostScreenedCost &&
+        kernel.Knows(instance))
       small.push_back(&instance);
   }
   // A kernel that -x leaves out is not called.
@@ -115,17 +118,19 @@ double CaseFitter::DeclinedShare(const OpEntry& op, const KernelEntry& kernel,
 
 std::vector<proto::Case> CaseFitter::Fit(const OpEntry& op, const KernelEntry& kernel,
                                          const std::vector<proto::Case>& cases) {
-  const proto::Space* space = asker_.SpaceOf(op);
-  const double declined = space != nullptr ? DeclinedShare(op, kernel, cases) : 0;
+  const proto::Space* of_op = asker_.SpaceOf(op);
+  const double declined = of_op != nullptr ? DeclinedShare(op, kernel, cases) : 0;
   if (declined < kLeastDeclinedShare) return {};
+  proto::Space space = kernel.knows_extension ? Extended(*of_op) : *of_op;
+  space.clear_extension();
   double most_cost = kMostAnchorCost;
   bool anchored = false;
   const std::optional<proto::Space> accepted = Narrow(
-      *space,
+      space,
       [&](const Point& point) -> std::optional<bool> {
         std::optional<proto::Case> instance;
         try {
-          instance = asker_.IfValid(op, ParseCase(op.description, PointText(*space, point)));
+          instance = asker_.IfValid(op, ParseCase(op.description, PointText(space, point)));
         } catch (const InputError&) {
           return std::nullopt;
         }
@@ -137,15 +142,16 @@ std::vector<proto::Case> CaseFitter::Fit(const OpEntry& op, const KernelEntry& k
         }
         return answer;
       },
-      PointsOf(cases));
+      PointsOf(cases, space));
   if (!accepted || given_up_ == &kernel) return {};
 
   proto::Draw draw;
   draw.set_origin(proto::FITTED);
   *draw.mutable_space() = *accepted;
-  const auto standard = std::ranges::count_if(cases, [](const proto::Case& instance) {
-    return instance.origin() != proto::EXPLORED && !instance.from_user() &&
-           !instance.only_batches() && (instance.flags() & kAssayOnRequest) == 0;
+  const auto standard = std::ranges::count_if(cases, [&](const proto::Case& instance) {
+    return kernel.Knows(instance) && instance.origin() != proto::EXPLORED &&
+           !instance.from_user() && !instance.only_batches() &&
+           (instance.flags() & kAssayOnRequest) == 0;
   });
   if (!options_.quick)
     draw.set_count(static_cast<uint32_t>(std::ceil(declined * static_cast<double>(standard))));

@@ -43,7 +43,7 @@ class JobMaker {
 
       for (const KernelEntry* kernel : kernels) {
         if ((instance.flags() & kAssayGpuOnly) != 0 && !KindOf(kernel->device).is_gpu) continue;
-        if (!CanAfford(*kernel, instance, options_)) continue;
+        if (!kernel->Knows(instance) || !CanAfford(*kernel, instance, options_)) continue;
         if (!instance.only_batches())
           AddTest(op, instance, *kernel, {}, (instance.flags() & kAssayTimed) != 0);
         for (proto::Variant& variant : VariantsOf(*kernel, instance, probes, options_)) {

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <cfenv>
 #include <csignal>
 #include <cstdio>
@@ -11,6 +12,7 @@
 
 #include "runner/base/error.h"
 #include "runner/base/fault.h"
+#include "runner/base/install.h"
 #include "runner/base/text.h"
 #include "runner/device/device_kind.h"
 #include "runner/worker/accuracy/assess.h"
@@ -88,7 +90,8 @@ class Server {
     } else if (request.has_run()) {
       const Plugin::Kernel& kernel = plugin_->kernel(request.run().kernel());
       *reply.mutable_run() =
-          RunKernel(ResourcesOf(kernel.description.device()), kernel, request.run(), files_);
+          RunKernel(ResourcesOf(kernel.description.device()), kernel, request.run(),
+                    InputsOf(request.run().problem().op()), files_);
     } else if (request.has_time()) {
       session_.emplace(
           request.time(), [&] { return MakeWorkload(request.time()); }, *reply.mutable_time());
@@ -131,6 +134,21 @@ class Server {
     if (!request.model().empty()) return MakeModelWorkload(host_, request);
     const Plugin::Kernel& kernel = plugin_->kernel(request.kernel());
     return MakeKernelWorkload(ResourcesOf(kernel.description.device()), kernel, request, files_);
+  }
+
+  // Zeros may be no valid offsets, and a right kernel may crash on those. An op that a third plugin
+  // defines is not loaded beside the kernel.
+  OpInputs InputsOf(const proto::Op& wanted) {
+    const auto made_integers = [](const proto::Operand& operand) {
+      return operand.made() && !operand.dtype().empty() && !GetDType(operand.dtype()).floating();
+    };
+    if (std::ranges::none_of(wanted.operands(), made_integers)) return {};
+    const Plugin::Op* op = plugin_->Find(wanted);
+    if (op == nullptr) op = Load(PrivateFolder() / "reference.so").Find(wanted);
+    if (op == nullptr) return {};
+    return [op](const proto::Problem& problem, uint32_t seed, std::span<std::byte> packed) {
+      Solution(*op, problem, seed).MakeInputs(packed);
+    };
   }
 
   const Plugin& Load(const std::string& path) {

@@ -45,8 +45,14 @@ template <class Sig, class Maker>
 class KernelGlue {
  public:
   static void Add(const AssayRegistry& registry, const std::string& name, Maker maker,
-                  const Traits& traits) {
+                  Traits traits) {
     const std::vector<AssayOperand> operands = Sig::Operands();
+    constexpr Declared<Op> kDeclared;
+    for (size_t i = 0; i < kDeclared.kCount; ++i) {
+      if (kDeclared.over[i] == nullptr) continue;
+      if (!traits.in_place.empty()) traits.in_place += ',';
+      traits.in_place.append(kDeclared.operands[i].name).append("=").append(kDeclared.over[i]);
+    }
     const AssayTraits abi_traits = ToAbi(traits);
     AssayKernel kernel = {};
     kernel.struct_size = sizeof kernel;
@@ -57,6 +63,7 @@ class KernelGlue {
     kernel.operand_count = operands.size();
     kernel.traits = &abi_traits;
     kernel.reads_constants = Maker::kReadsConstants;
+    kernel.knows_extension = kIsExtended<Op>;
     kernel.self = new Maker(std::move(maker));
     kernel.prepare = &Prepare;
     kernel.run = &Run;

@@ -56,6 +56,7 @@ class OpGlue {
     op.version = 1;
     if constexpr (kHas<VersionMember, Op>) op.version = Op::kVersion;
     if constexpr (kHas<RowRangesMember, Op>) op.row_ranges = Op::kRowRanges;
+    if constexpr (kIsExtended<Op>) op.extension = Op::kExtension;
     op.shape_format = ShapeFormat();
     op.operands = kDeclared.operands;
     op.operand_count = kCount;

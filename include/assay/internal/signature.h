@@ -77,11 +77,21 @@ inline constexpr bool kIsOp<T, std::void_t<decltype(T::kId), decltype(T::kOperan
 template <class Op>
 struct Declared {
   constexpr Declared() {
-    for (size_t i = 0; i < kCount; ++i) operands[i] = Op::kOperands[i].abi;
+    for (size_t i = 0; i < kCount; ++i) {
+      operands[i] = Op::kOperands[i].abi;
+      over[i] = Op::kOperands[i].over;
+    }
   }
   static constexpr size_t kCount = std::size(Op::kOperands);
   AssayOperand operands[kCount] = {};
+  const char* over[kCount] = {};
 };
+
+// An op's struct has `kExtension` if it adds to a released one. See AssayOp.
+template <class Op, class = void>
+inline constexpr bool kIsExtended = false;
+template <class Op>
+inline constexpr bool kIsExtended<Op, std::void_t<decltype(Op::kExtension)>> = true;
 
 // Counts the op's inputs or outputs: all of them, or up to the last one that is not optional.
 template <class Op>
@@ -135,9 +145,10 @@ constexpr bool CheckParts() {
   } else if constexpr (!kViews) {
     static_assert(kViews, "assay: expected assay::In<T> or assay::Out<T> for each operand");
   } else if constexpr (!kTypes) {
-    static_assert(kTypes,
-                  "assay: expected elements of float, assay::f16, assay::bf16, an fp8 type or an "
-                  "integer type; for another type, specialise assay::ElementType");
+    static_assert(
+        kTypes,
+        "assay: expected elements of float, assay::f16, assay::bf16, a type of "
+        "<assay/dtype.h> or an integer type; for another type, specialise assay::ElementType");
   } else if constexpr (!InputsComeFirst<Views...>()) {
     static_assert(InputsComeFirst<Views...>(),
                   "assay: expected every assay::In<T> before the first assay::Out<T>");

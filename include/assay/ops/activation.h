@@ -59,6 +59,13 @@ struct SwiGlu {
   static constexpr Operand kOperands[] = {Input("gate"), Input("up"), Output("y")};
 };
 
+// The gradients of swiglu. All five have one shape.
+struct SwiGluBackward {
+  static constexpr const char* kId = "swiglu_backward";
+  static constexpr Operand kOperands[] = {Input("gate"), Input("up"), Input("dy"), Output("dgate"),
+                                          Output("dup")};
+};
+
 }  // namespace assay
 
 #endif  // ASSAY_OPS_ACTIVATION_H_

@@ -34,6 +34,46 @@ struct Attention {
   }
 };
 
+// The same op with windows, soft caps, sinks and a base-2 lse. Only a kernel that takes this struct
+// gets those cases. sinks[H] joins each softmax as one more score, unscaled and without a value.
+struct ExtendedAttention : Attention {
+  static constexpr const char* kExtension = "window_left,window_right,softcap,base2_lse,sinks";
+  static constexpr Operand kOperands[] = {Input("q"),
+                                          Input("k"),
+                                          Input("v"),
+                                          Input("bias").Optional(),
+                                          Input("sinks").Optional().Constant().Usually<float>(),
+                                          Output("y"),
+                                          Output("lse").Optional().Usually<float>()};
+  int64_t window_left = -1;   // A query sees at most this many keys before its own position,
+  int64_t window_right = -1;  // and this many after it. -1 is for any number.
+  float softcap = 0;  // Unless it is zero, a scaled score s becomes softcap · tanh(s / softcap).
+  bool base2_lse = false;  // lse is a logarithm to base 2.
+  template <class Visit>
+  void Attributes(Visit& visit) {
+    Attention::Attributes(visit);
+    visit("window_left", window_left);
+    visit("window_right", window_right);
+    visit("softcap", softcap);
+    visit("base2_lse", base2_lse);
+  }
+};
+
+// The gradients of attention without a bias or sinks. y and lse are what the forward pass gave.
+struct AttentionBackward : ExtendedAttention {
+  static constexpr const char* kId = "attention_backward";
+  static constexpr const char* kExtension = "";
+  static constexpr Operand kOperands[] = {Input("q").Made(),
+                                          Input("k").Made(),
+                                          Input("v").Made(),
+                                          Input("y").Made(),
+                                          Input("lse").Made().Usually<float>(),
+                                          Input("dy"),
+                                          Output("dq"),
+                                          Output("dk"),
+                                          Output("dv")};
+};
+
 }  // namespace assay
 
 #endif  // ASSAY_OPS_ATTENTION_H_

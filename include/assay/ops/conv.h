@@ -3,6 +3,7 @@
 #define ASSAY_OPS_CONV_H_
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "assay/operand.h"
@@ -24,6 +25,20 @@ struct Conv {
     visit("pads", pads);
     visit("dilations", dilations);
     visit("groups", groups);
+  }
+};
+
+// The gradients of conv, from dy[N,K,P,Q].
+struct ConvBackward : Conv {
+  static constexpr const char* kId = "conv_backward";
+  static constexpr Operand kOperands[] = {Input("x"),   Input("w").Constant(),
+                                          Input("dy"),  Output("dx"),
+                                          Output("dw"), Output("dbias").Optional()};
+  std::string only = "both";  // Or "dx" or "dw". The other one is then empty.
+  template <class Visit>
+  void Attributes(Visit& visit) {
+    Conv::Attributes(visit);
+    visit("only", only);
   }
 };
 

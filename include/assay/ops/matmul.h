@@ -2,6 +2,8 @@
 #ifndef ASSAY_OPS_MATMUL_H_
 #define ASSAY_OPS_MATMUL_H_
 
+#include <cstdint>
+
 #include "assay/operand.h"
 
 namespace assay {
@@ -28,6 +30,20 @@ struct Gemm {
     visit("transpose_b", transpose_b);
     visit("alpha", alpha);
     visit("beta", beta);
+  }
+};
+
+// y[M,N] = a[M,K] · b[e] + bias[e] for the rows from offsets[e] up to offsets[e + 1], with b[E,K,N]
+// and bias[E,N]. Offsets run from 0 to M, and a group may be empty.
+struct GroupedMatMul {
+  static constexpr const char* kId = "grouped_matmul";
+  static constexpr Operand kOperands[] = {Input("a"), Input("b").Constant(),
+                                          Input("offsets").Made().Usually<int32_t>(),
+                                          Input("bias").Constant().Optional(), Output("y")};
+  bool transpose_b = false;  // b is [E,N,K].
+  template <class Visit>
+  void Attributes(Visit& visit) {
+    visit("transpose_b", transpose_b);
   }
 };
 

@@ -57,6 +57,43 @@ struct BatchNorm {
   }
 };
 
+// The gradients of rms_norm, whose gain is gain + gain_offset. rstd, which has the shape of x
+// without its last axis, is each row's 1 / sqrt(mean(x²) + epsilon).
+struct RmsNormBackward {
+  static constexpr const char* kId = "rms_norm_backward";
+  static constexpr Operand kOperands[] = {Input("x").Made(),
+                                          Input("gain").Constant().Gain(),
+                                          Input("rstd").Made().Usually<float>(),
+                                          Input("dy"),
+                                          Output("dx"),
+                                          Output("dgain")};
+  float epsilon = 1e-5F;
+  float gain_offset = 0;
+  template <class Visit>
+  void Attributes(Visit& visit) {
+    visit("epsilon", epsilon);
+    visit("gain_offset", gain_offset);
+  }
+};
+
+// The gradients of layer_norm. mean and rstd are each row's mean and 1 / sqrt(variance + epsilon).
+struct LayerNormBackward {
+  static constexpr const char* kId = "layer_norm_backward";
+  static constexpr Operand kOperands[] = {Input("x").Made(),
+                                          Input("gain").Constant().Gain(),
+                                          Input("mean").Made().Usually<float>(),
+                                          Input("rstd").Made().Usually<float>(),
+                                          Input("dy"),
+                                          Output("dx"),
+                                          Output("dgain"),
+                                          Output("dbias")};
+  float epsilon = 1e-5F;
+  template <class Visit>
+  void Attributes(Visit& visit) {
+    visit("epsilon", epsilon);
+  }
+};
+
 }  // namespace assay
 
 #endif  // ASSAY_OPS_NORM_H_

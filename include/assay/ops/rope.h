@@ -2,6 +2,8 @@
 #ifndef ASSAY_OPS_ROPE_H_
 #define ASSAY_OPS_ROPE_H_
 
+#include <cstdint>
+
 #include "assay/operand.h"
 
 namespace assay {
@@ -18,6 +20,15 @@ struct Rope {
   void Attributes(Visit& visit) {
     visit("interleaved", interleaved);
   }
+};
+
+// The same op with positions[B,S], which name each token's row of cos and sin. The tables may then
+// have any number of rows. Only a kernel that takes this struct gets those cases.
+struct ExtendedRope : Rope {
+  static constexpr const char* kExtension = "positions";
+  static constexpr Operand kOperands[] = {
+      Input("x"), Input("cos").Constant(), Input("sin").Constant(),
+      Input("positions").Optional().Made().Usually<int64_t>(), Output("y")};
 };
 
 }  // namespace assay

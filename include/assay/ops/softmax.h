@@ -16,6 +16,12 @@ struct LogSoftmax : UnaryOp {
   static constexpr const char* kId = "log_softmax";
 };
 
+// dx = y · (dy - sum(y · dy)), where y is what softmax gave.
+struct SoftmaxBackward {
+  static constexpr const char* kId = "softmax_backward";
+  static constexpr Operand kOperands[] = {Input("y"), Input("dy"), Output("dx")};
+};
+
 }  // namespace assay
 
 #endif  // ASSAY_OPS_SOFTMAX_H_

@@ -24,6 +24,11 @@ int ChoiceOf(const proto::Space& space, const std::string& words) {
   return -1;
 }
 
+void AddOptions(const proto::Choice& options, proto::Space& space) {
+  *space.add_choices() = options;
+  space.mutable_choices()->SwapElements(space.choices_size() - 2, space.choices_size() - 1);
+}
+
 }  // namespace
 
 proto::Mode ParseMode(const std::string& text, const proto::Space& space) {
@@ -64,8 +69,7 @@ std::optional<proto::Space> Within(proto::Space space, const proto::Mode& mode) 
     if (choice >= 0) {
       *space.mutable_choices(choice) = options;
     } else {
-      *space.add_choices() = options;
-      space.mutable_choices()->SwapElements(space.choices_size() - 2, space.choices_size() - 1);
+      AddOptions(options, space);
     }
   }
   for (int i = 0; i < space.sizes_size(); ++i) {
@@ -84,6 +88,21 @@ std::optional<proto::Space> Within(proto::Space space, const proto::Mode& mode) 
     }
     if (!shapes.levels().empty()) *space.mutable_choices(0) = std::move(shapes);
   }
+  return space;
+}
+
+void SetExtensionAside(const proto::Op& op, proto::Space& space) {
+  for (const std::string& name : op.extension()) {
+    const int choice = ChoiceOf(space, name);
+    if (choice < 0) continue;
+    *space.add_extension() = space.choices(choice);
+    space.mutable_choices()->DeleteSubrange(choice, 1);
+  }
+}
+
+proto::Space Extended(proto::Space space) {
+  for (const proto::Choice& options : space.extension()) AddOptions(options, space);
+  space.clear_extension();
   return space;
 }
 

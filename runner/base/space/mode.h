@@ -19,6 +19,12 @@ proto::Mode ParseMode(const std::string& text, const proto::Space& space);
 // narrowed to what a kernel accepts.
 std::optional<proto::Space> Within(proto::Space space, const proto::Mode& mode);
 
+// Moves the lists of options that set the op's extension out of the choices, so that they take no
+// cases away from the kernels that predate it.
+void SetExtensionAside(const proto::Op& op, proto::Space& space);
+// The space with those lists among its choices again, as the last ones before the recipes.
+proto::Space Extended(proto::Space space);
+
 // Lets the size take only `values`, of which there is at least one.
 void Restrict(proto::Size& size, const std::set<int64_t>& values);
 

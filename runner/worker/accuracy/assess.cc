@@ -200,7 +200,7 @@ proto::Accuracy Assess(const Solution& solved, const proto::CompareRequest& requ
   SolvedCase solved_case(solution, inputs);
   const proto::OutputAccuracy validated =
       solution.problem().op().validates()
-          ? Validate(solved_case, RunsOf(solution, 0, request, slots.data()))
+          ? Validate(solved_case, request.traits(), RunsOf(solution, 0, request, slots.data()))
           : proto::OutputAccuracy();
   proto::Accuracy accuracy;
   uint64_t hash = 0;

@@ -321,7 +321,9 @@ DerivedLimits::Excuse DerivedLimits::Excuses(int64_t index, double got) const {
   const bool at_the_end =
       std::isnan(got) ? dtype.abi.code == kAssayFloat8E4M3 : std::abs(got) >= dtype.highest;
   const double towards = std::isnan(got) ? std::abs(expected) : std::copysign(1, got) * expected;
-  if (at_the_end && towards + At(index).limit >= dtype.highest) return Excuse::kConvention;
+  const bool allowed = std::isfinite(got) || (answer_.flags & kAssaySaturates) == 0;
+  if (at_the_end && allowed && towards + At(index).limit >= dtype.highest)
+    return Excuse::kConvention;
   // A transformed tile mixes its neighbours' terms, and scales them up.
   const double range = benign() ? kTransformGain : kTransformRange;
   const double magnitude =

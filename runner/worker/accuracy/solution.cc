@@ -215,10 +215,13 @@ InputPerturber Solution::Perturber(const std::vector<Doubles>& inputs,
 }
 
 std::optional<std::string> Solution::Validate(const std::vector<Doubles>& inputs,
-                                              const std::vector<Doubles>& outputs) const {
+                                              const std::vector<Doubles>& outputs,
+                                              double looseness) const {
   std::vector<AssayValues> values(outputs.size());
-  for (size_t k = 0; k < outputs.size(); ++k)
+  for (size_t k = 0; k < outputs.size(); ++k) {
     values[k] = ValuesOf(answers_[k].operand, outputs[k].data());
+    values[k].looseness = looseness;
+  }
   std::string message;
   const int32_t status = TryCall(op_.abi.validate, inputs, values, {}, message);
   if (status == kAssayOk) return std::nullopt;

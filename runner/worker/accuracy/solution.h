@@ -33,6 +33,8 @@ class Solution {
   // Generates the inputs into `packed`, which has packing().input_bytes(), and computes the
   // answers. A very large case is sampled unless `check_all` is set.
   void Solve(std::span<std::byte> packed, bool check_all);
+  // Only generates the inputs, and returns them as doubles too.
+  std::vector<Doubles> MakeInputs(std::span<std::byte> packed) const;
   // Computes the answers for given inputs, such as those of a node in a model.
   void SolveFor(const std::vector<Doubles>& inputs, bool check_all);
   // Decodes packed inputs into the form that SolveFor takes.
@@ -51,9 +53,10 @@ class Solution {
   // Runs the reference for this solution's rows. It borrows `inputs`, which are this solution's.
   // Each `purpose` has random numbers of its own.
   InputPerturber Perturber(const std::vector<Doubles>& inputs, std::string_view purpose) const;
-  // Returns why the op's validator rejects `outputs`, or nothing if it accepts them.
+  // Returns why the op's validator rejects `outputs`, or nothing if it accepts them. `looseness` is
+  // as in assay::RefIn.
   std::optional<std::string> Validate(const std::vector<Doubles>& inputs,
-                                      const std::vector<Doubles>& outputs) const;
+                                      const std::vector<Doubles>& outputs, double looseness) const;
   // Returns the limits of each output for a kernel with `traits`, or none if the op cannot trace
   // its reference. `closer` is as in AssayTrace.
   std::vector<TracedLimits> Trace(const std::vector<Doubles>& inputs, const proto::Traits& traits,
@@ -83,7 +86,6 @@ class Solution {
   Memo& memo() const { return memo_; }
 
  private:
-  std::vector<Doubles> MakeInputs(std::span<std::byte> packed) const;
   void SolveSample(const std::vector<Doubles>& inputs, bool check_all);
   std::vector<Answer> SolveRows(const std::vector<Doubles>& inputs, const Sample& rows) const;
   void AcceptFlushedInputs(const std::vector<Doubles>& inputs, const Sample& rows,

@@ -28,7 +28,7 @@ std::vector<Doubles> ReferenceOutputs(const Solution& solution, double factor) {
 }
 
 // Whether the validator accepts zeros or a 10% error, where that is not the reference's answer.
-bool AcceptsSpoiled(SolvedCase& solved) {
+bool AcceptsSpoiled(SolvedCase& solved, double looseness) {
   const std::vector<Doubles> right = ReferenceOutputs(solved.solution(), 1);
   const auto same = [](const Doubles& a, const Doubles& b) {
     return std::ranges::equal(a.span(), b.span(), [](double x, double y) {
@@ -38,20 +38,22 @@ bool AcceptsSpoiled(SolvedCase& solved) {
   const auto accepts = [&](double factor) {
     const std::vector<Doubles> spoiled = ReferenceOutputs(solved.solution(), factor);
     return !std::ranges::equal(spoiled, right, same) &&
-           !solved.solution().Validate(solved.inputs(), spoiled);
+           !solved.solution().Validate(solved.inputs(), spoiled, looseness);
   };
   return accepts(0) || accepts(1 - kPerturbation);
 }
 
 }  // namespace
 
-proto::OutputAccuracy Validate(SolvedCase& solved, std::span<const RunOutput> runs) {
+proto::OutputAccuracy Validate(SolvedCase& solved, const proto::Traits& traits,
+                               std::span<const RunOutput> runs) {
   const Solution& solution = solved.solution();
   proto::OutputAccuracy facts;
   facts.set_run(runs[0].run);
   const auto& answers = solution.answers();
   if (std::ranges::all_of(answers, [](const Answer& any) { return any.operand.elements == 0; }))
     return facts;
+  const double looseness = DerivedLimits(solution, answers.front(), traits).loose_step();
   for (const RunOutput& run : runs) {
     const auto as_first = [&](const Answer& answer) {
       const size_t at = answer.operand.offset;
@@ -63,11 +65,11 @@ proto::OutputAccuracy Validate(SolvedCase& solved, std::span<const RunOutput> ru
       Decode(*answer.operand.dtype, run.data + answer.operand.offset, 0,
              outputs.emplace_back(answer.operand.elements).span());
     }
-    const std::optional<std::string> why = solution.Validate(solved.inputs(), outputs);
+    const std::optional<std::string> why = solution.Validate(solved.inputs(), outputs, looseness);
     if (!why) continue;
     if (const auto own = solution.sampled()
                              ? std::nullopt
-                             : solution.Validate(solved.inputs(), ReferenceOutputs(solution, 1)))
+                             : solution.Validate(solved.inputs(), ReferenceOutputs(solution, 1), 0))
       throw Fault(proto::REFERENCE_ERROR,
                   "gives an answer that the op's validator rejects: " + *own);
     facts.set_invalid(why->empty() ? "no reason given" : *why);
@@ -76,7 +78,7 @@ proto::OutputAccuracy Validate(SolvedCase& solved, std::span<const RunOutput> ru
     facts.set_run(run.run);
     return facts;
   }
-  facts.set_weak(!solution.sampled() && AcceptsSpoiled(solved));
+  facts.set_weak(!solution.sampled() && AcceptsSpoiled(solved, looseness));
   return facts;
 }
 

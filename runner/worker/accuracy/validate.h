@@ -14,7 +14,8 @@ namespace assay {
 
 // Returns the facts that all the validated outputs share. `runs` point at each run's packed
 // outputs. Throws Fault if the validator rejects the reference's own answer too.
-proto::OutputAccuracy Validate(SolvedCase& solved, std::span<const RunOutput> runs);
+proto::OutputAccuracy Validate(SolvedCase& solved, const proto::Traits& traits,
+                               std::span<const RunOutput> runs);
 
 }  // namespace assay
 

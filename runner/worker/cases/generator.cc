@@ -288,6 +288,19 @@ void Draw(const proto::CasesRequest& request, CaseSet& set) {
   AddStateProbes(set);
 }
 
+// The op's modes are left out, but for the first, since they would double the number of its cases.
+void DrawExtension(const proto::CasesRequest& request, CaseSet& set) {
+  if (set.space().extension().empty()) return;
+  proto::Space space = Extended(set.space());
+  if (space.modes_size() > 1) space.mutable_modes()->DeleteSubrange(1, space.modes_size() - 1);
+  CaseSet own(set.op(), space);
+  Draw(request, own);
+  for (proto::Case& instance : own.cases()) {
+    instance.clear_point_levels();
+    if (instance.extended()) set.Add(std::move(instance));
+  }
+}
+
 }  // namespace
 
 void AnswerCases(const Plugin::Op& op, const proto::CasesRequest& request, proto::Reply& reply) {
@@ -309,7 +322,10 @@ void AnswerCases(const Plugin::Op& op, const proto::CasesRequest& request, proto
   const std::optional<proto::Space> space = draw.has_space() ? draw.space() : UsableSpace(op);
   if (!space) return;
   CaseSet set(op, *space);
-  if (draws) Draw(request, set);
+  if (draws) {
+    Draw(request, set);
+    DrawExtension(request, set);
+  }
   if (request.batches() && draw.origin() != proto::EXPLORED) AddBatchCases(set);
   for (proto::Case& instance : set.cases()) {
     instance.set_origin(draw.origin());

@@ -150,6 +150,12 @@ proto::Case Resolve(const Plugin::Op& op, const proto::CaseSpec& spec) {
   const AssayOpCall call = ShapingCall(attributes, instance);
   ShapeInputs(op, spec, call, instance);
   ShapeOutputs(op, call, instance);
+  instance.set_extended(std::ranges::any_of(op.description.extension(), [&](const auto& name) {
+    const int operand = IndexOf(instance.operands(), name);
+    const int attribute = IndexOf(instance.attributes(), name);
+    return (operand >= 0 && instance.operands(operand).present()) ||
+           (attribute >= 0 && !instance.attributes(attribute).is_default());
+  }));
   return instance;
 }
 

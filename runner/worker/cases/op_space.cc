@@ -149,6 +149,7 @@ proto::Space StatedSpace(const Plugin::Op& op) {
     CallOp(op, op.abi.case_space, call);
     proto::Space space = Assemble(std::move(parts));
     CheckSpace(op, space);
+    SetExtensionAside(op.description, space);
     return space;
   } catch (const InputError& error) {
     throw InputError(fmt::format("op `{}`: its case space: {}", op.description.id(), error.what()));

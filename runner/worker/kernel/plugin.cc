@@ -103,6 +103,7 @@ void Plugin::AddKernel(const AssayKernel* given) {
   description.set_op(FromAbi(abi.op));
   description.set_device(FromAbi(abi.device));
   description.set_reads_constants(abi.reads_constants != 0);
+  description.set_knows_extension(abi.knows_extension != 0);
   try {
     *description.mutable_traits() = FromAbi(abi.traits);
     for (size_t i = 0; i < abi.operand_count; ++i)
@@ -121,6 +122,8 @@ void Plugin::AddOp(const AssayOp* given) {
   description.set_folds(abi.fold != nullptr);
   description.set_makes_inputs(abi.make_inputs != nullptr);
   description.set_validates(abi.validate != nullptr);
+  for (const std::string& name : Split(FromAbi(abi.extension), ','))
+    description.add_extension(name);
   *description.mutable_defaults() = FromAbi(abi.defaults);
   try {
     for (size_t i = 0; i < abi.operand_count; ++i)
@@ -142,6 +145,15 @@ const Plugin::Op& Plugin::op(const std::string& id) const {
     if (op.description.id() == id) return op;
   }
   throw InputError(fmt::format("the plugin no longer defines the op `{}`", id));
+}
+
+const Plugin::Op* Plugin::Find(const proto::Op& description) const {
+  for (const Op& op : ops_) {
+    if (op.description.id() == description.id() &&
+        op.description.SerializeAsString() == description.SerializeAsString())
+      return &op;
+  }
+  return nullptr;
 }
 
 std::string FromAbi(const char* text) { return text == nullptr ? "" : Printable(text); }
@@ -183,6 +195,7 @@ proto::Operand FromAbi(const AssayOperand& operand) {
   to.set_optional((operand.flags & kAssayOptional) != 0);
   to.set_constant((operand.flags & kAssayConstant) != 0);
   to.set_validated((operand.flags & kAssayValidated) != 0);
+  to.set_made((operand.flags & kAssayMade) != 0);
   to.set_fill(operand.fill);
   return to;
 }

@@ -45,6 +45,8 @@ class Plugin {
   proto::Catalogue Describe() const;
   const Kernel& kernel(size_t index) const { return kernels_.at(index); }
   const Op& op(const std::string& id) const;
+  // Null unless it defines just that op, and not another with its id.
+  const Op* Find(const proto::Op& description) const;
 
  private:
   void AddKernel(const AssayKernel* given);

@@ -15,10 +15,10 @@ namespace {
 // Repeats stop once the stored outputs take more than this.
 constexpr size_t kMostSlotBytes = size_t{128} << 20U;
 
-// Calls the kernel once, with ones for floats and zeros for integers. Then calls it on `also`,
-// which are packed inputs, unless that is empty.
+// Calls the kernel once, with the op's inputs or else with ones for floats and zeros for integers.
+// Then calls it on `also`, which are packed inputs, unless that is empty.
 void RunOnMadeUpInputs(DeviceResources& resources, const Plugin::Kernel& kernel,
-                       const proto::Problem& problem, bool idle_device,
+                       const proto::Problem& problem, const OpInputs& op_inputs, bool idle_device,
                        std::span<const std::byte> also = {}) {
   Invocation invocation(
       resources, kernel, problem,
@@ -29,6 +29,7 @@ void RunOnMadeUpInputs(DeviceResources& resources, const Plugin::Kernel& kernel,
     Encode(*operand.dtype, std::vector<double>(operand.elements, 1), 0,
            inputs.data() + operand.offset);
   }
+  if (op_inputs) op_inputs(problem, 0, inputs);
   invocation.Load(inputs, PoisonOfRun(1));
   invocation.Execute();
   if (also.empty()) return;
@@ -51,7 +52,8 @@ bool TakesInputsOf(const Packing& packing, const proto::Case& other) {
 // Runs the kernel on another case first. If it wrongly keeps something from its first call, such as
 // a size, the real case then fails.
 void RunPreviousCase(DeviceResources& resources, const Plugin::Kernel& kernel,
-                     const proto::RunRequest& request, WorkerFiles& files) {
+                     const proto::RunRequest& request, const OpInputs& op_inputs,
+                     WorkerFiles& files) {
   proto::Problem problem = request.problem();
   *problem.mutable_instance() = request.variant().previous_case();
   // A cache may be keyed on the inputs' values and lack an attribute.
@@ -59,23 +61,36 @@ void RunPreviousCase(DeviceResources& resources, const Plugin::Kernel& kernel,
   if (const Packing packing(problem); TakesInputsOf(packing, request.problem().instance()))
     same = files.inputs.View(packing.input_bytes());
   try {
-    RunOnMadeUpInputs(resources, kernel, problem, request.idle_device(), same);
+    RunOnMadeUpInputs(resources, kernel, problem, op_inputs, request.idle_device(), same);
   } catch (const Fault& fault) {
     // These inputs are made without the op, so a kernel may have reason to refuse them.
     if (fault.cause() != proto::DECLINED && fault.cause() != proto::KERNEL_ERROR) throw;
   }
 }
 
+// Gives `inputs` the indices of another seed, for a kernel that keeps a plan made from those.
+void TakeOtherIndices(const proto::RunRequest& request, const OpInputs& op_inputs,
+                      std::span<std::byte> inputs) {
+  const Packing packing(request.problem());
+  std::vector<std::byte> other(inputs.size());
+  op_inputs(request.problem(), request.seed() + 1, other);
+  for (const Packing::Operand& operand : packing.operands()) {
+    if (operand.declared->made() && !operand.declared->constant() && !operand.dtype->floating())
+      std::copy_n(other.data() + operand.offset, operand.bytes, inputs.data() + operand.offset);
+  }
+}
+
 }  // namespace
 
 proto::RunFacts RunKernel(DeviceResources& resources, const Plugin::Kernel& kernel,
-                          const proto::RunRequest& request, WorkerFiles& files) {
+                          const proto::RunRequest& request, const OpInputs& op_inputs,
+                          WorkerFiles& files) {
   const proto::Variant& variant = request.variant();
   if (request.only_try()) {
-    RunOnMadeUpInputs(resources, kernel, request.problem(), /*idle_device=*/true);
+    RunOnMadeUpInputs(resources, kernel, request.problem(), op_inputs, /*idle_device=*/true);
     return {};
   }
-  if (variant.has_previous_case()) RunPreviousCase(resources, kernel, request, files);
+  if (variant.has_previous_case()) RunPreviousCase(resources, kernel, request, op_inputs, files);
 
   proto::RunFacts facts;
   std::optional<Invocation> invocation;
@@ -101,9 +116,10 @@ proto::RunFacts RunKernel(DeviceResources& resources, const Plugin::Kernel& kern
         // An op that makes its own inputs may have a domain that they would leave.
         const bool larger = run == 1 && !request.problem().op().makes_inputs();
         const Random random(Hash(request.problem().instance().name(), request.seed()));
-        const std::vector<std::byte> other =
+        std::vector<std::byte> other =
             variant.new_values() ? invocation->OtherInputs(packed, larger)
                                  : invocation->WithOneOtherValue(packed, variant.operand(), random);
+        if (variant.new_values() && op_inputs) TakeOtherIndices(request, op_inputs, other);
         invocation->Load(other, PoisonOfRun(run));
         invocation->Execute();
       }

@@ -4,6 +4,9 @@
 #ifndef ASSAY_RUNNER_WORKER_KERNEL_RUNS_H_
 #define ASSAY_RUNNER_WORKER_KERNEL_RUNS_H_
 
+#include <functional>
+#include <span>
+
 #include "runner/proto/worker.pb.h"
 #include "runner/worker/ipc/worker_end.h"
 #include "runner/worker/kernel/buffer.h"
@@ -15,10 +18,14 @@ namespace assay {
 // machine, and odd so that work splits unevenly.
 inline constexpr int kAccuracyThreads = 3;
 
+// Has the op make a problem's packed inputs from a seed. Empty if the op has no made integers.
+using OpInputs = std::function<void(const proto::Problem&, uint32_t seed, std::span<std::byte>)>;
+
 // The first two runs each fill a slot of the outputs file, and so does each later run with new
 // bits. It stops early when those slots take too much memory. Throws Fault.
 proto::RunFacts RunKernel(DeviceResources& resources, const Plugin::Kernel& kernel,
-                          const proto::RunRequest& request, WorkerFiles& files);
+                          const proto::RunRequest& request, const OpInputs& op_inputs,
+                          WorkerFiles& files);
 
 }  // namespace assay
 
