@@ -21,11 +21,13 @@ namespace assay::importer {
 class Call {
  public:
   Call(Builder& builder, const FileNode& node, std::vector<ValueId> inputs, int64_t opset,
-       uint64_t seed);
+       uint64_t seed, bool in_loop);
 
   const FileNode& node() const { return node_; }
   int64_t opset() const { return opset_; }
   uint64_t seed() const { return seed_; }
+  // Whether the node is in the body of a loop, and so is lowered once for each round.
+  bool in_loop() const { return in_loop_; }
 
   // For an input that is left out, Optional returns kAbsent and In throws InputError.
   ValueId Optional(size_t index);
@@ -66,6 +68,7 @@ class Call {
   std::vector<ValueId> outputs_;
   int64_t opset_;
   uint64_t seed_;
+  bool in_loop_;
   std::set<size_t> seen_inputs_;
   std::set<std::string, std::less<>> seen_attributes_;
 };
@@ -83,6 +86,7 @@ std::span<const Lowering> ReductionLowerings();
 std::span<const Lowering> NormLowerings();
 std::span<const Lowering> ProductLowerings();
 std::span<const Lowering> WindowLowerings();
+std::span<const Lowering> ResizeLowerings();
 
 }  // namespace assay::importer
 

@@ -16,6 +16,32 @@ bool SurelyInRange(Builder& b, ValueId indices, int64_t size) {
   });
 }
 
+// Each round of an embedding bag's loop looks up a slice of one list of indices. This looks up the
+// whole list, once for all rounds, and returns the slice's rows. Otherwise it returns kAbsent.
+ValueId RowsOfWholeLookup(Builder& b, ValueId table, ValueId indices) {
+  const Node* slice = b.Maker(indices);
+  if (slice == nullptr || slice->kind != Node::Kind::kCopy || b.rank(indices) != 1 ||
+      (b.elements(indices) > 1 && slice->strides[0] != 1))
+    return kAbsent;
+  const ValueId list = slice->inputs[0];
+  const int64_t first = slice->offset;
+  if (b.rank(list) != 1) return kAbsent;
+  const auto is_lookup = [&](const Node& node) {
+    if (node.op != "embedding" || node.inputs[0] != table) return false;
+    const Node* cast = &b.dtype(list) != &Int64() ? b.Maker(node.inputs[1]) : nullptr;
+    const bool casts = cast != nullptr && cast->kind == Node::Kind::kMap && cast->function == kCast;
+    return (casts ? cast->inputs[0] : node.inputs[1]) == list;
+  };
+  const std::vector<Node>& nodes = b.draft().nodes;
+  const auto earlier = std::find_if(nodes.rbegin(), nodes.rend(), is_lookup);
+  ValueId rows = earlier != nodes.rend() ? earlier->output : kAbsent;
+  if (rows == kAbsent) {
+    if (!SurelyInRange(b, list, b.dims(table)[0])) return kAbsent;
+    rows = b.Op("embedding", {table, b.Cast(list, Int64())}, {b.elements(list), b.dims(table)[1]});
+  }
+  return b.Slice(rows, 0, first, b.elements(indices));
+}
+
 ValueId Gather(Call& c) {
   const ValueId x = c.In(0);
   const ValueId indices = c.In(1);
@@ -23,6 +49,8 @@ ValueId Gather(Call& c) {
   const ValueId gathered = c.b.Gather(x, indices, axis);
   const bool looks_up = axis == 0 && c.b.rank(x) == 2 && c.b.dtype(x).floating() &&
                         c.b.rank(indices) > 0 && !c.b.IsConstant(gathered);
+  const ValueId rows = looks_up && c.in_loop() ? RowsOfWholeLookup(c.b, x, indices) : kAbsent;
+  if (rows != kAbsent) return rows;
   if (!looks_up || !SurelyInRange(c.b, indices, c.b.dims(x)[0])) return gathered;
   return c.b.Op("embedding", {x, c.b.Cast(indices, Int64())}, c.b.dims(gathered));
 }

@@ -184,7 +184,11 @@ class Reader {
       graph.initializers.push_back(Tensor(tensor));
     }
     for (const schema::ValueInfoProto& input : from.input()) {
-      if (outermost && !constants.contains(input.name())) graph.inputs.push_back(Input(input));
+      if (!outermost) {
+        graph.inputs.emplace_back().name = input.name();
+      } else if (!constants.contains(input.name())) {
+        graph.inputs.push_back(Input(input));
+      }
     }
     for (schema::NodeProto& node : *from.mutable_node()) graph.nodes.push_back(TakeNode(node));
     for (const schema::ValueInfoProto& output : from.output())

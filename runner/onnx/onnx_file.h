@@ -44,7 +44,8 @@ struct FileInput {
 // A tensor or input whose type assay lacks has a null dtype, here and in an attribute, and
 // OnnxFile::unsupported names the type.
 struct FileGraph {
-  std::vector<FileInput> inputs;  // Without those that have an initializer.
+  // Without those that have an initializer. Those of a loop's body have only their names.
+  std::vector<FileInput> inputs;
   std::vector<Value> initializers;
   std::vector<FileNode> nodes;
   std::vector<std::string> outputs;

@@ -7,6 +7,7 @@
 #ifndef ASSAY_RUNNER_ONNX_PASSES_H_
 #define ASSAY_RUNNER_ONNX_PASSES_H_
 
+#include <functional>
 #include <string_view>
 
 #include "runner/onnx/builder.h"
@@ -41,9 +42,18 @@ ValueId UnderlyingInput(const Draft& draft, ValueId x);
 // within their table's range, as docs/onnx.md describes.
 void SeedInputs(Draft& draft, uint64_t seed);
 
+// The tensor that a name stands for outside a loop, or kAbsent.
+using OuterValue = std::function<ValueId(const std::string&)>;
+// If a loop's `body` slices a tensor at places that a generated input gives, fills that input with
+// evenly spread places, so that the loop can be unrolled.
+void SeedBagOffsets(Draft& draft, const FileGraph& body, const OuterValue& outer);
+
 // Turns the remaining floating-point arithmetic into ops, folds constants, drops the nodes that no
 // output needs and applies LoadOptions::dtype. Throws UnsupportedModel.
 Graph Finish(Builder builder, const std::vector<std::string>& output_names, const DType* dtype);
+
+// Joins each `add` of equal shapes with the `rms_norm` of its sum.
+void FuseAddRmsNorm(Graph& graph);
 
 }  // namespace assay::importer
 
