@@ -33,9 +33,13 @@ inline void CheckNode(const Graph& graph, const Node& node, std::set<ValueId>& m
     std::set<ValueId> inside = made;
     for (const Node& part : node.unfused) CheckNode(graph, part, inside);
     Promise(node.unfused.back().output == node.output, "the unfused nodes make the output");
+    for (const ValueId further : node.further_outputs)
+      Promise(inside.contains(further), "the unfused nodes make the further outputs");
   }
-  Promise(out.kind == Value::Kind::kComputed && made.insert(node.output).second,
-          "a value is made once");
+  for (const ValueId output : node.outputs()) {
+    Promise(graph.values.at(output).kind == Value::Kind::kComputed && made.insert(output).second,
+            "a value is made once");
+  }
 }
 
 // Throws std::logic_error.

@@ -147,7 +147,8 @@ class Trial {
     for (std::string& trait : LooseTraits(facts.traits())) loose_.insert(std::move(trait));
     const bool may_differ =
         facts.traits().nondeterministic() ||
-        std::ranges::count(facts.traits().nondeterministic_outputs(), OutputName(call)) > 0;
+        std::ranges::any_of(facts.traits().nondeterministic_outputs(),
+                            [&](const std::string& name) { return HasOperand(call, name); });
     may_differ_ = may_differ_ || may_differ;
 
     const auto [first, added] =
@@ -159,8 +160,10 @@ class Trial {
     }
   }
 
-  static const std::string& OutputName(const proto::NodeCall& call) {
-    return std::ranges::find_if(call.problem().op().operands(), &proto::Operand::output)->name();
+  static bool HasOperand(const proto::NodeCall& call, const std::string& name) {
+    return std::ranges::any_of(call.problem().instance().operands(), [&](const auto& tensor) {
+      return tensor.present() && tensor.name() == name;
+    });
   }
 
   void CheckNode(const proto::NodeCall& call, const proto::NodeFacts& facts, uint32_t run) {
@@ -176,7 +179,8 @@ class Trial {
     proto::Accuracy& accuracy = *reply.mutable_accuracy();
     SetCauseFromOutputs(accuracy);
     looseness_ = std::max(looseness_, reply.looseness());
-    const proto::OutputAccuracy& output = accuracy.outputs(0);
+    const proto::OutputAccuracy& output =
+        *std::ranges::max_element(accuracy.outputs(), {}, &proto::OutputAccuracy::error);
     sampled_ = sampled_ || output.checked() < output.elements();
     current_->mutable_node()->set_error(output.error());
     if (output.error() >= result_.model().least_accurate().error())

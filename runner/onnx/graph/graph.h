@@ -74,12 +74,20 @@ struct Node {
     kMap,  // `function` of up to three inputs, which broadcast as in NumPy.
   };
 
+  std::vector<ValueId> outputs() const {
+    std::vector<ValueId> all = {output};
+    for (const ValueId further : further_outputs) all.push_back(further);
+    return all;
+  }
+
   Kind kind = Kind::kOp;
   std::string name;    // Of the ONNX node that it came from. Several nodes may share one.
   std::string origin;  // That node's type, such as "LayerNormalization".
   // An op's inputs are all that it declares, in order, with kAbsent for optional ones left out.
   std::vector<ValueId> inputs;
-  ValueId output = kAbsent;  // An op's first output. Its optional outputs are never asked for.
+  ValueId output = kAbsent;
+  // Those that an op declares after its first. Its optional outputs are never asked for.
+  std::vector<ValueId> further_outputs;
 
   std::string op;                         // An id of the catalogue.
   std::vector<NodeAttribute> attributes;  // Those not listed have their defaults.
@@ -89,7 +97,7 @@ struct Node {
   Function function = Function::kCast;
 
   // For a fused op, these are the nodes that it replaced, in order, which the reference runs in its
-  // place. None of them is fused, and only the last one's result, `output`, is read outside them.
+  // place. None of them is fused, the last one makes `output`, and only outputs() are read outside.
   // They may read values that are not among `inputs`. Their constants of one element keep the
   // file's type, so that an epsilon survives a run in f16.
   std::vector<Node> unfused;

@@ -25,7 +25,10 @@ bool TakesDTypes(const Names& dtypes, const Graph& graph, const Node& node) {
     if (input != kAbsent && *dtype != graph.values[input].dtype->name) return false;
     ++dtype;
   }
-  return *dtype == graph.values[node.output].dtype->name;
+  for (const ValueId output : node.outputs()) {
+    if (*dtype++ != graph.values[output].dtype->name) return false;
+  }
+  return true;
 }
 
 // The floating-point operations of a matrix product, a convolution or an attention. Any other op

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "runner/base/fault.h"
 #include "runner/base/hash.h"
@@ -27,17 +29,23 @@ BoundOp::BoundOp(DeviceResources& resources, ValueStore& store, const Graph& gra
       node_(node),
       problem_(std::move(problem)),
       call_(resources, kernel, problem_, threading) {
-  const int shared = call_.SharedInput(node.inputs.size());
-  if (shared < 0 || !store.PlaceOutputOver(node.inputs[shared])) {
-    store.PlaceOutput();
-    if (shared >= 0) copied_ = &store.Of(node.inputs[shared]);
+  std::map<int, Buffer*> overwritten;  // By the input's index.
+  for (const ValueId value : node.outputs()) {
+    const size_t index = node.inputs.size() + outputs_.size();
+    const int shared = call_.SharedInput(index);
+    Output& output = outputs_.emplace_back();
+    if (shared < 0 || !store.PlaceOutputOver(value, node.inputs[shared])) {
+      store.PlaceOutput(value);
+      if (shared >= 0) output.copied = &store.Of(node.inputs[shared]);
+    }
+    output.buffer = &store.Of(value);
+    if (shared >= 0) overwritten[shared] = output.buffer;
+    SetOperand(index, value, *output.buffer);
   }
-  output_ = &store.Of(node.output);
-  SetOperand(node.inputs.size(), node.output, *output_);
   for (int i = 0; i < std::ssize(node.inputs); ++i) {
     const ValueId input = node.inputs[i];
     if (input == kAbsent) continue;
-    SetOperand(i, input, i == shared ? *output_ : store.Of(input));
+    SetOperand(i, input, overwritten.contains(i) ? *overwritten[i] : store.Of(input));
     if (problem_.op().operands(i).constant() && !store.Lasts(input))
       prepares_each_run_ = kernel.description.reads_constants();
   }
@@ -56,7 +64,14 @@ void BoundOp::SetOperand(size_t index, ValueId value, Buffer& buffer) {
 }
 
 void BoundOp::CopyIn() {
-  if (copied_ != nullptr) resources_.device().Copy(copied_->data(), output_->data().data());
+  for (const auto& [buffer, copied] : outputs_) {
+    if (copied != nullptr) resources_.device().Copy(copied->data(), buffer->data().data());
+  }
+}
+
+int BoundOp::launches() const {
+  return 1 + static_cast<int>(std::ranges::count_if(
+                 outputs_, [](const Output& output) { return output.copied != nullptr; }));
 }
 
 void BoundOp::Prepare() {
@@ -90,11 +105,15 @@ void BoundOp::MakeReady() {
   if (prepared_ || !call_.warms_up()) return Prepare();
   const WarmUpNotice notice;
   Prepare();
-  // The warm-up call overwrites the output, which may hold an input, so that is saved first.
-  const std::span<const std::byte> held = Read(*output_);
-  const std::vector<std::byte> saved(held.begin(), held.end());
+  // The warm-up call overwrites the outputs, which may hold inputs, so those are saved first.
+  std::vector<std::vector<std::byte>> saved;
+  for (const Output& output : outputs_) {
+    const std::span<const std::byte> held = Read(*output.buffer);
+    saved.emplace_back(held.begin(), held.end());
+  }
   resources_.device().Execute([&] { Call(); });
-  resources_.device().Upload(saved, output_->data().data());
+  for (size_t i = 0; i < saved.size(); ++i)
+    resources_.device().Upload(saved[i], outputs_[i].buffer->data().data());
 }
 
 void BoundOp::Call() {
@@ -130,8 +149,9 @@ proto::NodeFacts BoundOp::RunChecked(uint32_t run, const MemoryFile& inputs,
   proto::NodeFacts facts;
   const Packing packing(problem_);
   std::vector<Watched> watched;
-  std::vector<std::span<std::byte>> memory = {output_->data()};
-  bool overwrites = false;
+  std::vector<std::span<std::byte>> memory(outputs_.size());
+  for (size_t i = 0; i < memory.size(); ++i) memory[i] = outputs_[i].buffer->data();
+  std::set<const Buffer*> overwritten;
   for (size_t i = 0; i < node_.inputs.size(); ++i) {
     if (node_.inputs[i] == kAbsent) continue;
     Buffer& buffer = store_.Of(node_.inputs[i]);
@@ -139,15 +159,18 @@ proto::NodeFacts BoundOp::RunChecked(uint32_t run, const MemoryFile& inputs,
     inputs.Write(packing.operands()[i].offset, bytes);
     const uint64_t hash = Hash(bytes);
     facts.set_input_hash(Hash(HashText(hash), facts.input_hash()));
-    overwrites = overwrites || &buffer == output_;
-    if (&buffer == output_ || std::ranges::count(watched, &buffer, &Watched::buffer) > 0) continue;
+    if (std::ranges::count(outputs_, &buffer, &Output::buffer) > 0) overwritten.insert(&buffer);
+    if (overwritten.contains(&buffer) || std::ranges::count(watched, &buffer, &Watched::buffer) > 0)
+      continue;
     watched.push_back({&buffer, hash, &packing.operands()[i].declared->name()});
     memory.push_back(buffer.data());
   }
 
   call_.set_schedule(run - 1);
   MakeReady();
-  if (!overwrites) output_->Poison(PoisonOfRun(run));
+  for (const Output& output : outputs_) {
+    if (!overwritten.contains(output.buffer)) output.buffer->Poison(PoisonOfRun(run));
+  }
   CopyIn();
   for (const Workspace& workspace : workspaces_) {
     if (!workspace.scratch) continue;
@@ -156,7 +179,7 @@ proto::NodeFacts BoundOp::RunChecked(uint32_t run, const MemoryFile& inputs,
   }
   resources_.device().ExecuteOrdered([&] { Call(); }, memory, call_.schedule());
 
-  output_->CheckGuards();
+  for (const Output& output : outputs_) output.buffer->CheckGuards();
   for (const Workspace& workspace : workspaces_) workspace.buffer->CheckGuards();
   for (const Watched& input : watched) {
     input.buffer->CheckGuards();
@@ -167,9 +190,11 @@ proto::NodeFacts BoundOp::RunChecked(uint32_t run, const MemoryFile& inputs,
             "changed its input `{}`; a kernel that works in place says so with the trait in_place",
             *input.name));
   }
-  const std::span<const std::byte> result = Read(*output_);
-  outputs.Write(0, result);
-  facts.set_output_hash(Hash(result));
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    const std::span<const std::byte> result = Read(*outputs_[i].buffer);
+    outputs.Write(packing.operands()[node_.inputs.size() + i].offset, result);
+    facts.set_output_hash(Hash(result, facts.output_hash()));
+  }
   *facts.mutable_traits() = call_.traits();
   staging_ = std::vector<std::byte>();
   return facts;
@@ -183,7 +208,7 @@ size_t BoundOp::persistent_bytes() const {
 
 BoundStep::BoundStep(Device& device, ValueStore& store, const Graph& graph, const Node& node)
     : device_(device), store_(store), graph_(graph), node_(node) {
-  store.PlaceOutput();
+  store.PlaceOutput(node.output);
   if (!device.has_streams()) return;
   if (graph.values[node.output].elements() == 0) {
     copies_.emplace();

@@ -25,15 +25,20 @@ class BoundOp {
   // Prepares the kernel if need be, runs it and waits.
   void Run();
   // Runs the kernel between poisoned guards, with the checks of a kernel test. The node's inputs
-  // and its output are packed into the two files, for the reference worker.
+  // and its outputs are packed into the two files, for the reference worker.
   proto::NodeFacts RunChecked(uint32_t run, const MemoryFile& inputs, const MemoryFile& outputs);
   // After a run, starts the kernel again without waiting.
   void Launch();
 
-  int launches() const { return copied_ == nullptr ? 1 : 2; }
+  int launches() const;
   size_t persistent_bytes() const;
 
  private:
+  struct Output {
+    Buffer* buffer = nullptr;
+    // The input that an in-place kernel gets a copy of, because the original must survive.
+    const Buffer* copied = nullptr;
+  };
   struct Workspace {
     Buffer* buffer;
     bool scratch;
@@ -53,9 +58,7 @@ class BoundOp {
   const Graph& graph_;
   const Node& node_;
   proto::Problem problem_;
-  Buffer* output_ = nullptr;
-  // The input that an in-place kernel gets a copy of, because the original must survive.
-  const Buffer* copied_ = nullptr;
+  std::vector<Output> outputs_;
   // Set if the kernel reads a constant operand in Prepare, but this graph computes that operand.
   bool prepares_each_run_ = false;
   bool prepared_ = false;

@@ -107,11 +107,13 @@ proto::ModelReply CheckNode(const Plugin& reference, const proto::ModelRequest::
   const std::span<const std::byte> got = files.outputs.View(packing.output_bytes());
   proto::ModelReply reply;
   *reply.mutable_accuracy() = Assess(solution, request.compare(), packed, got);
-  const proto::OutputAccuracy& output = reply.accuracy().outputs(0);
-  const double excused = output.error() > 0 ? output.derived_ratio() / output.error() : 1;
+  double excused = 1;
+  for (const proto::OutputAccuracy& output : reply.accuracy().outputs()) {
+    if (output.error() > 0) excused = std::max(excused, output.derived_ratio() / output.error());
+  }
   const NodeSurvey survey = SurveyNode(solution, request.compare().traits(), got.data());
-  reply.set_looseness(survey.looseness * std::max(excused, 1.0));
-  reply.set_deviations(survey.deviations / std::max(excused, 1.0));
+  reply.set_looseness(survey.looseness * excused);
+  reply.set_deviations(survey.deviations / excused);
   return reply;
 }
 

@@ -66,8 +66,11 @@ class ExactAndRoughRun {
   std::vector<ReferenceOutput> Run() {
     for (const Node& node : graph_.nodes) {
       for (const Node& part : Parts(node)) Compute(part);
+      for (const ValueId id : node.outputs()) {
+        // A further output that only the node's own parts read has been freed.
+        if (rough_[id].data() != nullptr) Round(graph_.values[id], rough_[id].span());
+      }
       const Value& value = graph_.values[node.output];
-      Round(value, rough_[node.output].span());
       if (!value.dtype->floating() || value.elements() < kSteadyCount) continue;
       const ReferenceOutput measured = Measure(node.output);
       if (measured.signal > 0) steady_error_ = measured.rough_error / measured.signal;

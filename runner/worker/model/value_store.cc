@@ -31,7 +31,7 @@ ValueStore::ValueStore(DeviceResources& resources, const Graph& graph)
     const Node& node = graph.nodes[position];
     Place& output = places_[node.output];
     if (node.kind == Node::Kind::kView) output.root = Root(node.inputs[0]);
-    output.last_read = position;
+    for (const ValueId made : node.outputs()) places_[made].last_read = position;
     output.lasts = node.kind != Node::Kind::kOp && resources.device().has_streams();
     for (const ValueId input : node.inputs) {
       if (input == kAbsent) continue;
@@ -70,8 +70,7 @@ void ValueStore::Write(ValueId input, bool shifted) {
   buffer.PoisonGuards(PoisonOfRun(1));
 }
 
-void ValueStore::PlaceOutput() {
-  const ValueId output = graph_.nodes[position_].output;
+void ValueStore::PlaceOutput(ValueId output) {
   Place& place = places_[output];
   if (place.root != output) return;
   if (place.lasts) return Own(output);
@@ -84,13 +83,13 @@ void ValueStore::PlaceOutput() {
   place.buffer = &BufferIn(*place.shared, value.name, *value.dtype, value.elements());
 }
 
-bool ValueStore::PlaceOutputOver(ValueId input) {
+bool ValueStore::PlaceOutputOver(ValueId output, ValueId input) {
   const Node& node = graph_.nodes[position_];
   const Place& source = places_[Root(input)];
   const auto same = [&](ValueId other) { return other != kAbsent && Root(other) == Root(input); };
   if (source.lasts || source.last_read > position_ || std::ranges::count_if(node.inputs, same) > 1)
     return false;
-  Place& place = places_[node.output];
+  Place& place = places_[output];
   place.buffer = source.buffer;
   place.shared = source.shared;
   place.shared->busy_until = std::max(place.shared->busy_until, place.last_read);

@@ -31,11 +31,11 @@ class ValueStore {
 
   // Moves on to a node, and loads the inputs and constants that it is the first to read.
   void Reach(size_t position);
-  // Gives the current node's output a buffer, unless the node is a view.
-  void PlaceOutput();
+  // Gives an output of the current node a buffer, unless the node is a view.
+  void PlaceOutput(ValueId output);
   // Gives the output the buffer of `input` instead, for a kernel that works in place. Returns false
   // if `input` is still needed.
-  bool PlaceOutputOver(ValueId input);
+  bool PlaceOutputOver(ValueId output, ValueId input);
   // Returns scratch memory that is valid only while the current node runs.
   Buffer& Scratch(size_t bytes);
 
