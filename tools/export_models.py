@@ -62,6 +62,32 @@ class T5(torch.nn.Module):
         return self.model(input_ids, attention_mask, decoder_input_ids, use_cache=False).logits
 
 
+class Llama(torch.nn.Module):
+    """One pass over a prompt, without a cache. The result is the logits, or else the last layer."""
+
+    def __init__(self, head: bool, **config: Any) -> None:
+        import transformers
+
+        super().__init__()
+        kind = transformers.LlamaForCausalLM if head else transformers.LlamaModel
+        self.model = kind(transformers.LlamaConfig(**config))
+
+    def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> Any:
+        return self.model(input_ids, attention_mask, use_cache=False)[0]
+
+
+def llama_tiny(_: str | None) -> Llama:
+    return Llama(
+        head=True,
+        vocab_size=4096,
+        hidden_size=512,
+        intermediate_size=1376,
+        num_hidden_layers=4,
+        num_attention_heads=8,
+        num_key_value_heads=2,
+    )
+
+
 def resnet50(pretrained: str | None) -> Any:
     import timm
 
@@ -79,13 +105,14 @@ def images(batch: int) -> dict[str, torch.Tensor]:
     return {"image": torch.randn(batch, 3, 224, 224) + 0.5 * torch.randn(batch, 3, 1, 1)}
 
 
-def text(third: str, bound: int, batch: int) -> dict[str, torch.Tensor]:
+def text(batch: int, vocabulary: int = 30_000, **bounds: int) -> dict[str, torch.Tensor]:
+    """Tokens and their mask, and an input of whole numbers below each of `bounds`."""
     mask = torch.ones(batch, 24, dtype=torch.int64)
     mask[1:, 19:] = 0
     return {
-        "input_ids": torch.randint(30_000, mask.shape),
+        "input_ids": torch.randint(vocabulary, mask.shape),
         "attention_mask": mask,
-        third: torch.randint(bound, mask.shape),
+        **{name: torch.randint(bound, mask.shape) for name, bound in bounds.items()},
     }
 
 
@@ -108,7 +135,7 @@ MODELS = {
     # Small residual branches keep the tokens from becoming all alike.
     "bert_base": Model(
         Bert,
-        lambda batch: text("token_type_ids", 2, batch),
+        lambda batch: text(batch, token_type_ids=2),
         ("last_hidden_state", "pooler_output"),
         "google-bert/bert-base-uncased",
         {"output.dense": 0.4, "": 1},
@@ -116,10 +143,17 @@ MODELS = {
     # T5 does not scale its scores, so the queries are small.
     "t5_small": Model(
         T5,
-        lambda batch: text("decoder_input_ids", 30_000, batch),
+        lambda batch: text(batch, decoder_input_ids=30_000),
         ("logits",),
         "google-t5/t5-small",
         {".q": 0.125, ".o": 0.5, ".wo": 0.5, "": 1},
+    ),
+    "llama_tiny": Model(
+        llama_tiny,
+        lambda batch: text(batch, 4096),
+        ("logits",),
+        None,
+        {"o_proj": 0.5, "down_proj": 0.5, "": 1},
     ),
 }
 
@@ -162,22 +196,23 @@ def randomise(
         hook.remove()
 
 
+def dynamic_axes(input_name: str) -> dict[int, str]:
+    special = {"image": {0: "batch"}, "indices": {0: "lookups"}, "offsets": {0: "batch"}}
+    return special.get(input_name, {0: "batch", 1: "sequence"})
+
+
 def export(
     module: torch.nn.Module,
     inputs: dict[str, torch.Tensor],
     outputs: tuple[str, ...],
     opset: int = OPSET,
 ) -> onnx.ModelProto:
-    axes = [
-        {0: "batch"} if tensor.is_floating_point() else {0: "batch", 1: "sequence"}
-        for tensor in inputs.values()
-    ]
     program = torch.onnx.export(
         module,
         tuple(inputs.values()),
         input_names=list(inputs),
         output_names=outputs,
-        dynamic_shapes=axes,
+        dynamic_shapes=[dynamic_axes(name) for name in inputs],
         opset_version=opset,
         dynamo=True,
         verbose=False,
@@ -199,19 +234,33 @@ def tidy(model: onnx.ModelProto) -> None:
         name = f"{scope}/{node.op_type}".lstrip("/")
         node.name = f"{name}_{seen[name]}" if seen[name] else name
         seen[name] += 1
-    for item in (model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+    model.ClearField("metadata_props")
+    model.ClearField("doc_string")
+    drop_notes(graph)
+
+
+def drop_notes(graph: onnx.GraphProto) -> None:
+    for item in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
         item.ClearField("metadata_props")
         item.ClearField("doc_string")
     graph.ClearField("value_info")
+    for attribute in (attribute for node in graph.node for attribute in node.attribute):
+        if attribute.HasField("g"):
+            drop_notes(attribute.g)
 
 
-def remove_weights(model: onnx.ModelProto) -> None:
-    """Replaces each weight by a RandomNormal node with the same mean and deviation."""
+def remove_weights(model: onnx.ModelProto, module: torch.nn.Module) -> None:
+    """Replaces each weight by a RandomNormal node with the same mean and deviation.
+
+    The frequencies of a rotary embedding are no weights, and stay.
+    """
+    fixed = [b.numpy() for name, b in module.named_buffers() if name.endswith("inv_freq")]
     graph = model.graph
     kept, nodes = [], []
     for tensor in graph.initializer:
         values = onnx.numpy_helper.to_array(tensor)
-        if values.dtype != np.float32 or values.size < 8:
+        is_fixed = any(np.array_equal(values.ravel(), buffer) for buffer in fixed)
+        if values.dtype != np.float32 or values.size < 8 or is_fixed:
             kept.append(tensor)
             continue
         mean = float(values.mean().round())
@@ -261,7 +310,7 @@ def main() -> None:
         if args.pretrained:
             save_with_weights(exported, file)
         else:
-            remove_weights(exported)
+            remove_weights(exported, module)
             onnx.save(exported, file)
         onnx.checker.check_model(file)
         print(f"{file}: {len(exported.graph.node)} nodes")

@@ -156,7 +156,8 @@ std::vector<int> Matcher::Region(const std::vector<ValueId>& leaves) const {
   return {region.begin(), region.end()};
 }
 
-void Matcher::Replace(const std::vector<int>& region, ValueId fused, ValueId result) {
+void Matcher::Replace(const std::vector<int>& region, ValueId fused, ValueId result,
+                      const std::function<ValueId(ValueId)>& arrange) {
   Draft& draft = b.draft();
   const ValueId output = draft.nodes[root_].output;
   std::vector<Node> unfused;
@@ -164,9 +165,12 @@ void Matcher::Replace(const std::vector<int>& region, ValueId fused, ValueId res
     unfused.push_back(draft.nodes[index]);
     replaced_[index] = true;
   }
-  unfused.back().output = fused;
-  if (b.dims(fused) != b.dims(output)) {
-    unfused.back().output = b.AddValue(draft.values[output], Draft::Known::kInRun);
+  unfused.back().output = b.AddValue(draft.values[output], Draft::Known::kInRun);
+  if (const Node* step = arrange ? b.Maker(arrange(unfused.back().output)) : nullptr)
+    unfused.push_back(*step);
+  if (b.dims(fused) == b.dims(unfused.back().output)) {
+    unfused.back().output = fused;
+  } else {
     Node view = unfused.back();
     view.kind = Node::Kind::kView;
     view.op.clear();

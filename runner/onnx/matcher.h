@@ -6,6 +6,7 @@
 #ifndef ASSAY_RUNNER_ONNX_MATCHER_H_
 #define ASSAY_RUNNER_ONNX_MATCHER_H_
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -58,8 +59,11 @@ class Matcher {
   // they cannot be replaced, because something else reads them or they round to a narrower type.
   std::vector<int> Region(const std::vector<ValueId>& leaves) const;
   // Replaces the nodes of `region`. `fused` is a new op that computes the root's elements, and
-  // `result`, which takes the root's place, is that op's output or is made from it.
-  void Replace(const std::vector<int>& region, ValueId fused, ValueId result);
+  // `result`, which takes the root's place, is that op's output or is made from it. If the op has
+  // the elements in another order, `arrange` adds the one step that puts the root's into that
+  // order.
+  void Replace(const std::vector<int>& region, ValueId fused, ValueId result,
+               const std::function<ValueId(ValueId)>& arrange = {});
 
   Builder& b;
 
@@ -78,6 +82,9 @@ class Matcher {
 bool FuseAttention(Matcher& m);
 bool FuseGelu(Matcher& m);
 bool FuseNorm(Matcher& m);
+bool FuseRope(Matcher& m);
+bool FuseSilu(Matcher& m);
+bool FuseSwiGlu(Matcher& m);
 
 }  // namespace assay::importer
 

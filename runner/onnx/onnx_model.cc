@@ -75,6 +75,18 @@ Value Input(const importer::FileInput& declared, size_t index, const Dims& shape
   return input;
 }
 
+void FusePatterns(importer::Builder& builder, const LoadOptions& options) {
+  std::vector fusions = {importer::FuseAttention, importer::FuseNorm, importer::FuseGelu};
+  if (options.fusions.contains("rope")) fusions.push_back(importer::FuseRope);
+  if (options.fusions.contains("swiglu")) fusions.push_back(importer::FuseSwiGlu);
+  if (options.fusions.contains("silu")) fusions.push_back(importer::FuseSilu);
+  for (importer::Matcher matcher(builder, options.dtype); matcher.Next();) {
+    for (const auto fuse : fusions) {
+      if (fuse(matcher)) break;
+    }
+  }
+}
+
 Graph Import(const OnnxFile& file, const Dims& shape, const LoadOptions& options) {
   std::vector<Value> inputs(file.graph.inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i)
@@ -82,10 +94,9 @@ Graph Import(const OnnxFile& file, const Dims& shape, const LoadOptions& options
   importer::Builder builder;
   LowerFile(file, inputs, options.seed, builder);
   SeedInputs(builder.draft(), options.seed);
-  for (importer::Matcher matcher(builder, options.dtype); options.fuse && matcher.Next();) {
-    if (!FuseAttention(matcher) && !FuseNorm(matcher)) FuseGelu(matcher);
-  }
+  if (options.fuse) FusePatterns(builder, options);
   Graph graph = Finish(std::move(builder), file.graph.outputs, options.dtype);
+  if (options.fuse && options.fusions.contains("add_rms_norm")) importer::FuseAddRmsNorm(graph);
   int64_t elements = 0;
   for (const ValueId output : graph.outputs) {
     elements += graph.values[output].elements();
@@ -121,6 +132,16 @@ void Find(const fs::path& folder, std::set<fs::path>& seen, std::vector<TestFold
 }
 
 }  // namespace
+
+const std::vector<OptionalFusion>& OptionalFusions() {
+  static const std::vector<OptionalFusion> kAll = {
+      {"add_rms_norm", {"add", "rms_norm"}},
+      {"rope", {"add", "mul"}},
+      {"silu", {"mul", "sigmoid"}},
+      {"swiglu", {"mul", "sigmoid", "silu"}},
+  };
+  return kAll;
+}
 
 OnnxModel::OnnxModel(const std::filesystem::path& file)
     : file_(Naming(Shown(file),

@@ -6,6 +6,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,13 @@ class UnsupportedModel : public InputError {
   size_t front_size_;
 };
 
+// A fusion that is made only on request, because it takes nodes away from the kernels of other ops.
+struct OptionalFusion {
+  std::string op;
+  std::vector<std::string> parts;  // Those other ops.
+};
+const std::vector<OptionalFusion>& OptionalFusions();
+
 struct LoadOptions {
   // A size for each of OnnxModel::dynamic_dims(). Empty for the default shape.
   std::vector<int64_t> shape;
@@ -35,6 +43,7 @@ struct LoadOptions {
   const DType* dtype = nullptr;
   uint64_t seed = 0;  // Seeds the inputs, and the weights that the file draws from a Random op.
   bool fuse = true;
+  std::set<std::string> fusions;  // The ops of the optional fusions to make.
   // A standard test's test_data_set_N folder. Its inputs take the place of generated ones and of
   // `shape`, and its outputs become Graph::stored.
   std::filesystem::path data_set;

@@ -17,6 +17,12 @@ std::string Binding::Name() const {
   return name;
 }
 
+bool Binding::InBackends(const std::string& kernel) const {
+  return std::ranges::any_of(backends, [&](const std::string& name) {
+    return name == kernel || name == BackendOf(kernel);
+  });
+}
+
 std::string BackendOf(const std::string& kernel) { return kernel.substr(0, kernel.find('.')); }
 
 std::vector<Offer> OffersFor(const Catalogue& catalogue, const ModelCase& model,
@@ -47,6 +53,23 @@ std::vector<Offer> OffersFor(const Catalogue& catalogue, const ModelCase& model,
     return kernel.name == KindOf(binding.device).plain_kernel;
   });
   return offers;
+}
+
+std::set<std::string> FusionsOfBackends(const Catalogue& catalogue, const Binding& binding,
+                                        const std::string& dtype) {
+  std::set<std::string> offered;
+  for (const KernelEntry& kernel : catalogue.kernels()) {
+    if (kernel.device == binding.device && kernel.dtype == dtype && binding.InBackends(kernel.name))
+      offered.insert(kernel.op);
+  }
+  const auto claimed = [&](const std::string& op) {
+    return offered.contains(op) || binding.uses.contains(op);
+  };
+  std::set<std::string> fusions;
+  for (const auto& [op, parts] : OptionalFusions()) {
+    if (offered.contains(op) && std::ranges::none_of(parts, claimed)) fusions.insert(op);
+  }
+  return fusions;
 }
 
 }  // namespace assay

@@ -4,6 +4,7 @@
 #define ASSAY_RUNNER_PLAN_MODEL_CASE_H_
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -31,6 +32,8 @@ struct Binding {
   std::string Name() const;
   // "fused+onednn"
   std::string BackendName() const;
+  // Whether `backends` names this kernel or its backend.
+  bool InBackends(const std::string& kernel) const;
 
   std::string device;
   std::vector<std::string> backends;
@@ -53,6 +56,11 @@ struct Offer {
 // The kernels for a model's ops, in the order in which they are offered nodes.
 std::vector<Offer> OffersFor(const Catalogue& catalogue, const ModelCase& model,
                              const Binding& binding);
+
+// The optional fusions that a binding's backends ask for. A backend asks for one if it has a kernel
+// for the op in `dtype`, unless the fusion could take nodes from a backend or from a --use.
+std::set<std::string> FusionsOfBackends(const Catalogue& catalogue, const Binding& binding,
+                                        const std::string& dtype);
 
 }  // namespace assay
 

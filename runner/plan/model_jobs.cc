@@ -12,6 +12,18 @@
 namespace assay {
 namespace {
 
+// From this case set on, a backend gets the optional fusions that it has kernels for.
+constexpr int kFusingCaseSet = 2;
+
+// Those of `ops` that some fused node of the graph has.
+std::set<std::string> FusedAmong(const Graph& graph, const std::set<std::string>& ops) {
+  std::set<std::string> fused;
+  for (const Node& node : graph.nodes) {
+    if (!node.unfused.empty() && ops.contains(node.op)) fused.insert(node.op);
+  }
+  return fused;
+}
+
 void EstimateSize(const Graph& graph, ModelCase& model) {
   double largest = 0;
   double flops = 0;
@@ -106,23 +118,54 @@ bool ModelJobs::TakesNode(const ModelCase& model, const Graph& graph,
     if (offer.fallback || std::ranges::none_of(graph.nodes, fits)) continue;
     const auto use = idle.find(kernel.op);
     if (use != idle.end() && use->second == kernel.name) idle.erase(use);
-    backend = backend || std::ranges::any_of(binding.backends, [&](const std::string& name) {
-                return name == kernel.name || name == BackendOf(kernel.name);
-              });
+    backend = backend || binding.InBackends(kernel.name);
   }
   return backend && idle.empty();
 }
 
-void ModelJobs::Add(const std::string& name, ModelCase model, const Graph* graph) {
-  const std::string dtype =
-      graph != nullptr && graph->dtype != nullptr ? graph->dtype->name : "f32";
-  if (!selection_.TakesKind(options_.device, dtype)) return;
+std::set<std::string> ModelJobs::FusionsOfUses() const {
+  std::set<std::string> fusions;
+  for (const OptionalFusion& fusion : OptionalFusions()) {
+    if (options_.models.uses.contains(fusion.op)) fusions.insert(fusion.op);
+  }
+  return fusions;
+}
+
+ModelJobs::Form ModelJobs::MakeForm(const std::string& name, ModelCase model,
+                                    std::optional<Graph> graph) {
   ModelCase& kept = plan_.models.emplace_back(std::move(model));
-  if (graph != nullptr) EstimateSize(*graph, kept);
+  if (graph) EstimateSize(*graph, kept);
+  for (const auto& [op, count] : kept.ops) ops_.insert(op);
+  const double work = WorkOf(kept.instance) + kept.weight_bytes / 4;
+  return {&kept, std::move(graph), {&kept, name, !kept.built_in, &kept.instance, work, kept.bytes}};
+}
+
+// `model` is the case as Add got it, of which the first form was made.
+ModelJobs::Form& ModelJobs::FormFor(const Binding& binding, const OnnxModel& file, ModelCase model,
+                                    std::deque<Form>& forms) {
+  Form& plain = forms.front();
+  if (!plain.graph || options_.case_set < kFusingCaseSet) return plain;
+  std::set<std::string> fusions =
+      FusionsOfBackends(plan_.catalogue, binding, plain.graph->dtype->name);
+  fusions.insert(model.loads[0].fusions.begin(), model.loads[0].fusions.end());
+  for (Form& form : forms) {
+    if (form.model->loads[0].fusions == fusions) return form;
+  }
+  for (LoadOptions& load : model.loads) load.fusions = fusions;
+  Graph graph = file.Load(model.loads[0]);
+  if (FusedAmong(graph, fusions) == FusedAmong(*plain.graph, fusions)) return plain;
+  return forms.emplace_back(MakeForm(plain.job.op, std::move(model), std::move(graph)));
+}
+
+void ModelJobs::Add(const std::string& name, const OnnxModel& file, const ModelCase& model,
+                    std::optional<Graph> graph) {
+  const std::string dtype = graph && graph->dtype != nullptr ? graph->dtype->name : "f32";
+  if (!selection_.TakesKind(options_.device, dtype)) return;
+  std::deque<Form> forms;
+  forms.push_back(MakeForm(name, model, std::move(graph)));
   std::map<std::string, std::string> uses;
-  for (const auto& [op, count] : kept.ops) {
-    ops_.insert(op);
-    if (options_.models.uses.contains(op)) uses[op] = options_.models.uses.at(op);
+  for (const auto& [op, kernel] : options_.models.uses) {
+    if (forms.front().model->ops.contains(op)) uses[op] = kernel;
   }
   if (uses.empty() && !options_.models.uses.empty()) {
     const std::string note = fmt::format("left out {}, which has no op that --use names", name);
@@ -130,26 +173,23 @@ void ModelJobs::Add(const std::string& name, ModelCase model, const Graph* graph
     return;
   }
 
-  Job job = {&kept,
-             name,
-             !kept.built_in,
-             &kept.instance,
-             WorkOf(kept.instance) + kept.weight_bytes / 4,
-             kept.bytes};
   for (const std::string& device : devices_) {
     for (const std::string& backend : Backends(device)) {
       Binding binding = {device, Split(backend, '+'), uses};
-      if (graph != nullptr && !TakesNode(kept, *graph, binding)) {
+      Form& form = FormFor(binding, file, model, forms);
+      if (form.graph && !TakesNode(*form.model, *form.graph, binding)) {
         // A standard test has a result for every backend.
-        if (!graph->stored.empty()) AddTest(job, dtype, std::move(binding), true);
+        if (!form.graph->stored.empty()) AddTest(form.job, dtype, std::move(binding), true);
         continue;
       }
       bound_.insert("--backend " + backend);
       for (const auto& [op, kernel] : uses) bound_.insert(op);
-      AddTest(job, dtype, std::move(binding), false);
+      AddTest(form.job, dtype, std::move(binding), false);
     }
   }
-  if (!job.tests.empty()) plan_.jobs.push_back(std::move(job));
+  for (Form& form : forms) {
+    if (!form.job.tests.empty()) plan_.jobs.push_back(std::move(form.job));
+  }
 }
 
 void ModelJobs::AddTest(Job& job, const std::string& dtype, Binding binding, bool idle) {
@@ -192,6 +232,14 @@ void ModelJobs::CheckAllBound() const {
     if (bound_.contains(op)) continue;
     const std::string flag = fmt::format("--use {}={} binds nothing", op, name);
     if (!ops_.contains(op)) {
+      for (const auto& [fused, parts] : OptionalFusions()) {
+        if (options_.models.uses.contains(fused) && ops_.contains(fused) &&
+            std::ranges::count(parts, op) > 0) {
+          throw NothingSelected(
+              fmt::format("{}: the model has no {} outside its {} nodes; try one --use in each run",
+                          flag, op, fused));
+        }
+      }
       throw NothingSelected(
           fmt::format("{}: the model has no {}; its ops are {}", flag, op, fmt::join(ops_, ", ")));
     }

@@ -42,7 +42,8 @@ NamedModel FindModel(const std::string& word, const Catalogue& catalogue) {
 std::vector<NamedModel> FindModels(const Options& options, const Catalogue& catalogue) {
   std::vector<NamedModel> models;
   for (const std::string& given : options.models.names) {
-    for (const std::string& word : Lower(given) == "all" ? BuiltInModels() : std::vector{given}) {
+    for (const std::string& word :
+         Lower(given) == "all" ? BuiltInModels(options.case_set) : std::vector{given}) {
       NamedModel model = FindModel(word, catalogue);
       const auto same = std::ranges::find(models, model.name, &NamedModel::name);
       if (same == models.end()) {
@@ -86,6 +87,7 @@ void AddTestFolder(const std::string& name, const TestFolder& test, ModelJobs& j
     for (const fs::path& data_set : test.data_sets) {
       LoadOptions& load = made.loads.emplace_back();
       load.data_set = fs::absolute(data_set);
+      load.fusions = jobs.FusionsOfUses();
       Graph graph = model.Load(load);
       if (!first) first = std::move(graph);
     }
@@ -94,7 +96,7 @@ void AddTestFolder(const std::string& name, const TestFolder& test, ModelJobs& j
     made.unsupported = "unsupported: " + lack.items();
     first.reset();
   }
-  jobs.Add(name, std::move(made), first ? &*first : nullptr);
+  jobs.Add(name, model, made, std::move(first));
 }
 
 // Adds a job for each folder of --onnx-tests, with all of its data sets.
@@ -173,7 +175,8 @@ class Planner {
     load.shape = shape;
     load.dtype = &dtype;
     load.seed = options_.seed;
-    const Graph graph = model.Load(load);
+    load.fusions = jobs_.FusionsOfUses();
+    Graph graph = model.Load(load);
     // A graph of integers is the same in every dtype.
     if (graph.dtype != &dtype && dtype.abi.bits != 32) return;
     made.file = named.file;
@@ -183,7 +186,7 @@ class Planner {
     made.instance.set_name(DimsText(
         shape.empty() && !graph.inputs.empty() ? graph.values[graph.inputs[0]].dims : shape));
     made.instance.set_from_user(!named.built_in);
-    jobs_.Add(named.name, std::move(made), &graph);
+    jobs_.Add(named.name, model, made, std::move(graph));
   }
 
   const Options& options_;
@@ -195,8 +198,16 @@ class Planner {
 
 }  // namespace
 
-std::vector<std::string> BuiltInModels() {
-  return {"bert_base", "mobilenet_v3_large", "resnet50", "t5_small"};
+std::vector<std::string> BuiltInModels(int case_set) {
+  constexpr std::pair<const char*, int> kSince[] = {
+      {"bert_base", 1}, {"llama_tiny", 2}, {"mobilenet_v3_large", 1},
+      {"resnet50", 1},  {"t5_small", 1},
+  };
+  std::vector<std::string> names;
+  for (const auto& [name, since] : kSince) {
+    if (since <= case_set) names.emplace_back(name);
+  }
+  return names;
 }
 
 // It goes into ids, globs and file names, and must not be taken for an op.

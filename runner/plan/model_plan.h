@@ -11,7 +11,8 @@
 
 namespace assay {
 
-std::vector<std::string> BuiltInModels();
+// The names of those that belong to this case set or an earlier one.
+std::vector<std::string> BuiltInModels(int case_set = kLatestCaseSet);
 // What ids call the model in this file.
 std::string ModelName(const std::filesystem::path& file, const Catalogue& catalogue);
 

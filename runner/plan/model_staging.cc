@@ -40,6 +40,7 @@ proto::ModelSpec SpecOf(const ModelCase& model, size_t load) {
   if (options.dtype != nullptr) spec.set_dtype(options.dtype->name);
   spec.set_seed(options.seed);
   spec.set_data_set(options.data_set);
+  for (const std::string& op : options.fusions) spec.add_fusions(op);
   return spec;
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <map>
 #include <set>
 
@@ -34,6 +35,15 @@ std::string ListModelOps(const Plan& plan) {
     text += name + "\n";
     for (const auto& [op, count] : model->ops)
       text += fmt::format("  {:20}  {}\n", op, Count(count, "node"));
+    const OnnxModel file(model->file);
+    for (const OptionalFusion& fusion : OptionalFusions()) {
+      if (!model->unsupported.empty() || model->loads[0].fusions.contains(fusion.op)) continue;
+      LoadOptions load = model->loads[0];
+      load.fusions.insert(fusion.op);
+      const int64_t count = std::ranges::count(file.Load(load).nodes, fusion.op, &Node::op);
+      if (count > (model->ops.contains(fusion.op) ? model->ops.at(fusion.op) : 0))
+        text += fmt::format("  {:20}  {}, if --use names it\n", fusion.op, Count(count, "node"));
+    }
   }
   return text;
 }

@@ -21,23 +21,28 @@ std::string FusedOps(const Graph& graph) {
 }
 
 // A run holds the fused graph against the unfused one, which shows that the meaning was kept.
-void Check(const std::string& pattern, const std::vector<Variant>& variants) {
+// `optional` is the op of a fusion that must be asked for.
+void Check(const std::string& pattern, const std::vector<Variant>& variants,
+           const std::string& optional = "") {
   const TempFolder folder;
-  std::string models;
+  std::string models = optional.empty() ? "" : " --use " + optional + "=eigen";
   size_t count = 0;
   for (const Variant& variant : variants) {
     SCOPED_TRACE(variant.name);
     std::string text = pattern;
     for (const auto& [from, to] : variant.changes) text.replace(text.find(from), from.size(), to);
-    const Graph graph = LoadText(text);
+    const Graph graph = LoadText(text, {.fusions = {optional}});
     EXPECT_EQ(FusedOps(graph), variant.fused);
     EXPECT_EQ(Labels(graph), variant.labels != nullptr ? variant.labels : Labels(graph));
     EXPECT_EQ(FusedOps(LoadText(text, {.fuse = false})), "");
+    if (!optional.empty()) {
+      EXPECT_THAT(FusedOps(LoadText(text)), testing::Not(testing::HasSubstr(optional)));
+    }
     if (*variant.fused == '\0') continue;
     models += " --model " + folder.Write(std::string(variant.name) + ".onnx", ModelBytes(text));
     ++count;
   }
-  const Outcome outcome = Assay("--accuracy -k '*/eigen/f32/*'" + models);
+  const Outcome outcome = Assay("--accuracy -k '*/eigen*/f32/*'" + models);
   EXPECT_EQ(outcome.results.results_size(), count) << outcome.text;
   for (const proto::Result& result : outcome.results.results())
     EXPECT_EQ(result.verdict(), proto::PASS) << result.id() << ": " << result.message();
@@ -252,6 +257,128 @@ TEST(Fusion, Attention) {
             {"masked_queries", {masked, {"[2, 1, 1, 5] mask", "[2, 1, 5, 5] mask"}}, ""},
             {"weights_are_output", {{"(float y)", "(float y, float p)"}}, ""},
         });
+}
+
+constexpr const char* kGated = R"((float[4, 8] x, float[4, 8] up, float[4, 8] z) => (float y)
+    <float c = {1.702}> {
+  curve = Sigmoid(x)
+  gate = Mul(x, curve)
+  y = Mul(gate, up)
+})";
+
+TEST(Fusion, Silu) {
+  Check(kGated,
+        {
+            {"plain", {}, "silu", "silu mul"},
+            {"swapped", {{"x, curve", "curve, x"}}, "silu", "silu mul"},
+            {"gated_by_other", {{"Sigmoid(x)", "Sigmoid(z)"}}, ""},
+            {"steeper", {{"curve = Sigmoid(x)", "s = Mul(x, c) curve = Sigmoid(s)"}}, ""},
+            {"divided", {{"Mul(x,", "Div(x,"}}, ""},
+            {"curve_is_output", {{"(float y)", "(float y, float curve)"}}, ""},
+        },
+        "silu");
+}
+
+TEST(Fusion, SwiGlu) {
+  const std::pair swish = {"curve = Sigmoid(x)\n  gate = Mul(x, curve)", "gate = Swish(x)"};
+  Check(
+      kGated,
+      {
+          {"plain", {}, "swiglu", "swiglu"},
+          {"swapped", {{"x, curve", "curve, x"}, {"gate, up", "up, gate"}}, "swiglu", "swiglu"},
+          {"curve_last", {{"x, curve", "up, x"}, {"gate, up", "gate, curve"}}, "swiglu", "swiglu"},
+          {"swish", {swish}, "swiglu", "swiglu"},
+          {"up_is_gate", {{"gate, up", "gate, x"}}, "swiglu", "swiglu"},
+          {"gated_by_other", {{"Sigmoid(x)", "Sigmoid(z)"}}, ""},
+          {"tanh", {{"Sigmoid", "Tanh"}}, ""},
+          {"added", {{"Mul(gate,", "Add(gate,"}}, ""},
+          {"up_broadcasts", {{"[4, 8] up", "[8] up"}}, ""},
+          {"gate_is_output", {{"(float y)", "(float y, float gate)"}}, ""},
+      },
+      "swiglu");
+}
+
+constexpr const char* kRope =
+    R"((float[2, 5, 3, 4] q, float[2, 3, 5, 4] z, float[1, 1, 5, 2] a, float[1, 1, 5, 2] b) => (float y)
+    <int64[1] zero = {0}, int64[1] half = {2}, int64[1] end = {4}, int64[1] last = {3},
+     float[4] fixed = {1, 2, 1, 2}> {
+  x = Transpose<perm = [0, 2, 1, 3]>(q)
+  angles = Concat<axis = -1>(a, a)
+  cos = Cos(angles)
+  sin = Sin(angles)
+  low = Slice(x, zero, half, last)
+  high = Slice(x, half, end, last)
+  minus = Neg(high)
+  turned = Concat<axis = -1>(minus, low)
+  straight = Mul(x, cos)
+  crossed = Mul(turned, sin)
+  y = Add(straight, crossed)
+})";
+
+TEST(Fusion, Rope) {
+  const std::pair fixed = {"Concat<axis = -1>(a, a)", "Identity(fixed)"};
+  const std::pair inside = {"Transpose<perm = [0, 2, 1, 3]>", "Identity"};
+  Check(kRope,
+        {
+            {"plain", {}, "rope", "concat cos sin copy copy rope copy"},
+            {"swapped",
+             {{"x, cos", "cos, x"},
+              {"turned, sin", "sin, turned"},
+              {"straight, crossed", "crossed, straight"}},
+             "rope"},
+            {"heads_inside",
+             {inside, {"[1, 1, 5, 2] a", "[5, 1, 2] a"}},
+             "rope",
+             "concat cos sin copy copy rope"},
+            {"not_transposed", {{"Transpose<perm = [0, 2, 1, 3]>(q)", "Relu(z)"}}, "rope"},
+            {"positions_by_batch", {{"[1, 1, 5, 2] a", "[2, 1, 5, 2] a"}}, "rope"},
+            {"one_position",
+             {{"[2, 5, 3, 4] q", "[2, 1, 3, 4] q"}, {"[1, 1, 5, 2] a", "[2] a"}},
+             "rope"},
+            {"constant_tables", {fixed}, "rope", "rope copy"},
+            {"x_is_output", {{"(float y)", "(float y, float x)"}}, "rope"},
+            {"unequal_constants", {fixed, {"1, 2, 1, 2", "1, 1, 2, 2"}}, ""},
+            {"unequal_halves", {{"(a, a)", "(a, b)"}}, ""},
+            {"unequal_sines", {{"Sin(angles)", "Concat<axis = -1>(a, b)"}}, ""},
+            {"angles_by_head", {{"[1, 1, 5, 2] a", "[1, 3, 5, 2] a"}}, ""},
+            {"no_minus", {{"Neg", "Abs"}}, ""},
+            {"halves_not_swapped", {{"Neg(high)", "Neg(low)"}, {"minus, low", "minus, high"}}, ""},
+            {"minus_second", {{"minus, low", "low, minus"}}, ""},
+            {"half_of_other", {{"Slice(x, zero", "Slice(z, zero"}}, ""},
+            {"other_straight", {{"Mul(x, cos)", "Mul(z, cos)"}}, ""},
+            {"subtracted", {{"Add(", "Sub("}}, ""},
+            {"turned_is_output", {{"(float y)", "(float y, float turned)"}}, ""},
+        },
+        "rope");
+}
+
+constexpr const char* kResidual = R"((float[4, 8] x, float[4, 8] z, float[8] gain) => (float y) {
+  sum = Add(x, z)
+  early = Tanh(sum)
+  unit = RMSNormalization(sum, gain)
+  y = Sub(unit, early)
+})";
+
+TEST(Fusion, AddRmsNorm) {
+  Check(kResidual,
+        {
+            {"plain", {}, "add_rms_norm", "add_rms_norm tanh sub"},
+            {"sum_unread", {{"(float y)", "(float unit)"}}, "add_rms_norm", "add_rms_norm"},
+            {"sum_is_output", {{"(float y)", "(float y, float sum)"}}, "add_rms_norm"},
+            {"doubled", {{"x, z", "x, x"}}, "add_rms_norm"},
+            {"two_norms",
+             {{"Tanh(sum)", "RMSNormalization<epsilon = 1.0>(sum, gain)"}},
+             "add_rms_norm",
+             "add_rms_norm rms_norm sub"},
+            {"bias", {{"x, z", "x, gain"}}, ""},
+            {"difference", {{"Add", "Sub"}}, ""},
+            {"norm_of_other", {{"(sum, gain)", "(early, gain)"}}, ""},
+            {"gain_from_sum",
+             {{"unit = RMSNormalization(sum, gain)",
+               "g = ReduceMax<axes = [0]>(sum) unit = RMSNormalization(sum, g)"}},
+             ""},
+        },
+        "add_rms_norm");
 }
 
 }  // namespace

@@ -37,6 +37,7 @@ Graph LoadGraph(const proto::ModelSpec& spec) {
   if (!spec.dtype().empty()) options.dtype = &GetDType(spec.dtype());
   options.seed = spec.seed();
   options.data_set = spec.data_set();
+  options.fusions = {spec.fusions().begin(), spec.fusions().end()};
   return OnnxModel(spec.file()).Load(options);
 }
 
@@ -51,7 +52,7 @@ proto::Problem ProblemOf(const proto::Op& op, const Graph& graph, const Node& no
   instance.set_flops(FlopsOf(graph, node));
 
   std::vector<ValueId> operands = node.inputs;
-  operands.push_back(node.output);
+  for (const ValueId output : node.outputs()) operands.push_back(output);
   operands.resize(op.operands_size(), kAbsent);
   for (int i = 0; i < op.operands_size(); ++i) {
     proto::Tensor& tensor = *instance.add_operands();

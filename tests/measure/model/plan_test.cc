@@ -50,11 +50,18 @@ TEST_F(ModelPlan, TheFullSuiteSweepsBatchAndSequence) {
   EXPECT_EQ(List("--model resnet50" + flags).back(), "resnet50/eigen/f32/16");
 }
 
-TEST_F(ModelPlan, AllNamesTheFourBuiltInModels) {
-  std::set<std::string> names;
-  for (const std::string& id : List("--model all --device cpu --dtype f32 --backend eigen"))
-    names.insert(Split(id, '/')[0]);
-  EXPECT_THAT(names, ElementsAre("bert_base", "mobilenet_v3_large", "resnet50", "t5_small"));
+TEST_F(ModelPlan, AllNamesTheBuiltInModelsOfTheCaseSet) {
+  const auto all = [&](const std::string& flags) {
+    std::set<std::string> names;
+    for (const std::string& id :
+         List("--model all --device cpu --dtype f32 --backend eigen" + flags))
+      names.insert(Split(id, '/')[0]);
+    return names;
+  };
+  EXPECT_THAT(all(""),
+              ElementsAre("bert_base", "llama_tiny", "mobilenet_v3_large", "resnet50", "t5_small"));
+  EXPECT_THAT(all(" --case-set 1"),
+              ElementsAre("bert_base", "mobilenet_v3_large", "resnet50", "t5_small"));
 }
 
 TEST_F(ModelPlan, ShardsShareTheTests) {
