@@ -88,8 +88,8 @@ void AddSelection(FlagSet set, Options& options, Flags& flags) {
 void AddModels(FlagSet set, Options& options, Flags& flags) {
   set.Group("Whole models");
   set.Option("--model", &options.models.names, "NAME",
-             "An ONNX file, t5_small, bert_base, resnet50, mobilenet_v3_large or all. It takes "
-             "--shape BATCHxSEQUENCE or --suite full");
+             "An ONNX file, t5_small, bert_base, llama_tiny, resnet50, mobilenet_v3_large or all. "
+             "It takes --shape BATCHxSEQUENCE or --suite full");
   set.Option("--use", &flags.uses, "OP=KERNEL",
              "Give this op's nodes to that kernel, and time the model against itself without it");
   set.Option("--backend", &options.models.backends, "NAME",
@@ -199,6 +199,8 @@ void RefuseExtras(const CLI::App& app) {
   for (const CLI::Option* option : app.get_options()) words.push_back(option->get_name());
   for (const CLI::App* command : app.get_subcommands({})) words.push_back(command->get_name());
   const std::string word = extras[0].substr(0, extras[0].find('='));
+  if (word == "--write-suite")
+    throw InputError("--write-suite belongs to a listing: assay list --model M --write-suite FILE");
   const std::string hint = word.ends_with(".so") || word.ends_with(".py")
                                ? "; put --plugin before it"
                                : DidYouMean(word, words);
@@ -287,6 +289,8 @@ Arguments ParseArguments(const std::vector<std::string>& words, const std::strin
   CLI::App* list = app.add_subcommand("list", "Print the selected tests, and run nothing");
   list->footer("It takes the flags that select tests; see assay --help.");
   list->add_flag("--ops", arguments.list_ops, "Print ops and their kernels instead");
+  FlagSet(*list).Option("--write-suite", &arguments.suite_file, "FILE",
+                        "Save the cases that the nodes of --model run, for --suite");
   DeclareMerge(set, arguments);
   DeclareReportCommands(set, arguments);
   DeclareSkipListCommands(set, arguments);

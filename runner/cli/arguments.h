@@ -67,6 +67,7 @@ struct Arguments {
   Options options;
   ReportOptions reports;
   bool list_ops = false;
+  std::string suite_file;                 // Where a listing saves its models' cases.
   std::vector<std::string> result_files;  // For kUpdateGoldens.
 };
 

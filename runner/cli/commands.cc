@@ -8,10 +8,12 @@
 
 #include "runner/base/error.h"
 #include "runner/base/files/atomic_file.h"
+#include "runner/base/files/text_file.h"
 #include "runner/base/text.h"
 #include "runner/cli/arguments.h"
 #include "runner/device/hardware.h"
 #include "runner/plan/devices.h"
+#include "runner/plan/model_suite.h"
 #include "runner/report/escape.h"
 #include "runner/report/listing.h"
 #include "runner/report/progress_bar.h"
@@ -21,11 +23,32 @@
 namespace assay {
 namespace {
 
+void CheckSuiteFile(const std::string& file, const ModelOptions& models) {
+  if (models.names.empty())
+    throw InputError("--write-suite saves the cases that a model runs; add --model");
+  for (const std::string& model : models.names) {
+    std::error_code absent;
+    if (std::filesystem::equivalent(file, model, absent))
+      throw InputError("--write-suite would overwrite " + Shown(model) + "; name another file");
+  }
+  if (file != "-") CheckWritable(file);
+}
+
 int ListCommand(Arguments& arguments) {
+  const std::string& suite_file = arguments.suite_file;
+  if (!suite_file.empty()) CheckSuiteFile(suite_file, arguments.options.models);
   if (!arguments.options.performance) arguments.options.accuracy = true;
   const Policy policy(arguments.options.policy);
   const Plan plan(arguments.options);
-  std::cout << (arguments.list_ops ? ListOps(plan) : ListTests(plan, policy)) << std::flush;
+  std::string text = arguments.list_ops ? ListOps(plan) : ListTests(plan, policy);
+  if (suite_file == "-") {
+    text = SuiteOfModels(plan, arguments.options).text;
+  } else if (!suite_file.empty()) {
+    const ModelSuite suite = SuiteOfModels(plan, arguments.options);
+    WriteAtomically(suite_file, suite.text);
+    std::cerr << "wrote " << Count(suite.cases, "case") << " to " << Shown(suite_file) << "\n";
+  }
+  std::cout << text << std::flush;
   for (const proto::Environment& environment : plan.environments) {
     std::cerr << DescribeHardware(environment) << "\n";
   }

@@ -52,6 +52,22 @@ std::vector<SuiteCase> ParseSuite(const std::string& text, const std::filesystem
   return cases;
 }
 
+std::string SuiteHeader() { return fmt::format("version: {}\n", kSuiteVersion); }
+
+std::string CaseText(const proto::SuiteCase& fields) {
+  const auto field = [](const char* name, const std::string& value) {
+    return value.empty() ? "" : fmt::format(" {}: {}", name, QuoteTextProto(value));
+  };
+  std::string text = "case {" + field("op", fields.op()) + field("shape", fields.shape());
+  for (const std::string& attribute : fields.attributes()) text += field("attributes", attribute);
+  text += field("recipe", fields.recipe());
+  for (const proto::SuiteInput& input : fields.input()) {
+    text += fmt::format(" input {{{}{}{} }}", field("name", input.name()),
+                        field("file", input.file()), field("shape", input.shape()));
+  }
+  return text + " }";
+}
+
 UserCase ToUserCase(const SuiteCase& item) {
   const proto::SuiteCase& fields = item.fields;
   // All but the files is put as --shape would take it, where `scalar` is a shape with no sizes.

@@ -1,5 +1,5 @@
-// Reads suite files, which list a user's own cases. A case gives an op with a shape, or with .npy
-// files of inputs that were captured from a real model.
+// Reads and writes suite files, which list a user's own cases. A case gives an op with a shape, or
+// with .npy files of inputs that were captured from a real model.
 #ifndef ASSAY_RUNNER_PLAN_SUITE_H_
 #define ASSAY_RUNNER_PLAN_SUITE_H_
 
@@ -21,6 +21,11 @@ struct SuiteCase {
 
 // Parses UTF-8 text, and checks all that can be checked without knowing the ops. Throws InputError.
 std::vector<SuiteCase> ParseSuite(const std::string& text, const std::filesystem::path& file);
+
+// The first line of a suite file.
+std::string SuiteHeader();
+// A case as one line of a suite file, without the line's end.
+std::string CaseText(const proto::SuiteCase& fields);
 
 // Puts a case into the form that --shape gives. It reads the headers of the case's .npy files for
 // their shapes. Throws InputError.

@@ -2,15 +2,13 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 
-#include "runner/base/case_name.h"
 #include "runner/base/files/atomic_file.h"
 #include "runner/base/files/npy.h"
-#include "runner/base/files/text_proto.h"
 #include "runner/base/text.h"
+#include "runner/plan/model_suite.h"
 #include "runner/plan/repro.h"
 #include "runner/plan/suite.h"
 #include "runner/worker/accuracy/solution.h"
@@ -19,34 +17,6 @@ namespace assay {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::vector<std::string> AttributeWords(const proto::Problem& problem) {
-  std::vector<std::string> words;
-  for (const proto::Attribute& attribute : problem.instance().attributes()) {
-    if (!attribute.is_default()) words.push_back(AttributeText(attribute));
-  }
-  return words;
-}
-
-// The short way to write the node's case, which is right for most ops, and the way that always is.
-std::vector<std::string> ShapeTexts(const proto::Problem& problem) {
-  std::string attributes;
-  for (const std::string& word : AttributeWords(problem)) attributes += "-" + word;
-  std::string operands;
-  const auto& tensors = problem.instance().operands();
-  for (int i = 0; !problem.op().operands(i).output(); ++i) {
-    if (tensors[i].present())
-      operands += fmt::format("-{}={}", tensors[i].name(), DimsText(DimsOf(tensors[i])));
-  }
-  return {DimsText(DimsOf(tensors[0])) + attributes, "scalar" + attributes + operands};
-}
-
-bool SameShapes(const proto::Case& a, const proto::Case& b) {
-  return std::ranges::equal(
-      a.operands(), b.operands(), [](const proto::Tensor& x, const proto::Tensor& y) {
-        return x.present() == y.present() && std::ranges::equal(DimsOf(x), DimsOf(y));
-      });
-}
 
 struct Outcome {
   bool fits = false;
@@ -97,19 +67,19 @@ std::string Capture(const WrongNode& node, const fs::path& suite) {
   const Packing packing(node.problem);
   MemoryFile file(node.inputs_fd);
   const std::span<const std::byte> packed = file.View(packing.input_bytes());
-  std::string text =
-      fmt::format("version: 1\ncase {{\n  op: {}\n", QuoteTextProto(node.problem.op().id()));
-  for (const std::string& word : AttributeWords(node.problem))
-    text += fmt::format("  attributes: {}\n", QuoteTextProto(word));
+  proto::SuiteCase captured = SpellingsOf(node.problem).back();
+  captured.clear_input();
   for (const Packing::Operand& operand : packing.operands()) {
     if (operand.declared->output() || !operand.tensor->present()) continue;
     const std::string& name = operand.declared->name();
     const Doubles values(operand.elements);
     Decode(*operand.dtype, packed.data() + operand.offset, 0, values.span());
     WriteNpy(suite.parent_path() / (name + ".npy"), DimsOf(*operand.tensor), values.span());
-    text += fmt::format("  input {{ name: \"{0}\" file: \"{0}.npy\" }}\n", name);
+    proto::SuiteInput& input = *captured.add_input();
+    input.set_name(name);
+    input.set_file(name + ".npy");
   }
-  text += "}\n";
+  std::string text = SuiteHeader() + CaseText(captured) + "\n";
   WriteAtomically(suite, text);
   return text;
 }
@@ -120,7 +90,8 @@ NodeRepro ReproduceNode(const RunContext& run, const std::string& model_id, cons
   if (run.options.repro.empty()) return {};
   const bool dumps = !run.options.dump_folder.empty();
   NodeRepro repro;
-  for (const std::string& shape : ShapeTexts(node.problem)) {
+  for (const proto::SuiteCase& spelling : SpellingsOf(node.problem)) {
+    const std::string shape = ToUserCase({spelling, {}, {}}).text;
     const Outcome outcome = Try(run, node, {node.problem.op().id(), shape, {}, "the node"},
                                 " --shape " + ShellQuote(shape));
     repro.command = outcome.command;
