@@ -74,6 +74,56 @@ TEST(Load, TakesTheBranchThatAShapeChooses) {
   EXPECT_EQ(Labels(LoadText(graph, {.shape = {2}})), "tanh");
 }
 
+TEST(Load, UnrollsALoopWhileItsConditionHolds) {
+  const std::string doubling =
+      R"(() => (int64 y) <int64 rounds = {9}, int64 v = {1}, int64 limit = {8}> {
+    go = Less(v, limit)
+    last, all = Loop<body = b (int64 i, bool c, int64 v) => (bool more, int64 twice, int64 each) {
+      twice = Add(v, v)
+      more = Less(twice, limit)
+      each = Add(twice, i)
+    }>(rounds, go, v)
+    y = Add(all, v)
+  })";
+  EXPECT_THAT(Folded(doubling), ElementsAre(3, 6, 11));
+  const auto with = [&](const std::string& from, const std::string& to) {
+    return std::string(doubling).replace(doubling.find(from), from.size(), to);
+  };
+  EXPECT_THAT(Folded(with("{9}", "{2}")), ElementsAre(3, 6));
+  EXPECT_THAT(Refused(with("Add(twice, i)", "Det(twice)")), testing::EndsWith("support: Det"));
+  EXPECT_THAT(Refused(with("int64 i, ", "")), HasSubstr("expected a body with 3 inputs"));
+  EXPECT_THAT(
+      Refused(with("() => (int64 y) <int64 rounds = {9}, ", "(int64 rounds) => (int64 y) <")),
+      HasSubstr("Loop with a shape or setting that is known only in the run"));
+  EXPECT_THAT(Refused(R"((float[2] x) => (float y) <int64 rounds = {1000000000}> {
+    y = Loop<body = b (int64 i, bool c, float[2] v) => (bool c, float[2] v) { w = Identity(v) }>(rounds, , x)
+  })"),
+              HasSubstr("Loop with too many rounds to unroll"));
+}
+
+TEST(Load, ASequenceIsOnlyFilledAndJoined) {
+  EXPECT_THAT(Refused("(float[2] x) => (float y) { s = SequenceEmpty() y = SequenceInsert(s, x) }"),
+              HasSubstr("sequences as outputs"));
+  EXPECT_THAT(Refused("(float[2] x) => (float y) { s = SequenceEmpty() y = Add(x, s) }"),
+              HasSubstr("Add with a sequence"));
+  EXPECT_THAT(Refused("(float[2] x) => (float y) { y = SequenceInsert(x, x) }"),
+              HasSubstr("expected a sequence"));
+}
+
+TEST(Load, ResizeFoldsAndRefusesWhatItLacks) {
+  const auto resize = [](const std::string& attributes, const std::string& scale = "2") {
+    return "() => (float y) <float[2] x = {0, 4}, float[1] s = {" + scale + "}> { y = Resize<" +
+           attributes + ">(x, , s) }";
+  };
+  EXPECT_THAT(Folded(resize(R"(mode = "linear")")), ElementsAre(0, 1, 3, 4));
+  EXPECT_THAT(Refused(resize(R"(mode = "area")")), HasSubstr("Resize with the mode area"));
+  EXPECT_THAT(Refused(resize(R"(mode = "linear", antialias = 1)", "0.5")),
+              HasSubstr("Resize with antialias"));
+  EXPECT_THAT(Refused(resize(R"(coordinate_transformation_mode = "align_corners")", "1.7")),
+              HasSubstr("a scale that gives no whole size"));
+  EXPECT_THAT(Refused(resize(R"(mode = "linear")", "-1")), HasSubstr("cannot resize an axis of 2"));
+}
+
 TEST(Load, OutputsMayRepeatOrBeInputs) {
   const Graph graph =
       LoadText("(float[2] x) => (float x, float y, float z) { y = Relu(x) z = Identity(y) }");
@@ -231,6 +281,18 @@ TEST(Seeding, ComputedIndicesNeverReachAKernel) {
       "neg gather");
 }
 
+TEST(Seeding, EmbeddingBagsShareTheLookupsEvenly) {
+  for (const char* name : {"bags_script17", "bags_dynamo18"}) {
+    SCOPED_TRACE(name);
+    const OnnxModel model(SourceFolder() / "tests/onnx/exports" / name / "model.onnx");
+    const Graph graph = model.Load({.shape = model.ParseShape("batch=3,lookups=8")});
+    CheckPromises(graph);
+    EXPECT_THAT(Numbers(graph.values[graph.inputs[1]]), ElementsAre(0, 3, 6));
+    EXPECT_EQ(std::ranges::count(graph.nodes, "embedding", &Node::op), 2);
+    EXPECT_EQ(std::ranges::count(graph.nodes, "reduce_max", &Node::op), 3);
+  }
+}
+
 TEST(Retyping, FoldsFirstAndSaturates) {
   const Graph graph = LoadText(
       R"((float[3] x) => (float y) <float[3] a = {-3e38, 1e6, 1}, float[3] b = {1, 1e6, 0}> {
@@ -242,8 +304,9 @@ TEST(Retyping, FoldsFirstAndSaturates) {
   EXPECT_THAT(Numbers(graph.values[graph.nodes[0].inputs[1]]), ElementsAre(-65504, 1, HUGE_VAL));
 }
 
-std::map<std::string, int> Census(const fs::path& file, const std::vector<int64_t>& shape = {}) {
-  const Graph graph = OnnxModel(file).Load({.shape = shape});
+std::map<std::string, int> Census(const fs::path& file, const std::vector<int64_t>& shape = {},
+                                  const std::set<std::string>& fusions = {}) {
+  const Graph graph = OnnxModel(file).Load({.shape = shape, .fusions = fusions});
   CheckPromises(graph);
   std::map<std::string, int> counts;
   for (const std::string& label : Split(Labels(graph), ' ')) ++counts[label];
@@ -281,6 +344,20 @@ TEST(Exports, AreFusedWhicheverExporterMadeThem) {
   EXPECT_THAT(each("llama_script17", "llama_dynamo23"),
               Each(AllOf(Has("rms_norm", 3), Has("attention", 1))));
   EXPECT_THAT(each("convnet_script13", "convnet_dynamo20"), Each(Has("gelu", 1)));
+}
+
+TEST(Exports, DecodersAreFusedOnRequest) {
+  for (const auto& [file, layers] : {std::pair("tests/onnx/exports/llama_script17/model.onnx", 1),
+                                     {"tests/onnx/exports/llama_dynamo23/model.onnx", 1},
+                                     {"models/llama_tiny.onnx", 4}}) {
+    SCOPED_TRACE(file);
+    EXPECT_THAT(Census(SourceFolder() / file, {2, 9}),
+                AllOf(Has("rms_norm", 2 * layers + 1), Has("sigmoid", layers), Lacks("swiglu")));
+    EXPECT_THAT(
+        Census(SourceFolder() / file, {2, 9}, {"add_rms_norm", "rope", "swiglu"}),
+        AllOf(Has("add_rms_norm", 2 * layers), Has("rope", 2 * layers), Has("swiglu", layers),
+              Has("attention", layers), Has("rms_norm", 1), Lacks("sigmoid"), Lacks("neg")));
+  }
 }
 
 TEST(Manual, ListsEverySupportedOp) {

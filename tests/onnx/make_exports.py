@@ -14,25 +14,19 @@ import export_models as tool
 import onnx
 import torch
 import torchvision
-import transformers
 from check_pretrained import write_data_set
 
 
-class Llama(torch.nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        config = transformers.LlamaConfig(
-            vocab_size=20,
-            hidden_size=16,
-            intermediate_size=8,
-            num_hidden_layers=1,
-            num_attention_heads=4,
-            num_key_value_heads=2,
-        )
-        self.model = transformers.LlamaModel(config)
-
-    def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> Any:
-        return self.model(input_ids, attention_mask, use_cache=False).last_hidden_state
+def llama() -> torch.nn.Module:
+    return tool.Llama(
+        head=False,
+        vocab_size=20,
+        hidden_size=16,
+        intermediate_size=8,
+        num_hidden_layers=1,
+        num_attention_heads=4,
+        num_key_value_heads=2,
+    )
 
 
 def bert() -> torch.nn.Module:
@@ -68,12 +62,26 @@ def convnet() -> torch.nn.Module:
     )
 
 
+class Bags(torch.nn.Module):
+    """DLRM's sparse features: a sum and a maximum over each bag of lookups."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.sums = torch.nn.EmbeddingBag(20, 4, mode="sum")
+        self.maxima = torch.nn.EmbeddingBag(30, 4, mode="max")
+
+    def forward(self, indices: torch.Tensor, offsets: torch.Tensor) -> Any:
+        return self.sums(indices, offsets) * self.maxima(indices, offsets)
+
+
 def inputs(names: tuple[str, ...], batch: int, length: int) -> dict[str, torch.Tensor]:
     mask = torch.ones(batch, length, dtype=torch.int64)
     mask[1:, -2:] = 0
     special = {
         "image": torch.randn(batch, 3, 9, 9),
         "attention_mask": mask,
+        "indices": torch.arange(batch * length) * 7 % 20,
+        "offsets": torch.arange(batch) * 3,
         "token_type_ids": torch.randint(2, mask.shape),
     }
     return {name: special.get(name, torch.randint(20, mask.shape)) for name in names}
@@ -89,7 +97,7 @@ def trace(
         file,
         input_names=list(given),
         output_names=list(outputs),
-        dynamic_axes={n: {0: "batch"} | ({} if n == "image" else {1: "sequence"}) for n in given},
+        dynamic_axes={name: tool.dynamic_axes(name) for name in given},
         opset_version=opset,
         dynamo=False,
     )
@@ -100,8 +108,9 @@ TEXT = ("input_ids", "attention_mask")
 EXPORTS = (
     ("bert", bert, (*TEXT, "token_type_ids"), ("y", "pooled"), {"script": 14, "dynamo": 23}),
     ("t5", t5, (*TEXT, "decoder_input_ids"), ("y",), {"script": 17, "dynamo": 18}),
-    ("llama", Llama, TEXT, ("y",), {"script": 17, "dynamo": 23}),
+    ("llama", llama, TEXT, ("y",), {"script": 17, "dynamo": 23}),
     ("convnet", convnet, ("image",), ("y",), {"script": 13, "dynamo": 20}),
+    ("bags", Bags, ("indices", "offsets"), ("y",), {"script": 17, "dynamo": 18}),
 )
 
 

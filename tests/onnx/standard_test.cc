@@ -24,7 +24,9 @@ TEST(StandardTests, OnnxsOwnPass) {
   const Outcome nodes =
       Assay("--accuracy --device cpu --onnx-tests " + (kVectors / "node").string());
   EXPECT_EQ(nodes.status, 0) << nodes.text;
-  EXPECT_GE(Passes(nodes, "*/eigen/*"), 550);
+  EXPECT_GE(Passes(nodes, "*/eigen/*"), 580);
+  EXPECT_EQ(Passes(nodes, "test_resize_*/eigen/*"), 20);
+  EXPECT_EQ(nodes.Only("test_loop11/eigen/*").verdict(), proto::PASS);
   EXPECT_EQ(nodes.Only("test_relu/eigen/f32/stored").op(), "test_relu");
   EXPECT_THAT(nodes.Only("test_det_2d/eigen/*").message(), HasSubstr("unsupported: Det"));
   EXPECT_THAT(nodes.Only("test_max_float64/eigen/*").message(), HasSubstr("type f64"));
@@ -44,8 +46,14 @@ TEST(StandardTests, BothExportersGivePyTorchsOutputs) {
   const Outcome outcome = Assay("--accuracy --device cpu --onnx-tests " +
                                 (SourceFolder() / "tests/onnx/exports").string());
   EXPECT_EQ(outcome.status, 0) << outcome.text;
-  EXPECT_EQ(Passes(outcome, "*/eigen/*"), 8);
+  EXPECT_EQ(Passes(outcome, "*/eigen/*"), 10);
   EXPECT_EQ(Passes(outcome, "*/fused/*"), 8);
+
+  const Outcome fused = Assay(
+      "--accuracy --device cpu --use rope=eigen --use swiglu=fused --use add_rms_norm=fused "
+      "-k 'llama*/eigen+*' --onnx-tests " +
+      (SourceFolder() / "tests/onnx/exports").string());
+  EXPECT_EQ(Passes(fused, "*"), 2) << fused.text;
 }
 
 TEST(StandardTests, EveryDataSetCounts) {

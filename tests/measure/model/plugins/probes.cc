@@ -95,6 +95,22 @@ void AddNorms(Registry& registry) {
   });
 }
 
+// `error` goes into one element of the sum, after the norm has read it.
+void AddResidualNorm(Registry& registry, const char* name, const char* in_place, float error) {
+  Traits traits;
+  traits.in_place = in_place;
+  registry.Add(
+      name,
+      [error](Cpu& /*cpu*/, const AddRmsNorm& op, In<float> x, In<float> residual, In<float> gain,
+              Out<float> y, Out<float> sum) {
+        for (int64_t i = 0; i < x.size(); ++i) sum.data()[i] = x.data()[i] + residual.data()[i];
+        Norm{sum.data(), gain.data(), y.data(), x.rows(), x.dim(-1), op.epsilon, 1}.Run();
+        sum.data()[3] += error;
+        return Ok();
+      },
+      traits);
+}
+
 // Keeps a copy of b, cut to kBits.
 template <int kBits>
 class Packed {
@@ -142,4 +158,6 @@ void AddProducts(Registry& registry) {
 ASSAY_PLUGIN(registry) {
   assay::test::AddNorms(registry);
   assay::test::AddProducts(registry);
+  assay::test::AddResidualNorm(registry, "probe.in_place", "y=x,sum=residual", 0);
+  assay::test::AddResidualNorm(registry, "probe.off", "", 0.01F);
 }
