@@ -40,7 +40,7 @@ struct AttentionDefinition : DenseHeads<ExtendedAttention> {
   void MakeInputs(InputMaker& maker) const {
     if (maker.recipe() == "one_key") AimQueries(maker, maker.input(0), maker.input(1));
     ShapeScores(maker, scale);
-    ShapeSinks(maker, maker.input(4));
+    ShapeSinks(maker, maker.input(4), softcap);
   }
 
   void AimQueries(const InputMaker& maker, const InputMaker::Tensor& q,

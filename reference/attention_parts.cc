@@ -2,6 +2,8 @@
 
 #include <numbers>
 
+#include "reference/exp.h"
+
 namespace assay::reference {
 
 void RequireHeads(int64_t heads, int64_t key_heads) {
@@ -43,9 +45,10 @@ void ShapeScores(const InputMaker& maker, float scale) {
 
 // A sink weighs as much as tens of keys. Under `sharp`, that of every other head is so high that
 // its exponential overflows unless the maximum includes it.
-void ShapeSinks(const InputMaker& maker, const Tensor& sinks) {
+void ShapeSinks(const InputMaker& maker, const Tensor& sinks, float softcap) {
+  const double usual = 3 + (maker.recipe() == "sunken" ? PortableCap(-160, softcap) : 0);
   for (int64_t head = 0; head < sinks.size(); ++head)
-    sinks[head] += maker.recipe() == "sharp" && head % 2 == 1 ? 0x1p12 : 3;
+    sinks[head] += maker.recipe() == "sharp" && head % 2 == 1 ? 0x1p12 : usual;
 }
 
 void FinishRow(const Softmaxed& row, double score_sums, const RefOut& y, int64_t first) {

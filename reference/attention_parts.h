@@ -42,7 +42,7 @@ int64_t KeyToAimAt(AssayRange seen, int64_t keys, int64_t turn, uint64_t random)
 
 // Applies the recipes that change the first three inputs, which are the queries, keys and values.
 void ShapeScores(const InputMaker& maker, float scale);
-void ShapeSinks(const InputMaker& maker, const Tensor& sinks);
+void ShapeSinks(const InputMaker& maker, const Tensor& sinks, float softcap);
 
 // Turns what Attender left in the row of y that starts at `first` into its error terms. The sums
 // behind the scores have `score_sums` times the error of the longest sum.

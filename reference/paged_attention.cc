@@ -90,7 +90,7 @@ struct PagedAttentionDefinition : PagedAttention {
     const CacheLayout layout(maker.input(1).shape(), heads_outside);
     Draws draws(maker);
     ShapeScores(maker, scale);
-    ShapeSinks(maker, maker.input(8));
+    ShapeSinks(maker, maker.input(8), softcap);
     MakeCacheScales(draws, maker.input(6), maker.input(7));
     MakeSequences(maker, layout, draws);
     if (maker.recipe() == "one_key") AimQueries(maker, layout);

@@ -197,7 +197,8 @@ struct QuantizeDefinition : Quantize {
         std::max(scale_for(std::max(size, format.factor * kHighestFloor) * (1 + slack)),
                  format.scales.smallest_normal);
     const bool fits =
-        scale >= least && scale <= most && (scale_rule == "ratio" || scale == PowerBelow(scale));
+        scale >= least && scale <= most &&
+        (scale_rule == "ratio" || scale == PowerBelow(scale) || scale == format.scales.highest);
     if (size == 0 ? std::isfinite(scale) && scale >= 0 : fits) return Ok();
     return Error(own.Name() + " has the scale " + Number(scale) + ", expected " +
                  Number(scale_for(size)) +

@@ -33,7 +33,7 @@ void Mask(const Op& op, int64_t position, ArrayOf<float> scores) {
 // Eigen's exp ends in subnormals where it should give zero, and they would slow the product.
 inline void Exponentiate(ArrayOf<float> scores, float less) {
   scores -= less;
-  const float cutoff = std::log(std::numeric_limits<float>::min()) / 2;
+  const float cutoff = std::log(0x1p-110F);
   scores = scores.max(cutoff).exp() * (scores >= cutoff).cast<float>();
 }
 
