@@ -16,8 +16,8 @@ using assay::RefOut;
 using assay::Shapes;
 
 // The gradients of y = x · scale · gain, where the forward pass saved scale = 1 / rms(x).
-struct RmsNormBackward {
-  static constexpr const char* kId = "rms_norm_backward";
+struct NormBackward {
+  static constexpr const char* kId = "acme_norm_backward";
   static constexpr assay::Operand kOperands[] = {
       assay::Input("dy"),    assay::Input("x"),   assay::Input("gain").Gain(),
       assay::Input("scale"), assay::Output("dx"), assay::Output("dgain")};
@@ -56,7 +56,7 @@ struct RmsNormBackward {
   }
 };
 
-assay::Status Backward(assay::Cpu& cpu, const RmsNormBackward& /*op*/, In<float> dy, In<float> x,
+assay::Status Backward(assay::Cpu& cpu, const NormBackward& /*op*/, In<float> dy, In<float> x,
                        In<float> gain, In<float> scale, Out<float> dx, Out<float> dgain) {
   const int64_t width = x.dim(1);
   std::fill_n(dgain.data(), width, 0.0F);
@@ -84,7 +84,7 @@ assay::Status Backward(assay::Cpu& cpu, const RmsNormBackward& /*op*/, In<float>
 }  // namespace
 
 ASSAY_PLUGIN(registry) {
-  registry.AddOp<RmsNormBackward>();
+  registry.AddOp<NormBackward>();
   assay::Traits traits;
   traits.nondeterministic_outputs = "dgain";
   registry.Add("acme", Backward, traits);

@@ -52,13 +52,14 @@ Softmaxed Exponentiate(const KeyHead& head, const Query& query, int64_t count,
     sizes[j] = exponent < kLeastExponent ? 0 : size;
   }
   const double sink = std::exp(query.sink - row.max);
-  row.sum = Row(scores, keys).sum() + sink;
+  const double of_keys = Row(scores, keys).sum();
+  row.sum = of_keys + sink;
   if (sink > 0) row.sink_weight = (shared + std::abs(query.sink)) * sink / row.sum;
   row.weight = Row(sizes, keys).sum() / row.sum + row.sink_weight;
   if (keys == 0) return row;
   const double smallest = head.smallest * row.sum;
   for (int64_t j = 0; j < keys; ++j) rounded[j] = scores[j] > 0 ? std::max(scores[j], smallest) : 0;
-  row.concentration = Row(rounded, keys).matrix().norm() / row.sum;
+  row.concentration = of_keys > 0 ? Row(rounded, keys).matrix().norm() / of_keys : 1;
   row.top = std::min<int64_t>(std::find(scores, scores + keys, 1.0) - scores, keys - 1);
   row.top_weight = std::exchange(sizes[row.top], 0) / row.sum;
   return row;

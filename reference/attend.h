@@ -22,7 +22,7 @@ struct Softmaxed {
   double sum = 0;
   // The mean size of the exponents' terms, weighted by p. Half of |max| is one of them.
   double weight = 0;
-  double concentration = 0;  // The root of the sum of p², from 1/√keys up to 1.
+  double concentration = 0;  // √Σp² over Σp for the keys, from 1/√keys up to 1.
   bool masked = true;
   // The heaviest key, and its share of `weight`.
   int64_t top = 0;

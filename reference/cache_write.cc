@@ -110,7 +110,7 @@ struct CacheWriteDefinition : CacheWrite {
     space.AddSize("E", {32, 128}).Most(256).Longest(512);
     space.AddShapes({"TxGxDxPAGExE"});
     space.AddOptions({"", "heads_outside"});
-    space.AddOptions({"", "k_scale-v_scale", "k_scale={G}-v_scale={G}"});
+    AddCacheScaleOptions(space);
     space.AddRecipes({"padded", "in_order", "large", "nan", "k_cache=nan_rows"});
   }
 
@@ -120,6 +120,11 @@ struct CacheWriteDefinition : CacheWrite {
       for (const char* recipe : {"", "padded", "in_order"})
         cases.Add({37, 3, 64, 16}, op).Recipe(recipe);
       cases.Add({19, 3, 24, 5, 40}, op).With("k_scale").With("v_scale").Recipe("large");
+    }
+    // Slots beyond 16 bits, at sizes that few kernels decline.
+    for (const int64_t depth : {64, 128}) {
+      const Shape cache = {4100, 16, 1, depth};
+      cases.Add({9, 1, depth, 16}).Reshape("k_cache", cache).Reshape("v_cache", cache).Costly();
     }
     cases.Add({0, 2, 64, 16});
     cases.Add({9, 40, 128, 4});

@@ -107,6 +107,8 @@ struct MergeAttentionDefinition : MergeAttention {
     }
     cases.Add({2, 9, 3, 64}, MergeAttention{.plus_inf_empty = true}).Recipe("empty");
     cases.Add({2, 9, 3, 64}, MergeAttention{.base2_lse = true}).With("lse");
+    for (const int64_t parts : {33, 65, 259})
+      cases.Add({parts, 16, 2, 64}).Recipe("far_apart").Costly();
     cases.Add({2, 0, 3, 64});
     cases.Add({2, 16, 4, 128}).Probe();
     cases.Add({3, 7, 5, 40}).With("lse").Probe();

@@ -237,7 +237,7 @@ struct PagedAttentionDefinition : PagedAttention {
     space.AddOptions({"", "heads_outside"});
     space.AddOptions({"", "causal=false"});
     space.AddOptions({"", "lse"});
-    space.AddOptions({"", "k_scale-v_scale", "k_scale={G}-v_scale={G}"});
+    AddCacheScaleOptions(space);
     space.AddOptions({"", "sinks"});
     space.AddOptions({"", "scale=0.3", "latent=16", "latent=32-scale=0.1"});
     AddScoreOptions(space);
@@ -260,6 +260,15 @@ struct PagedAttentionDefinition : PagedAttention {
     for (const char* recipe : {"", "one_key", "poisoned"})
       cases.Add({4, 4, 1, 1, 2100, 64, 16}).Recipe(recipe);
     cases.Add({70, 2, 1, 1, 1000, 2, 1}).Recipe("full");  // More than 65,536 pages.
+    // Slots and lengths beyond 16 bits, at sizes that few kernels decline.
+    for (const int64_t depth : {64, 128}) {
+      const Shape cache = {4100, 16, 1, depth};
+      cases.Add({3, 2, 1, 1, 100, depth, 16})
+          .Reshape("k_cache", cache)
+          .Reshape("v_cache", cache)
+          .Costly();
+      cases.Add({1, 4, 1, 1, 66000, depth, 16}).Recipe("one_key").Costly();
+    }
     cases.Add({0, 4, 2, 1, 64, 64, 16});
     cases.Add({2, 4, 2, 0, 64, 64, 16});
     cases.Add({4, 4, 2, 1, 128, 64, 16}).Probe();

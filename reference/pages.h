@@ -35,6 +35,10 @@ struct CacheLayout {
 
 // A scale is one number, or one for each head.
 void RequireCacheScales(const Shape& k_scale, const Shape& v_scale, int64_t heads);
+inline void AddCacheScaleOptions(Space& space) {
+  space.AddOptions({"", "k_scale-v_scale", "k_scale={G}-v_scale={G}", "k_scale-v_scale={G}",
+                    "k_scale={G}-v_scale", "k_scale", "v_scale={G}"});
+}
 inline double ScaleOfHead(const RefIn& scale, int64_t head) {
   return scale.present() ? scale[head % scale.size()] : 1;
 }

@@ -110,6 +110,8 @@ struct QuantizeDefinition : Quantize {
     const Tensor x = maker.input(0);
     const Tensor given = maker.input(1);
     const bool tied = maker.recipe() == "tied";
+    if (maker.recipe() == "below_zero")
+      ChangeAndRound(x, [](double value) { return -0.5 - std::abs(value); });
     const int range = Grid(x.dtype()).highest > 65504 ? 40 : 8;
     Draws draws(maker);
     for (const ScaledBlock& own : BlocksOf(x.view())) {
@@ -287,7 +289,7 @@ struct QuantizeDefinition : Quantize {
                       "block=16-swizzled-global_scale"});
     space.AddOptions({"", "even_ties=false"});
     space.AddRecipes({"tied", "far_apart", "large", "tiny", "outliers", "constant", "positive",
-                      "zero_max", "spikes"});
+                      "below_zero", "spikes"});
   }
 
   static void Cases(CaseList& cases) {
@@ -300,10 +302,14 @@ struct QuantizeDefinition : Quantize {
       cases.Add({13, 384}, nv).With("global_scale").Recipe(recipe);
       cases.Add({13, 384}, Quantize{.per_tensor = true}).With("given_scale").Recipe(recipe);
     }
-    cases.Add({13, 384}).With("zero_point");
+    for (const char* recipe : {"", "positive", "below_zero"})
+      cases.Add({13, 384}).With("zero_point").Recipe(recipe);
     cases.Add({67, 1031}, Quantize{.per_tensor = true});
-    cases.Add({259, 96}, Quantize{.block = 16, .swizzled = true}).With("global_scale");
-    cases.Add({259, 224}, Quantize{.block = 32, .swizzled = true});
+    // Several tiles of swizzled scales each way, with and without padding.
+    for (const Shape& dims : {Shape{259, 224}, {129, 160}, {256, 256}}) {
+      cases.Add(dims, Quantize{.block = 16, .swizzled = true}).With("global_scale");
+      cases.Add(dims, Quantize{.block = 32, .swizzled = true});
+    }
     cases.Add({0, 128});
     cases.Add({4, 256}).Probe();
     cases.Add({19, 128}, mx).Probe();

@@ -116,6 +116,8 @@ struct RopeDefinition : ExtendedRope {
       at_positions({5, 1, 3, 64}, op, {300, 32});
       at_positions({2, 19, 3, 80}, op, {2051, 16});
       at_positions({2, 19, 3, 8}, op, {65540, 4});
+      for (const int64_t depth : {64, 128})
+        at_positions({2, 5, 2, depth}, op, {65540, depth / 2}).Costly();
     }
     at_positions({64, 1, 32, 64}, Rope(), {2048, 32}).Timed();  // Llama 3.2 1B: decode
   }

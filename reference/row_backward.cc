@@ -146,12 +146,16 @@ struct NormBackward : Op {
     AddBackwardRowSpace(space, "sparse");
     space.AddOptions({"", "epsilon=0.001"});
     if (!kCentred) space.AddOptions({"", "gain_offset=1"});
-    space.AddRecipes({"large", "tiny", "outliers", "rising", "dy=large", "dy=nan"});
+    space.AddRecipes({"large", "tiny", "outliers", "rising", "positive", "dy=large", "dy=nan"});
   }
 
   static void Cases(CaseList& cases) {
     AddBackwardRowCases(cases);
     for (const char* recipe : {"large", "tiny", "outliers"}) cases.Add({33, 768}).Recipe(recipe);
+    // Terms of one sign show sums over the rows that are kept in a narrow type, even in many parts.
+    cases.Add({20011, 8}).Recipe("positive");
+    for (const Shape& dims : {Shape{73739, 8}, {32771, 64}, {16411, 128}, {4099, 1024}})
+      cases.Add(dims).Recipe("positive").Costly();
     cases.Add({128, 768}).Timed();  // GPT-2's width
     cases.Add({32, 4096}).Timed();  // Llama 3 8B's
     TimeOnGpus(cases.Add({4096, 4096}));

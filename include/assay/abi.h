@@ -185,7 +185,9 @@ enum {
   kAssayIfValid = 4,
   kAssayOnRequest = 8,
   kAssayGpuOnly = 16,
-  kAssayIfSound = 32  // Nobody chose it. It is skipped if it is weak, or the reference declines it.
+  kAssayIfSound =
+      32,  // Nobody chose it. It is skipped if it is weak, or the reference declines it.
+  kAssayCostly = 64
 };
 
 // See assay::Case.

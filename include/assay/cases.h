@@ -44,6 +44,8 @@ class Case {
   Case& IfValid() { return Flag(kAssayIfValid); }
   // It needs gigabytes, and runs only under --huge.
   Case& OnRequest() { return Flag(kAssayOnRequest); }
+  // It is large. The built-in kernels, which are many, get it only under --explore or --huge.
+  Case& Costly() { return Flag(kAssayCostly); }
   // It is sized to fill a GPU, and kernels for other devices do not get it.
   Case& GpuOnly() { return Flag(kAssayGpuOnly); }
   // The case set that brought it. Projects pinned to an earlier one do not run it.

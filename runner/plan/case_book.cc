@@ -70,14 +70,14 @@ void CheckOpExists(const Catalogue& catalogue, const UserCase& user) {
                                DidYouMean(user.op, ids)));
 }
 
-// If a standard case has the same name it is kept instead, unless it runs only on GPUs or is a
-// generated one.
+// If a standard case has the same name it is kept instead, unless only some kernels get it or it is
+// a generated one.
 void AddUserCase(proto::Case instance, std::set<std::string>& names,
                  std::vector<proto::Case>& cases) {
   if (names.insert(instance.name()).second) return cases.push_back(std::move(instance));
   proto::Case& same = *std::ranges::find(cases, instance.name(), &proto::Case::name);
   if (same.origin() != proto::NAMED) *instance.mutable_previous_cases() = same.previous_cases();
-  if ((same.flags() & kAssayGpuOnly) != 0 || same.origin() != proto::NAMED)
+  if ((same.flags() & (kAssayGpuOnly | kAssayCostly)) != 0 || same.origin() != proto::NAMED)
     same = std::move(instance);
 }
 

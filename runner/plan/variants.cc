@@ -97,8 +97,8 @@ void AddDrawnVariant(const KernelEntry& kernel, const proto::Case& instance,
 }  // namespace
 
 bool CanAfford(const Implementation& kernel, const proto::Case& instance, const Options& options) {
-  if (instance.origin() == proto::NAMED || (instance.flags() & kAssayIfSound) != 0 || options.huge)
-    return true;
+  const bool listed = instance.origin() == proto::NAMED && !instance.costly();
+  if (listed || (instance.flags() & kAssayIfSound) != 0 || options.huge) return true;
   const bool on_gpu = KindOf(kernel.device).is_gpu;
   if (kernel.source->python && !on_gpu && !instance.only_batches() &&
       CostOf(instance) > kMostInterpretedCost)

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "assay/half.h"
+#include "assay/minifloat.h"
 #include "runner/base/error.h"
 
 namespace assay {
@@ -78,6 +78,35 @@ TEST(DType, FourBitTypesPackLowBitsFirstAndSaturate) {
   std::array<double, 3> back = {};
   Decode(GetDType("i4"), packed.data(), 0, back);
   EXPECT_EQ(back, (std::array<double, 3>{-1, 2, 7}));
+}
+
+TEST(DType, TheTypesOfMxFormatsHaveTheirPublishedValues) {
+  const DType& code = GetDType("float4_e2m1fn");
+  for (uint32_t bits = 0; const double size : {0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0}) {
+    EXPECT_EQ(ValueOf(code, bits), size);
+    EXPECT_EQ(BitsOf(code, -size), 8 + bits++);
+  }
+  for (const auto& [from, to] : {std::pair{0.25, 0}, {0.75, 1}, {2.5, 2}, {5, 4}, {100, 6}})
+    EXPECT_EQ(ValueOf(code, BitsOf(code, from)), to);
+  const DType& scale = GetDType("float8_e8m0fnu");
+  for (int bits = 0; bits < 255; ++bits) {
+    EXPECT_EQ(ValueOf(scale, bits), std::ldexp(1, bits - 127));
+    EXPECT_EQ(BitsOf(scale, std::ldexp(1.25, bits - 127)), bits);
+  }
+  EXPECT_EQ(BitsOf(scale, 0), 0);
+  EXPECT_TRUE(std::isnan(ValueOf(scale, BitsOf(scale, NAN))));
+}
+
+TEST(DType, AKernelsConversionsRoundAsTheRunnersDo) {
+  for (uint32_t high = 0; high < 1U << 16U; ++high) {
+    for (const uint32_t low : {0, 1}) {
+      const auto value = std::bit_cast<float>(high << 16U | low);
+      ASSERT_EQ(ToE4M3(value).bits, BitsOf(GetDType("f8e4m3"), value)) << value;
+      ASSERT_EQ(ToE2M1(value), BitsOf(GetDType("f4e2m1"), value)) << value;
+      if (std::isinf(value)) continue;
+      ASSERT_EQ(ToE5M2(value).bits, BitsOf(GetDType("f8e5m2"), value)) << value;
+    }
+  }
 }
 
 TEST(DType, TakesTheUsualSpellings) {

@@ -82,7 +82,7 @@ TEST(CpuExamples, Int4WeightsRepacked) {
 // Declaring an output non-deterministic does not excuse its values.
 TEST(CpuExamples, TwoOutputsAndOneNondeterministic) {
   EXPECT_THAT(ExpectPasses("rms_norm_backward"), ElementsAre("f32"));
-  EXPECT_THAT(ExpectFails("rms_norm_backward", "rms_norm_backward/*/33x*"), ElementsAre("dgain"));
+  EXPECT_THAT(ExpectFails("rms_norm_backward", "acme_norm_backward/*/33x*"), ElementsAre("dgain"));
 }
 
 }  // namespace

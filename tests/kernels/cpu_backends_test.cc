@@ -28,7 +28,7 @@ TEST(CpuBackends, PassEveryCaseOfTheirOps) {
       EXPECT_FALSE(output.weak()) << result.id();
     }
   }
-  EXPECT_GE(ops.size(), 31U);
+  EXPECT_EQ(ops.size(), 52U);
   for (const std::string dtype : {"f32", "f16", "bf16"}) {
     EXPECT_EQ(passed["eigen/" + dtype], ops);
     EXPECT_THAT(passed["fused/" + dtype],

@@ -102,9 +102,10 @@ def test_built_in_ops_match_their_headers(project):
                 kernel.__signature__ = inspect.Signature(
                     [inspect.Parameter(n, by_name, default=None) for n in names]
                 )
-                assay.kernel(op, "acme")(kernel)
+                assay.kernel(op, op.__name__, arrays="dlpack")(kernel)
         """,
-        "--shape 2x8 --shape 2x4x8 --shape 1x2x4x4 --shape 1x2x2x4x4x8 --shape 1x2x4x4x2x1x1",
+        "--shape 2x8 --shape 2x4x8 --shape 1x2x4x4 --shape 1x2x2x4x4x8 --shape 1x2x4x4x2x1x1"
+        " --shape 1x2x2x4x2x4",
     )
     ops = {op.id: op for op in vars(assay).values() if hasattr(op, "id")}
     headers = "".join(f.read_text() for f in (project.source / "include/assay/ops").iterdir())
@@ -113,6 +114,6 @@ def test_built_in_ops_match_their_headers(project):
     )
     for result in outcome.results:
         assert result["dtype"] == "f32"
-        defaults = dataclasses.asdict(ops[result["op"]]())
+        defaults = dataclasses.asdict(getattr(assay, result["kernel"])())
         for name, value in eval(result["message"]).items():
             assert value == (np.float32(defaults[name]) if type(value) is float else defaults[name])

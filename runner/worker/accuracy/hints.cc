@@ -9,6 +9,7 @@
 #include <set>
 #include <vector>
 
+#include "runner/base/fault.h"
 #include "runner/worker/accuracy/perturb/narrowed_inputs.h"
 
 namespace assay {
@@ -112,11 +113,13 @@ class HintFinder {
 
   bool Matches(const std::unique_ptr<Solution>& other) const {
     if (other == nullptr) return false;
-    const proto::OutputAccuracy facts =
-        Comparator(DerivedLimits(*other, other->answers()[output_], request_.traits()),
-                   request_.tolerance())
-            .Compare(data_);
-    return WorstRatio(facts) <= 1 && !facts.weak();
+    const DerivedLimits limits(*other, other->answers()[output_], request_.traits());
+    try {
+      const proto::OutputAccuracy facts = Comparator(limits, request_.tolerance()).Compare(data_);
+      return WorstRatio(facts) <= 1 && !facts.weak();
+    } catch (const Fault&) {
+      return false;  // The other reading lies outside the op's domain, which is no fault of the op.
+    }
   }
 
   // Whether the output is right once `change` is applied to the floating-point inputs.

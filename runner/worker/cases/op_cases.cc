@@ -135,6 +135,7 @@ proto::Case Resolve(const Plugin::Op& op, const proto::CaseSpec& spec) {
   instance.set_recipe_operand(spec.recipe_operand());
   instance.set_flags(spec.flags());
   instance.set_since(spec.since());
+  instance.set_costly((spec.flags() & kAssayCostly) != 0);
   if ((spec.flags() & kAssayIfSound) != 0) {
     instance.set_origin(proto::GENERATED);
     instance.set_assumed(true);
