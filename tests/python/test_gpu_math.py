@@ -58,11 +58,11 @@ def test_attention_over_too_many_batches_is_declined_on_a_gpu():
     from assay import _registry
 
     with _registry.collecting():
-        from assay import torch_kernels
+        from assay._torch.attention import attention
     with FakeTensorMode():
         q = torch.empty(65536, 1, 2, 8, device="cuda")
     with pytest.raises(assay.Unsupported, match="at most 65535 batches"):
-        torch_kernels.attention(assay.Attention(), q, q, q)
+        attention(assay.ExtendedAttention(), q, q, q)
 
 
 def test_the_fused_norm_of_gpus_is_traced_step_by_step():
