@@ -20,24 +20,6 @@ using testing::StartsWith;
 
 constexpr double kInfinity = HUGE_VAL;
 
-template <class Op>
-std::string Refusal(const Op& op, const Shapes& inputs) {
-  try {
-    Driver(op).OutputShapes(inputs);
-  } catch (const std::invalid_argument& error) {
-    return error.what();
-  }
-  return "accepted";
-}
-
-Inputs RandomInputs(const Driver& driver, const Shapes& shapes, Dice& dice,
-                    const std::string& recipe = "") {
-  Inputs inputs;
-  for (const Shape& shape : shapes) inputs.push_back(dice.Fill(shape, 0.5, 2));
-  driver.MakeInputs(inputs, recipe);
-  return inputs;
-}
-
 TEST(Refusals, NameWhatWasExpectedAndFound) {
   EXPECT_EQ(Refusal(RmsNorm(), {{3, 8}, {7}}), "expected gain to be [8], found [7]");
   EXPECT_EQ(Refusal(RmsNorm{-1}, {{3, 8}, {8}}), "expected an epsilon of 0 or more, found -1");
@@ -78,14 +60,26 @@ TEST(Refusals, CoverIndicesOutsideTheTable) {
   }
 }
 
+// Lacks each optional operand by chance.
+Driver WithSomeOperands(const std::string& id, Dice& dice) {
+  const Driver whole(id, {});
+  std::vector<std::string> absent;
+  for (const std::vector<OperandInfo>& operands : {whole.inputs(), whole.outputs()}) {
+    for (const OperandInfo& operand : operands) {
+      if ((operand.flags & kAssayOptional) != 0 && dice.Flip()) absent.push_back(operand.name);
+    }
+  }
+  return whole.Without(absent);
+}
+
 // Small shapes of any rank, with zeros and ones, and sometimes one operand of another shape.
 TEST(AnyShape, IsRefusedClearlyOrComputed) {
   for (const std::string& id : Driver::Ids()) {
     SCOPED_TRACE(id);
-    const Driver driver(id, {});
     Dice dice(0);
     int computed = 0;
-    for (int trial = 0; trial < 600; ++trial) {
+    for (int trial = 0; trial < 1200; ++trial) {
+      const Driver driver = WithSomeOperands(id, dice);
       try {
         Shapes shapes = driver.InputShapes(dice.Dims(trial % 8, trial % 3 == 0 ? 0 : 1, 3));
         if (trial % 5 == 0) {
@@ -94,7 +88,7 @@ TEST(AnyShape, IsRefusedClearlyOrComputed) {
         double flops = 0;
         driver.OutputShapes(shapes, &flops);
         EXPECT_GE(flops, 0);
-        for (const Result& result : driver.Evaluate(RandomInputs(driver, shapes, dice))) {
+        for (const Result& result : driver.Evaluate(driver.Draw(shapes, dice))) {
           for (const double value : result.values) ASSERT_TRUE(std::isfinite(value));
           ASSERT_TRUE(result.values.empty() || (result.flags & kAssayBounded) != 0);
         }
@@ -114,7 +108,7 @@ constexpr std::array<std::vector<double> Result::*, 4> kArrays = {
 void ExpectRangesAgree(const Driver& driver, const Shape& dims, int count) {
   ASSERT_TRUE(driver.row_ranges());
   Dice dice(0);
-  const Inputs inputs = RandomInputs(driver, driver.InputShapes(dims), dice);
+  const Inputs inputs = driver.Draw(driver.InputShapes(dims), dice);
   const std::vector<Result> outputs = driver.Evaluate(inputs);
   const Result& whole = outputs.front();
   const int64_t width = whole.shape.back();
@@ -144,9 +138,17 @@ TEST(RowRanges, GiveThoseRowsAndNoOthers) {
   ExpectRangesAgree(Driver(Attention{.heads_inside = true}), {2, 4, 2, 5, 6, 3}, 3);
   ExpectRangesAgree(Driver(AddRmsNorm()), {3, 4, 5}, 3);
   ExpectRangesAgree(Driver(Embedding()), {3, 4, 7, 5}, 3);
+  ExpectRangesAgree(Driver(ExtendedAttention{{.causal = true}, 2, -1, 3}), {2, 4, 2, 5, 6, 3}, 3);
+  ExpectRangesAgree(Driver(PagedAttention()), {3, 4, 2, 3, 9, 5, 4}, 3);
+  ExpectRangesAgree(Driver(PagedAttention{.heads_outside = true, .latent = 3, .window_left = 2}),
+                    {3, 4, 2, 3, 9, 5, 4}, 3);
+  ExpectRangesAgree(Driver(GroupedMatMul{false}), {4, 19, 5, 6}, 3);
+  ExpectRangesAgree(Driver(GroupedMatMul{true}), {4, 19, 5, 6}, 3);
+  ExpectRangesAgree(Driver(ScaledMatMul{{2, 4}, {3, 4}}), {9, 5, 7}, 3);
+  ExpectRangesAgree(Driver(ScaledMatMul()).Without({"a_zero"}), {9, 5, 7}, 3);
   ExpectRangesAgree(Driver(BatchNorm()), {9, 5}, 1);
   for (const char* id : {"rms_norm", "layer_norm", "batch_norm", "softmax", "log_softmax", "gelu",
-                         "swiglu", "div", "max_pool", "average_pool", "rope"}) {
+                         "swiglu", "div", "max_pool", "average_pool", "rope", "softmax_backward"}) {
     SCOPED_TRACE(id);
     ExpectRangesAgree(Driver(id, {}), {2, 3, 4, 5}, 1);
   }
@@ -196,21 +198,33 @@ TEST(Fold, GivesTheFoldedOutputAndTheErrorTermsOfItsEdges) {
 TEST(RowRanges, OfLseAreComputedWhereverThoseRowsOfYLie) {
   const Driver driver(Attention{.heads_inside = true});
   Dice dice(0);
-  const Inputs inputs = RandomInputs(driver, driver.InputShapes({2, 4, 2, 5, 6, 3}), dice);
+  const Inputs inputs = driver.Draw(driver.InputShapes({2, 4, 2, 5, 6, 3}), dice);
   const Result whole = driver.Evaluate(inputs)[1];
   const Result part = driver.Evaluate(inputs, {{}, {{7, 8}, {31, 32}}})[1];
   for (int64_t i = 0; i < 40; ++i)
     EXPECT_EQ(part.values[i], i == 7 || i == 31 ? whole.values[i] : 0);
 }
 
+TEST(RowRanges, OfAPagedLseNeedNotBeThoseOfY) {
+  const Driver driver{PagedAttention()};
+  Dice dice(0);
+  const Inputs inputs = driver.Draw(driver.InputShapes({3, 4, 2, 3, 9, 5, 4}), dice);
+  const Result whole = driver.Evaluate(inputs)[1];
+  const Result part = driver.Evaluate(inputs, {{}, {{7, 8}, {31, 32}}})[1];
+  for (int64_t i = 0; i < 36; ++i)
+    EXPECT_NEAR(part.values[i], i == 7 || i == 31 ? whole.values[i] : 0, 1e-12);
+}
+
 TEST(Threads, ChangeNoBit) {
   const std::vector<std::pair<Driver, Shape>> cases = {
       {Driver(MatMul()), {3, 13, 530, 270}},
       {Driver(Conv{.pads = {1, 1, 1, 1}}), {2, 31, 23, 19, 7, 3, 3}},
-      {Driver(Attention{.causal = true}), {1, 4, 2, 400, 61, 9}}};
+      {Driver(Attention{.causal = true}), {1, 4, 2, 400, 61, 9}},
+      {Driver(PagedAttention()), {5, 4, 2, 30, 61, 9, 4}},
+      {Driver(GroupedMatMul()), {5, 300, 70, 33}}};
   for (const auto& [driver, dims] : cases) {
     Dice dice(0);
-    const Inputs inputs = RandomInputs(driver, driver.InputShapes(dims), dice);
+    const Inputs inputs = driver.Draw(driver.InputShapes(dims), dice);
     const Result one = driver(inputs);
     for (const int threads : {2, 5}) {
       const Result several = driver.Evaluate(inputs, {}, threads).front();
@@ -223,7 +237,7 @@ TEST(Threads, ChangeNoBit) {
 TEST(Products, GiveEqualColumnsEqualBits) {
   const Driver driver((MatMul()));
   Dice dice(0);
-  Inputs inputs = RandomInputs(driver, driver.InputShapes({13, 85, 700}), dice);
+  Inputs inputs = driver.Draw(driver.InputShapes({13, 85, 700}), dice);
   std::vector<double>& b = inputs[1].values;
   for (size_t i = 0; i < b.size(); ++i) b[i] = b[i - i % 85];
   const Result c = driver(inputs);
@@ -283,7 +297,7 @@ TEST(Conventions, OnlySumsOfWholeNumbersMustBeExact) {
 TEST(MadeInputs, RopeAnglesLieOnTheUnitCircle) {
   const Driver rope{Rope()};
   Dice dice(0);
-  const Inputs inputs = RandomInputs(rope, rope.InputShapes({1, 9, 1, 16}), dice);
+  const Inputs inputs = rope.Draw(rope.InputShapes({1, 9, 1, 16}), dice);
   for (const Shape& i : Indices({9, 8}))
     EXPECT_NEAR(std::hypot(inputs[1](i), inputs[2](i)), 1, 1e-15);
 }
@@ -291,7 +305,7 @@ TEST(MadeInputs, RopeAnglesLieOnTheUnitCircle) {
 TEST(MadeInputs, IndicesReachBothEndsOfTheTable) {
   const Driver embedding{Embedding()};
   Dice dice(0);
-  const Inputs inputs = RandomInputs(embedding, embedding.InputShapes({9, 2052, 1}), dice);
+  const Inputs inputs = embedding.Draw(embedding.InputShapes({9, 2052, 1}), dice);
   EXPECT_THAT(inputs[1].values, testing::IsSupersetOf({0, 2051}));
 }
 

@@ -12,7 +12,12 @@ namespace assay::test {
 namespace {
 
 // Only an op's functions and numbers outlive its registration.
-using Catalogue = std::map<std::string, std::pair<AssayOp, size_t>>;
+struct Registered {
+  AssayOp op;
+  std::vector<OperandInfo> inputs;
+  std::vector<OperandInfo> outputs;
+};
+using Catalogue = std::map<std::string, Registered>;
 
 Catalogue Load() {
   void* library = dlopen((BuildFolder() / "lib/assay/reference.so").c_str(), RTLD_NOW);
@@ -22,9 +27,13 @@ Catalogue Load() {
   registry.struct_size = sizeof registry;
   registry.host = &catalogue;
   registry.add_op = [](void* host, const AssayOp* op) {
-    const auto input = [](const AssayOperand& item) { return (item.flags & kAssayOutput) == 0; };
-    const size_t inputs = std::count_if(op->operands, op->operands + op->operand_count, input);
-    static_cast<Catalogue*>(host)->emplace(op->id, std::pair(*op, inputs));
+    Registered& entry = (*static_cast<Catalogue*>(host))[op->id];
+    entry.op = *op;
+    for (const AssayOperand& item : std::span(op->operands, op->operand_count)) {
+      const AssayDType dtype = item.dtype.bits != 0 ? item.dtype : ElementType<float>::kDType;
+      ((item.flags & kAssayOutput) != 0 ? entry.outputs : entry.inputs)
+          .push_back({item.name, dtype, item.flags});
+    }
   };
   reinterpret_cast<const AssayPlugin* (*)()>(dlsym(library, ASSAY_ENTRY_POINT))()->load(&registry);
   return catalogue;
@@ -43,21 +52,23 @@ AssayShapeSink Into(Shapes& shapes) {
           }};
 }
 
-AssayValues ValuesOf(Array& array) {
+AssayValues ValuesOf(Array& array, const OperandInfo& operand) {
   AssayValues values = {};
   values.struct_size = sizeof values;
   values.shape = ToAbi(array.shape);
-  values.dtype = {kAssayFloat, 32, 1};
+  values.dtype = operand.dtype;
   values.values = array.values.data();
   values.terms = -1;
+  if (array.shape.empty() && array.values.empty()) values.shape.rank = -1;
   return values;
 }
 
-std::vector<AssayValues> ValuesOf(Inputs& inputs, size_t count) {
+std::vector<AssayValues> ValuesOf(std::vector<Array>& arrays,
+                                  const std::vector<OperandInfo>& operands) {
   AssayValues absent = {};
   absent.shape.rank = -1;
-  std::vector<AssayValues> values(count, absent);
-  for (size_t i = 0; i < inputs.size(); ++i) values.at(i) = ValuesOf(inputs[i]);
+  std::vector<AssayValues> values(operands.size(), absent);
+  for (size_t i = 0; i < arrays.size(); ++i) values.at(i) = ValuesOf(arrays[i], operands.at(i));
   return values;
 }
 
@@ -84,7 +95,24 @@ double& Array::operator()(const Shape& index) { return values.at(Offset(shape, i
 double Array::operator()(const Shape& index) const { return values.at(Offset(shape, index)); }
 
 Driver::Driver(const std::string& id, internal::AttributeList attributes)
-    : op_(Ops().at(id).first), inputs_(Ops().at(id).second), attributes_(std::move(attributes)) {}
+    : op_(Ops().at(id).op),
+      inputs_(Ops().at(id).inputs),
+      outputs_(Ops().at(id).outputs),
+      attributes_(std::move(attributes)) {}
+
+OperandInfo& Driver::Named(const std::string& operand) {
+  for (std::vector<OperandInfo>* list : {&inputs_, &outputs_}) {
+    const auto found = std::ranges::find(*list, operand, &OperandInfo::name);
+    if (found != list->end()) return *found;
+  }
+  throw std::logic_error("the op has no operand " + operand);
+}
+
+Driver Driver::Without(const std::vector<std::string>& operands) const {
+  Driver copy = *this;
+  for (const std::string& operand : operands) copy.Named(operand).present = false;
+  return copy;
+}
 
 std::vector<std::string> Driver::Ids() {
   std::vector<std::string> ids;
@@ -108,11 +136,14 @@ Shapes Driver::InputShapes(const Shape& dims) const {
   call.dims = ToAbi(dims);
   call.shape_sink = Into(shapes);
   Call(op_.input_shapes, call);
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    if (!inputs_.at(i).present) shapes[i].clear();
+  }
   return shapes;
 }
 
 Shapes Driver::OutputShapes(const Shapes& inputs, double* flops) const {
-  std::vector<AssayShape> given(inputs_, {nullptr, -1});
+  std::vector<AssayShape> given(inputs_.size(), {nullptr, -1});
   for (size_t i = 0; i < inputs.size(); ++i) given.at(i) = ToAbi(inputs[i]);
   Shapes shapes;
   double unwanted = 0;
@@ -124,17 +155,45 @@ Shapes Driver::OutputShapes(const Shapes& inputs, double* flops) const {
   return shapes;
 }
 
-void Driver::MakeInputs(Inputs& inputs, const std::string& recipe) const {
+void Driver::MakeInputs(Inputs& inputs, const std::string& recipe, uint64_t seed) const {
   if (op_.make_inputs == nullptr) return;
   std::vector<AssayValues> values = ValuesOf(inputs, inputs_);
   const std::vector<AssayValues*> operands = Pointers(values);
   AssayOpCall call = {};
   call.operands = operands.data();
   call.recipe = recipe.c_str();
-  call.random = [](void* /*host*/, uint64_t counter) -> uint64_t {
-    return std::mt19937_64(counter)();
+  call.host = &seed;
+  call.random = [](void* host, uint64_t counter) -> uint64_t {
+    return std::mt19937_64(counter + *static_cast<uint64_t*>(host))();
   };
   Call(op_.make_inputs, call);
+}
+
+Inputs Driver::Draw(const Shapes& shapes, Dice& dice, const std::string& recipe, double low) const {
+  Inputs inputs;
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    const bool absent = shapes[i].empty() && (inputs_.at(i).flags & kAssayOptional) != 0;
+    inputs.push_back(absent ? Array() : dice.Fill(shapes[i], low, 2));
+  }
+  MakeInputs(inputs, recipe, dice.Between(0, int64_t{1} << 60));
+  return inputs;
+}
+
+std::string Driver::Verdict(Inputs inputs, std::vector<Array> outputs, double looseness) const {
+  std::vector<AssayValues> values = ValuesOf(inputs, inputs_);
+  for (AssayValues& output : ValuesOf(outputs, outputs_)) {
+    output.looseness = looseness;
+    values.push_back(output);
+  }
+  const std::vector<AssayValues*> operands = Pointers(values);
+  AssayOpCall call = {};
+  call.operands = operands.data();
+  try {
+    Call(op_.validate, call);
+  } catch (const std::invalid_argument& error) {
+    return error.what();
+  }
+  return "accepted";
 }
 
 std::vector<Result> Driver::Evaluate(Inputs inputs,
@@ -150,9 +209,9 @@ std::vector<Result> Driver::Evaluate(Inputs inputs,
   std::vector<AssayValues> outputs(shapes.size());
   for (size_t i = 0; i < shapes.size(); ++i) {
     Result& result = results[i];
-    static_cast<Array&>(result) = Array::Of(shapes[i]);
+    if (outputs_[i].present) static_cast<Array&>(result) = Array::Of(shapes[i]);
     result.magnitude = result.sensitivity = result.staged = result.typical_staged = result.values;
-    AssayValues& out = outputs[i] = ValuesOf(result);
+    AssayValues& out = outputs[i] = ValuesOf(result, outputs_[i]);
     out.magnitude = result.magnitude.data();
     out.sensitivity = result.sensitivity.data();
     out.staged = result.staged.data();

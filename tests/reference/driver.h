@@ -7,9 +7,11 @@
 #include <cstdint>
 #include <map>
 #include <random>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
+#include "assay/dtype.h"
 #include "assay/internal/attributes.h"
 #include "assay/wanted.h"
 
@@ -26,7 +28,7 @@ struct Array {
   std::vector<double> values;
 };
 
-// An op's last inputs may be left out.
+// `{}` stands for an optional input that is absent. The last ones may be left out.
 using Inputs = std::vector<Array>;
 
 struct Result : Array {
@@ -39,6 +41,15 @@ struct Result : Array {
   uint32_t flags = 0;
 };
 
+struct OperandInfo {
+  std::string name;
+  AssayDType dtype;  // The usual one, or else f32.
+  uint32_t flags;
+  bool present = true;
+};
+
+class Dice;
+
 // Each call throws std::invalid_argument with the op's message if the op refuses.
 class Driver {
  public:
@@ -48,22 +59,41 @@ class Driver {
 
   static std::vector<std::string> Ids();
 
+  // A copy in which an operand has the element type T. Values are not rounded to it.
+  template <class T>
+  Driver As(const std::string& operand) const {
+    Driver copy = *this;
+    copy.Named(operand).dtype = ElementType<T>::kDType;
+    return copy;
+  }
+  // A copy that lacks these optional operands. Their shapes, and so their arrays, are empty.
+  Driver Without(const std::vector<std::string>& operands) const;
+
+  const std::vector<OperandInfo>& inputs() const { return inputs_; }
+  const std::vector<OperandInfo>& outputs() const { return outputs_; }
   bool row_ranges() const { return op_.row_ranges != 0; }
   Shapes InputShapes(const Shape& dims) const;
   Shapes OutputShapes(const Shapes& inputs, double* flops = nullptr) const;
-  void MakeInputs(Inputs& inputs, const std::string& recipe) const;
+  void MakeInputs(Inputs& inputs, const std::string& recipe, uint64_t seed = 0) const;
+  // Values from `low` to 2, after MakeInputs. An optional input with an empty shape is absent.
+  Inputs Draw(const Shapes& shapes, Dice& dice, const std::string& recipe = "",
+              double low = 0.5) const;
   // Gives every output. With `wanted`, which has ranges of elements for each, asks for those alone.
   // With `folding`, calls the op's Fold.
   std::vector<Result> Evaluate(Inputs inputs,
                                const std::vector<std::vector<AssayRange>>& wanted = {},
                                int threads = 1, const AssayFolding* folding = nullptr) const;
   Result operator()(Inputs inputs) const { return Evaluate(std::move(inputs)).front(); }
+  // The validator's objection to these outputs, or "accepted".
+  std::string Verdict(Inputs inputs, std::vector<Array> outputs, double looseness = 0) const;
 
  private:
+  OperandInfo& Named(const std::string& operand);
   void Call(AssayOpFunction function, AssayOpCall call) const;
 
   AssayOp op_;
-  size_t inputs_;
+  std::vector<OperandInfo> inputs_;
+  std::vector<OperandInfo> outputs_;
   internal::AttributeList attributes_;
 };
 
@@ -79,6 +109,17 @@ class Dice {
  private:
   std::mt19937_64 engine_;
 };
+
+// The op's objection to these shapes, or "accepted".
+template <class Op>
+std::string Refusal(const Op& op, const Shapes& inputs) {
+  try {
+    Driver(op).OutputShapes(inputs);
+  } catch (const std::invalid_argument& error) {
+    return error.what();
+  }
+  return "accepted";
+}
 
 // Every index of `shape`, in row-major order.
 std::vector<Shape> Indices(const Shape& shape);
