@@ -49,7 +49,9 @@ def test_backend_passes_the_whole_catalogue(project):
     assert outcome.status == 0, outcome.text
     others = [result for result in outcome.results if result["verdict"] not in ("PASS", "XFAIL")]
     assert {(result["origin"], result["cause"]) for result in others} <= {("GENERATED", "WEAK")}
-    assert len({result["op"] for result in outcome.results}) == 32
+    assert len({result["op"] for result in outcome.results}) == 52
+    assert outcome.verdicts("attention/*-softcap=*-sinks*") == {"PASS"}
+    assert outcome.verdicts("rope/*-positions*") == {"PASS"}
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
@@ -65,3 +67,26 @@ def test_log_softmax_still_needs_its_looser_trait(dtype):
     got = x.log_softmax(-1)
     assert (got == explained).double().mean() > 0.999
     assert (got == right).double().mean() < 0.9
+
+
+def test_three_gradients_still_need_f32_on_a_cpu():
+    """Each is a sum of over a thousand ones, which stops at 256 when it is kept in bf16."""
+    import torch
+    from torch.nn import functional
+
+    def largest_gradient(function, *shape):
+        leaf = ones(*shape).requires_grad_()
+        function(leaf).sum().backward()
+        return leaf.grad.max().item()
+
+    def ones(*shape):
+        return torch.ones(shape, dtype=torch.bfloat16)
+
+    assert largest_gradient(lambda w: functional.embedding(ones(1100).long(), w), 2, 1) == 256
+    # Each thread has a sum of its own.
+    x = ones(1100 * torch.get_num_threads(), 2)
+    summed = largest_gradient(lambda bias: functional.layer_norm(x, [2], ones(2), bias), 2)
+    assert summed <= 256 * torch.get_num_threads()
+    with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
+        w = ones(1, 1, 33, 33)
+        assert largest_gradient(lambda x: functional.conv2d(x, w), 1, 1, 65, 65) == 256

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 import assay
 from assay._torch.backend import backend
-from assay._torch.tensors import gradients, wide_on_cpus
+from assay._torch.tensors import gradients, wide, wide_on_cpus
 
 
 @backend(assay.RmsNorm)
@@ -47,7 +47,12 @@ def log_softmax(x: Tensor) -> Tensor:
 def rms_norm_backward(
     op: assay.RmsNormBackward, x: Tensor, gain: Tensor, dy: Tensor
 ) -> tuple[Tensor, ...]:
-    return gradients(lambda x, gain: rms_norm(x, gain, op.epsilon), dy, x, gain + op.gain_offset)
+    def forward(x: Tensor, gain: Tensor) -> Tensor:
+        if op.gain_offset:  # Gemma adds it in f32.
+            x, gain = wide(x), wide(gain) + op.gain_offset
+        return rms_norm(x, gain, op.epsilon)
+
+    return gradients(forward, dy, x, gain)
 
 
 @backend(assay.LayerNormBackward)
