@@ -21,18 +21,32 @@ constexpr float kLog2E = 1.44269504F;
 // Tensors may be larger, but a position along one axis is an int, with room to step past the end.
 constexpr int64_t kMaxAxis = int64_t{1} << 30;
 
-// `pick` takes a value of an element type and returns the kernel for that type.
-template <class Pick>
-void AddForEachType(Registry& registry, Pick pick) {
+inline Traits BackendTraits() {
   Traits traits;
   traits.unaligned = true;
 #ifdef __CUDA_ARCH_LIST__
   constexpr int kBuiltFor[] = {__CUDA_ARCH_LIST__};  // Oldest first.
   traits.hardware = "sm>=" + std::to_string(kBuiltFor[0] / 10);
 #endif
+  return traits;
+}
+
+// `pick` takes a value of an element type and returns the kernel for that type.
+template <class Pick>
+void AddForEachType(Registry& registry, Pick pick) {
+  const Traits traits = BackendTraits();
   registry.Add("cuda", pick(float()), traits);
   registry.Add("cuda", pick(__half()), traits);
   registry.Add("cuda", pick(__nv_bfloat16()), traits);
+}
+
+// The same for a class, which a kernel must be to get scratch memory.
+template <template <class> class Kernel>
+void AddForEachType(Registry& registry) {
+  const Traits traits = BackendTraits();
+  registry.Add<Kernel<float>>("cuda", traits);
+  registry.Add<Kernel<__half>>("cuda", traits);
+  registry.Add<Kernel<__nv_bfloat16>>("cuda", traits);
 }
 
 inline Status AxisTooLong() { return Unsupported("an axis has more than 2^30 elements"); }
@@ -42,8 +56,8 @@ auto DataOrNull(const std::optional<T>& view) {
   return view ? view->data() : nullptr;
 }
 
-template <class Integer>
-__host__ __device__ constexpr Integer CeilDiv(Integer count, int step) {
+template <class Integer, class Step>
+__host__ __device__ constexpr auto CeilDiv(Integer count, Step step) {
   return (count + step - 1) / step;
 }
 
@@ -97,16 +111,25 @@ __device__ bool IsWholePack(const T* address, int64_t count) {
 template <class T>
 __device__ uint4 LoadBits(const T* __restrict__ from, int64_t count) {
   if (IsWholePack(from, count)) return __ldg(reinterpret_cast<const uint4*>(from));
-  using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint16_t>;
+  using Bits = std::conditional_t<sizeof(T) == 4, uint32_t,
+                                  std::conditional_t<sizeof(T) == 2, uint16_t, uint8_t>>;
   constexpr int kPerWord = kPack<T> / 4;
   uint32_t words[4] = {};
 #pragma unroll
   for (int i = 0; i < kPack<T>; ++i) {
     if (i >= count) break;
-    words[i / kPerWord] |= uint32_t{reinterpret_cast<const Bits*>(from)[i]} << (i % kPerWord * 16);
+    const uint32_t element = reinterpret_cast<const Bits*>(from)[i];
+    words[i / kPerWord] |= element << (i % kPerWord * (32 / kPerWord));
   }
   return make_uint4(words[0], words[1], words[2], words[3]);
 }
+
+template <class T>
+__device__ float AsFloat(T element) {
+  return static_cast<float>(element);
+}
+__device__ inline float AsFloat(f8e4m3 element) { return ToFloat(element); }
+__device__ inline float AsFloat(f8e8m0 element) { return ToFloat(element); }
 
 template <class T>
 __device__ Floats<T> Widen(uint4 bits) {
@@ -114,7 +137,7 @@ __device__ Floats<T> Widen(uint4 bits) {
   memcpy(static_cast<void*>(elements), &bits, sizeof bits);
   Floats<T> pack;
 #pragma unroll
-  for (int i = 0; i < kPack<T>; ++i) pack[i] = static_cast<float>(elements[i]);
+  for (int i = 0; i < kPack<T>; ++i) pack[i] = AsFloat(elements[i]);
   return pack;
 }
 
@@ -171,6 +194,11 @@ __device__ float ReduceLanes(float value, int lanes = kWarp) {
 
 // For the difference between a logit and the largest one.
 __device__ inline float ExpOfGap(float gap) { return exp2f(gap * kLog2E); }
+
+// Keeps a logit within ±cap, unless that is zero.
+__device__ inline float SoftCap(float logit, float cap) {
+  return cap == 0 ? logit : cap * tanhf(logit / cap);
+}
 
 }  // namespace assay::cuda_backend
 

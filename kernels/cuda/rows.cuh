@@ -41,6 +41,22 @@ __device__ inline float* WarpResults() {
   return results;
 }
 
+// Reduces each group of `threads` neighbours, which is a power of two up to a warp, or else the
+// whole block. All threads of the block must call it.
+template <class Reduction>
+__device__ float ReduceThreads(float value, int threads) {
+  value = ReduceLanes<Reduction>(value, min(threads, kWarp));
+  if (threads <= kWarp) return value;
+
+  float* results = WarpResults();
+  if (threadIdx.x % kWarp == 0) results[threadIdx.x / kWarp] = value;
+  __syncthreads();
+  value = results[0];
+  for (int i = 1; i < threads / kWarp; ++i) value = Reduction::Of(value, results[i]);
+  __syncthreads();  // The next reduction writes them again.
+  return value;
+}
+
 // One thread's share of a row of x, or with kAdd of x + addend. Threads past the last row have an
 // empty share, and still take part in reductions.
 template <class T, bool kAdd = false>
@@ -90,16 +106,7 @@ class Row {
         if (i < count) total = Reduction::Of(total, term(pack[i]));
       }
     });
-    total = ReduceLanes<Reduction>(total, min(threads_, kWarp));
-    if (threads_ <= kWarp) return total;
-
-    float* results = WarpResults();
-    if (threadIdx.x % kWarp == 0) results[threadIdx.x / kWarp] = total;
-    __syncthreads();
-    total = results[0];
-    for (int i = 1; i < threads_ / kWarp; ++i) total = Reduction::Of(total, results[i]);
-    __syncthreads();  // The next reduction writes them again.
-    return total;
+    return ReduceThreads<Reduction>(total, threads_);
   }
 
   template <class Reduction>
@@ -138,6 +145,46 @@ class Row {
   const T* x_;
   const T* addend_;
   Floats<T> held_[kHeldPacks];
+};
+
+// The same share with nothing held, so each pass reads it again. It suits a single pass, and passes
+// whose code is too long to repeat for each held pack.
+template <class T>
+struct StreamedRow {
+  __device__ explicit StreamedRow(const Rows& rows)
+      : threads(1 << rows.log_threads),
+        index(ThreadId() >> rows.log_threads),
+        width(index < rows.count ? rows.width : 0),
+        first(static_cast<int>(threadIdx.x & (threads - 1)) * kPack<T>) {}
+
+  // True in one thread of each row that has elements.
+  __device__ bool Leads() const { return first == 0 && width > 0; }
+
+  // Calls visit(column, count) for each pack of this share.
+  template <class Visit>
+  __device__ void ForEachPack(const Visit& visit) const {
+#pragma unroll 1
+    for (int column = first; column < width; column += threads * kPack<T>) {
+      visit(column, width - column);
+    }
+  }
+
+  // Calls visit(value, column) for each element of this share of the row at `start`.
+  template <class Visit>
+  __device__ void ForEachElement(const T* start, const Visit& visit) const {
+    ForEachPack([&](int column, int count) {
+      const Floats<T> pack = Load(start + column, count);
+#pragma unroll
+      for (int i = 0; i < kPack<T>; ++i) {
+        if (i < count) visit(pack[i], column + i);
+      }
+    });
+  }
+
+  int threads;
+  int64_t index;
+  int width;  // Zero past the last row.
+  int first;
 };
 
 }  // namespace assay::cuda_backend
