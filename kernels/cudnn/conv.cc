@@ -3,38 +3,25 @@
 #include <optional>
 #include <span>
 
+#include "kernels/cudnn/algorithm.h"
 #include "kernels/cudnn/kernel.h"
 
 namespace assay::cudnn_backend {
 namespace {
 
-constexpr size_t kMostWorkspaceBytes = size_t{1} << 30U;
 constexpr std::array<const char*, CUDNN_CONVOLUTION_FWD_ALGO_COUNT> kAlgorithmNames = {
     "IMPLICIT_GEMM", "IMPLICIT_PRECOMP_GEMM", "GEMM", "DIRECT", "FFT", "FFT_TILING",
     "WINOGRAD",      "WINOGRAD_NONFUSED"};
 
-struct Algorithm {
-  cudnnConvolutionFwdAlgo_t id;
-  size_t workspace_bytes;
-};
-
-// Timing the candidates instead would choose differently from run to run. A candidate's own math
-// type is not adopted, since it may allow TF32; the workspace query says if it runs under ours.
-Algorithm Choose(cudnnHandle_t handle, const ConvDescriptors& d) {
+auto Choose(cudnnHandle_t handle, const ConvDescriptors& d) {
   std::array<cudnnConvolutionFwdAlgoPerf_t, 2 * kAlgorithmNames.size()> ranked = {};
   int count = 0;
   ASSAY_CUDNN(cudnnGetConvolutionForwardAlgorithm_v7, handle, d.x.get(), d.w.get(), d.conv.get(),
               d.y.get(), static_cast<int>(ranked.size()), &count, ranked.data());
-  for (const cudnnConvolutionFwdAlgoPerf_t& candidate : std::span(ranked).first(count)) {
-    if (candidate.status != CUDNN_STATUS_SUCCESS) continue;
-    size_t bytes = 0;
-    const cudnnStatus_t status = Cudnn::Get().cudnnGetConvolutionForwardWorkspaceSize(
-        handle, d.x.get(), d.w.get(), d.conv.get(), d.y.get(), candidate.algo, &bytes);
-    if (status == CUDNN_STATUS_SUCCESS && bytes <= kMostWorkspaceBytes) {
-      return {candidate.algo, bytes};
-    }
-  }
-  throw nvidia::Stop(Unsupported("cuDNN has no algorithm for it within 1 GiB of workspace"));
+  return FirstThatFits(std::span(ranked).first(count), [&](auto id, size_t* bytes) {
+    return Cudnn::Get().cudnnGetConvolutionForwardWorkspaceSize(handle, d.x.get(), d.w.get(),
+                                                                d.conv.get(), d.y.get(), id, bytes);
+  });
 }
 
 template <class T>
@@ -46,8 +33,7 @@ class ConvKernel {
       d_ = DescribeConv(op, kType<T>, x.shape(), w.shape(), y.shape());
       algorithm_ = Choose(HandleFor(cuda), d_);
       workspace_ = planner.Scratch<char>(static_cast<int64_t>(algorithm_.workspace_bytes));
-      cuda.SetConfig(Cudnn::Get().Version() + " " + kAlgorithmNames.at(algorithm_.id) + ", " +
-                     std::to_string(algorithm_.workspace_bytes) + " bytes of workspace");
+      cuda.SetConfig(Cudnn::Get().Version() + " " + algorithm_.Describe(kAlgorithmNames));
 
       Traits traits = CudnnTraits();
       traits.transform = algorithm_.id >= CUDNN_CONVOLUTION_FWD_ALGO_FFT;
@@ -73,7 +59,7 @@ class ConvKernel {
 
  private:
   ConvDescriptors d_;
-  Algorithm algorithm_ = {};
+  Algorithm<cudnnConvolutionFwdAlgo_t> algorithm_ = {};
   void* workspace_ = nullptr;
 };
 

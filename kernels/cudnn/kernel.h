@@ -9,10 +9,6 @@
 
 namespace assay::cudnn_backend {
 
-// cuDNN computes kOne · result + kZero · output, and then does not read the output.
-inline constexpr float kOne = 1;
-inline constexpr float kZero = 0;
-
 template <class T>
 inline constexpr cudnnDataType_t kType = std::is_same_v<T, float> ? CUDNN_DATA_FLOAT
                                          : std::is_same_v<T, f16> ? CUDNN_DATA_HALF
@@ -36,6 +32,7 @@ void AddForEachType(Registry& registry) {
 }
 
 void AddConv(Registry& registry);
+void AddConvBackward(Registry& registry);
 
 }  // namespace assay::cudnn_backend
 

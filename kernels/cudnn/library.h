@@ -10,6 +10,10 @@
 
 namespace assay::cudnn_backend {
 
+// cuDNN computes kOne · result + kZero · output, and then does not read the output.
+inline constexpr float kOne = 1;
+inline constexpr float kZero = 0;
+
 struct Cudnn {
   // Needs no GPU.
   static const Cudnn& Get();
@@ -44,6 +48,14 @@ struct Cudnn {
   ASSAY_NVIDIA_FUNCTION(cudnnConvolutionForward);
   ASSAY_NVIDIA_FUNCTION(cudnnAddTensor);
 
+  ASSAY_NVIDIA_FUNCTION(cudnnGetConvolutionBackwardDataAlgorithm_v7);
+  ASSAY_NVIDIA_FUNCTION(cudnnGetConvolutionBackwardDataWorkspaceSize);
+  ASSAY_NVIDIA_FUNCTION(cudnnConvolutionBackwardData);
+  ASSAY_NVIDIA_FUNCTION(cudnnGetConvolutionBackwardFilterAlgorithm_v7);
+  ASSAY_NVIDIA_FUNCTION(cudnnGetConvolutionBackwardFilterWorkspaceSize);
+  ASSAY_NVIDIA_FUNCTION(cudnnConvolutionBackwardFilter);
+  ASSAY_NVIDIA_FUNCTION(cudnnConvolutionBackwardBias);
+
   ASSAY_NVIDIA_FUNCTION(cudnnCreatePoolingDescriptor);
   ASSAY_NVIDIA_FUNCTION(cudnnDestroyPoolingDescriptor);
   ASSAY_NVIDIA_FUNCTION(cudnnSetPooling2dDescriptor);
@@ -55,7 +67,8 @@ struct Cudnn {
 };
 
 // Calls a function of cuDNN and checks its status.
-#define ASSAY_CUDNN(name, ...) Cudnn::Get().Check(Cudnn::Get().name(__VA_ARGS__), #name)
+#define ASSAY_CUDNN_IN(cudnn, name, ...) (cudnn).Check((cudnn).name(__VA_ARGS__), #name)
+#define ASSAY_CUDNN(name, ...) ASSAY_CUDNN_IN(Cudnn::Get(), name, __VA_ARGS__)
 
 }  // namespace assay::cudnn_backend
 

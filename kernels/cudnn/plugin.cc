@@ -1,4 +1,4 @@
-// The `cudnn` backend: convolution, pooling, softmax and batch norm.
+// The `cudnn` backend: convolution and its gradients, pooling, softmax and batch norm.
 #include <functional>
 #include <numeric>
 #include <vector>
@@ -118,6 +118,7 @@ class BatchNormKernel {
 
 void AddAll(Registry& registry) {
   AddConv(registry);
+  AddConvBackward(registry);
   AddForEachType<Pool<MaxPool>::Kernel>(registry);
   AddForEachType<Pool<AveragePool>::Kernel>(registry);
   AddForEachType<Softmaxes<Softmax, CUDNN_SOFTMAX_ACCURATE>::Kernel>(registry);

@@ -11,6 +11,8 @@ if(CMAKE_CUDA_COMPILER_LOADED)
 endif()
 if(TARGET assay_cudnn)
   target_sources(nvidia_test PRIVATE with_toolkit/cudnn_test.cc
+                 with_toolkit/gradient_plan_test.cc
+                 "${PROJECT_SOURCE_DIR}/kernels/cudnn/gradient_plan.cc"
                  "${PROJECT_SOURCE_DIR}/kernels/cudnn/descriptors.cc"
                  "${PROJECT_SOURCE_DIR}/kernels/cudnn/library.cc")
   target_include_directories(nvidia_test SYSTEM PRIVATE "${ASSAY_CUDNN_INCLUDE}")
