@@ -72,6 +72,8 @@ function(assay_ship_plugin target name device)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name}
                         LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/assay/plugins")
   add_dependencies(assay_for_${device} ${target})
+  # Line numbers would slow the first build down.
+  target_compile_options(${target} PRIVATE "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release>>:-g0>")
   set_property(GLOBAL APPEND PROPERTY ASSAY_SHIPPED_PLUGINS "$<TARGET_FILE:${target}>")
 endfunction()
 

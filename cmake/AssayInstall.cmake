@@ -13,7 +13,6 @@ if(boost_context MATCHES "\\.a$")
   configure_file("${boost_context}" lib/assay/libboost_context.a COPYONLY)
   set(boost_context "\${prefix}/lib/assay/libboost_context.a")
 endif()
-get_target_property(sim_options assay_cuda_sim INTERFACE_COMPILE_OPTIONS)
 configure_file(cmake/assayConfig.cmake.in "${package}/assayConfig.cmake" @ONLY)
 write_basic_package_version_file("${package}/assayConfigVersion.cmake"
                                  COMPATIBILITY AnyNewerVersion)

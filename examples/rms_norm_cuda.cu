@@ -12,7 +12,7 @@ constexpr int kThreads = 64;
 // The kernel that you already have: one block for each row.
 template <class T>
 __global__ void MyRms(const T* x, const T* gain, T* y, int width, float epsilon) {
-  float* warp_sums = assay::DynamicShared<float>();  // Was: extern __shared__ float warp_sums[];
+  extern __shared__ float warp_sums[];
   x += size_t{blockIdx.x} * width;
   y += size_t{blockIdx.x} * width;
 
@@ -32,9 +32,8 @@ template <class T>
 assay::Status FastRms(assay::Cuda& cuda, const assay::RmsNorm& op, assay::In<T> x,
                       assay::In<T> gain, assay::Out<T> y) {
   if (x.size() == 0) return assay::Ok();
-  // Was: MyRms<T><<<rows, kThreads, bytes, stream>>>(...);
-  assay::Launch(MyRms<T>, x.rows(), kThreads, kThreads / 32 * sizeof(float), cuda.stream(),
-                x.data(), gain.data(), y.data(), x.dim(-1), op.epsilon);
+  MyRms<<<x.rows(), kThreads, kThreads / 32 * sizeof(float), cuda.stream()>>>(
+      x.data(), gain.data(), y.data(), x.dim(-1), op.epsilon);
   return assay::Ok();
 }
 

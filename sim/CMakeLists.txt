@@ -10,14 +10,23 @@ set_target_properties(assay_cuda_sim PROPERTIES POSITION_INDEPENDENT_CODE ON
                       ARCHIVE_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 target_include_directories(assay_cuda_sim PRIVATE "${PROJECT_SOURCE_DIR}")
 target_include_directories(assay_cuda_sim SYSTEM PRIVATE "${ASSAY_BOOST_INCLUDE}")
-target_include_directories(assay_cuda_sim INTERFACE
-                           "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include/assay/sim>"
-                           "$<INSTALL_INTERFACE:include/assay/sim>")
-target_link_libraries(assay_cuda_sim PUBLIC assay::plugin PRIVATE "${ASSAY_BOOST_CONTEXT}")
+target_include_directories(assay_cuda_sim INTERFACE "${PROJECT_SOURCE_DIR}/include/assay/sim")
+target_link_libraries(assay_cuda_sim PUBLIC assay::plugin PRIVATE "${ASSAY_BOOST_CONTEXT}"
+                      ${CMAKE_DL_LIBS})
 target_compile_definitions(assay_cuda_sim INTERFACE ASSAY_CUDA_SIM)
-# The library answers the alignment checks itself, so no sanitizer runtime is linked. CUDA code
-# casts between pointer types freely, and has `#pragma unroll`.
-target_compile_options(assay_cuda_sim INTERFACE -fsanitize=alignment -fsanitize-recover=alignment
-                       -fno-strict-aliasing -fno-math-errno -Wno-unknown-pragmas)
+# Its built-in variables have a constant name and a writable one, and it defines what sanitizers do.
+target_compile_options(assay_cuda_sim PRIVATE -fno-lto -fno-sanitize=all)
+
+# The build step for a plugin's files.
+file(GLOB sources CONFIGURE_DEPENDS compiler/*.cc)
+add_executable(assay-simcc ${sources})
+target_include_directories(assay-simcc PRIVATE "${PROJECT_SOURCE_DIR}")
+target_compile_options(assay-simcc PRIVATE -O1)
+set_target_properties(assay-simcc PROPERTIES UNITY_BUILD ${ASSAY_UNITY}
+                      RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/assay")
+add_dependencies(assay_cuda_sim assay-simcc)
+set_target_properties(assay_cuda_sim PROPERTIES
+                      ASSAY_BUILD_STEP "${PROJECT_BINARY_DIR}/lib/assay/assay-simcc")
+
 # A user's project links it from any build folder.
 add_dependencies(assay_for_cpu assay_cuda_sim)

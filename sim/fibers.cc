@@ -2,14 +2,11 @@
 
 #include <sys/mman.h>
 
-#include <cstdint>
 #include <new>
 
 namespace assay::sim {
 namespace {
 
-// CUDA gives a thread up to 512 KiB. Pages cost nothing until they are touched.
-constexpr size_t kStackBytes = size_t{640} << 10U;
 constexpr size_t kFenceBytes = size_t{64} << 10U;
 
 // Hands Boost a stack that the Fiber owns.
@@ -53,11 +50,6 @@ void Fibers::Reserve(size_t count) {
 void Fibers::Clear() {
   idle_.clear();
   all_.clear();
-}
-
-bool Fibers::OnCurrentStack(const void* address) const {
-  return reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(current_->stack) <
-         kStackBytes;
 }
 
 }  // namespace assay::sim

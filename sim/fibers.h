@@ -4,6 +4,7 @@
 
 #include <boost/context/fiber.hpp>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -12,6 +13,9 @@ namespace assay::sim {
 
 class Fibers {
  public:
+  // CUDA gives a thread up to 512 KiB. Pages cost nothing until they are touched.
+  static constexpr size_t kStackBytes = size_t{640} << 10U;
+
   struct Fiber {
     Fiber() : context() {}
     Fiber(const Fiber&) = delete;
@@ -35,7 +39,9 @@ class Fibers {
 
   Fiber* host() { return &host_; }
   Fiber* current() const { return current_; }
-  bool OnCurrentStack(const void* address) const;
+  bool OnCurrentStack(uintptr_t address) const {
+    return address - reinterpret_cast<uintptr_t>(current_->stack) < kStackBytes;
+  }
 
   Fiber* Take() {
     Fiber* fiber = idle_.back();

@@ -5,8 +5,14 @@
 #include <bit>
 #include <cstdint>
 #include <numeric>
+#include <set>
+#include <utility>
 
 namespace assay::sim {
+
+// For memory that nothing has written. The first is NaN in every floating-point type, and the
+// second a large number, which a maximum does not drop.
+constexpr uint8_t PoisonOf(uint64_t schedule) { return schedule == 0 ? 0xFF : 0x7B; }
 
 class Order {
  public:
@@ -20,10 +26,24 @@ class Order {
     for (step_ = Random() % blocks; std::gcd(step_, blocks) != 1;) ++step_;
   }
 
+  bool done() const { return taken_ == count_; }
+
   uint64_t NextBlock() {
-    const uint64_t block = next_;
-    next_ = (next_ + step_) % count_;
+    ++taken_;
+    uint64_t block = 0;
+    do {
+      block = std::exchange(next_, (next_ + step_) % count_);
+    } while (!early_.empty() && early_.contains(block));
     return block;
+  }
+
+  // Takes the other blocks from the first on, as a GPU starts them. A block may count on that when
+  // it waits for another.
+  void GoForward() {
+    if (std::exchange(forward_, true)) return;
+    for (uint64_t i = 0; i < taken_; ++i) early_.insert(next_ = (next_ + count_ - step_) % count_);
+    next_ = 0;
+    step_ = 1;
   }
 
   // One of the set bits.
@@ -33,10 +53,6 @@ class Order {
     const int start = static_cast<int>(Random() % 32);
     return (start + std::countr_zero(std::rotr(bits, start))) % 32;
   }
-
-  // For memory that nothing has written. The first is NaN in every floating-point type, and the
-  // second a large number, which a maximum does not drop.
-  uint8_t poison() const { return schedule_ == 0 ? 0xFF : 0x7B; }
 
  private:
   // SplitMix64.
@@ -52,6 +68,9 @@ class Order {
   uint64_t count_;
   uint64_t next_ = 0;
   uint64_t step_ = 1;
+  uint64_t taken_ = 0;
+  bool forward_ = false;
+  std::set<uint64_t> early_;  // Taken before GoForward.
 };
 
 }  // namespace assay::sim

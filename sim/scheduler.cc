@@ -2,79 +2,72 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
+#include "sim/gpu.h"
+#include "sim/wording.h"
+
 namespace assay::sim {
+
+// What device code sees as constants. This file never reads them by their other names.
+uint3 thread_index asm("assay_sim_thread");
+uint3 block_index asm("assay_sim_block");
+dim3 block_size asm("assay_sim_threads");
+dim3 grid_size asm("assay_sim_blocks");
+
 namespace {
+
+// A thread makes way after this many reads that may be polls.
+constexpr uint32_t kPollsInTurn = 256;
+// This many, with no change to memory and no exit, are a deadlock.
+constexpr uint64_t kMostIdlePolls = uint64_t{1} << 24U;
+// Each stack is two mappings, and Linux allows a process 65,530.
+constexpr size_t kMostResidentThreads = 24576;
 
 uint32_t LowBits(size_t count) { return count >= 32 ? ~0U : (1U << count) - 1; }
 
-uint3 Unflatten(uint64_t index, dim3 size) {
-  return {static_cast<unsigned>(index % size.x), static_cast<unsigned>(index / size.x % size.y),
-          static_cast<unsigned>(index / size.x / size.y)};
-}
-
-std::string Text(uint3 index) {
-  return "(" + std::to_string(index.x) + "," + std::to_string(index.y) + "," +
-         std::to_string(index.z) + ")";
-}
-
-std::string Text(Site site) {
-  const char* slash = std::strrchr(site.file, '/');
-  return (slash != nullptr ? slash + 1 : site.file) + (":" + std::to_string(site.line));
-}
-
-std::string Hex(uint32_t mask) {
-  std::array<char, 16> text = {};
-  std::snprintf(text.data(), text.size(), "0x%08x", mask);
-  return text.data();
-}
-
-bool Same(Site a, Site b) {
+bool SameSite(Site a, Site b) {
   return a.line == b.line && (a.file == b.file || std::strcmp(a.file, b.file) == 0);
 }
 
 }  // namespace
 
-Scheduler::Scheduler(const Grid& grid, uint64_t schedule, Fibers& fibers)
+Scheduler::Scheduler(const Grid& grid, Simulator& owner)
     : grid_(grid),
-      fibers_(fibers),
-      blocks_left_(uint64_t{grid.blocks.x} * grid.blocks.y * grid.blocks.z),
-      order_(schedule, blocks_left_),
-      shared_(grid.shared_bytes, order_.poison()),
-      threads_(size_t{grid.threads.x} * grid.threads.y * grid.threads.z),
-      all_warps_(LowBits((threads_.size() + warpSize - 1) / warpSize)) {
-  for (size_t i = 0; i < threads_.size(); ++i) threads_[i].index = Unflatten(i, grid.threads);
+      simulator_(owner),
+      fibers_(owner.fibers),
+      block_size_(Count(grid.configuration.threads)),
+      order_(owner.call.schedule, Count(grid.configuration.blocks)),
+      checker_(owner) {
+  checker_.Allow(grid.closure, grid.closure_bytes);
 }
 
-std::string Scheduler::Run() {
-  gridDim = grid_.blocks;
-  blockDim = grid_.threads;
+void Scheduler::Run() {
+  grid_size = grid_.configuration.blocks;
+  block_size = grid_.configuration.threads;
+  BeginBlock();
+  AdvanceWarp();
   Advance();
+  simulator_.running = this;
   fibers_.Switch(fibers_.Take());
-  if (!error_.empty()) {
-    fibers_.Clear();
-  } else if (const std::optional<ptrdiff_t> offset = shared_.Overrun()) {
-    error_ = "a block wrote byte " + std::to_string(*offset) +
-             " of its dynamic shared memory, but the launch asked for " +
-             std::to_string(grid_.shared_bytes) + " bytes";
-  }
-  return error_;
+  simulator_.running = nullptr;
+  if (!simulator_.failure.ok()) fibers_.Clear();
 }
 
 void Scheduler::Work() {
   Fibers::Fiber* next = nullptr;
   while (next == nullptr) {
     ThreadAt(lane_).fiber = fibers_.current();
+    ThreadAt(lane_).polls = 0;
     grid_.body(grid_.closure);
+    checker_.Settle();
     ThreadAt(lane_).fiber = nullptr;
+    ++exits_;
 
     // The lanes that were waiting for this one need not any more.
-    Warp& warp = warps_[warp_];
-    warp.alive &= ~(1U << lane_);
-    for (uint32_t rest = warp.waiting; rest != 0; rest &= (rest - 1) & warp.waiting) {
+    warp().alive &= ~(1U << lane_);
+    for (uint32_t rest = warp().waiting; rest != 0; rest &= (rest - 1) & warp().waiting) {
       TryExchange(ThreadAt(std::countr_zero(rest)).mask);
     }
     next = Advance() ? ThreadAt(lane_).fiber : fibers_.host();
@@ -83,17 +76,22 @@ void Scheduler::Work() {
   fibers_.Switch(next);
 }
 
-int Scheduler::SyncBlock(bool predicate, Site site) {
-  if (at_barrier_++ == 0) barrier_ = site;
-  if (!Same(site, barrier_)) {
-    Fail("a barrier that not all threads reach: others wait at " + Text(barrier_), site);
+int Scheduler::SyncBlock(bool predicate, Site site, bool whole_grid) {
+  checker_.Settle();
+  Block& block = *block_;
+  if (block.at_barrier++ == 0) {
+    block.barrier = site;
+    block.at_grid_barrier = whole_grid;
   }
-  votes_ += static_cast<int>(predicate);
+  if (!SameSite(site, block.barrier))
+    Fail("a barrier that not all threads reach: others wait at " + Text(block.barrier), site);
+  block.votes += static_cast<int>(predicate);
   Wait();
-  return counted_votes_;
+  return block.counted_votes;
 }
 
-Exchanged Scheduler::Exchange(uint32_t mask, uint64_t value, int source, Site site) {
+Exchanged Scheduler::Exchange(uint32_t mask, uint64_t value, int source, Site site, Fold fold) {
+  checker_.Settle();
   if ((mask >> lane_ & 1U) == 0) {
     Fail("lane " + std::to_string(lane_) + " calls a warp function whose mask, " + Hex(mask) +
              ", leaves it out",
@@ -103,77 +101,209 @@ Exchanged Scheduler::Exchange(uint32_t mask, uint64_t value, int source, Site si
   thread.mask = mask;
   thread.value = value;
   thread.source = source;
+  thread.fold = fold;
   thread.site = site;
-  warps_[warp_].waiting |= 1U << lane_;
+  warp().waiting |= 1U << lane_;
   TryExchange(mask);
   Wait();
   return thread.result;
 }
 
+uint32_t Scheduler::ActiveLanes(Site site) {
+  checker_.Settle();
+  Thread& thread = ThreadAt(lane_);
+  thread.site = site;
+  warp().converging |= 1U << lane_;
+  Wait();
+  return thread.result.ballot;
+}
+
+void Scheduler::Fence(bool whole_device) {
+  checker_.Settle();
+  block_->history.fence = ++simulator_.now;
+  if (whole_device) checker_.grid().fences[block_->history.index] = simulator_.now;
+}
+
+void Scheduler::Poll(const void* code) {
+  if (++ThreadAt(lane_).polls % kPollsInTurn != 0) return;
+  checker_.Settle();
+  const uint64_t events = checker_.changes() + exits_;
+  idle_polls_ = std::exchange(events_seen_, events) == events ? idle_polls_ + kPollsInTurn : 0;
+  if (idle_polls_ > kMostIdlePolls) {
+    simulator_.Stop(kAssayDeviceError, "a deadlock: thread " + Text(thread_index) + " of block " +
+                                           Text(block_index) + " waits at " + MarkOf(code) +
+                                           " for a value that no thread is going to write");
+  }
+  warp().polling |= 1U << lane_;
+  Wait();
+}
+
 void Scheduler::Fail(const std::string& what, Site site) {
-  error_ = what + " (" + Text(site) + ", thread " + Text(threadIdx) + " of block " +
-           Text(blockIdx) + ")";
+  simulator_.Stop(kAssayDeviceError, what + " (" + Text(site) + ", thread " + Text(thread_index) +
+                                         " of block " + Text(block_index) + ")");
+}
+
+void Scheduler::Abandon() {
   fibers_.Switch(fibers_.host());
   std::abort();  // Nothing switches back.
 }
 
-void Scheduler::BeginBlock() {
-  --blocks_left_;
-  blockIdx = Unflatten(order_.NextBlock(), grid_.blocks);
-  shared_.BeginBlock();
-  for (size_t first = 0; first < threads_.size(); first += warpSize) {
-    warps_[first / warpSize].alive = LowBits(threads_.size() - first);
-  }
-}
-
 void Scheduler::TryExchange(uint32_t mask) {
-  Warp& warp = warps_[warp_];
-  const uint32_t lanes = mask & warp.alive;
-  if ((lanes & ~warp.waiting) != 0) return;
+  const uint32_t lanes = mask & warp().alive;
+  if ((lanes & ~warp().waiting) != 0) return;
+  const Thread& first = ThreadAt(std::countr_zero(lanes));
+  LaneValues values;
   uint32_t ballot = 0;
   for (uint32_t rest = lanes; rest != 0; rest &= rest - 1) {
     const Thread& thread = ThreadAt(std::countr_zero(rest));
-    if (thread.mask != mask) return;
+    if (thread.mask != mask || thread.fold != first.fold) return;
+    values[std::countr_zero(rest)] = thread.value;
     if (thread.value != 0) ballot |= rest & -rest;
   }
-  const uint64_t poison = order_.poison() * 0x0101010101010101U;
+  if (first.fold != nullptr) first.fold(values, lanes, first.source);
+  const uint64_t poison = simulator_.poison() * 0x0101010101010101U;
   for (uint32_t rest = lanes; rest != 0; rest &= rest - 1) {
     Thread& thread = ThreadAt(std::countr_zero(rest));
-    const bool present = (lanes >> thread.source & 1U) != 0;
-    thread.result = {present ? ThreadAt(thread.source).value : poison, ballot};
+    const int source = first.fold != nullptr ? std::countr_zero(rest) : thread.source;
+    thread.result = {(lanes >> source & 1U) != 0 ? values[source] : poison, ballot};
   }
-  warp.waiting &= ~lanes;
-  warp.ready |= lanes;
+  block_->history.MeetInWarp(warp_, mask, ++simulator_.now);
+  warp().waiting &= ~lanes;
+  warp().ready |= lanes;
+}
+
+// The earliest line goes first, so that lanes that took a branch catch up with those that did not.
+void Scheduler::Converge() {
+  Site earliest = ThreadAt(std::countr_zero(warp().converging)).site;
+  for (uint32_t rest = warp().converging; rest != 0; rest &= rest - 1) {
+    const Site site = ThreadAt(std::countr_zero(rest)).site;
+    if (site.line < earliest.line) earliest = site;
+  }
+  for (uint32_t rest = warp().converging; rest != 0; rest &= rest - 1) {
+    if (SameSite(ThreadAt(std::countr_zero(rest)).site, earliest)) warp().ready |= rest & -rest;
+  }
+  for (uint32_t rest = warp().ready; rest != 0; rest &= rest - 1)
+    ThreadAt(std::countr_zero(rest)).result.ballot = warp().ready;
+  warp().converging &= ~warp().ready;
+}
+
+void Scheduler::ReleaseBarrier(Block& block) {
+  block.at_barrier = 0;
+  block.at_grid_barrier = false;
+  block.counted_votes = std::exchange(block.votes, 0);
+  block.history.barrier = ++simulator_.now;
+  for (size_t i = 0; i * warpSize < block_size_; ++i) {
+    block.warps[i].ready = block.warps[i].alive;
+    if (block.warps[i].alive != 0) block.ready_warps |= 1U << i;
+  }
 }
 
 inline bool Scheduler::Advance() {
-  if (warps_[warp_].ready == 0 && !AdvanceWarp()) return false;
-  lane_ = order_.Pick(warps_[warp_].ready);
-  warps_[warp_].ready &= ~(1U << lane_);
-  threadIdx = ThreadAt(lane_).index;
+  if (warp().ready == 0 && !AdvanceWarp()) return false;
+  lane_ = order_.Pick(warp().ready);
+  warp().ready &= ~(1U << lane_);
+  thread_index = ThreadAt(lane_).index;
+  checker_.SetThread(block_->history, warp_ * warpSize + lane_);
   return true;
 }
 
 bool Scheduler::AdvanceWarp() {
-  if (warps_[warp_].waiting != 0) FailStuckWarp();
-  if (ready_warps_ == 0) {
-    if (at_barrier_ == 0) {
-      if (blocks_left_ == 0) return false;
-      BeginBlock();
-    } else if (at_barrier_ < threads_.size()) {
-      threadIdx = std::ranges::find_if(threads_, &Thread::fiber)->index;
-      Fail("a barrier that not all threads reach: " + std::to_string(at_barrier_) + " of " +
-               std::to_string(threads_.size()) + " wait there, and the others have returned",
-           barrier_);
-    }
-    at_barrier_ = 0;
-    counted_votes_ = std::exchange(votes_, 0);
-    ready_warps_ = all_warps_;
+  if (warp().converging != 0) {
+    Converge();
+    return true;
   }
-  warp_ = order_.Pick(ready_warps_);
-  ready_warps_ &= ~(1U << warp_);
-  warps_[warp_].ready = warps_[warp_].alive;
+  if (warp().polling != 0) {
+    block_->polling_warps |= 1U << warp_;
+  } else if (warp().waiting != 0) {
+    FailStuckWarp();
+  }
+  if (block_->ready_warps == 0) {
+    const bool only_barrier = block_->polling_warps == 0 && block_->at_barrier > 0;
+    if (only_barrier && !block_->at_grid_barrier) {
+      ReleaseBarrier(*block_);
+    } else if (!AdvanceBlock()) {
+      return false;
+    }
+  }
+  warp_ = order_.Pick(block_->ready_warps);
+  block_->ready_warps &= ~(1U << warp_);
   return true;
+}
+
+// The current block is done, or waits.
+bool Scheduler::AdvanceBlock() {
+  const bool polls = block_->polling_warps != 0;
+  const auto current = std::ranges::find(resident_, block_, [](Block& block) { return &block; });
+  if (polls || block_->at_barrier > 0) {
+    resident_.splice(resident_.end(), resident_, current);
+  } else {
+    spare_.splice(spare_.end(), resident_, current);
+    block_ = nullptr;
+    simulator_.NoteProgress();
+  }
+
+  const auto may_go_on = std::ranges::find_if(resident_, [&](const Block& block) {
+    return block.ready_warps != 0 ||
+           (block.polling_warps != 0 && block.changes_seen != checker_.changes());
+  });
+  const auto polling =
+      std::ranges::find_if(resident_, [](const Block& block) { return block.polling_warps != 0; });
+  const bool has_room = (resident_.size() + 1) * block_size_ <= kMostResidentThreads;
+  if (may_go_on != resident_.end()) {
+    Resume(may_go_on);
+  } else if (!order_.done() && has_room) {
+    if (polls) order_.GoForward();
+    BeginBlock();
+  } else if (!order_.done() && (polling == resident_.end() || idle_polls_ > kMostIdlePolls / 2)) {
+    Absent(("a grid in which over " + std::to_string(kMostResidentThreads) +
+            " threads wait for other blocks")
+               .c_str(),
+           grid_.site);
+  } else if (polling != resident_.end()) {
+    Resume(polling);
+  } else if (!resident_.empty()) {
+    checker_.grid().barrier = ++simulator_.now;
+    for (Block& block : resident_) ReleaseBarrier(block);
+    Resume(resident_.begin());
+  }
+  return block_ != nullptr;
+}
+
+void Scheduler::PutAside() {
+  if (block_ != nullptr) block_->shared = simulator_.shared.Save();
+}
+
+void Scheduler::BeginBlock() {
+  PutAside();
+  fibers_.Reserve((resident_.size() + 1) * block_size_ + 1);
+  if (spare_.empty()) {
+    std::vector<Thread>& threads = spare_.emplace_back().threads;
+    threads.resize(block_size_);
+    for (size_t i = 0; i < block_size_; ++i) threads[i].index = Unflatten(i, block_size);
+  }
+  resident_.splice(resident_.end(), spare_, spare_.begin());
+  block_ = &resident_.back();
+  const uint64_t number = order_.NextBlock();
+  block_index = block_->index = Unflatten(number, grid_size);
+  block_->history.index = static_cast<uint32_t>(number);
+  block_->history.began = ++simulator_.now;
+  block_->changes_seen = checker_.changes();
+  for (size_t first = 0; first < block_size_; first += warpSize)
+    block_->warps[first / warpSize].alive = LowBits(block_size_ - first);
+  ReleaseBarrier(*block_);
+  simulator_.shared.Poison();
+}
+
+void Scheduler::Resume(Blocks::iterator block) {
+  if (&*block != block_) {
+    PutAside();
+    block_ = &*block;
+    block_index = block->index;
+    simulator_.shared.Restore(block->shared);
+  }
+  block->changes_seen = checker_.changes();
+  block->ready_warps |= std::exchange(block->polling_warps, 0);
+  for (Warp& each : block->warps) each.ready |= std::exchange(each.polling, 0);
 }
 
 inline void Scheduler::Wait() {
@@ -183,13 +313,13 @@ inline void Scheduler::Wait() {
 }
 
 void Scheduler::FailStuckWarp() {
-  const Warp& warp = warps_[warp_];
-  const Thread& thread = ThreadAt(std::countr_zero(warp.waiting));
-  uint32_t absent = thread.mask & warp.alive;
-  for (uint32_t rest = warp.waiting; rest != 0; rest &= rest - 1) {
-    if (ThreadAt(std::countr_zero(rest)).mask == thread.mask) absent &= ~(rest & -rest);
+  const Thread& thread = ThreadAt(std::countr_zero(warp().waiting));
+  uint32_t absent = thread.mask & warp().alive;
+  for (uint32_t rest = warp().waiting; rest != 0; rest &= rest - 1) {
+    const Thread& other = ThreadAt(std::countr_zero(rest));
+    if (other.mask == thread.mask && other.fold == thread.fold) absent &= ~(rest & -rest);
   }
-  threadIdx = thread.index;
+  thread_index = thread.index;
   Fail("a warp function that not all lanes reach: its mask is " + Hex(thread.mask) +
            ", but lanes " + Hex(absent) + " wait elsewhere",
        thread.site);

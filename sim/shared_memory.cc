@@ -1,67 +1,87 @@
 #include "sim/shared_memory.h"
 
-#include <link.h>
-
 #include <algorithm>
 #include <cstring>
+#include <new>
+
+#include "sim/global_memory.h"
+#include "sim/gpu.h"
 
 namespace assay::sim {
 namespace {
 
-// Poisoning more than this for each of very many blocks would take most of the time.
-constexpr size_t kCheapBytes = 4096;
-constexpr uint64_t kPoisonPeriod = 64;
+// NOLINTNEXTLINE(performance-no-int-to-ptr): regions are compared as numbers.
+uint8_t* DataOf(const Region& region) { return reinterpret_cast<uint8_t*>(region.begin); }
 
-// The calling thread's storage for the module that holds this code.
-std::span<uint8_t> ThreadLocalStorage() {
-  thread_local uint8_t anchor = 0;
-  std::span<uint8_t> found(&anchor, 1);
-  dl_iterate_phdr(
-      [](dl_phdr_info* module, size_t /*size*/, void* result) {
-        auto& span = *static_cast<std::span<uint8_t>*>(result);
-        auto* start = static_cast<uint8_t*>(module->dlpi_tls_data);
-        for (const auto& segment : std::span(module->dlpi_phdr, module->dlpi_phnum)) {
-          if (segment.p_type != PT_TLS || start == nullptr) continue;
-          if (span.data() < start || span.data() >= start + segment.p_memsz) continue;
-          span = {start, segment.p_memsz};
-          return 1;
-        }
-        return 0;
-      },
-      &found);
-  return found;
+void Place(Region& region, std::string name, size_t bytes) {
+  region.begin = reinterpret_cast<uintptr_t>(AllocateApart(bytes));
+  if (region.begin == 0) throw std::bad_alloc();
+  region.size = bytes;
+  region.space = Region::Space::kShared;
+  region.name = std::move(name);
 }
 
 }  // namespace
 
-SharedMemory::SharedMemory(size_t dynamic_bytes, uint8_t poison)
-    : dynamic_bytes_(dynamic_bytes),
-      poison_(poison),
-      dynamic_((dynamic_bytes + 2 * kGuardBytes) / sizeof(Line) + 1),
-      static_(ThreadLocalStorage()),
-      saved_(static_.begin(), static_.end()) {
-  std::memset(dynamic_.data(), poison, dynamic_.size() * sizeof(Line));
+void* SharedMemory::New(const char* name, size_t bytes, bool always) {
+  Region& region = variables_.emplace_back();
+  Place(region, std::string("the shared variable `") + name + "`", bytes);
+  if (always) always_.push_back(&region);
+  return DataOf(region);
 }
 
-SharedMemory::~SharedMemory() { std::ranges::copy(saved_, static_.begin()); }
-
-void SharedMemory::BeginBlock() {
-  const bool thorough = blocks_ < kPoisonPeriod || blocks_ % kPoisonPeriod == 0;
-  ++blocks_;
-  if (thorough || static_.size() <= kCheapBytes) {
-    std::memset(static_.data(), poison_, static_.size());
-  }
-  if (thorough || dynamic_bytes_ <= kCheapBytes) std::memset(dynamic(), poison_, dynamic_bytes_);
+void* SharedMemory::dynamic() {
+  if (dynamic_.begin == 0) Place(dynamic_, "dynamic shared memory", MaxSharedBytes());
+  return DataOf(dynamic_);
 }
 
-std::optional<ptrdiff_t> SharedMemory::Overrun() {
-  const auto* start = static_cast<const uint8_t*>(dynamic());
-  for (const uint8_t* guard : {start + dynamic_bytes_, start - kGuardBytes}) {
-    if (*guard == poison_ && std::memcmp(guard, guard + 1, kGuardBytes - 1) == 0) continue;
-    while (*guard == poison_) ++guard;
-    return guard - start;
+void SharedMemory::BeginLaunch(size_t dynamic_bytes, uint8_t poison) {
+  poison_ = poison;
+  dynamic();
+  dynamic_.size = dynamic_bytes;
+  in_use_ = always_;
+  in_use_.push_back(&dynamic_);
+  for (Region* region : in_use_) region->shadow.Reset();
+}
+
+void SharedMemory::Add(uintptr_t address) {
+  Region& region = *std::ranges::find(variables_, address, &Region::begin);
+  in_use_.push_back(&region);
+  region.shadow.Reset();
+  Poison(region);
+}
+
+void SharedMemory::Poison(const Region& region) const {
+  std::memset(DataOf(region), poison_, region.size);
+}
+
+void SharedMemory::Poison() {
+  for (const Region* region : in_use_) Poison(*region);
+}
+
+// Cells may split while a block is away, so its records are kept for each byte.
+SharedMemory::Saved SharedMemory::Save() const {
+  Saved saved;
+  for (const Region* region : in_use_) {
+    Values& values = saved.emplace_back();
+    values.bytes.assign(DataOf(*region), DataOf(*region) + region->size);
+    if (region->shadow.empty()) continue;
+    for (const LastWrite& write : region->shadow.Known(0, region->size))
+      values.writes.insert(values.writes.end(), region->shadow.cell_bytes(), write);
   }
-  return std::nullopt;
+  return saved;
+}
+
+void SharedMemory::Restore(const Saved& saved) {
+  Poison();
+  for (size_t i = 0; i < saved.size(); ++i) {
+    Region& region = *in_use_[i];
+    std::ranges::copy(saved[i].bytes, DataOf(region));
+    if (saved[i].writes.empty()) continue;
+    const auto cells = region.shadow.Exactly(0, saved[i].writes.size(), region.size);
+    for (size_t cell = 0; cell < cells.size(); ++cell)
+      cells[cell] = saved[i].writes[cell * region.shadow.cell_bytes()];
+  }
 }
 
 }  // namespace assay::sim

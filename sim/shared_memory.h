@@ -1,43 +1,57 @@
-// The shared memory of one launch.
+// Shared memory. Each variable has one address for all blocks, and lies apart from the others, so
+// that its bounds can be checked. A block that has to wait for another puts its values aside.
 #ifndef ASSAY_SIM_SHARED_MEMORY_H_
 #define ASSAY_SIM_SHARED_MEMORY_H_
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
-#include <span>
+#include <deque>
 #include <vector>
+
+#include "sim/region.h"
 
 namespace assay::sim {
 
-// Static shared memory is the plugin's thread-local storage. The host code's own variables are in
-// there too, so it is put back as it was when the launch ends.
 class SharedMemory {
  public:
-  SharedMemory(size_t dynamic_bytes, uint8_t poison);
-  SharedMemory(const SharedMemory&) = delete;
-  SharedMemory& operator=(const SharedMemory&) = delete;
-  ~SharedMemory();
+  // One block's bytes and records, for each variable that was in use.
+  struct Values {
+    std::vector<uint8_t> bytes;
+    std::vector<LastWrite> writes;
+  };
+  using Saved = std::vector<Values>;
 
-  void* dynamic() { return reinterpret_cast<uint8_t*>(dynamic_.data()) + kGuardBytes; }
+  // A variable that is `always` in use needs no Announce. Both throw std::bad_alloc.
+  void* New(const char* name, size_t bytes, bool always);
+  void* dynamic();
 
-  void BeginBlock();
-  // The offset of a byte outside the dynamic memory that has been written.
-  std::optional<ptrdiff_t> Overrun();
+  void BeginLaunch(size_t dynamic_bytes, uint8_t poison);
+  // Makes the variable at `address` one of this launch's.
+  void Announce(uintptr_t address) {
+    for (const Region* region : in_use_) {
+      if (region->begin == address) return;
+    }
+    Add(address);
+  }
+  const std::vector<Region*>& in_use() const { return in_use_; }
+  bool IsStatic(const Region& region) const {
+    return region.space == Region::Space::kShared && &region != &dynamic_;
+  }
+
+  // Poisons all that is in use, for a new block.
+  void Poison();
+  Saved Save() const;
+  void Restore(const Saved& saved);
 
  private:
-  static constexpr size_t kGuardBytes = size_t{48} << 10U;
-  // Aligned as static shared memory is, or verdicts would depend on what malloc returns.
-  struct alignas(128) Line {
-    uint8_t first;
-  };
+  void Add(uintptr_t address);
+  void Poison(const Region& region) const;
 
-  size_t dynamic_bytes_;
-  uint8_t poison_;
-  uint64_t blocks_ = 0;
-  std::vector<Line> dynamic_;
-  std::span<uint8_t> static_;
-  std::vector<uint8_t> saved_;
+  Region dynamic_;
+  std::deque<Region> variables_;
+  std::vector<Region*> always_;
+  std::vector<Region*> in_use_;
+  uint8_t poison_ = 0;
 };
 
 }  // namespace assay::sim

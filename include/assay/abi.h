@@ -56,7 +56,9 @@ enum {
   kAssayOutOfMemory = 3,
   kAssayException = 4,
   kAssayDeviceError = 5,
-  kAssayUnavailable = 6  // A library or device that the kernel needs is not on this machine.
+  kAssayUnavailable = 6,  // A library or device that the kernel needs is not on this machine.
+  kAssayOutOfBounds = 7,
+  kAssayRace = 8
 };
 
 // Carries one string to the runner, which copies it.
@@ -110,6 +112,14 @@ enum { kAssayScratch = 0, kAssayPersistent = 1 };
 
 typedef void (*AssayChunk)(void* closure, int64_t begin, int64_t end, int32_t chunk);
 
+// Memory that the runner has given to a kernel.
+typedef struct AssayBuffer {
+  const char* name;
+  const void* data;
+  size_t bytes;
+  int32_t persistent;  // The runner's own stream never touches it.
+} AssayBuffer;
+
 // One call of a kernel's `prepare` or `run`.
 typedef struct AssayCall {
   size_t struct_size;
@@ -127,6 +137,12 @@ typedef struct AssayCall {
   // `allocate` returns null when there is not enough.
   void* (*allocate)(void* host, size_t bytes, int32_t kind);
   void (*refine_traits)(void* host, const AssayTraits* traits);
+  // The rest is for a simulator inside the plugin. `buffer` returns 0 when `index` is past the
+  // last.
+  int32_t (*buffer)(void* host, size_t index, AssayBuffer* found);
+  // Says that the call is slow but gets on, which puts the default timeout off.
+  void (*progress)(void* host);
+  int32_t debugged;  // SIGTRAP stops a debugger, if there is one, and does no harm.
 } AssayCall;
 
 enum {

@@ -25,7 +25,7 @@ class Cuda {
 #ifdef ASSAY_CUDA_SIM
   static constexpr const char* kDevice = "cuda-sim";
 
-  explicit Cuda(const AssayCall& call) : call_(&call) { sim::BeginCall(call.schedule, stream()); }
+  explicit Cuda(const AssayCall& call) : call_(&call) { sim::BeginCall(call); }
 #else
   static constexpr const char* kDevice = "cuda";
 
@@ -42,7 +42,10 @@ class Cuda {
 
   // Called by the plugin's glue with what the kernel returned.
   static Status Finish(Status status) {
-#if defined(CUDART_VERSION) || defined(ASSAY_CUDA_SIM)
+#ifdef ASSAY_CUDA_SIM
+    if (Status found = sim::EndCall(); !found.ok()) return found;
+#endif
+#ifdef CUDART_VERSION
     const cudaError_t error = cudaGetLastError();
     if (error == cudaErrorInsufficientDriver) return Unavailable(cudaGetErrorString(error));
     if (error == cudaErrorMemoryAllocation) return OutOfMemory(cudaGetErrorString(error));

@@ -1,10 +1,7 @@
-// The two pieces of CUDA syntax that a host compiler cannot read, in a form that builds under both
-// nvcc and the simulator:
+// A launch and dynamic shared memory as functions, for nvcc and for the simulator. The simulator
+// also takes CUDA's own syntax, so new code does not need these.
 //
-//   Kernel<<<grid, block, bytes, stream>>>(x, y);
 //   assay::Launch(Kernel, grid, block, bytes, stream, x, y);
-//
-//   extern __shared__ float tile[];
 //   float* tile = assay::DynamicShared<float>();
 //
 // In any other build this header is empty.
@@ -22,13 +19,8 @@ namespace assay {
 template <class... Parameters, class... Arguments>
 void Launch(void (*kernel)(Parameters...), dim3 grid, dim3 block, size_t shared_bytes,
             cudaStream_t stream, Arguments&&... arguments) {
-  const auto start = [&](Parameters... values) {
-    const auto thread = [&] { kernel(values...); };
-    sim::RunGrid({reinterpret_cast<const void*>(kernel), grid, block, shared_bytes, stream,
-                  [](const void* closure) { (*static_cast<decltype(&thread)>(closure))(); },
-                  &thread});
-  };
-  start(std::forward<Arguments>(arguments)...);
+  sim::KnownLaunch<Parameters...>{
+      kernel, {grid, block, shared_bytes, stream}, {}}(std::forward<Arguments>(arguments)...);
 }
 
 template <class T>

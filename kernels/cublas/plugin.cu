@@ -51,8 +51,8 @@ class Product {
     const bool empty = arguments_.k == 0;
     if (empty || bias.data != nullptr) {
       const auto blocks = static_cast<unsigned>(std::min<int64_t>(y.size() / 256 + 1, 1 << 16));
-      Launch(SpreadBias<T>, blocks, 256, 0, cuda.stream(), bias, empty ? op.beta : 1.0F, y.size(),
-             y.dim(-1), y.data());
+      SpreadBias<T><<<blocks, 256, 0, cuda.stream()>>>(bias, empty ? op.beta : 1.0F, y.size(),
+                                                       y.dim(-1), y.data());
     }
     if (empty) return Ok();
     return nvidia::Attempt([&] {

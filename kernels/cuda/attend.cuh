@@ -81,7 +81,8 @@ struct Running {
 //                                     weighted sum of a column. It gets column 0 even without any.
 template <class Work>
 __device__ void Attend(const Work& work, KeyRange walked) {
-  Tiles& tiles = *DynamicShared<Tiles>();
+  extern __shared__ uint4 memory[];
+  Tiles& tiles = *reinterpret_cast<Tiles*>(memory);
   const int lane = static_cast<int>(threadIdx.x) % kWarp;
   const int mine = static_cast<int>(threadIdx.x) / kWarp * kWarpQueries;
   const int my_queries = work.queries - mine;

@@ -67,7 +67,7 @@ Status LaunchBlocks(void (*kernel)(Parameters...), const Cuda& cuda, int64_t blo
                     size_t shared_bytes, Arguments... arguments) {
   if (blocks > INT32_MAX) return Unsupported("it would take more than 2^31 blocks");
   if (blocks == 0) return Ok();
-  Launch(kernel, static_cast<unsigned>(blocks), threads, shared_bytes, cuda.stream(), arguments...);
+  kernel<<<static_cast<unsigned>(blocks), threads, shared_bytes, cuda.stream()>>>(arguments...);
   return Ok();
 }
 

@@ -70,8 +70,9 @@ class TileLoader {
 
 template <class Problem>
 __global__ void __launch_bounds__(kTileThreads) TiledProduct(ProductShape shape, Problem problem) {
-  Tile& left_tile = DynamicShared<Tile>()[0];
-  Tile& right_tile = DynamicShared<Tile>()[1];
+  extern __shared__ uint4 memory[];
+  Tile& left_tile = reinterpret_cast<Tile*>(memory)[0];
+  Tile& right_tile = reinterpret_cast<Tile*>(memory)[1];
   int64_t batch = blockIdx.x;
   const int64_t first_column = Peel(batch, CeilDiv(shape.columns, kTile)) * kTile;
   const int64_t first_row = Peel(batch, CeilDiv(shape.rows, kTile)) * kTile;

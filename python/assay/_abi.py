@@ -104,6 +104,8 @@ class Call(Structure):
         ("schedule", c_uint64),
         ("allocate", c_void_p),
         ("refine_traits", CFUNCTYPE(None, c_void_p, POINTER(Traits))),
+        *_all(c_void_p, "buffer progress"),
+        ("debugged", c_int32),
     )
 
 

@@ -39,4 +39,12 @@ bool IsProgram(const std::filesystem::path& path) {
   return std::filesystem::is_regular_file(path, ignored) && access(path.c_str(), X_OK) == 0;
 }
 
+std::filesystem::path FindProgram(const std::string& name) {
+  const bool is_path = name.find('/') != std::string::npos;
+  for (const auto& folder : is_path ? std::vector<std::filesystem::path>{""} : PathFolders()) {
+    if (IsProgram(folder / name)) return std::filesystem::absolute(folder / name);
+  }
+  return {};
+}
+
 }  // namespace assay

@@ -4,6 +4,7 @@
 #define ASSAY_RUNNER_BASE_INSTALL_H_
 
 #include <filesystem>
+#include <string>
 #include <vector>
 
 namespace assay {
@@ -27,6 +28,9 @@ std::vector<std::filesystem::path> PathFolders();
 
 // Whether `path` is a file that this user may run.
 bool IsProgram(const std::filesystem::path& path);
+
+// The absolute path of the program that a shell would run for `name`, or an empty one.
+std::filesystem::path FindProgram(const std::string& name);
 
 }  // namespace assay
 

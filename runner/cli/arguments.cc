@@ -283,7 +283,7 @@ Arguments ParseArguments(const std::vector<std::string>& words, const std::strin
   set.Group("Output");
   DeclareReportFlags(set, arguments);
   set.Option("--dump", &options.dump_folder, "DIR",
-             "Write tensors as .npy for each mismatch, and for an id given to -k in full");
+             "Write tensors as .npy for each failure, and for an id given to -k in full");
 
   set.Group("Options");
   CLI::App* list = app.add_subcommand("list", "Print the selected tests, and run nothing");
@@ -297,6 +297,7 @@ Arguments ParseArguments(const std::vector<std::string>& words, const std::strin
   DeclareInit(set, arguments);
   DeclareCalibrate(set, arguments);
   DeclareTime(set, arguments);
+  DeclareDebug(set, arguments);
 
   RefuseEmptyAssignments(words);
   try {

@@ -11,6 +11,7 @@
 #include "runner/base/text.h"
 #include "runner/device/device_kind.h"
 #include "runner/plan/variants.h"
+#include "runner/worker/ipc/parent/debugged_worker.h"
 #include "runner/worker/ipc/parent/process.h"
 
 namespace assay {
@@ -41,8 +42,8 @@ ResourceLimits WorkerSet::DefaultLimits(double flops, double bytes, double calls
 
 ResourceLimits WorkerSet::LimitsFor(double flops, double bytes, double calls) const {
   ResourceLimits limits = DefaultLimits(flops, bytes, calls);
-  if (options_.timeout_seconds > 0)
-    limits.seconds = options_.timeout_seconds * std::max(calls / 2, 1.0);
+  limits.renewable = options_.timeout_seconds == 0;
+  if (!limits.renewable) limits.seconds = options_.timeout_seconds * std::max(calls / 2, 1.0);
   if (options_.memory_limit_bytes > 0) limits.bytes = options_.memory_limit_bytes;
   return limits;
 }
@@ -142,17 +143,24 @@ CheckResult WorkerSet::Measure(const Attempt& attempt, const proto::Request& req
   const double calls =
       request.run().runs() + (request.run().variant().has_batch() ? kBatchCalls : 0);
   const proto::Reply ran =
-      Call(own, source, request, LimitsFor(problem_.instance().flops(), attempt.job->bytes, calls));
-  if (ran.has_fault()) return Faulted(ran.fault());
+      options_.debugger.empty()
+          ? Call(own, source, request,
+                 LimitsFor(problem_.instance().flops(), attempt.job->bytes, calls))
+          : CallUnder(options_.debugger, source, exchange_, request);
+  if (ran.has_fault()) {
+    CheckResult check = Faulted(ran.fault());
+    if (check.failed() && !options_.dump_folder.empty())
+      check.accuracy.set_dump_error(
+          CallReference(CompareRequest(attempt, {})).accuracy().dump_error());
+    return check;
+  }
   CheckResult check = Compare(attempt, ran.run());
-  if (check.cause() != proto::NONE && !solution_.has_fault())
+  if (check.cause() != proto::NONE && !solution_.has_fault() && own.worker != nullptr)
     check.output = Printable(own.worker->output());
   return check;
 }
 
-CheckResult WorkerSet::Compare(const Attempt& attempt, const proto::RunFacts& run) {
-  Solve(*attempt.job);
-  if (solution_.has_fault()) return Faulted(solution_.fault());
+proto::Request WorkerSet::CompareRequest(const Attempt& attempt, const proto::RunFacts& run) const {
   proto::Request compare;
   *compare.mutable_compare()->mutable_traits() = run.traits();
   *compare.mutable_compare()->mutable_tolerance() = attempt.tolerance;
@@ -163,7 +171,13 @@ CheckResult WorkerSet::Compare(const Attempt& attempt, const proto::RunFacts& ru
     compare.mutable_compare()->set_always_dump(std::ranges::count(options_.keep, attempt.test->id) >
                                                0);
   }
-  proto::Reply compared = CallReference(compare);
+  return compare;
+}
+
+CheckResult WorkerSet::Compare(const Attempt& attempt, const proto::RunFacts& run) {
+  Solve(*attempt.job);
+  if (solution_.has_fault()) return Faulted(solution_.fault());
+  proto::Reply compared = CallReference(CompareRequest(attempt, run));
   if (compared.has_fault()) return Faulted(compared.fault());
 
   CheckResult check = {std::move(*compared.mutable_accuracy()), run, ""};
@@ -191,7 +205,8 @@ CheckResult WorkerSet::Repeat(const Attempt& attempt, bool idle_device) {
     CheckResult check = Measure(attempt, request);
     done += check.accuracy.runs();
     check.accuracy.set_runs(done);
-    if (done >= options_.repeat || check.cause() != proto::NONE) return check;
+    if (done >= options_.repeat || check.cause() != proto::NONE || !options_.debugger.empty())
+      return check;
   }
 }
 
@@ -221,7 +236,8 @@ CheckResult WorkerSet::Check(const Attempt& attempt, std::vector<Attempt>* earli
     own.history.emplace_back(attempt).failed = false;
     return check;
   }
-  if (solution_.has_fault()) return check;
+  // Each further run would start the debugger again.
+  if (solution_.has_fault() || !options_.debugger.empty()) return check;
 
   const std::pair fault(attempt.test->implementation, check.cause());
   const bool on_gpu = KindOf(attempt.test->implementation->device).is_gpu;

@@ -65,6 +65,7 @@ class WorkerSet {
   CheckResult Repeat(const Attempt& attempt, bool idle_device);
   void TellStreamFaults(const Attempt& attempt, CheckResult& failure);
   CheckResult Measure(const Attempt& attempt, const proto::Request& request);
+  proto::Request CompareRequest(const Attempt& attempt, const proto::RunFacts& run) const;
   proto::Reply CallReference(const proto::Request& request);
   proto::Reply Call(PluginWorker& own, const Source& source, const proto::Request& request,
                     const ResourceLimits& limits);

@@ -121,6 +121,7 @@ struct Options {
   bool no_diagnosis = false;
   std::string dump_folder;
   std::vector<std::string> sanitizer;  // Put before the command of a worker that checks on a GPU.
+  std::vector<std::string> debugger;  // Starts the worker that calls the kernel, for `assay debug`.
   bool cold_cache = false;
   bool graph = false;
   SpeedOptions speed;

@@ -13,6 +13,7 @@
 #include "runner/report/escape.h"
 #include "runner/report/wording.h"
 #include "runner/verdict/findings.h"
+#include "runner/worker/ipc/parent/printed.h"
 
 namespace assay {
 namespace {
@@ -42,9 +43,9 @@ std::string Body(const proto::Result& result, const Style& style) {
   text += Clauses(result.message(), "  ");
   for (const std::string& note : result.notes()) text += "  " + OneLine(note, 2000) + "\n";
   const std::vector<std::string> lines = Split(Printable(Trim(result.output())), '\n');
-  for (size_t i = lines.size() - std::min(lines.size(), kShownOutputLines); i < lines.size(); ++i) {
-    text += style.Dim("  | " + lines[i]) + "\n";
-  }
+  const size_t shown = std::min(lines.size(), kShownOutputLines);
+  const size_t first = IsSanitizerReport(result.output()) ? 0 : lines.size() - shown;
+  for (size_t i = first; i < first + shown; ++i) text += style.Dim("  | " + lines[i]) + "\n";
   return text;
 }
 

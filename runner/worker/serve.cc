@@ -18,7 +18,7 @@
 #include "runner/worker/accuracy/assess.h"
 #include "runner/worker/cases/generator.h"
 #include "runner/worker/ipc/protocol.h"
-#include "runner/worker/kernel/overrun.h"
+#include "runner/worker/kernel/crash_report.h"
 #include "runner/worker/kernel/runs.h"
 #include "runner/worker/model/executor.h"
 #include "runner/worker/model/model_answer.h"
@@ -201,6 +201,7 @@ class Server {
 bool IsWorker() { return std::getenv(kWorkerVariable) != nullptr; }
 
 void Serve(const Loader& own, const Opener& open, const CodeFiles& code) {
+  const bool debugged = IsDebugged();
   // A program that a kernel starts must not take itself for a worker.
   unsetenv(kWorkerVariable);
   for (const int fd : {kChannelFd, kInputsFd, kOutputsFd, kPagesFd})
@@ -208,7 +209,13 @@ void Serve(const Loader& own, const Opener& open, const CodeFiles& code) {
   // Output is unbuffered, so that what a kernel printed survives its crash.
   std::fflush(stdout);
   std::setvbuf(stdout, nullptr, _IONBF, 0);
-  ReportOverruns();
+  if (debugged) {
+    // A simulator raises this at a fault. It stops a debugger, and nothing else.
+    std::signal(SIGTRAP, SIG_IGN);
+    lseek(kRequestsFd, 0, SEEK_SET);
+  } else {
+    ReportCrashes();
+  }
   // A file that grows past its limit then gives an error that can be named, and no crash.
   std::signal(SIGXFSZ, SIG_IGN);
 
@@ -218,7 +225,7 @@ void Serve(const Loader& own, const Opener& open, const CodeFiles& code) {
   const pid_t self = getpid();
   const int channel = WorkerFd(kChannelFd);
   Server server(own, open);
-  for (proto::Request request; Receive(channel, request);) {
+  for (proto::Request request; Receive(debugged ? kRequestsFd : channel, request);) {
     proto::Reply reply = server.Answer(request);
     if ((request.has_load() || request.has_verify()) && code) {
       for (const std::string& file : code()) reply.add_files(file);
@@ -226,6 +233,8 @@ void Serve(const Loader& own, const Opener& open, const CodeFiles& code) {
     // A kernel may have forked, and returned in both processes.
     if (getpid() != self || !Send(channel, reply)) break;
   }
+  // Profilers and sanitizers write their findings as the program ends.
+  if (debugged && getpid() == self) std::exit(0);
   _exit(0);
 }
 

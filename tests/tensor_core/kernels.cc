@@ -3,10 +3,12 @@
 #include <vector>
 
 #include "assay/plugin.h"
-#include "tests/tensor_core/tensor_core.h"
+#include "sim/tensor_core.h"
 
 namespace assay::test {
 namespace {
+
+using namespace sim;  // NOLINT(google-build-using-namespace): the cores of each GPU.
 
 using Factors = std::vector<TensorCore::Factor>;
 

@@ -7,11 +7,13 @@
 #include <vector>
 
 #include "runner/base/text.h"
+#include "sim/tensor_core.h"
 #include "tests/support/cli.h"
-#include "tests/tensor_core/tensor_core.h"
 
 namespace assay::test {
 namespace {
+
+using namespace sim;  // NOLINT(google-build-using-namespace): the cores of each GPU.
 
 struct Measured {
   const char* name;

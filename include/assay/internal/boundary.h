@@ -10,6 +10,11 @@
 
 namespace assay::internal {
 
+// Ends a call with `status`. It is no std::exception, so that users' handlers let it pass.
+struct Stopped {
+  Status status;
+};
+
 // Runs `body`, which returns a Status, and gives its code.
 template <class Body>
 int32_t Guarded(AssayText message, const Body& body) noexcept {
@@ -17,6 +22,9 @@ int32_t Guarded(AssayText message, const Body& body) noexcept {
     const Status status = body();
     if (!status.ok()) message.set(message.host, status.message().c_str());
     return status.code();
+  } catch (const Stopped& stopped) {
+    message.set(message.host, stopped.status.message().c_str());
+    return stopped.status.code();
   } catch (const std::bad_alloc& error) {
     message.set(message.host, error.what());
     return kAssayOutOfMemory;

@@ -3,9 +3,11 @@
 #define ASSAY_INTERNAL_KERNEL_GLUE_H_
 
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
+#include "assay/cuda.h"
 #include "assay/internal/attributes.h"
 #include "assay/internal/boundary.h"
 #include "assay/internal/signature.h"
@@ -53,6 +55,9 @@ class KernelGlue {
       if (!traits.in_place.empty()) traits.in_place += ',';
       traits.in_place.append(kDeclared.operands[i].name).append("=").append(kDeclared.over[i]);
     }
+#ifdef ASSAY_CUDA_SIM
+    if (std::is_same_v<Device, Cuda>) traits.hardware = sim::WithSimulatedGpu(traits.hardware);
+#endif
     const AssayTraits abi_traits = ToAbi(traits);
     AssayKernel kernel = {};
     kernel.struct_size = sizeof kernel;

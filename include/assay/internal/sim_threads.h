@@ -1,9 +1,8 @@
-// Barriers, shuffles, votes and atomics for the simulator.
+// Barriers, shuffles and votes for the simulator.
 #ifndef ASSAY_INTERNAL_SIM_THREADS_H_
 #define ASSAY_INTERNAL_SIM_THREADS_H_
 
-#include <cstring>
-
+#include "assay/internal/sim_atomics.h"
 #include "assay/internal/sim_engine.h"
 
 namespace assay::sim {
@@ -12,39 +11,32 @@ namespace assay::sim {
 // outside its group keeps its own value.
 template <class T>
 T Shuffle(unsigned mask, T value, int source, int width, Site site, bool earlier_groups = false) {
-  static_assert(sizeof(T) <= sizeof(uint64_t), "a shuffle moves at most 8 bytes");
   if (width < 1 || width > warpSize || (width & (width - 1)) != 0) {
     Trap("a shuffle's width is not a power of two up to 32", site);
   }
   const int lane = Lane();
   const bool inside = source < width && (source >= 0 || earlier_groups);
-  uint64_t bits = 0;
-  std::memcpy(&bits, &value, sizeof value);
-  bits = Exchange(mask, bits, inside ? (lane & -width) + source : lane, site).value;
-  std::memcpy(static_cast<void*>(&value), &bits, sizeof value);
+  return FromWord(
+      Exchange(mask, ToWord(value), inside ? (lane & -width) + source : lane, site).value, value);
+}
+
+// Takes a value of any size from a lane of the warp.
+template <class T>
+T ShuffleWords(unsigned mask, T value, int source_lane, Site site) {
+  for (size_t done = 0; done < sizeof value; done += sizeof(uint64_t)) {
+    char* part = reinterpret_cast<char*>(&value) + done;
+    const size_t bytes = sizeof value - done < sizeof(uint64_t) ? sizeof value - done : 8;
+    uint64_t word = 0;
+    __builtin_memcpy(&word, part, bytes);
+    word = Exchange(mask, word, source_lane, site).value;
+    __builtin_memcpy(part, &word, bytes);
+  }
   return value;
 }
-
-// Threads change only at barriers and warp functions, so every update is atomic.
-template <class T>
-T Replace(T* address, T value) {
-  const T old = *address;
-  *address = value;
-  return old;
-}
-
-template <class T>
-struct Identity {
-  using Type = T;
-};
-template <class T>
-using Same = typename Identity<T>::Type;
 
 }  // namespace assay::sim
 
 // NOLINTBEGIN: CUDA's own names.
-#define ASSAY_SIM_SITE ::assay::sim::Site site = ::assay::sim::Site::Here()
-
 inline void __syncthreads(ASSAY_SIM_SITE) { assay::sim::SyncBlock(false, site); }
 inline int __syncthreads_count(int test, ASSAY_SIM_SITE) {
   return assay::sim::SyncBlock(test != 0, site);
@@ -53,9 +45,6 @@ inline int __syncthreads_or(int test, ASSAY_SIM_SITE) {
   return __syncthreads_count(test, site) != 0;
 }
 inline int __syncthreads_and(int test, ASSAY_SIM_SITE) { return !__syncthreads_or(!test, site); }
-inline void __threadfence() {}
-inline void __threadfence_block() {}
-inline void __threadfence_system() {}
 [[noreturn]] inline void __trap(ASSAY_SIM_SITE) { assay::sim::Trap("__trap was called", site); }
 
 inline unsigned __ballot_sync(unsigned mask, int test, ASSAY_SIM_SITE) {
@@ -67,6 +56,7 @@ inline int __any_sync(unsigned mask, int test, ASSAY_SIM_SITE) {
 inline int __all_sync(unsigned mask, int test, ASSAY_SIM_SITE) {
   return !__any_sync(mask, !test, site);
 }
+inline unsigned __activemask(ASSAY_SIM_SITE) { return assay::sim::ActiveLanes(site); }
 inline void __syncwarp(unsigned mask = ~0U, ASSAY_SIM_SITE) { __ballot_sync(mask, 0, site); }
 
 template <class T>
@@ -90,28 +80,37 @@ T __shfl_xor_sync(unsigned mask, T value, int flip, int width = warpSize, ASSAY_
                              true);
 }
 
-#define ASSAY_SIM_ATOMIC(name, result)              \
-  template <class T>                                \
-  T name(T* address, assay::sim::Same<T> value) {   \
-    return assay::sim::Replace<T>(address, result); \
-  }
-ASSAY_SIM_ATOMIC(atomicAdd, *address + value)
-ASSAY_SIM_ATOMIC(atomicSub, *address - value)
-ASSAY_SIM_ATOMIC(atomicExch, value)
-ASSAY_SIM_ATOMIC(atomicMin, value < *address ? value : *address)
-ASSAY_SIM_ATOMIC(atomicMax, value > *address ? value : *address)
-ASSAY_SIM_ATOMIC(atomicAnd, (*address & value))
-ASSAY_SIM_ATOMIC(atomicOr, *address | value)
-ASSAY_SIM_ATOMIC(atomicXor, *address ^ value)
-ASSAY_SIM_ATOMIC(atomicInc, *address >= value ? 0 : *address + 1)
-ASSAY_SIM_ATOMIC(atomicDec, *address == 0 || *address > value ? value : *address - 1)
 template <class T>
-T atomicCAS(T* address, assay::sim::Same<T> expected, assay::sim::Same<T> value) {
-  return assay::sim::Replace<T>(address, *address == expected ? value : *address);
+unsigned __match_any_sync(unsigned mask, T value, ASSAY_SIM_SITE) {
+  return assay::sim::Match(mask, assay::sim::ToWord(value), site);
+}
+template <class T>
+unsigned __match_all_sync(unsigned mask, T value, int* all, ASSAY_SIM_SITE) {
+  const unsigned present = __ballot_sync(mask, 1, site);
+  *all = __match_any_sync(mask, value, site) == present;
+  return *all ? mask : 0;
 }
 
-#undef ASSAY_SIM_ATOMIC
-#undef ASSAY_SIM_SITE
+#define ASSAY_SIM_REDUCE(name, T, reduction)                                      \
+  inline T name(unsigned mask, T value, ASSAY_SIM_SITE) {                         \
+    return static_cast<T>(                                                        \
+        assay::sim::Reduce(mask, value, assay::sim::Reduction::reduction, site)); \
+  }
+ASSAY_SIM_REDUCE(__reduce_add_sync, int, kSum)
+ASSAY_SIM_REDUCE(__reduce_min_sync, int, kLeast)
+ASSAY_SIM_REDUCE(__reduce_max_sync, int, kMost)
+ASSAY_SIM_REDUCE(__reduce_add_sync, unsigned, kSum)
+ASSAY_SIM_REDUCE(__reduce_min_sync, unsigned, kLeast)
+ASSAY_SIM_REDUCE(__reduce_max_sync, unsigned, kMost)
+ASSAY_SIM_REDUCE(__reduce_and_sync, unsigned, kAnd)
+ASSAY_SIM_REDUCE(__reduce_or_sync, unsigned, kOr)
+ASSAY_SIM_REDUCE(__reduce_xor_sync, unsigned, kXor)
+#undef ASSAY_SIM_REDUCE
+
+// A launch has ended before the next one starts, and time does not pass.
+inline void cudaGridDependencySynchronize() {}
+inline void cudaTriggerProgrammaticLaunchCompletion() {}
+#define __nanosleep(nanoseconds) static_cast<void>(nanoseconds)
 // NOLINTEND
 
 #endif  // ASSAY_INTERNAL_SIM_THREADS_H_

@@ -3,89 +3,59 @@
 #ifndef ASSAY_SIM_CUDA_RUNTIME_H_
 #define ASSAY_SIM_CUDA_RUNTIME_H_
 
-#include <cassert>
-#include <cstdio>
+// NOLINTBEGIN: CUDA's own names.
+#define CUDART_VERSION 12080
+#define CUDA_VERSION CUDART_VERSION
+#define __CUDA_RUNTIME_H__
+#define __DRIVER_TYPES_H__
+
+#include <assert.h>
+#include <limits.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+#include <new>
 #include <string>
 
-#include "assay/internal/sim_engine.h"
+#include "assay/internal/sim_api.h"
+#include "assay/internal/sim_atomics.h"
+#include "assay/internal/sim_integers.h"
 #include "assay/internal/sim_math.h"
 #include "assay/internal/sim_threads.h"
 
-// NOLINTBEGIN: CUDA's own names.
+// The build step needs to see these words, and removes them itself. The second form is for editors
+// and linters.
+#ifdef ASSAY_SIM_TRANSLATING
+#define __host__ __host__
+#define __device__ __device__
+#define __global__ __global__
+#define __shared__ __shared__
+#define __launch_bounds__(...) __launch_bounds__(__VA_ARGS__)
+#else
 #define __host__
 #define __device__
 #define __global__
-#define __constant__
-#define __grid_constant__
+#define __shared__ thread_local
 #define __launch_bounds__(...)
+#endif
+
+#define __constant__
+#define __managed__
+#define __grid_constant__
+#define __maxnreg__(...)
 #define __forceinline__ inline
+#define __inline_hint__
 // The standard library writes __attribute__((__noinline__)), which stays valid with this.
 #define __noinline__
 #define __align__(bytes) __attribute__((aligned(bytes)))
-// Blocks run one at a time on the calling thread. The simulator finds these variables, to poison
-// them, as the plugin's thread-local storage. They are aligned, or a vector access would pass or
-// fail by what other kernels declare. That replaces the type's own alignment, so it is generous.
-#define __shared__ thread_local __attribute__((aligned(128)))
-
-enum cudaError {
-  cudaSuccess = 0,
-  cudaErrorInvalidValue = 1,
-  cudaErrorMemoryAllocation = 2,
-  cudaErrorInvalidConfiguration = 9,
-  cudaErrorInsufficientDriver = 35,
-  cudaErrorLaunchFailure = 719
-};
-using cudaError_t = cudaError;
-
-enum cudaMemcpyKind {
-  cudaMemcpyHostToHost,
-  cudaMemcpyHostToDevice,
-  cudaMemcpyDeviceToHost,
-  cudaMemcpyDeviceToDevice,
-  cudaMemcpyDefault
-};
-enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize = 8 };
-enum cudaDeviceAttr {
-  cudaDevAttrMaxThreadsPerBlock = 1,
-  cudaDevAttrMaxSharedMemoryPerBlock = 8,
-  cudaDevAttrWarpSize = 10,
-  cudaDevAttrMultiProcessorCount = 16,
-  cudaDevAttrMaxThreadsPerMultiProcessor = 39,
-  cudaDevAttrMaxSharedMemoryPerBlockOptin = 97
-};
-
-// Work is done when the call that starts it returns.
-#pragma GCC visibility push(hidden)
-cudaError_t cudaGetLastError();
-cudaError_t cudaPeekAtLastError();
-// For the latest error, this says what happened and where.
-const char* cudaGetErrorString(cudaError_t error);
-cudaError_t cudaDeviceSynchronize();
-cudaError_t cudaStreamSynchronize(cudaStream_t stream);
-cudaError_t cudaGetDevice(int* device);
-cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device);
-cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute, int value);
-cudaError_t cudaMalloc(void** memory, size_t bytes);
-cudaError_t cudaFree(void* memory);
-cudaError_t cudaMemsetAsync(void* memory, int value, size_t bytes, cudaStream_t stream = nullptr);
-cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
-                            cudaStream_t stream = nullptr);
-#pragma GCC visibility pop
-
-template <class... Parameters>
-cudaError_t cudaFuncSetAttribute(void (*kernel)(Parameters...), cudaFuncAttribute attribute,
-                                 int value) {
-  return cudaFuncSetAttribute(reinterpret_cast<const void*>(kernel), attribute, value);
-}
-template <class T>
-cudaError_t cudaMalloc(T** memory, size_t bytes) {
-  return cudaMalloc(reinterpret_cast<void**>(memory), bytes);
-}
-template <class T>
-cudaError_t cudaMallocAsync(T** memory, size_t bytes, cudaStream_t) {
-  return cudaMalloc(memory, bytes);
-}
-inline cudaError_t cudaFreeAsync(void* memory, cudaStream_t) { return cudaFree(memory); }
+#define __builtin_align__(bytes) __align__(bytes)
+#define CUDART_CB
+#define CUDARTAPI
+#ifndef __clang__
+#define __builtin_assume(condition) static_cast<void>(sizeof(condition))
+#endif
 // NOLINTEND
 
 #endif  // ASSAY_SIM_CUDA_RUNTIME_H_

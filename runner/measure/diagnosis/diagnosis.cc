@@ -158,7 +158,7 @@ bool CanDiagnose(const Job& job, const Test& test, proto::Cause cause) {
          !test.variant.has_batch() && std::ranges::none_of(job.instance->operands(), from_file) &&
          (cause == proto::MISMATCH || cause == proto::CRASH || cause == proto::OUT_OF_BOUNDS ||
           cause == proto::INPUT_MODIFIED || cause == proto::KERNEL_ERROR ||
-          cause == proto::DEVICE_ERROR);
+          cause == proto::DEVICE_ERROR || cause == proto::RACE);
 }
 
 struct Failure {

@@ -125,8 +125,8 @@ void DumpReference(const Answer& answer, const std::filesystem::path& file) {
   WriteNpy(file, DimsOf(*answer.operand.tensor), values.span());
 }
 
-void Dump(const Solution& solution, const proto::CompareRequest& request,
-          const proto::Accuracy& accuracy, const std::byte* inputs, const std::byte* slots) {
+void Dump(const Solution& solution, const proto::CompareRequest& request, proto::Accuracy& accuracy,
+          const std::byte* inputs, const std::byte* slots) try {
   const std::filesystem::path folder = request.dump_folder();
   const auto write = [&](const Packing::Operand& operand, const std::byte* packed,
                          const char* suffix) {
@@ -140,13 +140,16 @@ void Dump(const Solution& solution, const proto::CompareRequest& request,
   for (const Answer& answer : solution.answers()) {
     const Packing::Operand& operand = answer.operand;
     if (!operand.tensor->present()) continue;
+    DumpReference(answer, folder / (operand.declared->name() + ".reference.npy"));
+    if (request.runs().empty()) continue;
     const uint32_t run =
         accuracy.outputs(IndexOf(accuracy.outputs(), operand.declared->name())).run();
     const auto slot =
         std::find(request.runs().begin(), request.runs().end(), run) - request.runs().begin();
     write(operand, slots + slot * solution.packing().output_bytes(), ".npy");
-    DumpReference(answer, folder / (operand.declared->name() + ".reference.npy"));
   }
+} catch (const InputError& error) {
+  accuracy.set_dump_error(Printable(error.what()));
 }
 
 // Adds two elements and a sum to the digest. Their limits leave room for another CPU's last bits,
@@ -177,6 +180,11 @@ void AddSamples(const Answer& answer, int64_t width, bool large, proto::Referenc
 
 proto::Accuracy Assess(const Solution& solved, const proto::CompareRequest& request,
                        std::span<const std::byte> inputs, std::span<const std::byte> slots) {
+  proto::Accuracy accuracy;
+  if (request.runs().empty()) {
+    Dump(solved, request, accuracy, inputs.data(), nullptr);
+    return accuracy;
+  }
   std::vector<Screening> screenings;
   Sample suspects;
   for (const Answer& answer : solved.answers()) {
@@ -202,7 +210,6 @@ proto::Accuracy Assess(const Solution& solved, const proto::CompareRequest& requ
       solution.problem().op().validates()
           ? Validate(solved_case, request.traits(), RunsOf(solution, 0, request, slots.data()))
           : proto::OutputAccuracy();
-  proto::Accuracy accuracy;
   uint64_t hash = 0;
   bool steady = true;
   bool remarkable = request.always_dump();
@@ -222,12 +229,8 @@ proto::Accuracy Assess(const Solution& solved, const proto::CompareRequest& requ
         remarkable || WorstRatio(facts) > 1 || (facts.differing() > 0 && !facts.may_differ());
   }
   if (steady) accuracy.set_output_hash(HashText(hash));
-  try {
-    if (remarkable && !request.dump_folder().empty())
-      Dump(solution, request, accuracy, inputs.data(), slots.data());
-  } catch (const InputError& error) {
-    accuracy.set_dump_error(Printable(error.what()));
-  }
+  if (remarkable && !request.dump_folder().empty())
+    Dump(solution, request, accuracy, inputs.data(), slots.data());
   return accuracy;
 }
 

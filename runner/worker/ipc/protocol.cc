@@ -19,7 +19,7 @@ constexpr size_t kLeastMapping = size_t{64} << 20U;
 
 bool ReadAll(int fd, char* to, size_t size) {
   while (size > 0) {
-    const ssize_t got = recv(fd, to, size, 0);
+    const ssize_t got = read(fd, to, size);
     if (got < 0 && errno == EINTR) continue;
     if (got <= 0) return false;
     to += got;
@@ -30,11 +30,16 @@ bool ReadAll(int fd, char* to, size_t size) {
 
 }  // namespace
 
-bool Send(int fd, const google::protobuf::MessageLite& message) {
+std::string Framed(const google::protobuf::MessageLite& message) {
   std::string bytes(sizeof(Length), '\0');
   message.AppendToString(&bytes);
   const auto length = static_cast<Length>(bytes.size() - sizeof(Length));
   std::memcpy(bytes.data(), &length, sizeof length);
+  return bytes;
+}
+
+bool Send(int fd, const google::protobuf::MessageLite& message) {
+  const std::string bytes = Framed(message);
   for (size_t done = 0; done < bytes.size();) {
     const ssize_t sent = send(fd, bytes.data() + done, bytes.size() - done, MSG_NOSIGNAL);
     if (sent < 0 && errno == EINTR) continue;

@@ -29,17 +29,23 @@ inline constexpr int kChannelFd = 3;
 inline constexpr int kInputsFd = 4;
 inline constexpr int kOutputsFd = 5;
 inline constexpr int kPagesFd = 6;
+// A worker under a debugger reads its requests from this file, and only answers over the socket.
+inline constexpr int kRequestsFd = 7;
 // A worker that is forked from the user's program leaves that program's descriptors alone. This
 // variable then holds the number of its socket, and the memory files follow that.
 inline constexpr const char* kFirstFdVariable = "ASSAY_FIRST_FD";
 
 // This environment variable is set in a process that was started as a worker.
 inline constexpr const char* kWorkerVariable = "ASSAY_WORKER";
+// Its value under a debugger.
+inline constexpr std::string_view kDebugged = "debugged";
 
 // A worker that finds a seed in this variable makes a HeapOffset before it loads any plugin.
 inline constexpr const char* kHeapOffsetVariable = "ASSAY_BALLAST";
 // A crashing worker prints this before it says which buffer the kernel overran.
 inline constexpr std::string_view kOverrunMark = "\nassay-overrun: ";
+// It prints this before the marks of its frames.
+inline constexpr std::string_view kBacktraceMark = "\nassay-backtrace: ";
 
 // The poison is the byte that fills outputs, scratch and guards before a run, so that whatever a
 // kernel fails to write, or wrongly reads, shows. Runs alternate between two. 0xFF is NaN in every
@@ -48,6 +54,8 @@ constexpr std::byte PoisonOfRun(uint32_t run) {
   return run % 2 == 1 ? std::byte{0xFF} : std::byte{0x7B};
 }
 
+// A message as it travels.
+std::string Framed(const google::protobuf::MessageLite& message);
 // Send and Receive block. They return false when the other end has gone or has sent nonsense.
 bool Send(int fd, const google::protobuf::MessageLite& message);
 bool Receive(int fd, google::protobuf::MessageLite& message);

@@ -4,6 +4,7 @@
 
 #include <unistd.h>
 
+#include <chrono>
 #include <cstdlib>
 #include <string>
 
@@ -21,6 +22,27 @@ inline int WorkerFd(int usual) {
     return by;
   }();
   return usual + shift;
+}
+
+// Whether `assay debug` has started this worker. The first call must come before the worker removes
+// its variable.
+inline bool IsDebugged() {
+  static const bool debugged = [] {
+    const char* value = std::getenv(kWorkerVariable);
+    return value != nullptr && value == kDebugged;
+  }();
+  return debugged;
+}
+
+// Tells the parent, at most once a second, that a slow call gets on.
+inline void NoticeProgress() {
+  static auto last = std::chrono::steady_clock::now();
+  const auto now = std::chrono::steady_clock::now();
+  if (now - last < std::chrono::seconds(1)) return;
+  last = now;
+  proto::Reply notice;
+  notice.set_progress(true);
+  Send(WorkerFd(kChannelFd), notice);
 }
 
 // A worker's ends of the three memory files.

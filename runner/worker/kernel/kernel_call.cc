@@ -6,6 +6,7 @@
 
 #include "runner/base/error.h"
 #include "runner/base/fault.h"
+#include "runner/worker/ipc/worker_end.h"
 #include "runner/worker/kernel/plugin.h"
 
 namespace assay {
@@ -39,6 +40,27 @@ KernelCall::KernelCall(DeviceResources& resources, const Plugin::Kernel& kernel,
   };
   call_.stream = resources.device().stream();
   call_.schedule = threading.schedule;
+  call_.buffer = [](void* host, size_t index, AssayBuffer* found) -> int32_t {
+    return static_cast<KernelCall*>(host)->FindBuffer(index, *found) ? 1 : 0;
+  };
+  call_.progress = [](void* /*host*/) { NoticeProgress(); };
+  call_.debugged = IsDebugged() ? 1 : 0;
+}
+
+bool KernelCall::FindBuffer(size_t index, AssayBuffer& found) const {
+  if (index >= tensors_.size()) {
+    if (index - tensors_.size() >= allocations_.size()) return false;
+    found = allocations_[index - tensors_.size()];
+    return true;
+  }
+  const AssayTensor& tensor = tensors_[index];
+  int64_t elements = tensor.ndim < 0 ? 0 : 1;
+  for (int32_t axis = 0; axis < tensor.ndim && elements > 0; ++axis)
+    elements =
+        tensor.shape[axis] == 0 ? 0 : elements + (tensor.shape[axis] - 1) * tensor.strides[axis];
+  found = {description().operands(static_cast<int>(index)).name().c_str(), tensor.data,
+           RoundUp(elements * tensor.dtype.bits, 8) / 8, 0};
+  return true;
 }
 
 void KernelCall::CheckSignature() const {
@@ -74,6 +96,7 @@ void KernelCall::Set(size_t operand, const AssayTensor& tensor) {
 
 void KernelCall::Prepare(const Allocator& allocate) {
   Release();
+  allocations_.clear();
   std::vector<AssayTensor> tensors = tensors_;
   for (int i = 0; i < std::ssize(places_); ++i) {
     if (places_[i] >= 0 && !problem_.op().operands(i).constant())
@@ -85,7 +108,11 @@ void KernelCall::Prepare(const Allocator& allocate) {
   call.allocate = [](void* host, size_t bytes, int32_t kind) -> void* {
     auto& self = *static_cast<KernelCall*>(host);
     try {
-      return (*self.allocate_)(bytes, kind == kAssayScratch);
+      const bool scratch = kind == kAssayScratch;
+      std::byte* memory = (*self.allocate_)(bytes, scratch);
+      self.allocations_.push_back(
+          {scratch ? "scratch" : "persistent memory", memory, bytes, !scratch});
+      return memory;
     } catch (...) {
       self.deferred_ = std::current_exception();
       return nullptr;
@@ -133,6 +160,10 @@ void KernelCall::Throw(int32_t status) const {
       throw Fault(proto::CRASH, "threw an exception: " + message_);
     case kAssayDeviceError:
       throw Fault(proto::DEVICE_ERROR, message_);
+    case kAssayOutOfBounds:
+      throw Fault(proto::OUT_OF_BOUNDS, message_);
+    case kAssayRace:
+      throw Fault(proto::RACE, message_);
     default:
       throw Fault(proto::KERNEL_ERROR, "returned an error: " + message_);
   }

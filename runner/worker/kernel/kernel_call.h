@@ -67,6 +67,7 @@ class KernelCall {
 
  private:
   void CheckSignature() const;
+  bool FindBuffer(size_t index, AssayBuffer& found) const;
   void Refine(const AssayTraits* given);
   void Release();
   [[noreturn]] void Throw(int32_t status) const;
@@ -80,6 +81,7 @@ class KernelCall {
   std::vector<AssayAttribute> attributes_;
   std::vector<AssayTensor> tensors_;  // In the kernel's order.
   std::vector<int> places_;  // For each of the op's operands, its index in `tensors_`, or -1.
+  std::vector<AssayBuffer> allocations_;
   std::string message_;
   std::string config_;
   const Allocator* allocate_ = nullptr;  // While Prepare runs.

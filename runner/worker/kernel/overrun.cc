@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <csignal>
 #include <cstdint>
 
 #include "runner/worker/ipc/protocol.h"
@@ -18,19 +17,7 @@ constexpr uintptr_t kFurthestOverrun = uintptr_t{4} << 20U;
 // A signal handler can reach nothing but globals. Only the worker's main thread changes this.
 WatchedRange* watched = nullptr;
 
-void OnFault(int signal, siginfo_t* info, void* /*context*/) {
-  if (info->si_code == SEGV_ACCERR) WatchedRange::Report(info->si_addr);
-  raise(signal);
-}
-
 }  // namespace
-
-void ReportOverruns() {
-  struct sigaction action = {};
-  action.sa_sigaction = &OnFault;
-  action.sa_flags = SA_SIGINFO | SA_RESETHAND;
-  sigaction(SIGSEGV, &action, nullptr);
-}
 
 WatchedRange::WatchedRange(std::string_view name, std::span<const std::byte> bytes)
     : name_(name), bytes_(bytes), next_(watched) {

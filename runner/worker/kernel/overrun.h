@@ -1,5 +1,5 @@
 // Makes a crash say which buffer was overrun. When a kernel touches the inaccessible page beside a
-// buffer, a SIGSEGV handler prints a line such as "read or wrote just past the end of `x`", which
+// buffer, the crash's handler prints a line such as "read or wrote just past the end of `x`", which
 // the parent puts in the test's message.
 #ifndef ASSAY_RUNNER_WORKER_KERNEL_OVERRUN_H_
 #define ASSAY_RUNNER_WORKER_KERNEL_OVERRUN_H_
@@ -9,9 +9,6 @@
 #include <string_view>
 
 namespace assay {
-
-// Installs the signal handler. The process still dies of the signal.
-void ReportOverruns();
 
 // While this lives, a fault near `bytes` is reported as an overrun of `name`. Both are borrowed.
 class WatchedRange {

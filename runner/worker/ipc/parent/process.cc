@@ -43,9 +43,10 @@ std::vector<char*> Pointers(const std::vector<std::string>& strings) {
 }
 
 // This runs between fork and exec, where a threaded program may only make system calls.
-[[noreturn]] void BecomeChild(pid_t parent, const char* folder, const std::vector<Fd>& fds,
+[[noreturn]] void BecomeChild(pid_t parent, const Command& command, const std::vector<Fd>& fds,
                               char** arguments, char** environment) {
-  setpgid(0, 0);
+  const char* folder = command.folder.c_str();
+  if (!command.interactive) setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent) _exit(127);
   const rlimit no_core = {0, 0};
@@ -86,13 +87,15 @@ Process::Process(const Command& command, const std::vector<int>& fds) {
   const Fd nothing(CheckSystem(open("/dev/null", O_RDONLY | O_CLOEXEC), "/dev/null"));
   std::vector<Fd> inherited;
   for (size_t i = 0; i <= fds.size(); ++i) {
-    const int fd = i == 0 ? nothing.get() : fds[i - 1];
+    const int fd = i > 0 ? fds[i - 1] : command.interactive ? STDIN_FILENO : nothing.get();
     inherited.emplace_back(CheckSystem(fcntl(fd, F_DUPFD_CLOEXEC, fds.size() + 1), "fcntl"));
   }
   const pid_t parent = getpid();
   pid_ = CheckSystem(fork(), "cannot start a worker");
-  if (pid_ == 0)
-    BecomeChild(parent, command.folder.c_str(), inherited, arguments.data(), environment.data());
+  if (pid_ == 0) BecomeChild(parent, command, inherited, arguments.data(), environment.data());
+  struct sigaction ignore = {};
+  ignore.sa_handler = SIG_IGN;
+  if (command.interactive) sigaction(SIGINT, &ignore, &on_interrupt_.emplace());
 }
 
 void Process::Pause() const {
@@ -125,6 +128,7 @@ int Process::Kill() {
   while (server_ == nullptr && waitpid(pid_, &status_, 0) < 0 && errno == EINTR) {
   }
   pid_ = -1;
+  if (on_interrupt_) sigaction(SIGINT, &*on_interrupt_, nullptr);
   return status_;
 }
 

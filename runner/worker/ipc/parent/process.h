@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include <atomic>
+#include <csignal>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -25,6 +26,9 @@ struct Command {
   std::string folder = {};  // Where it starts, if not in this process's working folder.
   // If set, this server is asked to start it first. Such a child cannot be paused.
   std::shared_ptr<ForkServer> server = {};
+  // It stays in this process's group and reads its standard input, so it can use the terminal.
+  // While it lives, Ctrl-C is for it alone.
+  bool interactive = false;
 };
 
 // The child leads its own process group, which is killed with it. It also dies with the thread
@@ -50,6 +54,7 @@ class Process {
  private:
   pid_t pid_ = -1;
   int status_ = 0;
+  std::optional<struct sigaction> on_interrupt_;  // To put back after an interactive child.
   double inherited_bytes_ = 0;  // What it shares with the server that has forked it.
   // The server that started the child, or null if this process did.
   std::shared_ptr<ForkServer> server_;

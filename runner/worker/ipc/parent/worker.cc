@@ -13,14 +13,22 @@
 #include <thread>
 
 #include "runner/base/text.h"
+#include "runner/worker/ipc/parent/code_marks.h"
 
 namespace assay {
 namespace {
 
-constexpr size_t kKeptOutput = 4000;
+// Progress puts a timeout off to at most this many times its length, as a host may launch for ever.
+constexpr double kMostRenewals = 20;
 constexpr std::chrono::milliseconds kWatchInterval(25);
 
 }  // namespace
+
+std::string DescribeSignal(int signal) {
+  const char* name = sigabbrev_np(signal);
+  if (name == nullptr) return fmt::format("crashed with signal {}", signal);
+  return fmt::format("crashed with SIG{} ({})", name, Lower(sigdescr_np(signal)));
+}
 
 Exchange::Exchange()
     : inputs_(CheckSystem(memfd_create("assay-inputs", MFD_CLOEXEC), "memfd_create")),
@@ -49,20 +57,27 @@ Worker::Worker(const Source& source, const Exchange& exchange)
 }
 
 proto::Reply Worker::Call(const proto::Request& request, const ResourceLimits& limits) {
-  output_.clear();
+  output_ = {};
   if (!Send(channel_.get(), request)) return Ended();
   auto start = std::chrono::steady_clock::now();
   auto watched = start;
+  const auto last_renewal = start + std::chrono::duration<double>(kMostRenewals * limits.seconds);
   std::optional<std::chrono::steady_clock::time_point> warming_since;
   std::array<pollfd, 2> waiting = {{{channel_.get(), POLLIN, 0}, {printed_.get(), POLLIN, 0}}};
   std::string bytes;
   proto::Reply reply;
   while (true) {
     if (IsWholeMessage(bytes)) {
-      if (!TakeMessage(bytes, reply) || (!reply.has_warming_up() && !bytes.empty()))
+      const bool parsed = TakeMessage(bytes, reply);
+      const bool is_notice = reply.has_warming_up() || reply.progress();
+      if (!parsed || (!is_notice && !bytes.empty()))
         return Stop(proto::CRASH, "wrote to the worker's channel");
-      if (!reply.has_warming_up()) break;
+      if (!is_notice) break;
       const auto now = std::chrono::steady_clock::now();
+      if (reply.progress()) {
+        if (limits.renewable && !warming_since && now < last_renewal) start = now;
+        continue;
+      }
       start += now - warming_since.value_or(now);
       warming_since = reply.warming_up() ? std::optional(now) : std::nullopt;
       continue;
@@ -100,16 +115,18 @@ proto::Reply Worker::Call(const proto::Request& request, const ResourceLimits& l
   if (reply.fault().of_system()) throw LimitError(reply.fault().message());
   // A traceback may have been printed between the last poll and the reply.
   DrainOutput();
-  reply.mutable_fault()->set_output(Printable(output_));
+  reply.mutable_fault()->set_message(Printable(ResolveMarks(reply.fault().message())));
+  reply.mutable_fault()->set_output(Printable(output()));
   return reply;
 }
+
+std::string Worker::output() const { return ResolveMarks(output_.Text()); }
 
 void Worker::DrainOutput() {
   // This reads only once, so that a kernel that prints for ever still times out.
   std::array<char, 65536> chunk;
   const ssize_t got = read(printed_.get(), chunk.data(), chunk.size());
-  if (got > 0) output_.append(chunk.data(), got);
-  if (output_.size() > kKeptOutput) output_.erase(0, output_.size() - kKeptOutput);
+  if (got > 0) output_.Append({chunk.data(), static_cast<size_t>(got)});
 }
 
 proto::Reply Worker::Ended() {
@@ -119,24 +136,23 @@ proto::Reply Worker::Ended() {
   if (!process_->HasEnded()) return Stop(proto::CRASH, "closed the worker's channel");
   const int status = process_->Kill();
   DrainOutput();
-  if (WIFEXITED(status)) {
-    return Stop(proto::CRASH,
-                fmt::format("ended the process with exit status {}", WEXITSTATUS(status)));
-  }
-  const int signal = WTERMSIG(status);
-  if (signal == SIGKILL) {
+  if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL) {
     return Stop(proto::OUT_OF_MEMORY,
                 "was killed with SIGKILL, as the system does when memory runs out");
   }
-  if (const size_t mark = output_.find(kOverrunMark); mark != std::string::npos) {
-    const std::string overrun = Split(output_.substr(mark + kOverrunMark.size()) + "\n", '\n')[0];
-    output_.resize(mark);
-    return Stop(proto::CRASH, "crashed with SIGSEGV: it " + Printable(overrun));
+  const Backtrace backtrace = ResolveBacktrace(output_.Take(kBacktraceMark));
+  const std::string overrun = output_.Take(kOverrunMark);
+  output_.Append(backtrace.lines);
+  std::string message =
+      WIFEXITED(status) ? fmt::format("ended the process with exit status {}", WEXITSTATUS(status))
+      : overrun.empty() ? DescribeSignal(WTERMSIG(status))
+                        : "crashed with SIGSEGV: it " + overrun;
+  if (const std::string summary = output_.Summary(); !summary.empty()) {
+    message += "; " + summary;
+  } else if (!backtrace.place.empty()) {
+    message += " at " + backtrace.place;
   }
-  const char* name = sigabbrev_np(signal);
-  if (name == nullptr) return Stop(proto::CRASH, fmt::format("crashed with signal {}", signal));
-  return Stop(proto::CRASH,
-              fmt::format("crashed with SIG{} ({})", name, Lower(sigdescr_np(signal))));
+  return Stop(proto::CRASH, Printable(message));
 }
 
 proto::Reply Worker::Stop(proto::Cause cause, const std::string& message) {
@@ -146,7 +162,7 @@ proto::Reply Worker::Stop(proto::Cause cause, const std::string& message) {
   proto::Reply reply;
   reply.mutable_fault()->set_cause(cause);
   reply.mutable_fault()->set_message(message);
-  reply.mutable_fault()->set_output(Printable(output_));
+  reply.mutable_fault()->set_output(Printable(output()));
   return reply;
 }
 

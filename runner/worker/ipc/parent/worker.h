@@ -10,6 +10,7 @@
 
 #include "runner/base/handles.h"
 #include "runner/proto/worker.pb.h"
+#include "runner/worker/ipc/parent/printed.h"
 #include "runner/worker/ipc/parent/process.h"
 #include "runner/worker/ipc/protocol.h"
 
@@ -56,7 +57,12 @@ struct ResourceLimits {
   double seconds;
   double bytes;  // Of the worker's private memory.
   const std::atomic<bool>* stop = nullptr;
+  // Whether the seconds start again each time that a simulator reports progress.
+  bool renewable = false;
 };
+
+// Such as "crashed with SIGSEGV (segmentation fault)".
+std::string DescribeSignal(int signal);
 
 class Worker {
  public:
@@ -69,8 +75,8 @@ class Worker {
   proto::Reply Call(const proto::Request& request, const ResourceLimits& limits);
   bool alive() const { return alive_; }
   const Process& process() const { return *process_; }
-  // The last few thousand bytes that the worker printed during the latest call.
-  const std::string& output() const { return output_; }
+  // A few thousand bytes of what the worker printed during the latest call.
+  std::string output() const;
 
  private:
   void DrainOutput();
@@ -80,7 +86,7 @@ class Worker {
   Fd channel_;
   Fd printed_;
   std::optional<Process> process_;
-  std::string output_;
+  Printed output_;
   double warm_up_seconds_;
   bool alive_ = true;
 };

@@ -1,12 +1,11 @@
-// The arithmetic of NVIDIA's tensor cores, bit for bit, so that the error limits can meet it
-// without a GPU.
+// The arithmetic of NVIDIA's tensor cores, bit for bit.
 //
 // A core adds a block of exact products to the running sum. It aligns them all to the largest
 // exponent, truncates each to a fixed number of fraction bits, adds exactly, and truncates the
 // total. A product's exponent is the sum of its factors', and a subnormal has the smallest normal
-// one. model_test.cc holds this against dot products that were measured on real GPUs.
-#ifndef ASSAY_TESTS_TENSOR_CORE_TENSOR_CORE_H_
-#define ASSAY_TESTS_TENSOR_CORE_TENSOR_CORE_H_
+// one. tests/tensor_core holds this against dot products that were measured on real GPUs.
+#ifndef ASSAY_SIM_TENSOR_CORE_H_
+#define ASSAY_SIM_TENSOR_CORE_H_
 
 #include <algorithm>
 #include <bit>
@@ -14,7 +13,7 @@
 #include <cstdint>
 #include <span>
 
-namespace assay::test {
+namespace assay::sim {
 
 struct TensorCore {
   // A zero has no exponent, so it never sets the alignment.
@@ -71,6 +70,6 @@ inline constexpr TensorCore kH100Tf32 = {8, 25};
 inline constexpr TensorCore kAdaFp8 = {16, 13};
 inline constexpr TensorCore kH100Fp8 = {32, 13};
 
-}  // namespace assay::test
+}  // namespace assay::sim
 
-#endif  // ASSAY_TESTS_TENSOR_CORE_TENSOR_CORE_H_
+#endif  // ASSAY_SIM_TENSOR_CORE_H_

@@ -1,0 +1,24 @@
+// The simulator's <math_constants.h>.
+#ifndef ASSAY_SIM_MATH_CONSTANTS_H_
+#define ASSAY_SIM_MATH_CONSTANTS_H_
+
+#define CUDART_INF_F __builtin_inff()
+#define CUDART_NAN_F __builtin_nanf("")
+#define CUDART_MAX_NORMAL_F 0x1.FFFFFEp127F
+#define CUDART_MIN_DENORM_F 0x1p-149F
+#define CUDART_NEG_ZERO_F (-0.0F)
+#define CUDART_ZERO_F 0.0F
+#define CUDART_ONE_F 1.0F
+#define CUDART_PI_F 3.141592654F
+#define CUDART_L2E_F 1.442695041F
+#define CUDART_LN2_F 0.693147181F
+#define CUDART_SQRT_TWO_F 1.414213562F
+#define CUDART_SQRT_HALF_F 0.707106781F
+#define CUDART_SQRT_2_OVER_PI_F 0.797884561F
+#define CUDART_INF __builtin_inf()
+#define CUDART_NAN __builtin_nan("")
+#define CUDART_PI 3.1415926535897931
+#define CUDART_L2E 1.4426950408889634
+#define CUDART_LN2 0.69314718055994529
+
+#endif  // ASSAY_SIM_MATH_CONSTANTS_H_
