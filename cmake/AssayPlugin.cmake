@@ -7,12 +7,14 @@ function(assay_add_plugin name)
   # Without these, an unrelated edit moves loops across cache lines and changes their speed.
   target_compile_options(${name} PRIVATE
                          "$<$<COMPILE_LANGUAGE:CXX>:-falign-functions=64;-falign-loops=64>")
-  # Line numbers, for the backtrace of a crash. This comes first so that it lowers no -g.
+  # Line numbers, for the backtrace of a crash. In version 5 of the format, binutils 2.40 takes a
+  # header for the file that includes it. The flags come first, so that they lower no -g.
+  set(lines -gdwarf-4)
   string(TOUPPER "${CMAKE_BUILD_TYPE}" type)
-  if(NOT " ${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${type}}" MATCHES " -g")
-    target_compile_options(${name} BEFORE PRIVATE
-                           "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<NOT:$<CONFIG:Debug,RelWithDebInfo>>>:-g1>")
+  if(NOT " ${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${type}}" MATCHES " -g([1-3 ]|gdb|dwarf|$)")
+    list(APPEND lines "$<$<NOT:$<CONFIG:Debug,RelWithDebInfo>>:-g1>")
   endif()
+  target_compile_options(${name} BEFORE PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${lines}>")
 endfunction()
 
 # Builds these files into `target` for the simulator of a GPU of compute capability `arch`.
@@ -69,7 +71,7 @@ function(assay_add_cuda_plugin name)
     target_compile_definitions(${name} PRIVATE ASSAY_CUDA_RUNTIME)
     # Line numbers for compute-sanitizer, cuda-gdb and ncu. The code stays the same.
     target_compile_options(${name} PRIVATE
-                           "$<$<AND:$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>,$<NOT:$<CONFIG:Debug>>>:-lineinfo;-Xcompiler=-g1>")
+                           "$<$<AND:$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>,$<NOT:$<CONFIG:Debug>>>:-lineinfo;-Xcompiler=-gdwarf-4;-Xcompiler=-g1>")
     target_include_directories(${name} SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
   endif()
 endfunction()

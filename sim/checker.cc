@@ -142,6 +142,10 @@ void Checker::ReadClosely(const Region& region, uintptr_t address, size_t bytes,
 
 void Checker::Record() {
   Region& region = *std::exchange(pending_.region, nullptr);
+  // The first thread to pass the declaration of a shared variable stores its address for all.
+  if (region.space == Region::Space::kProgram && pending_.bytes == sizeof(uintptr_t) &&
+      simulator_.shared.StartsAt(*reinterpret_cast<const uintptr_t*>(Bytes(pending_.address))))
+    return;
   const auto cells =
       region.shadow.Exactly(pending_.address - region.begin, pending_.bytes, region.size);
   const LastWrite own = {
@@ -159,7 +163,9 @@ void Checker::Record() {
       if (conflicts) FailRace(region, pending_.address + i * size, last, "writes", pending_.code);
       // There is only so much memory, so a launch that keeps writing more of it will end.
       if (last.time < grid_.began && ++first_writes_ % 256 == 0) simulator_.NoteProgress();
-      last = own;
+      // A reader must come after every term of a sum, and is least likely to after another's.
+      const bool same_sum = last.access == Access::kFloatSum && own.access == Access::kFloatSum;
+      if (!same_sum || IsOrdered(last, region)) last = own;
       ++changes_;
     } else if (conflicts) {
       // Either writer can now read its own value.

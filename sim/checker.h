@@ -71,14 +71,6 @@ class Checker {
   void Settle() {
     if (pending_.region != nullptr) Record();
   }
-  // Forgets it instead, if it has stored the address `value` in one of the plugin's variables.
-  void ExcuseWriteOf(const volatile void* value) {
-    if (pending_.region != nullptr && pending_.region->space == Region::Space::kProgram &&
-        pending_.bytes == sizeof value &&
-        // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        *reinterpret_cast<void* const*>(pending_.address) == value)
-      pending_.region = nullptr;
-  }
 
   // For the runtime's copies, where unknown memory is the host's. Returns the region, if any.
   const Region* Copy(const void* memory, size_t bytes, bool writes);

@@ -1,4 +1,6 @@
 // What device code calls by name: barriers, warp functions, atomics and shared memory.
+#include <unwind.h>
+
 #include <algorithm>
 #include <bit>
 #include <cstring>
@@ -55,21 +57,31 @@ void FoldReduction(Scheduler::LaneValues& values, uint32_t lanes, int reduction)
 }  // namespace
 
 void* NewShared(const char* name, size_t bytes) {
+  const Unchecked unchecked;
   return simulator.shared.New(name, bytes, /*always=*/simulator.running == nullptr);
 }
 
-void* DynamicShared() { return simulator.shared.dynamic(); }
+void* DynamicShared() {
+  const Unchecked unchecked;
+  return simulator.shared.dynamic();
+}
 
 void Announce(const volatile void* variable) {
-  if (simulator.running == nullptr) return;
-  // The first thread to pass a declaration has just stored the variable's address.
-  simulator.running->checker().ExcuseWriteOf(variable);
-  simulator.shared.Announce(reinterpret_cast<uintptr_t>(variable));
+  const Unchecked unchecked;
+  if (simulator.running != nullptr)
+    simulator.shared.Announce(reinterpret_cast<uintptr_t>(variable));
+}
+
+void EnterKernel() {
+  const Unchecked unchecked;
+  if (simulator.running != nullptr && simulator.kernel == nullptr)
+    simulator.kernel = _Unwind_FindEnclosingFunction(__builtin_return_address(0));
 }
 
 int Lane() { return Running().lane(); }
 
 void CheckLaunchBounds(int most_threads, Site site) {
+  const Unchecked unchecked;
   const unsigned threads = blockDim.x * blockDim.y * blockDim.z;
   if (most_threads <= 0 || threads <= static_cast<unsigned>(most_threads)) return;
   simulator.Stop(kAssayDeviceError, "invalid launch" + At(Running().grid().site) + ": a block of " +
@@ -77,34 +89,46 @@ void CheckLaunchBounds(int most_threads, Site site) {
                                         At(site) + " allows " + std::to_string(most_threads));
 }
 
-int SyncBlock(bool predicate, Site site) { return Running(site).SyncBlock(predicate, site, false); }
+int SyncBlock(bool predicate, Site site) {
+  const Unchecked unchecked;
+  return Running(site).SyncBlock(predicate, site, false);
+}
 
 void SyncGrid(Site site) {
+  const Unchecked unchecked;
   if (!Running(site).grid().configuration.cooperative)
     Trap("a barrier of the whole grid needs cudaLaunchCooperativeKernel", site);
   Running(site).SyncBlock(false, site, true);
 }
 
 void Fence(bool whole_device) {
+  const Unchecked unchecked;
   if (simulator.running != nullptr) simulator.running->Fence(whole_device);
 }
 
 Exchanged Exchange(uint32_t mask, uint64_t value, int source, Site site) {
+  const Unchecked unchecked;
   return Running(site).Exchange(mask, value, source, site);
 }
 
 uint32_t Match(uint32_t mask, uint64_t value, Site site) {
+  const Unchecked unchecked;
   return static_cast<uint32_t>(Running(site).Exchange(mask, value, 0, site, FoldMatches).value);
 }
 
 int64_t Reduce(uint32_t mask, int64_t value, Reduction reduction, Site site) {
+  const Unchecked unchecked;
   return static_cast<int64_t>(
       Running(site).Exchange(mask, value, static_cast<int>(reduction), site, FoldReduction).value);
 }
 
-uint32_t ActiveLanes(Site site) { return Running(site).ActiveLanes(site); }
+uint32_t ActiveLanes(Site site) {
+  const Unchecked unchecked;
+  return Running(site).ActiveLanes(site);
+}
 
 uint64_t BeginAtomic(const volatile void* address, size_t bytes, bool adds_floats) {
+  const Unchecked unchecked;
   const auto at = reinterpret_cast<uintptr_t>(address);
   if (simulator.running != nullptr && !simulator.fibers.OnCurrentStack(at)) {
     Checker& checker = simulator.running->checker();
@@ -122,6 +146,7 @@ uint64_t BeginAtomic(const volatile void* address, size_t bytes, bool adds_float
 }
 
 void EndAtomic(volatile void* address, size_t bytes, uint64_t value, bool adds_floats) {
+  const Unchecked unchecked;
   const bool same = std::memcmp(const_cast<void*>(address), &value, bytes) == 0;
   std::memcpy(const_cast<void*>(address), &value, bytes);
   if (simulator.running == nullptr) return;
@@ -131,6 +156,9 @@ void EndAtomic(volatile void* address, size_t bytes, uint64_t value, bool adds_f
   if (same) simulator.running->Poll(__builtin_return_address(0));
 }
 
-void Trap(const char* what, Site site) { Running(site).Fail(what, site); }
+void Trap(const char* what, Site site) {
+  const Unchecked unchecked;
+  Running(site).Fail(what, site);
+}
 
 }  // namespace assay::sim

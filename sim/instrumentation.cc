@@ -12,13 +12,14 @@ namespace {
 
 // A thread's own arrays are no other thread's business, and a GPU keeps most in registers.
 [[gnu::always_inline]] inline bool IsChecked(const void* address) {
-  return simulator.running != nullptr &&
+  return simulator.in_device_code &&
          !simulator.fibers.OnCurrentStack(reinterpret_cast<uintptr_t>(address));
 }
 
 [[gnu::always_inline]] inline void OnRead(const void* address, size_t bytes, Access access,
                                           const void* code) {
   if (bytes == 0 || !IsChecked(address)) return;
+  const Unchecked unchecked;
   if (access == Access::kVolatile) {
     simulator.running->Poll(code);
     simulator.running->NoteAtomicRead();
@@ -29,6 +30,7 @@ namespace {
 [[gnu::always_inline]] inline void OnWrite(const void* address, size_t bytes, Access access,
                                            const void* code) {
   if (bytes == 0 || !IsChecked(address)) return;
+  const Unchecked unchecked;
   simulator.running->checker().Write(reinterpret_cast<uintptr_t>(address), bytes, access, code);
 }
 
@@ -42,7 +44,7 @@ struct AlignmentCheck {
 };
 
 void OnAllocation() {
-  if (simulator.running != nullptr) simulator.running->checker().AllowAll();
+  if (simulator.in_device_code) simulator.running->checker().AllowAll();
 }
 
 }  // namespace
@@ -133,6 +135,7 @@ void __tsan_vptr_update(void**, void*) {}
 
 void __ubsan_handle_type_mismatch_v1(void* data, void* address) {
   if (!IsChecked(address)) return;
+  const Unchecked unchecked;
   const auto& check = *static_cast<const AlignmentCheck*>(data);
   const uintptr_t alignment = uintptr_t{1} << check.log_alignment;
   simulator.Stop(kAssayDeviceError,

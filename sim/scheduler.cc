@@ -60,7 +60,9 @@ void Scheduler::Work() {
   while (next == nullptr) {
     ThreadAt(lane_).fiber = fibers_.current();
     ThreadAt(lane_).polls = 0;
+    simulator_.in_device_code = true;
     grid_.body(grid_.closure);
+    simulator_.in_device_code = false;
     checker_.Settle();
     ThreadAt(lane_).fiber = nullptr;
     ++exits_;

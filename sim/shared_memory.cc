@@ -44,6 +44,10 @@ void SharedMemory::BeginLaunch(size_t dynamic_bytes, uint8_t poison) {
   for (Region* region : in_use_) region->shadow.Reset();
 }
 
+bool SharedMemory::StartsAt(uintptr_t address) const {
+  return address == dynamic_.begin || std::ranges::count(variables_, address, &Region::begin) > 0;
+}
+
 void SharedMemory::Add(uintptr_t address) {
   Region& region = *std::ranges::find(variables_, address, &Region::begin);
   in_use_.push_back(&region);

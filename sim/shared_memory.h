@@ -34,6 +34,7 @@ class SharedMemory {
     Add(address);
   }
   const std::vector<Region*>& in_use() const { return in_use_; }
+  bool StartsAt(uintptr_t address) const;
   bool IsStatic(const Region& region) const {
     return region.space == Region::Space::kShared && &region != &dynamic_;
   }

@@ -20,14 +20,17 @@ bool Within(dim3 size, dim3 limit) {
   return size.x - 1 < limit.x && size.y - 1 < limit.y && size.z - 1 < limit.z;
 }
 
-// The dynamic shared memory that cudaFuncSetAttribute has allowed, or zero. A kernel that is known
-// only by name gets the most that any has.
-size_t RaisedLimit(const void* kernel) {
-  size_t most = 0;
-  for (const auto& [raised, limit] : simulator.shared_limits) {
-    if (kernel == nullptr || kernel == raised) most = std::max(most, limit);
-  }
-  return most;
+// The dynamic shared memory that a kernel may ask for, beside this much static.
+size_t DynamicLimit(const void* kernel, size_t static_bytes) {
+  const auto raised = simulator.shared_limits.find(kernel);
+  const size_t total = raised == simulator.shared_limits.end() ? kDefaultSharedBytes : MaxSharedBytes();
+  const size_t rest = total - std::min(total, static_bytes);
+  return raised == simulator.shared_limits.end() ? rest : std::min(rest, raised->second);
+}
+
+std::string TooMuchShared(size_t dynamic_bytes, size_t limit) {
+  return std::to_string(dynamic_bytes) + " bytes of dynamic shared memory; expected at most " +
+         std::to_string(limit) + ", which cudaFuncSetAttribute can raise";
 }
 
 // The limit that a launch breaks, or nothing.
@@ -39,28 +42,22 @@ std::string BrokenLimit(const Grid& grid) {
     return "a block of " + Text(threads) + " threads; expected from 1x1x1 to " + Text(kMaxBlock) +
            ", and at most 1024 in all";
   }
-  size_t limit = RaisedLimit(grid.kernel);
-  if (limit == 0 || grid.kernel == nullptr) limit = std::max(limit, kDefaultSharedBytes);
-  if (shared_bytes > limit) {
-    return std::to_string(shared_bytes) + " bytes of dynamic shared memory; expected at most " +
-           std::to_string(limit) + ", which cudaFuncSetAttribute can raise";
-  }
+  const size_t limit = grid.kernel == nullptr ? MaxSharedBytes() : DynamicLimit(grid.kernel, 0);
+  if (shared_bytes > limit) return TooMuchShared(shared_bytes, limit);
   const int resident = 2 * BlocksPerMultiprocessor(static_cast<int>(Count(threads)), shared_bytes);
   if (cooperative && Count(blocks) > kMostMultiprocessors * resident)
     return "a cooperative grid of " + Text(blocks) + " blocks, which no GPU holds at once";
   return "";
 }
 
-// Only the launch shows which static variables a kernel uses.
+// Only running it shows which static variables a kernel uses, and for some launches which kernel.
 void CheckSharedTotal(const Grid& grid, size_t static_bytes) {
-  const size_t dynamic_bytes = grid.configuration.shared_bytes;
-  const size_t limit = RaisedLimit(grid.kernel) > 0 ? MaxSharedBytes() : kDefaultSharedBytes;
-  if (static_bytes + dynamic_bytes <= limit) return;
-  simulator.Stop(kAssayDeviceError, "invalid launch" + At(grid.site) + ": " +
-                                        std::to_string(static_bytes) + " bytes of static and " +
-                                        std::to_string(dynamic_bytes) +
-                                        " of dynamic shared memory; expected at most " +
-                                        std::to_string(limit) + " in all");
+  const size_t limit = DynamicLimit(simulator.kernel, static_bytes);
+  if (grid.configuration.shared_bytes <= limit && static_bytes <= kDefaultSharedBytes) return;
+  simulator.Stop(kAssayDeviceError,
+                 "invalid launch" + At(grid.site) + ": " +
+                     (static_bytes > 0 ? std::to_string(static_bytes) + " bytes of static and " : "") +
+                     TooMuchShared(grid.configuration.shared_bytes, limit));
 }
 
 }  // namespace
@@ -133,6 +130,7 @@ void RunGrid(const Grid& grid) {
     return;
   }
   simulator.shared.BeginLaunch(grid.configuration.shared_bytes, simulator.poison());
+  simulator.kernel = grid.kernel;
   Scheduler scheduler(grid, simulator);
   scheduler.Run();
   if (!simulator.failure.ok()) throw internal::Stopped{simulator.failure};
@@ -140,6 +138,7 @@ void RunGrid(const Grid& grid) {
 }
 
 void Absent(const char* what, Site site) {
+  const Unchecked unchecked;
   simulator.Stop(kAssayUnavailable, std::string("the simulator cannot run ") + what + At(site));
 }
 
@@ -175,6 +174,6 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* ke
   attributes->numRegs = 32;
   attributes->ptxVersion = attributes->binaryVersion = assay_sim_architecture;
   attributes->maxDynamicSharedSizeBytes =
-      static_cast<int>(std::max(sim::RaisedLimit(kernel), sim::kDefaultSharedBytes));
+      static_cast<int>(sim::DynamicLimit(kernel, 0));
   return cudaSuccess;
 }

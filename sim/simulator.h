@@ -48,11 +48,29 @@ struct Simulator {
 
   Fibers fibers;
   Scheduler* running = nullptr;
+  const void* kernel = nullptr;  // Of the latest launch, once it is known.
+  bool in_device_code = false;
 };
 
 #pragma GCC visibility push(hidden)
 extern Simulator simulator;
 #pragma GCC visibility pop
+
+// Each way from device code into the simulator holds one of these. The linker may give the
+// simulator the user's instrumented copies of the standard library's templates, and their accesses
+// must not be checked.
+class Unchecked {
+ public:
+  [[gnu::always_inline]] Unchecked() : before_(simulator.in_device_code) {
+    simulator.in_device_code = false;
+  }
+  Unchecked(const Unchecked&) = delete;
+  Unchecked& operator=(const Unchecked&) = delete;
+  [[gnu::always_inline]] ~Unchecked() { simulator.in_device_code = before_; }
+
+ private:
+  bool before_;
+};
 
 }  // namespace assay::sim
 

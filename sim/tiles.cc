@@ -67,6 +67,7 @@ void FoldProduct(Scheduler::LaneValues& values, uint32_t lanes, int /*argument*/
 }  // namespace
 
 void Multiply(TileProduct& product, Site site) {
+  const Unchecked unchecked;
   simulator.running->Exchange(~0U, reinterpret_cast<uintptr_t>(&product), 0, site, FoldProduct);
 }
 

@@ -84,7 +84,7 @@ CompileCommand::CompileCommand(const Words& words, bool clang) : clang_(clang) {
       Add(dependencies_, option);
     } else if (StartsWithAny(flag, {"-I", "-D", "-U", "-i", "-x"})) {
       Add(preprocessing_, option);
-    } else if (!StartsWithAny(flag, {"-fsanitize", "-flto", "-fpch"})) {
+    } else if (!StartsWithAny(flag, {"-fsanitize", "-flto", "-fpch", "-gdwarf"})) {
       Add(common_, option);
     }
   }
@@ -109,13 +109,14 @@ Words CompileCommand::Compile(const std::string& preprocessed, bool quiet) const
   Add(words, common_);
   // Messages need line numbers, and a simulation without optimisation takes ten times as long.
   const bool debugs = !IsAny(last("-g"), {"", "-g0", "-g1"});
-  if (!debugs) words.emplace_back("-g1");
+  // See assay_add_plugin for the version.
+  Add(words, {"-gdwarf-4", debugs ? "-g" : "-g1"});
   if (last("-O").empty()) words.emplace_back(debugs ? "-Og" : "-O2");
   // CUDA code casts between pointer types freely, narrows in braces, and has `#pragma unroll`.
   Add(words,
       {"-fsanitize=thread,alignment", "-fsanitize-recover=alignment", "-fno-strict-aliasing",
        "-fno-math-errno", "-fno-optimize-sibling-calls", "-ffunction-sections", "-fdata-sections",
-       "-Wno-unknown-pragmas", "-Wno-narrowing", "-fdiagnostics-color=never"});
+       "-Wno-unknown-pragmas", "-Wno-narrowing", "-Wno-attributes", "-fdiagnostics-color=never"});
   Add(words, clang_ ? ClangFlags() : GccFlags());
   if (quiet) words.emplace_back("-w");
   Add(words, {"-c", preprocessed, "-o", object_});

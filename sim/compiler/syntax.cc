@@ -136,16 +136,26 @@ void RewriteShared(Source& source, const Outline& outline, size_t word,
   }
 }
 
+// Adds `statement` at the start of the function whose head holds `word`. Returns false if this only
+// declares the function.
+bool AddToBody(Source& source, size_t word, const std::string& statement) {
+  while (word < source.size() && !source.IsAny(word, {"{", ";"}) && !source.Closes(word))
+    word = source.Partner(word) + 1;
+  if (source.Is(word, "{")) source.Append(word, " " + statement);
+  return source.Is(word, "{");
+}
+
 void RewriteLaunchBounds(Source& source, size_t word) {
   const size_t close = source.Partner(word + 1);
-  size_t body = close + 1;
-  while (body < source.size() && !source.IsAny(body, {"{", ";"}) && !source.Closes(body))
-    body = source.Partner(body) + 1;
-  if (source.Is(body, "{")) {
-    source.Append(body, std::string(" ::assay::sim::LaunchBounds(") + kHere + ", " +
-                            source.Join(word + 2, close) + ";");
-  }
+  AddToBody(source, word,
+            std::string("::assay::sim::LaunchBounds(") + kHere + ", " + source.Join(word + 2, close) + ";");
   source.Replace(word, close, "");
+}
+
+// A kernel stays one function, so that the simulator can tell it by its address.
+void RewriteKernel(Source& source, size_t word) {
+  const bool defines = AddToBody(source, word, "::assay::sim::EnterKernel();");
+  source.Replace(word, word, defines ? "__attribute__((noinline, noclone))" : "");
 }
 
 using BodyKey = std::tuple<std::string_view, int, int, int>;
@@ -168,7 +178,8 @@ std::map<BodyKey, const Function*> ByPlace(const Source& source, const Outline& 
 void RewriteSyntax(Source& source, const Outline& outline) {
   std::set<std::string> declared;
   for (size_t i = 0; i < source.size(); ++i) {
-    if (source.IsAny(i, {"__host__", "__device__", "__global__"})) source.Replace(i, i, "");
+    if (source.IsAny(i, {"__host__", "__device__"})) source.Replace(i, i, "");
+    if (source.Is(i, "__global__")) RewriteKernel(source, i);
     if (source.Is(i, "__shared__")) RewriteShared(source, outline, i, declared);
     if (source.Is(i, "__launch_bounds__")) RewriteLaunchBounds(source, i);
     if (StartsLaunch(source, i)) RewriteLaunch(source, i);

@@ -90,6 +90,8 @@ void Announce(const volatile void* variable);
 
 // The rest is for device code.
 
+// The first statement of each kernel.
+void EnterKernel();
 int Lane();
 void CheckLaunchBounds(int most_threads, Site site);
 

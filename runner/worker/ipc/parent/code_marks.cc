@@ -145,7 +145,9 @@ Backtrace ResolveBacktrace(const std::string& marks) {
     if (mark.lines.empty() && !same_file && !mark.file.empty()) add("in " + mark.InFile());
     for (const SourceLine& line : mark.lines) {
       if (line.IsLibrary() || line.function.starts_with("assay::sim::")) continue;
-      const std::string function = OneLine(line.function, kLongestFunction);
+      const std::string function = line.function.size() > kLongestFunction
+                                       ? line.function.substr(0, kLongestFunction) + "…"
+                                       : line.function;
       add(line.IsKnown() ? function + " at " + line.Short() : function + " in " + mark.InFile());
       if (line.IsKnown() && backtrace.place.empty()) backtrace.place = line.Short();
     }

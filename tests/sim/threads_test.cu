@@ -3,15 +3,10 @@
 #include <numeric>
 #include <vector>
 
-#include "tests/sim/fixture.h"
+#include "tests/sim/fixture.cuh"
 
 namespace assay::test {
 namespace {
-
-using testing::AllOf;
-using testing::Each;
-using testing::ElementsAre;
-using testing::HasSubstr;
 
 using Threads = SimTest;
 INSTANTIATE_TEST_SUITE_P(Sim, Threads, Schedules());
@@ -56,18 +51,26 @@ TEST_P(Threads, ABarrierOrdersSharedMemoryAndCountsVotes) {
   EXPECT_THAT(right, Each(1));
 }
 
-TEST_P(Threads, ABarrierThatSomeThreadsLeaveOutIsReported) {
-  EXPECT_THAT(Run(1, 64,
-                  [] {
-                    if (threadIdx.x >= 40) return;
-                    __syncthreads();
-                  }),
-              AllOf(HasSubstr("40 of 64 wait there"), HasSubstr("threads_test.cc:")));
+TEST_P(Threads, ThoseThatHaveReturnedNeedNotReachABarrier) {
+  std::array<int, 96> seen = {};
+  EXPECT_EQ(Run(1, 96,
+                [&] {
+                  __shared__ int values[96];
+                  values[threadIdx.x] = threadIdx.x;
+                  if (threadIdx.x >= 40) return;
+                  const int count = __syncthreads_count(1);
+                  seen[threadIdx.x] = 100 * count + values[95];
+                }),
+            "");
+  EXPECT_EQ(seen[39], 4095);
+}
+
+TEST_P(Threads, TwoBarriersAtOnceAreReported) {
   const auto split = [] {
     if (threadIdx.x < 32) __syncthreads();
     if (threadIdx.x >= 32) __syncthreads();
   };
-  EXPECT_THAT(Run(1, 64, split), HasSubstr("others wait at threads_test.cc:"));
+  EXPECT_THAT(Run(1, 64, split), HasSubstr("others wait at threads_test.cu:"));
   EXPECT_EQ(Run(2, 64, [] { __syncthreads(); }), "") << "the simulator recovers";
 }
 
@@ -121,6 +124,72 @@ TEST_P(Threads, MisusedWarpFunctionsAreReported) {
   EXPECT_THAT(Run(1, 32, [] { __syncwarp(0x7FFFFFFF); }), HasSubstr("lane 31 calls"));
   EXPECT_THAT(Run(1, 32, [] { __shfl_sync(kAll, 0, 0, 12); }), HasSubstr("not a power of two"));
   EXPECT_THAT(Run(1, 1, [] { __trap(); }), HasSubstr("__trap was called"));
+}
+
+TEST_P(Threads, MatchesAndReductionsCoverTheirMask) {
+  std::array<std::array<int, 4>, 8> got = {};
+  EXPECT_EQ(Run(1, 8,
+                [&] {
+                  const int self = threadIdx.x;
+                  got[self] = {
+                      static_cast<int>(__match_any_sync(0xFF, self % 3)),
+                      __reduce_add_sync(0xFF, self), __reduce_min_sync(0xFF, -self),
+                      static_cast<int>(__reduce_max_sync(self < 4 ? 0x0F : 0xF0, 0U + self))};
+                }),
+            "");
+  EXPECT_THAT(got[1], ElementsAre(0x92, 28, -7, 3));
+}
+
+TEST_P(Threads, TheActiveMaskHasTheLanesOfABranchAndThenAllAgain) {
+  std::array<std::array<unsigned, 2>, 32> got = {};
+  const auto body = [&] {
+    if (threadIdx.x % 2 == 1) got[threadIdx.x][0] = __activemask();
+    got[threadIdx.x][1] = __activemask();
+  };
+  EXPECT_EQ(Run(1, 32, body), "");
+  EXPECT_THAT(got[3], ElementsAre(0xAAAAAAAA, kAll));
+}
+
+TEST_P(Threads, ABlockMayWaitForTheOneBeforeIt) {
+  const DeviceArray<int> turn(1);
+  const DeviceArray<int> sums(300);
+  EXPECT_EQ(Run(300, 64,
+                [&] {
+                  __shared__ int own[64];
+                  own[threadIdx.x] = blockIdx.x;
+                  while (threadIdx.x == 0 && atomicAdd(&turn[0], 0) != own[0]) __nanosleep(20);
+                  __syncthreads();
+                  if (threadIdx.x != 5) return;
+                  sums[blockIdx.x] = own[63] + (blockIdx.x > 0 ? sums[blockIdx.x - 1] : 0);
+                  __threadfence();
+                  atomicAdd(&turn[0], 1);
+                }),
+            "");
+  EXPECT_EQ(sums[299], 299 * 300 / 2);
+}
+
+TEST_P(Threads, LanesMayShareALock) {
+  const DeviceArray<int> memory(2);
+  EXPECT_EQ(Run(3, 40,
+                [&] {
+                  while (atomicCAS(&memory[0], 0, 1) != 0) continue;
+                  const int count = memory[1];
+                  __syncwarp(1U << threadIdx.x % 32);
+                  memory[1] = count + 1;
+                  __threadfence();
+                  atomicExch(&memory[0], 0);
+                }),
+            "");
+  EXPECT_EQ(memory[1], 120);
+}
+
+TEST(SimThreads, AWaitThatCannotEndIsReported) {
+  const DeviceArray<int> memory(1);
+  const volatile int* flag = memory.data();
+  const auto wait = [=] {
+    while (*flag == 0) continue;
+  };
+  EXPECT_THAT(RunTwice(2, 2, wait), AllOf(HasSubstr("a deadlock"), HasSubstr(AtLine(-2))));
 }
 
 TEST_P(Threads, AtomicsReturnTheOldValue) {
