@@ -135,6 +135,8 @@ struct LossFamily : Op {
       cases.Add({0, 128}, op);
       cases.Add({5, 66001}, op).Recipe("mostly_masked");
     }
+    // An online softmax must survive a first tile with nothing but -inf.
+    cases.Add({3, 73739}).Recipe("masked");
     cases.Add({13, 37}, CrossEntropy{"mean", -100, 0.1F}).With("class_weights");
     cases.Add({13, 320}, CrossEntropy{"sum", 0, 0.1F, 0.01F, 3});
     cases.Add({16, 256}).Probe();

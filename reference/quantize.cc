@@ -266,10 +266,14 @@ struct QuantizeDefinition : Quantize {
     std::vector<bool> padding(scale.size(), true);
     for (const ScaledBlock& own : BlocksOf(x)) {
       const double step = given_scale.present() ? given_scale[own.place] : scale[own.place];
+      if (!given_scale.present()) padding[own.place] = false;
+      // The format cannot hold this block, and its scale may overflow as well as saturate.
+      if (step == INFINITY && !given_scale.present() &&
+          ExactScaleFor(format.Size(own), format.Codes(), format.scales) > format.scales.highest)
+        continue;
       Status status = given_scale.present() ? Ok() : CheckScale(format, own, step, slack);
       if (status.ok()) status = CheckBlock(format, own, x, q, step, zero_point, slack);
       if (!status.ok()) return status;
-      if (!given_scale.present()) padding[own.place] = false;
     }
     for (int64_t i = 0; i < std::ssize(padding); ++i) {
       if (padding[i] && !(std::abs(scale[i]) <= std::max(format.scales.lowest, 0.0)))

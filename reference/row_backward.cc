@@ -197,12 +197,16 @@ struct SoftmaxBackwardDefinition : SoftmaxBackward {
     const Tensor y = maker.input(0);
     for (int64_t row = 0; row < y.rows(); ++row)
       PortableSoftmax({&y[row * y.width()], static_cast<size_t>(y.width())});
-    Scale(y, 1);
+    // In f16, most of a long row's weight lies in subnormal numbers.
+    const Grid grid(y.dtype());
+    Change(y, [&](double value) { return value < 0x1p-126 ? 0 : grid.Round(value); });
     ChangeAndRound(maker.input(1), [](double value) { return 8 * value + 4; });
   }
 
-  // Each product y · dy may be rounded to the dtype.
+  // Each product y · dy, their sum and dy - sum may be rounded to the dtype. A kernel may also take
+  // a row of y to add up to 1, which it does only before it is rounded.
   static void Reference(RefIn y, RefIn dy, RefOut dx) {
+    const double roundings_in_one = std::ldexp(1, Grid(y.dtype()).precision);
     dx.SetTerms(y.width());
     for (int64_t row = dx.row_begin(); row < dx.row_end(); ++row) {
       const auto terms = Row(y, row) * Row(dy, row);
@@ -212,7 +216,8 @@ struct SoftmaxBackwardDefinition : SoftmaxBackward {
       out.value = terms - Row(y, row) * sum;
       out.magnitude = Row(y, row).abs() * size;
       out.sensitivity = terms.abs();
-      out.staged = terms.abs() +
+      out.staged = terms.abs() * (1 + std::abs(1 - Row(y, row).sum()) * roundings_in_one) +
+                   out.value.abs() +
                    Row(y, row).abs() *
                        (std::abs(sum) + std::min(size, kMostOverTypical * terms.matrix().norm()));
     }

@@ -278,6 +278,7 @@ bool FuseProducts(Matcher& m, ValueId product, bool inside) {
                                     : b.Copy(leaf, operand.dims, operand.strides));
   }
   inputs.push_back(SumOfBiases(m, *scores));
+  inputs.push_back(kAbsent);  // No sinks.
   const ValueId fused =
       b.Op("attention", inputs, result.Stored(inside),
            {{"scale", usual ? 0.0 : static_cast<float>(scale)}, {"heads_inside", inside}});

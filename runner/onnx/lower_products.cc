@@ -128,7 +128,7 @@ ValueId Attention(Call& c) {
   c.Support(c.Find("scale") == nullptr || (scale > 0 && std::isfinite(scale)),
             "a scale that is not positive");
   const ValueId bias = MaskAsBias(c, {q[0], q[head], q[place], k[place]});
-  ValueId y = b.Op("attention", {query, keys, values, bias}, {q[0], q[1], q[2], v[3]},
+  ValueId y = b.Op("attention", {query, keys, values, bias, kAbsent}, {q[0], q[1], q[2], v[3]},
                    {{"scale", scale},
                     {"causal", causal},
                     {"align_end", causal && past},
@@ -154,7 +154,7 @@ ValueId RotaryEmbedding(Call& c) {
     return b.View(b.Expand(rows, {d[0], d[1], turned / 2}), {d[0] * d[1], turned / 2});
   };
   const Dims joined = {1, d[0] * d[1], d[2], d[3]};
-  const ValueId y = b.Op("rope", {b.View(x, joined), table(1), table(2)}, joined,
+  const ValueId y = b.Op("rope", {b.View(x, joined), table(1), table(2), kAbsent}, joined,
                          {{"interleaved", c.Flag("interleaved")}});
   return AsGiven(c, b.View(y, d), true);
 }

@@ -247,5 +247,10 @@ TEST(MadeInputs, SavedStatisticsNormaliseTheirRows) {
     expect_normalised(Driver(LayerNorm{0.25F}), inputs, true);
 }
 
+TEST(Recipes, ALongSoftmaxRowInF16KeepsItsWeight) {
+  for (const Numbers& y : SeededValues(Driver(SoftmaxBackward()).As<f16>("y"), {1, 70000}, "", 0))
+    EXPECT_NEAR(std::accumulate(y.begin(), y.end(), 0.0), 1, 1e-3);
+}
+
 }  // namespace
 }  // namespace assay::test

@@ -225,6 +225,13 @@ TEST(QuantizeValidator, AcceptsCodesMadeBeforeASixteenBitScaleWasRounded) {
   EXPECT_THAT(eight_bits.Verdict({127, 100}, 1), Says("q[0, 1] is 100"));
 }
 
+TEST(QuantizeValidator, AScaleBeyondItsTypeMaySaturateOrOverflow) {
+  const QuantizedRow beyond = {Int8().As<f16>("scale"), {1e7}};
+  for (const double scale : {65504.0, HUGE_VAL}) EXPECT_EQ(beyond.Verdict({127}, scale), kAccepted);
+  const QuantizedRow within = {beyond.driver, {8e6}};
+  EXPECT_THAT(within.Verdict({127}, HUGE_VAL), Says("has the scale inf"));
+}
+
 TEST(QuantizeValidator, JudgesZeroPoints) {
   const QuantizedRow row = {Int8(), {-55, 0, 200}};
   EXPECT_EQ(row.Verdict({-128, -73, 127}, 1, {-73}), kAccepted);
