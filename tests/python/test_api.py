@@ -105,7 +105,7 @@ def test_built_in_ops_match_their_headers(project):
                 assay.kernel(op, op.__name__, arrays="dlpack")(kernel)
         """,
         "--shape 2x8 --shape 2x4x8 --shape 1x2x4x4 --shape 1x2x2x4x4x8 --shape 1x2x4x4x2x1x1"
-        " --shape 1x2x2x4x2x4",
+        " --shape 1x2x2x4x2x4 --shape 2x2x1x1x8x4x4",
     )
     ops = {op.id: op for op in vars(assay).values() if hasattr(op, "id")}
     headers = "".join(f.read_text() for f in (project.source / "include/assay/ops").iterdir())
