@@ -1,7 +1,6 @@
 #include "sim/checker.h"
 
 #include <algorithm>
-#include <cstdio>
 
 #include "sim/simulator.h"
 #include "sim/wording.h"
@@ -126,18 +125,43 @@ bool Checker::Conflicts(const LastWrite& write, const Region& region, Access acc
 void Checker::ReadClosely(const Region& region, uintptr_t address, size_t bytes, Access access,
                           const void* code) {
   bool written = false;
+  const size_t size = region.shadow.cell_bytes();
+  uintptr_t cell = address - (address - region.begin) % size;
   for (const LastWrite& write : region.shadow.Known(address - region.begin, bytes)) {
-    if (Conflicts(write, region, access, false)) FailRace(region, address, write, "reads", code);
+    if (Conflicts(write, region, access, false)) {
+      const uintptr_t first = std::max(cell, address);
+      if (simulator_.race.empty())
+        simulator_.NoteRace(DescribeRace(region, first, write, "reads", code));
+      // Without a runner, nobody would judge the result.
+      if (simulator_.call.buffer == nullptr || write.time < grid_.began)
+        simulator_.Stop(kAssayRace, simulator_.race);
+      Poison(first, std::min(cell + size, address + bytes));
+    }
     written = written || (write.time >= block_->began && write.block == block_->index);
+    cell += size;
   }
-  // The value may go unused, so this is no fault. It is shown beside a wrong result.
   if (written || region.space != Region::Space::kShared || simulator_.noted_unset_read ||
       std::count(Bytes(address), Bytes(address) + bytes, simulator_.poison()) <
           static_cast<ptrdiff_t>(bytes))
     return;
   simulator_.noted_unset_read = true;
-  std::fprintf(stderr, "note: %s, before any thread has written it\n",
-               Who("reads " + ByteOf(region, address), code).c_str());
+  Note(Who("reads " + ByteOf(region, address), code) + ", before any thread has written it");
+}
+
+// A maximum drops one of the two poisons, so reads take turns to get them.
+void Checker::Poison(uintptr_t begin, uintptr_t end) {
+  if (poisoned_.empty()) poison_ = PoisonOf(poison_ == PoisonOf(1) ? 0 : 1);
+  for (uintptr_t address = begin; address < end; ++address) {
+    auto* byte = const_cast<uint8_t*>(Bytes(address));
+    poisoned_.emplace_back(byte, std::exchange(*byte, poison_));
+  }
+}
+
+void Checker::Unpoison() {
+  for (const auto& [byte, value] : poisoned_) {
+    if (*byte == poison_) *byte = value;
+  }
+  poisoned_.clear();
 }
 
 void Checker::Record() {
@@ -160,7 +184,9 @@ void Checker::Record() {
     LastWrite& last = cells[i];
     const bool conflicts = !IsPast(last) && Conflicts(last, region, pending_.access, true);
     if (changed) {
-      if (conflicts) FailRace(region, pending_.address + i * size, last, "writes", pending_.code);
+      if (conflicts)
+        simulator_.Stop(kAssayRace, DescribeRace(region, pending_.address + i * size, last,
+                                                 "writes", pending_.code));
       // There is only so much memory, so a launch that keeps writing more of it will end.
       if (last.time < grid_.began && ++first_writes_ % 256 == 0) simulator_.NoteProgress();
       // A reader must come after every term of a sum, and is least likely to after another's.
@@ -183,7 +209,8 @@ const Region* Checker::Copy(const void* memory, size_t bytes, bool writes) {
   Enter(*region);
   if (!simulator_.streams.forked()) return region;
   for (const LastWrite& write : region->shadow.Known(address - region->begin, bytes)) {
-    if (!IsOrdered(write, *region)) FailRace(*region, address, write, verb, nullptr);
+    if (!IsOrdered(write, *region))
+      simulator_.Stop(kAssayRace, DescribeRace(*region, address, write, verb, nullptr));
   }
   if (writes) {
     std::ranges::fill(region->shadow.Exactly(address - region->begin, bytes, region->size),
@@ -233,19 +260,17 @@ void Checker::FailOutside(const Pending& access, const char* verb, const Region*
           ", and it has " + std::to_string(nearest->size));
 }
 
-void Checker::FailRace(const Region& region, uintptr_t address, const LastWrite& write,
-                       const char* verb, const void* code) const {
+std::string Checker::DescribeRace(const Region& region, uintptr_t address, const LastWrite& write,
+                                  const char* verb, const void* code) const {
   const std::string start =
       "a race on " + ByteOf(region, address) + "; " + Who(verb + std::string(" it"), code) + "; ";
   const std::string wrote = IsAtomic(write.access) ? " changed it atomically" : " wrote it";
   if (write.time < grid_.began) {
     Streams& streams = simulator_.streams;
     const Streams::Work& other = *streams.Unordered(write.time);
-    simulator_.Stop(
-        kAssayRace,
-        start + other.name + At(other.site) + wrote +
-            (write.access == Access::kCopy ? "" : " at " + MarkOf(CodeOrigin() + write.code)) +
-            "; the two are on different streams, and no event orders them");
+    return start + other.name + At(other.site) + wrote +
+           (write.access == Access::kCopy ? "" : " at " + MarkOf(CodeOrigin() + write.code)) +
+           "; the two are on different streams, and no event orders them";
   }
   const char* lacks =
       write.block != block_->index
@@ -254,10 +279,8 @@ void Checker::FailRace(const Region& region, uintptr_t address, const LastWrite&
       : write.thread / warpSize == thread_ / warpSize
           ? "no __syncwarp or __syncthreads lies between the two, and they are not both atomic"
           : "no __syncthreads lies between the two, and they are not both atomic";
-  simulator_.Stop(kAssayRace,
-                  start +
-                      Thread(Unflatten(write.thread, blockDim), Unflatten(write.block, gridDim)) +
-                      wrote + " at " + MarkOf(CodeOrigin() + write.code) + "; " + lacks);
+  return start + Thread(Unflatten(write.thread, blockDim), Unflatten(write.block, gridDim)) +
+         wrote + " at " + MarkOf(CodeOrigin() + write.code) + "; " + lacks;
 }
 
 }  // namespace assay::sim

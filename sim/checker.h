@@ -5,6 +5,9 @@
 // threads run in the opposite order, and every test runs in both. A write that changes nothing
 // races with nothing, so many threads may store one value. The compiler reports a write before it
 // happens, so it is judged at the thread's next write or pause.
+//
+// Real kernels read values that they never use, for instance through a clamped index. So a read
+// that races gets poison, and the runner reports the race if the test then goes wrong.
 #ifndef ASSAY_SIM_CHECKER_H_
 #define ASSAY_SIM_CHECKER_H_
 
@@ -43,6 +46,7 @@ class Checker {
   // `code` is the return address of the call that reported the access.
   [[gnu::always_inline]] void Read(uintptr_t address, size_t bytes, Access access,
                                    const void* code) {
+    if (!poisoned_.empty()) Unpoison();
     const Region* region = Find(address, bytes, access, "reads", code);
     if (region == nullptr) return;
     if (region == pending_.region && address < pending_.address + pending_.bytes &&
@@ -69,6 +73,7 @@ class Checker {
 
   // Judges the last write, which has happened by now.
   void Settle() {
+    if (!poisoned_.empty()) Unpoison();
     if (pending_.region != nullptr) Record();
   }
 
@@ -118,12 +123,15 @@ class Checker {
   void ReadClosely(const Region& region, uintptr_t address, size_t bytes, Access access,
                    const void* code);
   void Record();
+  // Spoils these bytes until the next access.
+  void Poison(uintptr_t begin, uintptr_t end);
+  void Unpoison();
 
   // Such as "thread (1,0,0) of block (0,0,0) reads 4 bytes at norm.cu:12".
   std::string Who(const std::string& does, const void* code) const;
   [[noreturn]] void FailOutside(const Pending& access, const char* verb, const Region* usual);
-  [[noreturn]] void FailRace(const Region& region, uintptr_t address, const LastWrite& write,
-                             const char* verb, const void* code) const;
+  std::string DescribeRace(const Region& region, uintptr_t address, const LastWrite& write,
+                           const char* verb, const void* code) const;
 
   Simulator& simulator_;
   uint64_t settled_;  // All work before this time is ordered before this.
@@ -138,7 +146,9 @@ class Checker {
   unsigned thread_ = 0;
 
   Pending pending_;
-  std::vector<uint8_t> before_;  // What the pending write replaces.
+  std::vector<uint8_t> before_;                         // What the pending write replaces.
+  std::vector<std::pair<uint8_t*, uint8_t>> poisoned_;  // Each byte, with its real value.
+  uint8_t poison_ = 0;
   uint64_t changes_ = 0;
   uint64_t first_writes_ = 0;
 };

@@ -102,8 +102,8 @@ void __tsan_write_range(void* at, size_t bytes) {
 
 // The build step sends memcpy, memmove, memset, malloc and new[] to these.
 void* __tsan_memmove(void* to, const void* from, size_t bytes) {
-  OnRead(from, bytes, Access::kPlain, ASSAY_CALLER);
   OnWrite(to, bytes, Access::kPlain, ASSAY_CALLER);
+  OnRead(from, bytes, Access::kPlain, ASSAY_CALLER);
   return std::memmove(to, from, bytes);
 }
 void* __tsan_memcpy(void* to, const void* from, size_t bytes)

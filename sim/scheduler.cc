@@ -167,7 +167,11 @@ void Scheduler::TryExchange(uint32_t mask) {
   for (uint32_t rest = lanes; rest != 0; rest &= rest - 1) {
     Thread& thread = ThreadAt(std::countr_zero(rest));
     const int source = first.fold != nullptr ? std::countr_zero(rest) : thread.source;
-    thread.result = {(lanes >> source & 1U) != 0 ? values[source] : poison, ballot};
+    const bool present = (lanes >> source & 1U) != 0;
+    thread.result = {present ? values[source] : poison, ballot};
+    if (present || std::exchange(simulator_.noted_absent_lane, true)) continue;
+    Note("a shuffle" + At(thread.site) + " reads lane " + std::to_string(source) +
+         ", which takes no part in it, so the value is undefined");
   }
   block_->history.MeetInWarp(warp_, mask, ++simulator_.now);
   warp().waiting &= ~lanes;

@@ -23,7 +23,8 @@ bool Within(dim3 size, dim3 limit) {
 // The dynamic shared memory that a kernel may ask for, beside this much static.
 size_t DynamicLimit(const void* kernel, size_t static_bytes) {
   const auto raised = simulator.shared_limits.find(kernel);
-  const size_t total = raised == simulator.shared_limits.end() ? kDefaultSharedBytes : MaxSharedBytes();
+  const size_t total =
+      raised == simulator.shared_limits.end() ? kDefaultSharedBytes : MaxSharedBytes();
   const size_t rest = total - std::min(total, static_bytes);
   return raised == simulator.shared_limits.end() ? rest : std::min(rest, raised->second);
 }
@@ -54,10 +55,11 @@ std::string BrokenLimit(const Grid& grid) {
 void CheckSharedTotal(const Grid& grid, size_t static_bytes) {
   const size_t limit = DynamicLimit(simulator.kernel, static_bytes);
   if (grid.configuration.shared_bytes <= limit && static_bytes <= kDefaultSharedBytes) return;
-  simulator.Stop(kAssayDeviceError,
-                 "invalid launch" + At(grid.site) + ": " +
-                     (static_bytes > 0 ? std::to_string(static_bytes) + " bytes of static and " : "") +
-                     TooMuchShared(grid.configuration.shared_bytes, limit));
+  simulator.Stop(
+      kAssayDeviceError,
+      "invalid launch" + At(grid.site) + ": " +
+          (static_bytes > 0 ? std::to_string(static_bytes) + " bytes of static and " : "") +
+          TooMuchShared(grid.configuration.shared_bytes, limit));
 }
 
 }  // namespace
@@ -84,7 +86,15 @@ cudaError_t Simulator::Refuse(cudaError_t code, std::string why) {
   return pending = described = code;
 }
 
+void Simulator::NoteRace(std::string text) {
+  race = std::move(text);
+  Note(race);
+  if (call.debugged != 0) std::raise(SIGTRAP);
+}
+
 void Simulator::Stop(int32_t status, std::string message) {
+  // The poison that a race has read may be what went wrong.
+  if (failure.ok() && !race.empty() && status != kAssayUnavailable) failure = {kAssayRace, race};
   if (failure.ok()) failure = {status, std::move(message)};
   if (call.debugged != 0) {
     std::fprintf(stderr, "assay: %s\n", failure.message().c_str());
@@ -99,7 +109,8 @@ void BeginCall(const AssayCall& call) {
   std::memcpy(&simulator.call, &call, std::min(call.struct_size, sizeof call));
   simulator.failure = Ok();
   simulator.pending = cudaSuccess;
-  simulator.noted_unset_read = false;
+  simulator.race.clear();
+  simulator.noted_unset_read = simulator.noted_absent_lane = false;
   simulator.call_began = ++simulator.now;
   // Only a call of Prepare can allocate, and the runner waits for the device around that.
   simulator.streams.BeginCall(static_cast<cudaStream_t>(call.stream), simulator.now,
@@ -173,7 +184,6 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* ke
   attributes->maxThreadsPerBlock = sim::kMaxThreads;
   attributes->numRegs = 32;
   attributes->ptxVersion = attributes->binaryVersion = assay_sim_architecture;
-  attributes->maxDynamicSharedSizeBytes =
-      static_cast<int>(sim::DynamicLimit(kernel, 0));
+  attributes->maxDynamicSharedSizeBytes = static_cast<int>(sim::DynamicLimit(kernel, 0));
   return cudaSuccess;
 }

@@ -29,6 +29,7 @@ struct Simulator {
   bool Begin(const char* name, Site site, cudaStream_t stream);
   // Leaves an error for cudaGetLastError, as a GPU would, and returns it.
   cudaError_t Refuse(cudaError_t code, std::string why);
+  void NoteRace(std::string text);
   // Ends the launch, if one is running, and then the call.
   [[noreturn]] void Stop(int32_t status, std::string message);
 
@@ -37,7 +38,9 @@ struct Simulator {
   cudaError_t pending = cudaSuccess;
   cudaError_t described = cudaSuccess;
   std::string description;
+  std::string race;  // The call's first read that raced.
   bool noted_unset_read = false;
+  bool noted_absent_lane = false;
 
   uint64_t now = 1;  // See history.h.
   uint64_t call_began = 0;

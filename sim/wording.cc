@@ -35,6 +35,8 @@ std::string MarkOf(const void* address) {
   return internal::CodeMark(static_cast<const char*>(address) - 1).data();
 }
 
+void Note(const std::string& text) { std::fprintf(stderr, "note: %s\n", text.c_str()); }
+
 uint3 Unflatten(uint64_t index, dim3 size) {
   return {static_cast<unsigned>(index % size.x), static_cast<unsigned>(index / size.x % size.y),
           static_cast<unsigned>(index / size.x / size.y)};

@@ -23,6 +23,9 @@ std::string At(Site site);
 // a line. See runner/worker/ipc/parent/code_marks.h.
 std::string MarkOf(const void* address);
 
+// Prints what may be harmless, and is shown beside a wrong result.
+void Note(const std::string& text);
+
 uint3 Unflatten(uint64_t index, dim3 size);
 
 }  // namespace assay::sim

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runner/base/text.h"
 #include "runner/plan/registration.h"
 #include "runner/worker/accuracy/compare.h"
 
@@ -76,6 +77,22 @@ CheckResult Faulted(const proto::Fault& fault) {
   CheckResult check = {{}, {}, fault.output()};
   SetCause(fault.cause(), fault.message(), check.accuracy);
   return check;
+}
+
+void BlameNotedRace(CheckResult& check) {
+  constexpr std::string_view kNote = "note: ";
+  const size_t note = check.output.find(std::string(kNote) + "a race on ");
+  if (note == std::string::npos || !check.failed()) return;
+  const size_t start = note + kNote.size();
+  if (check.cause() != proto::RACE)
+    SetCause(proto::RACE, check.output.substr(start, check.output.find('\n', start) - start),
+             check.accuracy);
+  check.accuracy.clear_outputs();
+  // The other notes are about the same race, or about its poison.
+  std::string rest;
+  for (const std::string& line : Split(check.output, '\n'))
+    rest += line.starts_with(kNote) ? "" : line + "\n";
+  check.output = Trim(rest);
 }
 
 void SetCause(proto::Cause cause, const std::string& message, proto::Accuracy& accuracy) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "runner/device/device_kind.h"
 #include "runner/measure/check_result.h"
 
 namespace assay {
@@ -15,6 +16,12 @@ bool Ran(const proto::Accuracy& accuracy) { return !DidNotRun(accuracy.measured_
 // A pass on empty tensors does not count.
 bool Computed(const proto::Accuracy& accuracy) {
   return Ran(accuracy) && (WentWrong(accuracy.measured_cause()) || !HasEmptyOutputs(accuracy));
+}
+
+// A kernel that has reached what the simulator cannot run is untested, but not for declining.
+bool TookCase(const Test& test, const proto::Accuracy& accuracy) {
+  return Computed(accuracy) || (accuracy.measured_cause() == proto::UNAVAILABLE &&
+                                KindOf(test.implementation->device).is_simulated);
 }
 
 // What the tests of a kernel that computed nothing say about it.
@@ -62,7 +69,7 @@ void FindIdleKernels(const Plan& plan, const Options& options, const SpotCheck& 
   bool any_ran = false;
   for (const auto& [test, measured] : measurements) {
     any_ran |= Ran(measured.result.accuracy());
-    if (Computed(measured.result.accuracy())) idle.erase(test->implementation);
+    if (TookCase(*test, measured.result.accuracy())) idle.erase(test->implementation);
   }
   std::map<const Implementation*, size_t> offered = CountOffered(plan);
   for (const auto& entry : idle) {
@@ -80,7 +87,7 @@ void FindIdleKernels(const Plan& plan, const Options& options, const SpotCheck& 
       if (test.implementation != kernel) return false;
       const proto::Accuracy accuracy = check(job, test);
       // If a test of another shard did not run, that shard decides.
-      return Computed(accuracy) || (tests.refused.empty() && !Ran(accuracy));
+      return TookCase(test, accuracy) || (tests.refused.empty() && !Ran(accuracy));
     };
     if (AnyElsewhere(plan, speaks_for_it)) continue;
     for (proto::Result* result : tests.refused.empty() ? tests.empty : tests.refused) {

@@ -203,6 +203,7 @@ CheckResult WorkerSet::Repeat(const Attempt& attempt, bool idle_device) {
   for (uint32_t done = 0;;) {
     request.mutable_run()->set_runs(std::max(options_.repeat - done, 2U));
     CheckResult check = Measure(attempt, request);
+    if (KindOf(attempt.test->implementation->device).is_simulated) BlameNotedRace(check);
     done += check.accuracy.runs();
     check.accuracy.set_runs(done);
     if (done >= options_.repeat || check.cause() != proto::NONE || !options_.debugger.empty())

@@ -63,7 +63,8 @@ Words ClangFlags() {
 
 }  // namespace
 
-CompileCommand::CompileCommand(const Words& words, bool clang) : clang_(clang) {
+CompileCommand::CompileCommand(const Words& words, bool clang, const std::string& headers)
+    : clang_(clang) {
   auto word = std::ranges::find_if(words, [](const auto& each) { return each.starts_with('-'); });
   program_.assign(words.begin(), word);
   for (; word != words.end(); ++word) {
@@ -74,6 +75,7 @@ CompileCommand::CompileCommand(const Words& words, bool clang) : clang_(clang) {
       option.push_back(*++word);
     const std::string& flag = option.front();
     if (option.back().ends_with("c++-header")) return;
+    if (option.back() == headers) continue;
     if (flag.starts_with("-DASSAY_SIM_ARCH="))
       architecture_ = std::stoi(flag.substr(flag.find('=') + 1));
     if (flag == "-o") {
@@ -108,7 +110,7 @@ Words CompileCommand::Compile(const std::string& preprocessed, bool quiet) const
   Words words = program_;
   Add(words, common_);
   // Messages need line numbers, and a simulation without optimisation takes ten times as long.
-  const bool debugs = !IsAny(last("-g"), {"", "-g0", "-g1"});
+  const bool debugs = !IsAny(last("-g"), {"", "-g0", "-g1", "-gline-tables-only"});
   // See assay_add_plugin for the version.
   Add(words, {"-gdwarf-4", debugs ? "-g" : "-g1"});
   if (last("-O").empty()) words.emplace_back(debugs ? "-Og" : "-O2");

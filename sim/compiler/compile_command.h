@@ -11,8 +11,9 @@ using Words = std::vector<std::string>;
 
 class CompileCommand {
  public:
-  // `words` may start with launchers, such as ccache.
-  CompileCommand(const Words& words, bool clang);
+  // `words` may start with launchers, such as ccache. The folder `headers` is taken off the include
+  // path, because compilers ignore an -I that an -isystem repeats.
+  CompileCommand(const Words& words, bool clang, const std::string& headers);
 
   // Empty if the command does something else than to compile one file.
   const std::string& source() const { return source_; }

@@ -26,6 +26,7 @@ struct Patterns {
   std::regex any{"(" + libraries +
                  R"(|cu(da)?[A-Z]|CUDA|CU[a-z_]|__(?!builtin)[a-z]|tex\d|tex1D|)" +
                  R"(surf\d)\w*|thrust|cub|cuda|cutlass|cute|nvcuda|cooperative_groups|clock64|)" +
+                 R"(Device(Reduce|Scan|Select|Partition|Histogram|TopK|\w*Sort|Segmented\w+)|)" +
                  R"((erfc?inv|erfcx|normcdfinv|rhypot|r?norm[34]d|cyl_bessel_i[01])f?)"};
   std::regex scope{
       R"(((class|struct|union|const) )*(cub|cuda\w*|cooperative_groups|cg|nvcuda|wmma|thrust|__nv_\w+|assay::sim)\b.*)"};
@@ -91,6 +92,7 @@ size_t EndOfAssembly(const Source& source, size_t index) {
 
 bool Gaps::Learn(std::string_view errors, const Source& source, const Outline& outline) {
   const size_t known_names = names_.size();
+  std::set<std::string> calls;
   std::map<Line, std::string> blamed;
   std::map<Line, std::string> following;
   std::istringstream lines{std::string(errors)};
@@ -105,11 +107,13 @@ bool Gaps::Learn(std::string_view errors, const Source& source, const Outline& o
     const std::string name = MissingName(parts.str(3));
     const size_t index = TokenOn(source, outline, place.first, place.second, name);
     const Function* function = outline.FunctionAt(index);
-    if (Matches(name, Habits().type) || Matches(name, Habits().constant) ||
-        (source.Is(index, name) && IsLibraryCall(source, index))) {
+    if (Matches(name, Habits().type) || Matches(name, Habits().constant)) {
       names_.insert(name);
+    } else if (source.Is(index, name) && IsLibraryCall(source, index)) {
+      calls.insert(name);
     } else if (function != nullptr && !name.empty()) {
-      blamed.try_emplace(place, name);
+      const bool is_scope = source.Is(index, name) && source.Is(index + 1, "::");
+      blamed.try_emplace(place, is_scope ? source.Join(index, index + 2) : name);
     } else if (function != nullptr) {
       // It may follow from a gap in the same function, such as a member of a library's struct.
       for (size_t i = function->body.first; i < function->body.last; ++i) {
@@ -119,11 +123,13 @@ bool Gaps::Learn(std::string_view errors, const Source& source, const Outline& o
       }
     }
   }
+  // Most errors that follow from another go away with it, so the surest causes are tried first.
+  if (names_.size() == known_names) names_.insert(calls.begin(), calls.end());
+  if (names_.size() > known_names) return true;
   const size_t known_lines = lines_.size();
   lines_.merge(blamed);
-  // Most errors that follow go away with their cause.
-  if (names_.size() == known_names && lines_.size() == known_lines) lines_.merge(following);
-  return names_.size() > known_names || lines_.size() > known_lines;
+  if (lines_.size() == known_lines) lines_.merge(following);
+  return lines_.size() > known_lines;
 }
 
 void Gaps::Note(const std::string& what, const Token& token) {

@@ -129,7 +129,7 @@ int main(int argc, char** argv) {
   try {
     if (argc < 4) throw std::runtime_error("this program is started by assay_add_cuda_plugin");
     const bool clang = std::string_view(argv[1]).find("Clang") != std::string_view::npos;
-    sim::CompileCommand command(sim::Words(argv + 3, argv + argc), clang);
+    sim::CompileCommand command(sim::Words(argv + 3, argv + argc), clang, argv[2]);
     if (command.source().empty() || command.object().empty()) {
       execvp(argv[3], argv + 3);
       throw std::system_error(errno, std::generic_category(), argv[3]);

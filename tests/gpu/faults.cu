@@ -14,6 +14,9 @@ enum Fault {
   kDivergentBarrier,
   kUnsetShared,
   kIllegalAddress,
+  kReadPast,
+  kUnusedRacyRead,  // No fault.
+  kInlinePtx,       // No fault, but the simulator cannot run it.
   kDefaultStream,
   kReadsOnDefaultStream,   // It copies x there, and computes on the right stream.
   kDeclaredDefaultStream,  // No fault.
@@ -31,13 +34,13 @@ __global__ void Rms(Fault fault, const float* x, const float* gain, float* y, in
   x += row * width;
   y += row * width;
   if (fault == kIllegalAddress) y += size_t{1} << 44U;
-  if (fault == kDivergentBarrier && thread >= width) return;
-    // Slow enough to outlast the runner's own stream.
-#ifndef ASSAY_CUDA_SIM
+  if (fault == kDivergentBarrier && thread >= width) __syncthreads();
+  // Slow enough to outlast the runner's own stream.
   for (int i = 0; fault == kUnjoinedStream && i < 200; ++i) __nanosleep(100000);
-#endif
 
   float sum = 0;
+  if (fault == kInlinePtx) asm("mov.f32 %0, 0f00000000;" : "=f"(sum));
+  if (fault == kReadPast && x[thread] == 12345) sum = 1;
   int done = 0;
   if (fault == kMisaligned) {
     for (int i = thread; i < width / 4; i += kThreads) {
@@ -55,6 +58,7 @@ __global__ void Rms(Fault fault, const float* x, const float* gain, float* y, in
     __syncthreads();
   } else {
     if (fault != kUnsetShared || thread < width) sums[thread] = sum;
+    if (fault == kUnusedRacyRead) static_cast<void>(+*static_cast<volatile float*>(sums));
     __syncthreads();
     if (thread == 0) {
       for (int i = 1; i < kThreads; ++i) sums[0] += sums[i];
@@ -69,7 +73,6 @@ __global__ void Rms(Fault fault, const float* x, const float* gain, float* y, in
   }
 }
 
-#ifndef ASSAY_CUDA_SIM
 constexpr size_t kMostCopiedBytes = size_t{256} << 20U;
 
 void* Allocate(size_t bytes) {
@@ -87,7 +90,6 @@ cudaStream_t Fork(cudaStream_t first, cudaStream_t second) {
   cudaEventDestroy(event);
   return second;
 }
-#endif
 
 void Add(assay::Registry& registry, const char* name, Fault fault) {
   assay::Traits traits;
@@ -97,12 +99,13 @@ void Add(assay::Registry& registry, const char* name, Fault fault) {
       [fault](assay::Cuda& cuda, const assay::RmsNorm& op, assay::In<float> x,
               assay::In<float> gain, assay::Out<float> y) {
         if (x.size() == 0) return assay::Ok();
+        if (fault == kInlinePtx && x.dim(-1) % 2 == 1) return assay::Unsupported("an odd width");
         const float* from = x.data();
         const auto start = [&](cudaStream_t stream) {
-          assay::Launch(Rms, fault == kGridLimit ? dim3(1, x.rows()) : dim3(x.rows()), kThreads, 0,
-                        stream, fault, from, gain.data(), y.data(), x.dim(-1), op.epsilon);
+          const dim3 grid = fault == kGridLimit ? dim3(1, x.rows()) : dim3(x.rows());
+          Rms<<<grid, kThreads, 0, stream>>>(fault, from, gain.data(), y.data(), x.dim(-1),
+                                             op.epsilon);
         };
-#ifndef ASSAY_CUDA_SIM
         if (fault == kReadsOnDefaultStream) {
           static void* const kCopy = Allocate(kMostCopiedBytes);
           if (x.size() * sizeof(float) > kMostCopiedBytes) return assay::Unsupported("too large");
@@ -118,7 +121,6 @@ void Add(assay::Registry& registry, const char* name, Fault fault) {
           cudaStreamDestroy(side);
           return assay::Ok();
         }
-#endif
         start(fault == kDefaultStream || fault == kDeclaredDefaultStream ? nullptr : cuda.stream());
         return assay::Ok();
       },
@@ -137,11 +139,12 @@ ASSAY_PLUGIN(registry) {
   Add(registry, "planted.divergent_barrier", kDivergentBarrier);
   Add(registry, "planted.unset_shared", kUnsetShared);
   Add(registry, "planted.illegal_address", kIllegalAddress);
+  Add(registry, "planted.read_past", kReadPast);
+  Add(registry, "planted.unused_racy_read", kUnusedRacyRead);
+  Add(registry, "planted.inline_ptx", kInlinePtx);
   Add(registry, "planted.default_stream", kDefaultStream);
   Add(registry, "planted.declared_default_stream", kDeclaredDefaultStream);
-#ifndef ASSAY_CUDA_SIM
   Add(registry, "planted.reads_on_default_stream", kReadsOnDefaultStream);
   Add(registry, "planted.unjoined_stream", kUnjoinedStream);
   Add(registry, "planted.joined_stream", kJoinedStream);
-#endif
 }

@@ -41,15 +41,21 @@ TEST_P(SimulatedFault, IsCaughtByAStandardCase) {
 INSTANTIATE_TEST_SUITE_P(
     Planted, SimulatedFault,
     testing::Values(
-        Planted{"missing_barrier", "4x128", proto::FAIL, proto::MISMATCH, ""},
+        Planted{"missing_barrier", "4x128", proto::FAIL, proto::RACE, "reads it at faults.cu:"},
         Planted{"atomics", "67x320", proto::FLAKY, proto::NONDETERMINISTIC, ""},
-        Planted{"tail_overrun", "5x33", proto::FAIL, proto::OUT_OF_BOUNDS,
-                "3 elements past the end"},
+        Planted{"tail_overrun", "5x33", proto::FAIL, proto::OUT_OF_BOUNDS, "past the end of `y`"},
         Planted{"grid_limit", "65537x8", proto::FAIL, proto::DEVICE_ERROR, "a grid of 1x65537x1"},
         Planted{"misaligned", "5x33", proto::FAIL, proto::DEVICE_ERROR, "misaligned address"},
-        Planted{"divergent_barrier", "5x33", proto::FAIL, proto::DEVICE_ERROR, "33 of 64 wait"},
+        Planted{"divergent_barrier", "5x33", proto::FAIL, proto::DEVICE_ERROR,
+                "others wait at faults.cu:"},
         Planted{"unset_shared", "5x33", proto::FAIL, proto::MISMATCH, ""},
-        Planted{"illegal_address", "4x128", proto::FAIL, proto::CRASH, ""},
+        Planted{"illegal_address", "4x128", proto::FAIL, proto::OUT_OF_BOUNDS,
+                "writes 4 bytes at faults.cu:"},
+        Planted{"read_past", "5x33", proto::FAIL, proto::OUT_OF_BOUNDS, "past the end of `x`"},
+        Planted{"reads_on_default_stream", "4x128", proto::FAIL, proto::DEVICE_ERROR,
+                "a copy at faults.cu:"},
+        Planted{"unjoined_stream", "4x128", proto::FAIL, proto::DEVICE_ERROR,
+                "does not wait for it"},
         Planted{"default_stream", "4x128", proto::FAIL, proto::DEVICE_ERROR, "the default stream"}),
     testing::PrintToStringParamName());
 
@@ -59,13 +65,35 @@ TEST(Simulator, PassesTheSameKernelWithoutAFaultInEveryOrder) {
 }
 
 TEST(Simulator, RunsAKernelThatDeclaresTheDefaultStreamAndNoOther) {
-  const Outcome outcome = Simulate("-j1 -k '*/planted.*default_stream/*' --shape 4x8 --shape 5x33");
+  const Outcome outcome = Simulate(
+      "-j1 -k '*/planted.de*stream/*' -k '*/planted.joined_stream/*' --shape 4x8 --shape 5x33");
   for (const proto::Result& result : outcome.results.results()) {
     EXPECT_EQ(result.verdict(),
               result.kernel() == "planted.default_stream" ? proto::FAIL : proto::PASS)
         << result.message();
   }
-  EXPECT_EQ(outcome.results.results_size(), 4);
+  EXPECT_EQ(outcome.results.results_size(), 6);
+}
+
+TEST(Simulator, PassesARacingReadWhoseValueGoesUnused) {
+  EXPECT_EQ(Simulate("-k rms_norm/planted.unused_racy_read/f32/4x128").Only().verdict(),
+            proto::PASS);
+}
+
+TEST(Simulator, PointsAtAReadOfSharedMemoryThatNothingWrote) {
+  EXPECT_THAT(
+      Simulate("-k rms_norm/planted.unset_shared/f32/5x33").Only().output(),
+      testing::ContainsRegex("reads byte 132 of the shared variable `sums` at faults.cu:[0-9]"));
+}
+
+TEST(Simulator, SkipsOnlyTheKernelThatReachesInlinePtxAndSaysSo) {
+  const Outcome outcome =
+      Simulate("-k '*/planted.inline_ptx/*' -k '*/planted.none/*' --shape 2x8 --shape 2x9");
+  EXPECT_EQ(outcome.Only("*none*8").verdict(), proto::PASS);
+  EXPECT_EQ(outcome.Only("*ptx*8").cause(), proto::UNAVAILABLE);
+  EXPECT_EQ(outcome.Only("*ptx*9").cause(), proto::DECLINED);
+  EXPECT_THAT(outcome.text, HasSubstr("the simulator cannot run inline PTX at faults.cu:"));
+  EXPECT_EQ(Simulate("-k '*/planted.inline_ptx/*' --shape 2x8").status, 2);
 }
 
 TEST(Simulator, SkipsWhatIsTooLargeAndTimesNothing) {

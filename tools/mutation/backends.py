@@ -3,6 +3,7 @@
 import dataclasses
 import re
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 from schema import SWITCH_BYTES
@@ -17,7 +18,7 @@ class Backend:
     name: str  # Of its folder in kernels/.
     plugin: str
     device: str
-    header: str  # Precompiled for all its files.
+    header: str  # It comes before each of its files, and is precompiled where that can be done.
     flags: tuple[str, ...]  # As in its CMakeLists.txt. {root} is the checkout.
     libraries: tuple[str, ...] = ()  # In the build folder or installation.
 
@@ -35,15 +36,8 @@ BACKENDS = (
         "cuda",
         "cuda-sim.so",
         "cuda-sim",
-        "#include <cuda_runtime.h>\n#include <assay/plugin.h>\n",
-        (
-            "-DASSAY_CUDA_SIM",
-            "-I{root}/include/assay/sim",
-            "-fsanitize=alignment",
-            "-fsanitize-recover=alignment",
-            "-fno-strict-aliasing",
-            "-fno-math-errno",
-        ),
+        "#include <cuda_runtime.h>\n",
+        ("-DASSAY_CUDA_SIM", "-DASSAY_SIM_ARCH=90"),
         ("lib/libassay_cuda_sim.a", "lib/assay/libboost_context.a"),
     ),
 )
@@ -57,8 +51,8 @@ SCALAR_ALIGNMENT_CHECK = re.compile(r"(= and i64 %\w+), [137](?=,.*!nosanitize)"
 REGISTERING_FUNCTION = re.compile(r"^declare .*?(void @\w+8RegistryE\(.*\)).*$", re.M)
 
 
-def clang(*arguments: str | Path, text: str | None = None) -> str:
-    command = ["clang++", *map(str, arguments)]
+def clang(*arguments: str | Path, text: str | None = None, launcher: Sequence[str] = ()) -> str:
+    command = [*launcher, "clang++", *map(str, arguments)]
     try:
         done = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
     except FileNotFoundError:
@@ -71,8 +65,11 @@ def clang(*arguments: str | Path, text: str | None = None) -> str:
 class Compiler:
     """Builds one backend in `folder`. After `precompile`, any thread may call it."""
 
-    def __init__(self, backend: Backend, root: Path, folder: Path) -> None:
+    def __init__(self, backend: Backend, root: Path, product: Path, folder: Path) -> None:
         self.backend = backend
+        # The simulator's build step rewrites the whole preprocessed file, header and all.
+        step = [str(product / "lib/assay/assay-simcc"), "Clang", str(root / "include/assay/sim")]
+        self.launcher = step if backend.device == "cuda-sim" else []
         self.root = root
         self.folder = folder
         self.header = folder / "header.pch"
@@ -96,12 +93,19 @@ class Compiler:
         source = self.folder / "header.h"
         source.write_text(self.backend.header)
         flags = [*self.flags, "-fpch-instantiate-templates"]
-        clang(*flags, "-xc++-header", source, "-o", self.header)
+        if not self.launcher:
+            clang(*flags, "-xc++-header", source, "-o", self.header)
 
     def translate(self, source: Path) -> str:
         """Returns unoptimised IR."""
         flags = [*self.flags, "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes"]
-        module = clang(*flags, "-include-pch", self.header, "-xc++", source, "-o", "-")
+        if self.launcher:
+            flags += ["-include", str(self.folder / "header.h")]
+        else:
+            flags += ["-include-pch", str(self.header)]
+        output = self.folder / f"{source.name}.ll"
+        clang(*flags, "-xc++", "-c", source, "-o", output, launcher=self.launcher)
+        module = output.read_text()
         if source.name == "plugin.cc":
             # A family of ops whose file is left out registers nothing.
             module = REGISTERING_FUNCTION.sub(r"define weak hidden \1 { ret void }", module)

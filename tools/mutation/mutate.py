@@ -142,7 +142,10 @@ def measure_backend(
 
 def measure(options: argparse.Namespace, folder: Path, pool: Executor) -> summary.Outcomes:
     files = wanted_files(options)
-    compilers = [Compiler(backend, options.source, folder / backend.name) for backend in BACKENDS]
+    compilers = [
+        Compiler(backend, options.source, options.build, folder / backend.name)
+        for backend in BACKENDS
+    ]
     compilers = [compiler for compiler in compilers if compiler.sources(files)]
     translated = translate(compilers, files, pool)
     every = {site.mutant for each in translated for _, sites in each.values() for site in sites}

@@ -48,7 +48,7 @@ inline int __syncthreads_and(int test, ASSAY_SIM_SITE) { return !__syncthreads_o
 [[noreturn]] inline void __trap(ASSAY_SIM_SITE) { assay::sim::Trap("__trap was called", site); }
 
 inline unsigned __ballot_sync(unsigned mask, int test, ASSAY_SIM_SITE) {
-  return assay::sim::Exchange(mask, test != 0, 0, site).ballot;
+  return assay::sim::Exchange(mask, test != 0, assay::sim::Lane(), site).ballot;
 }
 inline int __any_sync(unsigned mask, int test, ASSAY_SIM_SITE) {
   return __ballot_sync(mask, test, site) != 0;
