@@ -17,7 +17,9 @@ const uint8_t* Bytes(uintptr_t address) { return reinterpret_cast<const uint8_t*
 // A plugin's code lies within 2 GiB of its simulator's.
 const char* CodeOrigin() { return reinterpret_cast<const char*>(&BeginCall); }
 
-bool IsAtomic(Access access) { return access == Access::kAtomic || access == Access::kFloatSum; }
+bool IsAtomic(Access access) {
+  return access == Access::kAtomic || access == Access::kFloatSum || access == Access::kBlockAtomic;
+}
 
 uintptr_t Distance(const Region& region, uintptr_t address) {
   if (address < region.begin) return region.begin - address;
@@ -107,6 +109,9 @@ bool Checker::IsOrdered(const LastWrite& write, const Region& region) const {
 bool Checker::Conflicts(const LastWrite& write, const Region& region, Access access,
                         bool writes) const {
   if (IsOrdered(write, region)) return false;
+  if ((write.access == Access::kBlockAtomic || access == Access::kBlockAtomic) &&
+      write.block != block_->index)
+    return true;
   if (IsAtomic(write.access)) {
     // A plain read may well come before an atomic, to spare it or to start a loop of swaps. Part of
     // a sum of floats has no such use.
@@ -183,10 +188,13 @@ void Checker::Record() {
                                      : after[i] != before_[i];
     LastWrite& last = cells[i];
     const bool conflicts = !IsPast(last) && Conflicts(last, region, pending_.access, true);
-    if (changed) {
+    // A sum that starts from poison stays NaN, and is no less a write.
+    if (changed || own.access == Access::kFloatSum) {
       if (conflicts)
-        simulator_.Stop(kAssayRace, DescribeRace(region, pending_.address + i * size, last,
-                                                 "writes", pending_.code));
+        simulator_.Stop(
+            kAssayRace,
+            DescribeRace(region, pending_.address + i * size, last,
+                         IsAtomic(own.access) ? "atomically changes" : "writes", pending_.code));
       // There is only so much memory, so a launch that keeps writing more of it will end.
       if (last.time < grid_.began && ++first_writes_ % 256 == 0) simulator_.NoteProgress();
       // A reader must come after every term of a sum, and is least likely to after another's.
@@ -273,11 +281,11 @@ std::string Checker::DescribeRace(const Region& region, uintptr_t address, const
            "; the two are on different streams, and no event orders them";
   }
   const char* lacks =
-      write.block != block_->index
-          ? "blocks run in any order, so this needs atomics, two launches, or __threadfence and an "
-            "atomic flag"
+      write.block != block_->index ? "blocks run in any order, so this needs device-wide atomics, "
+                                     "two launches, or __threadfence and an "
+                                     "atomic flag"
       : write.thread / warpSize == thread_ / warpSize
-          ? "no __syncwarp or __syncthreads lies between the two, and they are not both atomic"
+          ? "no __syncwarp of both lanes lies between the two, and they are not both atomic"
           : "no __syncthreads lies between the two, and they are not both atomic";
   return start + Thread(Unflatten(write.thread, blockDim), Unflatten(write.block, gridDim)) +
          wrote + " at " + MarkOf(CodeOrigin() + write.code) + "; " + lacks;

@@ -127,12 +127,15 @@ uint32_t ActiveLanes(Site site) {
   return Running(site).ActiveLanes(site);
 }
 
-uint64_t BeginAtomic(const volatile void* address, size_t bytes, bool adds_floats) {
+uint64_t BeginAtomic(const volatile void* address, size_t bytes, bool adds_floats, bool for_block) {
   const Unchecked unchecked;
   const auto at = reinterpret_cast<uintptr_t>(address);
   if (simulator.running != nullptr && !simulator.fibers.OnCurrentStack(at)) {
     Checker& checker = simulator.running->checker();
-    checker.Write(at, bytes, adds_floats ? Access::kFloatSum : Access::kAtomic,
+    checker.Write(at, bytes,
+                  for_block     ? Access::kBlockAtomic
+                  : adds_floats ? Access::kFloatSum
+                                : Access::kAtomic,
                   __builtin_return_address(0));
     if (at % bytes != 0) {
       simulator.Stop(kAssayDeviceError, "misaligned address: an atomic on " +

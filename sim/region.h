@@ -13,8 +13,9 @@ enum class Access : uint8_t {
   kPlain,
   kVolatile,
   kAtomic,
-  kFloatSum,  // An atomic addition of floating-point numbers.
-  kCopy       // Of the runtime, such as cudaMemsetAsync.
+  kFloatSum,     // An atomic addition of floating-point numbers.
+  kBlockAtomic,  // Atomic only for the threads of its block.
+  kCopy          // Of the runtime, such as cudaMemsetAsync.
 };
 
 // All zero means that nothing is known.

@@ -101,6 +101,23 @@ TEST(Races, AtomicsRaceOnlyWithPlainWritesAndWithReadsOfASum) {
               HasSubstr("changed it atomically"));
 }
 
+TEST(Races, AnAtomicOfOneBlockDoesNotCoverAnother) {
+  const DeviceArray<int> count(1);
+  EXPECT_EQ(RunTwice(1, 64, [&] { atomicAdd_block(&count[0], 1); }), "");
+  EXPECT_THAT(RunTwice(2, 1, [&] { atomicAdd_block(&count[0], 1); }),
+              HasSubstr("device-wide atomics"));
+}
+
+TEST(Races, ASumIntoPoisonStillRacesWithItsClearing) {
+  const DeviceArray<float> sum(1);
+  sum[0] = NAN;
+  const auto body = [&] {
+    if (blockIdx.x == 0) atomicAdd(&sum[0], 1);
+    if (blockIdx.x == 1) sum[0] = 0;
+  };
+  EXPECT_THAT(Call([&] { RunBody<<<2, 1>>>(body); }), IsRace());
+}
+
 TEST(Races, TheLastBlockSeesOnlyWhatAFenceHasPublished) {
   const auto finish = [](bool fence) {
     const DeviceArray<unsigned> memory(5);

@@ -47,7 +47,7 @@ INSTANTIATE_TEST_SUITE_P(Worker, BadEnding,
 
 TEST(Worker, KeepsWhatACrashingKernelPrintedAsPlainText) {
   const Outcome run = Assay(Checking("unruly") + "--shape 2x13 -k '*/segfaults/*'");
-  EXPECT_EQ(run.Only().output(), "last words\\x1b[2J");
+  EXPECT_THAT(run.Only().output(), testing::StartsWith("last words\\x1b[2J\n#0 "));
   EXPECT_THAT(run.text, HasSubstr("| last words\\x1b[2J"));
 }
 

@@ -16,7 +16,9 @@ TEST(Plugin, EachFaultWhileLoadingHasItsMessage) {
            std::pair{"abi", "expected plugin ABI version 1, found 99"},
            {"empty", "it registers nothing"},
            {"throw", "its registration threw: no licence"},
-           {"crash", "while loading, it crashed with SIGABRT (aborted)\nIt printed:\nbad table"},
+           {"crash",
+            "while loading, it crashed with SIGABRT (aborted) at unloadable.cc:18\nIt "
+            "printed:\nbad table"},
            {"hang --timeout 3", "while loading, it did not finish within 3 s"},
            {"twice", "kernel `acme` is registered twice for relu in f32 on cpu"},
            {"name", "found `a/b`"},

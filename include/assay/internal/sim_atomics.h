@@ -43,18 +43,19 @@ ASSAY_SIM_INLINE T Sum(T a, T b) {
 }  // namespace assay::sim
 
 // NOLINTBEGIN: CUDA's own names.
-#define ASSAY_SIM_SCOPED_ATOMIC(name, adds, result)                                              \
-  template <class T>                                                                             \
-  ASSAY_SIM_INLINE T name(T* address, assay::sim::Same<T> value) {                               \
-    constexpr bool kFloats = adds && !std::is_integral_v<T>;                                     \
-    const T old = assay::sim::FromWord<T>(assay::sim::BeginAtomic(address, sizeof(T), kFloats)); \
-    assay::sim::EndAtomic(address, sizeof(T), assay::sim::ToWord<T>(result), kFloats);           \
-    return old;                                                                                  \
+#define ASSAY_SIM_SCOPED_ATOMIC(name, for_block, adds, result)                                    \
+  template <class T>                                                                              \
+  ASSAY_SIM_INLINE T name(T* address, assay::sim::Same<T> value) {                                \
+    constexpr bool kFloats = adds && !std::is_integral_v<T>;                                      \
+    const T old =                                                                                 \
+        assay::sim::FromWord<T>(assay::sim::BeginAtomic(address, sizeof(T), kFloats, for_block)); \
+    assay::sim::EndAtomic(address, sizeof(T), assay::sim::ToWord<T>(result), kFloats);            \
+    return old;                                                                                   \
   }
-#define ASSAY_SIM_ATOMIC(name, adds, result)          \
-  ASSAY_SIM_SCOPED_ATOMIC(name, adds, result)         \
-  ASSAY_SIM_SCOPED_ATOMIC(name##_block, adds, result) \
-  ASSAY_SIM_SCOPED_ATOMIC(name##_system, adds, result)
+#define ASSAY_SIM_ATOMIC(name, adds, result)                \
+  ASSAY_SIM_SCOPED_ATOMIC(name, false, adds, result)        \
+  ASSAY_SIM_SCOPED_ATOMIC(name##_block, true, adds, result) \
+  ASSAY_SIM_SCOPED_ATOMIC(name##_system, false, adds, result)
 ASSAY_SIM_ATOMIC(atomicAdd, true, assay::sim::Sum<T>(old, value))
 ASSAY_SIM_ATOMIC(atomicSub, true, old - value)
 ASSAY_SIM_ATOMIC(atomicExch, false, value)
@@ -66,17 +67,18 @@ ASSAY_SIM_ATOMIC(atomicXor, false, old ^ value)
 ASSAY_SIM_ATOMIC(atomicInc, false, old >= value ? 0 : old + 1)
 ASSAY_SIM_ATOMIC(atomicDec, false, old == 0 || old > value ? value : old - 1)
 
-#define ASSAY_SIM_SWAP(name)                                                                     \
+#define ASSAY_SIM_SWAP(name, for_block)                                                          \
   template <class T>                                                                             \
   ASSAY_SIM_INLINE T name(T* address, assay::sim::Same<T> expected, assay::sim::Same<T> value) { \
-    const T old = assay::sim::FromWord<T>(assay::sim::BeginAtomic(address, sizeof(T), false));   \
+    const T old =                                                                                \
+        assay::sim::FromWord<T>(assay::sim::BeginAtomic(address, sizeof(T), false, for_block));  \
     assay::sim::EndAtomic(address, sizeof(T),                                                    \
                           assay::sim::ToWord<T>(old == expected ? value : old), false);          \
     return old;                                                                                  \
   }
-ASSAY_SIM_SWAP(atomicCAS)
-ASSAY_SIM_SWAP(atomicCAS_block)
-ASSAY_SIM_SWAP(atomicCAS_system)
+ASSAY_SIM_SWAP(atomicCAS, false)
+ASSAY_SIM_SWAP(atomicCAS_block, true)
+ASSAY_SIM_SWAP(atomicCAS_system, false)
 
 ASSAY_SIM_INLINE float2 atomicAdd(float2* address, float2 value) {
   return {atomicAdd(&address->x, value.x), atomicAdd(&address->y, value.y)};

@@ -114,7 +114,7 @@ int64_t Reduce(uint32_t mask, int64_t value, Reduction reduction, Site site);
 uint32_t ActiveLanes(Site site);
 
 // An atomic operation on up to eight bytes is the first of these and then the second.
-uint64_t BeginAtomic(const volatile void* address, size_t bytes, bool adds_floats);
+uint64_t BeginAtomic(const volatile void* address, size_t bytes, bool adds_floats, bool for_block);
 void EndAtomic(volatile void* address, size_t bytes, uint64_t value, bool adds_floats);
 
 // Ends the launch with an error.

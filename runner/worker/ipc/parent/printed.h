@@ -11,6 +11,11 @@ namespace assay {
 class Printed {
  public:
   void Append(std::string_view chunk);
+  // The same for whole lines, which start on a line of their own.
+  void AppendLines(std::string_view lines) {
+    if (!lines.empty() && !end_.empty() && !end_.ends_with('\n')) Append("\n");
+    Append(lines);
+  }
 
   // Removes the last line that starts with `mark`, and returns the rest of that line.
   std::string Take(std::string_view mark);

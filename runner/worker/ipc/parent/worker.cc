@@ -142,7 +142,7 @@ proto::Reply Worker::Ended() {
   }
   const Backtrace backtrace = ResolveBacktrace(output_.Take(kBacktraceMark));
   const std::string overrun = output_.Take(kOverrunMark);
-  output_.Append(backtrace.lines);
+  output_.AppendLines(backtrace.lines);
   std::string message =
       WIFEXITED(status) ? fmt::format("ended the process with exit status {}", WEXITSTATUS(status))
       : overrun.empty() ? DescribeSignal(WTERMSIG(status))
