@@ -8,6 +8,8 @@
 #include "assay/internal/sim_syntax.h"
 
 // NOLINTBEGIN: CUDA's own names.
+#define CUDART_VERSION 12080
+
 enum cudaError {
   cudaSuccess = 0,
   cudaErrorInvalidValue = 1,

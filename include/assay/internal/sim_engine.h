@@ -37,6 +37,7 @@ extern "C" __attribute__((weak)) const int assay_sim_architecture = ASSAY_SIM_AR
 #else
 extern "C" const int assay_sim_architecture;
 #endif
+#pragma GCC visibility pop
 // NOLINTEND(readability-identifier-naming)
 
 namespace assay::sim {
@@ -67,6 +68,8 @@ struct Grid {
   const void* closure;
   size_t closure_bytes;
 };
+
+#pragma GCC visibility push(hidden)
 
 // Everything between these two belongs to one call of a kernel's Prepare or Run. The first forgets
 // earlier faults, and the second returns this call's.
@@ -120,7 +123,8 @@ void EndAtomic(volatile void* address, size_t bytes, uint64_t value, bool adds_f
 // Ends the launch with an error.
 [[noreturn]] void Trap(const char* what, Site site);
 
-}  // namespace assay::sim
 #pragma GCC visibility pop
+
+}  // namespace assay::sim
 
 #endif  // ASSAY_INTERNAL_SIM_ENGINE_H_

@@ -4,7 +4,6 @@
 #define ASSAY_SIM_CUDA_RUNTIME_H_
 
 // NOLINTBEGIN: CUDA's own names.
-#define CUDART_VERSION 12080
 #define CUDA_VERSION CUDART_VERSION
 #define __CUDA_RUNTIME_H__
 #define __DRIVER_TYPES_H__
