@@ -15,6 +15,7 @@ struct ConvBackwardDefinition : ConvShapes<ConvBackward> {
   Shape ResultShape(const Shapes& in) const {
     return ConvShapes::OutputShapes({in[0], in[1], {}})[0];
   }
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): definitions have no virtual calls.
   Shapes InputShapes(const Shape& dims) const {
     Shapes in = ConvShapes::InputShapes(dims);
     in[2] = ResultShape(in);
@@ -28,6 +29,7 @@ struct ConvBackwardDefinition : ConvShapes<ConvBackward> {
   double Flops(const Shapes& in) const {
     return (only == "both" ? 2 : 1) * ConvShapes::Flops({in[0], in[1], {}});
   }
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
   void Reference(RefIn x, RefIn w, RefIn dy, RefOut dx, RefOut dw, RefOut dbias) const {
     const auto axes = Axes(x.shape(), w.shape());

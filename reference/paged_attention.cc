@@ -81,7 +81,7 @@ struct PagedAttentionDefinition : PagedAttention {
   double Flops(const Shapes& in) const {
     const Shape y = OutputShapes(in)[0];
     double keys = Count({in[3][1], CacheLayout(in[1], heads_outside).page});
-    if (causal && y[0] > 0) keys -= std::min(keys, static_cast<double>(y[0] / in[3][0]) - 1) / 2;
+    if (causal && y[0] > 0) keys -= std::min(keys, Count({y[0]}) / in[3][0] - 1) / 2;
     if (causal && window_left >= 0) keys = std::min(keys, static_cast<double>(window_left + 1));
     return 2 * keys * (Count(in[0]) + Count(y));
   }

@@ -2,8 +2,12 @@
 """The built-in ops, as docs/ops.md defines them. Fields are attributes."""
 
 import math
+from collections.abc import Sequence
+from typing import ClassVar
 
 from assay._op import Input, Op, Output
+
+_Operands = Sequence[Input | Output]
 
 __all__ = [
     "AdamW",
@@ -64,7 +68,7 @@ __all__ = [
 
 
 class UnaryOp(Op):
-    operands = (Input("x"), Output("y"))
+    operands: ClassVar[_Operands] = (Input("x"), Output("y"))
 
 
 class Gelu(UnaryOp):
@@ -116,18 +120,24 @@ class SwiGlu(Op):
     """y = silu(gate) · up. All three have one shape."""
 
     id = "swiglu"
-    operands = (Input("gate"), Input("up"), Output("y"))
+    operands: ClassVar[_Operands] = (Input("gate"), Input("up"), Output("y"))
 
 
 class SwiGluBackward(Op):
     """The gradients of swiglu. All five have one shape."""
 
     id = "swiglu_backward"
-    operands = (Input("gate"), Input("up"), Input("dy"), Output("dgate"), Output("dup"))
+    operands: ClassVar[_Operands] = (
+        Input("gate"),
+        Input("up"),
+        Input("dy"),
+        Output("dgate"),
+        Output("dup"),
+    )
 
 
 class BinaryOp(Op):
-    operands = (Input("a"), Input("b"), Output("y"))
+    operands: ClassVar[_Operands] = (Input("a"), Input("b"), Output("y"))
 
 
 class Add(BinaryOp):
@@ -152,7 +162,7 @@ class Div(BinaryOp):
     """y = a / b."""
 
     id = "div"
-    operands = (Input("a"), Input("b", fill="gain"), Output("y"))
+    operands: ClassVar[_Operands] = (Input("a"), Input("b", fill="gain"), Output("y"))
 
 
 class Attention(Op):
@@ -162,7 +172,7 @@ class Attention(Op):
     """
 
     id = "attention"
-    operands = (
+    operands: ClassVar[_Operands] = (
         Input("q"),
         Input("k"),
         Input("v"),
@@ -192,7 +202,7 @@ class ExtendedAttention(Attention):
 
     id = "attention"
     _extended = True
-    operands = (
+    operands: ClassVar[_Operands] = (
         Input("q"),
         Input("k"),
         Input("v"),
@@ -218,7 +228,7 @@ class AttentionBackward(ExtendedAttention):
 
     id = "attention_backward"
     _extended = True
-    operands = (
+    operands: ClassVar[_Operands] = (
         Input("q", made=True),
         Input("k", made=True),
         Input("v", made=True),
@@ -242,7 +252,7 @@ class Conv(WindowOp):
     """y[N,K,P,Q] is the cross-correlation of x[N,C,H,W] with w[K,C/groups,R,S], plus bias[K]."""
 
     id = "conv"
-    operands = (
+    operands: ClassVar[_Operands] = (
         Input("x"),
         Input("w", constant=True),
         Input("bias", constant=True, optional=True),
@@ -255,7 +265,7 @@ class ConvBackward(Conv):
     """The gradients of conv, from dy[N,K,P,Q]."""
 
     id = "conv_backward"
-    operands = (
+    operands: ClassVar[_Operands] = (
         Input("x"),
         Input("w", constant=True),
         Input("dy"),
@@ -271,7 +281,11 @@ class Embedding(Op):
     """y[…,D] holds the rows of table[V,D] that indices[…] name. Indices lie in [0, V)."""
 
     id = "embedding"
-    operands = (Input("table", constant=True), Input("indices", dtype="i64"), Output("y"))
+    operands: ClassVar[_Operands] = (
+        Input("table", constant=True),
+        Input("indices", dtype="i64"),
+        Output("y"),
+    )
 
 
 class EmbeddingBackward(Op):
@@ -280,7 +294,7 @@ class EmbeddingBackward(Op):
     """
 
     id = "embedding_backward"
-    operands = (
+    operands: ClassVar[_Operands] = (
         Input("table", constant=True, fill="gain"),
         Input("indices", made=True, dtype="i64"),
         Input("dy"),
@@ -298,7 +312,7 @@ class Quantize(Op):
     """
 
     id = "quantize"
-    operands = (
+    operands: ClassVar[_Operands] = (
         Input("x"),
         Input("given_scale", optional=True, made=True, dtype="f32"),
         Input("global_scale", optional=True, made=True, dtype="f32"),
@@ -324,7 +338,7 @@ class ScaledMatMul(Op):
     """
 
     id = "scaled_matmul"
-    operands = (
+    operands: ClassVar[_Operands] = (
         Input("a", dtype="f8e4m3"),
         Input("b", constant=True, dtype="f8e4m3"),
         Input("a_scale", fill="positive", dtype="f32"),
@@ -346,7 +360,7 @@ class QuantizedMatMul(Op):
     """
 
     id = "quantized_matmul"
-    operands = (
+    operands: ClassVar[_Operands] = (
         Input("a"),
         Input("w", constant=True, dtype="u4"),
         Input("scale", constant=True, fill="gain"),
@@ -363,7 +377,7 @@ class MatMul(Op):
     """c[…,M,N] = a[…,M,K] · b[…,K,N]. The leading dimensions of all three are equal."""
 
     id = "matmul"
-    operands = (Input("a"), Input("b", constant=True), Output("c"))
+    operands: ClassVar[_Operands] = (Input("a"), Input("b", constant=True), Output("c"))
 
 
 class Gemm(Op):
@@ -372,7 +386,7 @@ class Gemm(Op):
     """
 
     id = "gemm"
-    operands = (
+    operands: ClassVar[_Operands] = (
         Input("a"),
         Input("b", constant=True),
         Input("bias", constant=True, optional=True),
@@ -390,7 +404,7 @@ class GroupedMatMul(Op):
     """
 
     id = "grouped_matmul"
-    operands = (
+    operands: ClassVar[_Operands] = (
         Input("a"),
         Input("b", constant=True),
         Input("offsets", made=True, dtype="i32"),
@@ -405,7 +419,11 @@ class RmsNorm(Op):
     """y = x / sqrt(mean(x²) + epsilon) · gain, over the last axis."""
 
     id = "rms_norm"
-    operands = (Input("x"), Input("gain", constant=True, fill="gain"), Output("y"))
+    operands: ClassVar[_Operands] = (
+        Input("x"),
+        Input("gain", constant=True, fill="gain"),
+        Output("y"),
+    )
     epsilon: float = 1e-05
 
 
@@ -413,7 +431,7 @@ class AddRmsNorm(Op):
     """sum = x + residual, and y is the RMS norm of sum."""
 
     id = "add_rms_norm"
-    operands = (
+    operands: ClassVar[_Operands] = (
         Input("x"),
         Input("residual"),
         Input("gain", constant=True, fill="gain"),
@@ -427,7 +445,7 @@ class LayerNorm(Op):
     """y = (x - mean) / sqrt(variance + epsilon) · gain + bias, over the last axis."""
 
     id = "layer_norm"
-    operands = (
+    operands: ClassVar[_Operands] = (
         Input("x"),
         Input("gain", constant=True, fill="gain"),
         Input("bias", constant=True),
@@ -440,7 +458,7 @@ class BatchNorm(Op):
     """The same formula for inference on x[N,C,…], with the four others given per channel."""
 
     id = "batch_norm"
-    operands = (
+    operands: ClassVar[_Operands] = (
         Input("x"),
         Input("gain", constant=True, fill="gain"),
         Input("bias", constant=True),
@@ -457,7 +475,7 @@ class RmsNormBackward(Op):
     """
 
     id = "rms_norm_backward"
-    operands = (
+    operands: ClassVar[_Operands] = (
         Input("x", made=True),
         Input("gain", constant=True, fill="gain"),
         Input("rstd", made=True, dtype="f32"),
@@ -475,7 +493,7 @@ class LayerNormBackward(Op):
     """
 
     id = "layer_norm_backward"
-    operands = (
+    operands: ClassVar[_Operands] = (
         Input("x", made=True),
         Input("gain", constant=True, fill="gain"),
         Input("mean", made=True, dtype="f32"),
@@ -497,7 +515,7 @@ class PagedAttention(Op):
     """
 
     id = "paged_attention"
-    operands = (
+    operands: ClassVar[_Operands] = (
         Input("q"),
         Input("k_cache", made=True),
         Input("v_cache", made=True),
@@ -539,7 +557,7 @@ class MergeAttention(Op):
     """
 
     id = "merge_attention"
-    operands = (
+    operands: ClassVar[_Operands] = (
         Input("y_parts", made=True),
         Input("lse_parts", made=True, dtype="f32"),
         Output("y"),
@@ -558,7 +576,7 @@ class CacheWrite(Op):
     """
 
     id = "cache_write"
-    operands = (
+    operands: ClassVar[_Operands] = (
         Input("k"),
         Input("v"),
         Input("slots", made=True, dtype="i64"),
@@ -574,7 +592,7 @@ class CacheWrite(Op):
 
 
 class PoolOp(WindowOp):
-    operands = (Input("x"), Output("y"))
+    operands: ClassVar[_Operands] = (Input("x"), Output("y"))
     window: tuple[int, ...] = (2, 2)
     #: Keeps a last window that overhangs the padding.
     ceil_mode: bool = False
@@ -636,7 +654,12 @@ class Rope(Op):
     """
 
     id = "rope"
-    operands = (Input("x"), Input("cos", constant=True), Input("sin", constant=True), Output("y"))
+    operands: ClassVar[_Operands] = (
+        Input("x"),
+        Input("cos", constant=True),
+        Input("sin", constant=True),
+        Output("y"),
+    )
     #: Pair i is (2i, 2i + 1), not (i, i + R/2).
     interleaved: bool = False
 
@@ -648,7 +671,7 @@ class ExtendedRope(Rope):
 
     id = "rope"
     _extended = True
-    operands = (
+    operands: ClassVar[_Operands] = (
         Input("x"),
         Input("cos", constant=True),
         Input("sin", constant=True),
@@ -665,7 +688,7 @@ class SelectiveScan(Op):
     """
 
     id = "selective_scan"
-    operands = (
+    operands: ClassVar[_Operands] = (
         Input("x"),
         Input("dt"),
         Input("a", constant=True, dtype="f32"),
@@ -687,7 +710,7 @@ class TopK(Op):
     """values[…,k] are the k largest elements of each row of x, and indices[…,k] their columns."""
 
     id = "top_k"
-    operands = (
+    operands: ClassVar[_Operands] = (
         Input("x"),
         Output("values", validated=True),
         Output("indices", validated=True, dtype="i32"),
@@ -706,7 +729,7 @@ class MoeRoute(Op):
     """
 
     id = "moe_route"
-    operands = (
+    operands: ClassVar[_Operands] = (
         Input("logits"),
         Input("bias", constant=True, optional=True, dtype="f32"),
         Output("weights", validated=True, dtype="f32"),
@@ -740,7 +763,7 @@ class SoftmaxBackward(Op):
     """dx = y · (dy - sum(y · dy)), where y is what softmax gave."""
 
     id = "softmax_backward"
-    operands = (Input("y"), Input("dy"), Output("dx"))
+    operands: ClassVar[_Operands] = (Input("y"), Input("dy"), Output("dx"))
 
 
 class CrossEntropy(Op):
@@ -751,7 +774,7 @@ class CrossEntropy(Op):
     """
 
     id = "cross_entropy"
-    operands = (
+    operands: ClassVar[_Operands] = (
         Input("logits", made=True),
         Input("targets", made=True, dtype="i64"),
         Input("class_weights", constant=True, optional=True, fill="positive", dtype="f32"),
@@ -771,7 +794,7 @@ class CrossEntropyBackward(CrossEntropy):
     """Its gradient. lse is what the forward pass gave, and dloss has the shape of the loss."""
 
     id = "cross_entropy_backward"
-    operands = (
+    operands: ClassVar[_Operands] = (
         Input("logits", made=True),
         Input("targets", made=True, dtype="i64"),
         Input("lse", made=True, dtype="f32"),
@@ -788,7 +811,7 @@ class AdamW(Op):
     """
 
     id = "adamw"
-    operands = (
+    operands: ClassVar[_Operands] = (
         Input("p"),
         Input("grad"),
         Input("m", dtype="f32"),

@@ -111,7 +111,8 @@ bool FuseRotation(Matcher& m, ValueId x, ValueId cos, ValueId sin) {
   };
   const auto arrange = [&](ValueId value) { return b.MoveAxis(value, *heads, 2); };
   const ValueId y = b.Op(
-      "rope", {b.View(source != x ? source : arrange(x), joined), half(cos), half(sin), kAbsent}, joined);
+      "rope", {b.View(source != x ? source : arrange(x), joined), half(cos), half(sin), kAbsent},
+      joined);
   m.Replace(region, y, b.MoveAxis(b.View(y, inside), 2, *heads), arrange);
   return true;
 }

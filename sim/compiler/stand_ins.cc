@@ -39,7 +39,7 @@ std::string TextOf(const std::string& name, const fs::path& own) {
 
 }  // namespace
 
-StandIns::StandIns(fs::path folder, fs::path own)
+StandIns::StandIns(const fs::path& folder, fs::path own)
     : folder_(fs::absolute(folder)), own_(std::move(own)) {
   fs::create_directories(folder_);
 }

@@ -14,7 +14,7 @@ namespace assay::sim {
 class StandIns {
  public:
   // `own` holds the simulator's headers.
-  StandIns(std::filesystem::path folder, std::filesystem::path own);
+  StandIns(const std::filesystem::path& folder, std::filesystem::path own);
 
   std::vector<std::string> IncludeFlags() const;
 

@@ -148,7 +148,8 @@ bool AddToBody(Source& source, size_t word, const std::string& statement) {
 void RewriteLaunchBounds(Source& source, size_t word) {
   const size_t close = source.Partner(word + 1);
   AddToBody(source, word,
-            std::string("::assay::sim::LaunchBounds(") + kHere + ", " + source.Join(word + 2, close) + ";");
+            std::string("::assay::sim::LaunchBounds(") + kHere + ", " +
+                source.Join(word + 2, close) + ";");
   source.Replace(word, close, "");
 }
 

@@ -63,7 +63,8 @@ TEST_P(Memory, StaticAndDynamicSharedMemoryShareOneLimit) {
     bytes[0] = 0;
   };
   EXPECT_EQ(Run(1, 1, body, 8 << 10), "");
-  EXPECT_THAT(Run(1, 1, body, 9 << 10), HasSubstr("40960 bytes of static and 9216 bytes of dynamic"));
+  EXPECT_THAT(Run(1, 1, body, 9 << 10),
+              HasSubstr("40960 bytes of static and 9216 bytes of dynamic"));
 }
 
 TEST_P(Memory, VectorAccessesMustBeAligned) {

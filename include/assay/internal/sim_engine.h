@@ -33,6 +33,7 @@ inline constexpr int warpSize = 32;
 
 // The compute capability that the plugin was built for, such as 90.
 #ifdef ASSAY_SIM_ARCH
+// NOLINTNEXTLINE(misc-definitions-in-headers): it is weak, so the linker keeps one.
 extern "C" __attribute__((weak)) const int assay_sim_architecture = ASSAY_SIM_ARCH;
 #else
 extern "C" const int assay_sim_architecture;
