@@ -8,6 +8,7 @@ if(NOT Protobuf_FOUND)
 endif()
 # The name of utfcpp's CMake target differs between versions, and it has only headers.
 find_path(ASSAY_UTFCPP_INCLUDE utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
+find_path(ASSAY_BOOST_INCLUDE boost/math/distributions/students_t.hpp REQUIRED)
 find_path(ASSAY_XXHASH_INCLUDE xxhash.h REQUIRED)
 find_library(ASSAY_XXHASH_LIBRARY xxhash REQUIRED)
 
@@ -58,7 +59,7 @@ foreach(part hot cold)
     set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${folder})
   endforeach()
   target_include_directories(assay_${part} SYSTEM PRIVATE "${ASSAY_UTFCPP_INCLUDE}"
-                             "${ASSAY_XXHASH_INCLUDE}")
+                             "${ASSAY_XXHASH_INCLUDE}" "${ASSAY_BOOST_INCLUDE}")
   target_link_libraries(assay_${part} PRIVATE assay_runner_headers CLI11::CLI11
                         nlohmann_json::nlohmann_json Threads::Threads "${ASSAY_XXHASH_LIBRARY}"
                         ${CMAKE_DL_LIBS})

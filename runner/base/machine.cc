@@ -61,11 +61,22 @@ std::vector<int> ChooseCores(int count) {
   return cores;
 }
 
-Pinned::Pinned(const std::vector<int>& cores) {
+char StateOfThread(const std::string& folder) {
+  std::string line;
+  std::getline(std::ifstream(folder + "/stat"), line, '\0');
+  // The state follows the program's name, which is in brackets and may hold any character.
+  const size_t name_end = line.rfind(") ");
+  return name_end == std::string::npos ? 'X' : line[name_end + 2];
+}
+
+bool Confine(pid_t id, const std::vector<int>& cores) {
   cpu_set_t wanted = {};
   for (const int core : cores) CPU_SET(core, &wanted);
-  pinned_ = sched_getaffinity(0, sizeof before_, &before_) == 0 &&
-            sched_setaffinity(0, sizeof wanted, &wanted) == 0;
+  return sched_setaffinity(id, sizeof wanted, &wanted) == 0;
+}
+
+Pinned::Pinned(const std::vector<int>& cores) {
+  pinned_ = sched_getaffinity(0, sizeof before_, &before_) == 0 && Confine(0, cores);
 }
 
 Pinned::~Pinned() {

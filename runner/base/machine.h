@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace assay {
@@ -23,6 +24,13 @@ std::vector<int> AllowedCores();
 // `count` of the allowed cores, or all if there are fewer. They start at the caller's own, which
 // the system chose because it was free.
 std::vector<int> ChooseCores(int count);
+
+// The letter for a thread's state, such as R for running and T for stopped. `folder` is the
+// thread's or a process's in /proc. It is X if that has gone.
+char StateOfThread(const std::string& folder);
+
+// Confines the thread `id`, or the caller for zero, to `cores`. Returns whether the system let it.
+bool Confine(pid_t id, const std::vector<int>& cores);
 
 // Confines the calling thread, and the processes that it starts, to `cores` while this object
 // lives. Where the system forbids that, it does nothing.

@@ -61,7 +61,7 @@ class CommandSubject : public Subject {
     return Run();
   }
 
-  Verified Verify(TimedWorker& /*worker*/, bool /*control*/) override { return {}; }
+  Verified Verify(TimedWorker& /*worker*/, const proto::VerifyRequest& /*wishes*/) override { return {}; }
 
  private:
   proto::TimeFacts Run() {
@@ -147,7 +147,8 @@ MeasuredCommands MeasureCommands(const Commands& commands, const Options& option
     old_subject->WarmUp();
     new_subject->WarmUp();
     TimingContext context(options);
-    SampleAll({&comparison}, context, {options.speed.budget_seconds, kLeastExtraCommandSeconds},
+    Progress silent;
+    SampleAll({&comparison}, context, {options.speed.budget_seconds, kLeastExtraCommandSeconds}, silent,
               [](const TimeComparison& /*finished*/) {});
   } catch (const CheckEnded& ended) {
     comparison.mine.failure = Faulted(ended.fault);

@@ -14,6 +14,9 @@ class Progress {
   // `work` is in the units of Advance, roughly proportional to time, or zero if that is unknown.
   virtual void Begin(std::string_view /*phase*/, size_t /*tests*/, double /*work*/) {}
   virtual void Advance(double /*work*/, bool /*failed*/) {}
+  // While timing, a test has had this many pairs of processes. Undecided tests may go on for about
+  // `seconds_left`.
+  virtual void Sampled(size_t /*pairs*/, double /*seconds_left*/) {}
   // A test has been running for this long.
   virtual void Waiting(std::string_view /*id*/, double /*seconds*/) {}
   virtual void End() {}

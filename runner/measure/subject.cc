@@ -31,14 +31,14 @@ proto::TimeFacts TestSubject::TakeTurn(TimedWorker& worker, const proto::TurnReq
   return Call(worker, request, turn.samples() + 1).time();
 }
 
-Verified TestSubject::Verify(TimedWorker& worker, bool control) {
+Verified TestSubject::Verify(TimedWorker& worker, const proto::VerifyRequest& wishes) {
   proto::Request request;
+  *request.mutable_verify() = wishes;
   for (const uint64_t hash : known_hashes()) request.mutable_verify()->add_known(hash);
-  request.mutable_verify()->set_control(control);
   request.mutable_verify()->set_one_value(!std::exchange(verified_, true));
   const proto::Reply reply = Call(worker, request, kCallsOutsideTurns);
   return {{CheckTimed(worker.context(), reply), reply.run(), worker.output()},
-          reply.time().control_ns(),
+          reply.time(),
           {reply.files().begin(), reply.files().end()}};
 }
 

@@ -19,7 +19,7 @@ namespace assay {
 // What one process has shown once its turns are over.
 struct Verified {
   CheckResult check;                    // Of the outputs of the timed calls.
-  double control_ns = 0;                // The time of the "memory" control, if that was asked for.
+  proto::TimeFacts facts = {};
   std::vector<std::string> files = {};  // Those that hold its code but are not mapped, as Python's.
 };
 
@@ -37,7 +37,8 @@ class Subject {
   virtual Rounds PlanRounds(const std::vector<const proto::TimeFacts*>& ready,
                             size_t pairs_so_far) const = 0;
   virtual proto::TimeFacts TakeTurn(TimedWorker& worker, const proto::TurnRequest& turn) = 0;
-  virtual Verified Verify(TimedWorker& worker, bool control) = 0;
+  // `wishes` says what else to measure.
+  virtual Verified Verify(TimedWorker& worker, const proto::VerifyRequest& wishes) = 0;
 };
 
 class ModelReference;
@@ -91,7 +92,7 @@ class TestSubject : public Subject {
   Rounds PlanRounds(const std::vector<const proto::TimeFacts*>& ready,
                     size_t pairs_so_far) const final;
   proto::TimeFacts TakeTurn(TimedWorker& worker, const proto::TurnRequest& turn) final;
-  Verified Verify(TimedWorker& worker, bool control) final;
+  Verified Verify(TimedWorker& worker, const proto::VerifyRequest& wishes) final;
 
  private:
   // For a request that runs the workload `calls` times.

@@ -51,12 +51,18 @@ Listing Policy::Find(const std::string& id, const proto::Environment& environmen
     listing.tolerance.set_atol(tolerance->fields.atol());
     listing.tolerance.set_rtol(tolerance->fields.rtol());
   }
-  if (const Entry* entry = applied[Entry::kThreshold])
-    listing.threshold_percent = entry->fields.percent();
+  if (applied[Entry::kThreshold] != nullptr) {
+    for (const Entry* entry : skip_lists_.FindEach(Entry::kThreshold, id, environment)) {
+      (entry->fields.has_of() ? listing.aspect_percents[FindAspect(entry->fields.of())]
+                              : listing.threshold_percent) = entry->fields.percent();
+      if (entry != applied[Entry::kThreshold] && !listing.skip_reason)
+        listing.entries.push_back(entry->Name());
+    }
+  }
   if (const Entry* entry = applied[Entry::kTimeLimit])
     listing.time_limit_ns = {1e6 * entry->fields.ms(), entry->Name(), ""};
   if (applied[Entry::kSpeedup] == nullptr) return listing;
-  for (const Entry* entry : skip_lists_.FindSpeedups(id, environment)) {
+  for (const Entry* entry : skip_lists_.FindEach(Entry::kSpeedup, id, environment)) {
     listing.min_speedups.push_back({entry->fields.at_least(), entry->Name(), entry->fields.over()});
   }
   return listing;

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "runner/base/aspects.h"
 #include "runner/policy/golden/golden_compare.h"
 #include "runner/policy/skiplist/skip_lists.h"
 #include "runner/proto/worker.pb.h"
@@ -47,6 +48,7 @@ struct Listing {
   const Entry* xfail = nullptr;
   const Entry* flaky = nullptr;
   std::optional<double> threshold_percent;
+  ByAspect<std::optional<double>> aspect_percents;
   std::vector<SpeedGate> min_speedups;
   std::optional<SpeedGate> time_limit_ns;
   std::vector<std::string> entries;  // Each that applies, as "kind file:line".

@@ -77,6 +77,18 @@ std::string OutputJson(const proto::OutputAccuracy& output, size_t& map_bytes) {
   return json.Json();
 }
 
+std::string HistoryJson(const proto::Result& result) {
+  std::vector<std::string> points;
+  for (const proto::Result::Point& point : result.history()) {
+    Object json;
+    json.Text("run", point.label(), 200).Text("started", point.started(), 40);
+    json.Text("verdict", point.outcome(), 40).Figure("ns", point.median_ns());
+    if (point.has_error()) json.Raw("error", Number(point.error()));
+    points.push_back(json.Json());
+  }
+  return List(points);
+}
+
 // What both sides of a pair have.
 Object Side(const proto::Result& result) {
   const proto::Timing& timing = result.timing();
@@ -101,6 +113,10 @@ void AddRun(const proto::Result& result, size_t& map_bytes, Object& json) {
     json.Text("repro", OneLine(result.repro(), 20000), 20000);
   }
   json.Text("output", result.output()).Texts("notes", result.notes());
+  json.Texts("costs", CostRemarks(timing));
+  json.Figure("prepareNs", timing.prepare_ns()).Figure("firstNs", timing.first_call_ns());
+  json.Figure("peakBytes", timing.peak_memory_bytes());
+  json.Raw("history", HistoryJson(result));
   json.Text("model", DescribeModel(result), 20000);
   json.Texts("traits", result.loose_traits()).Texts("entries", result.entries());
   json.Figure("ratio", timing.ratio()).Figure("low", timing.ratio_low());

@@ -32,6 +32,7 @@ void ProgressBar::Begin(std::string_view phase, size_t tests, double work) {
   work_ = work;
   done_ = failed_ = 0;
   work_done_ = 0;
+  sampling_.clear();
   start_ = shown_ = Clock::now();
   std::cerr << fmt::format("{} {}{}", phase, Count(static_cast<int64_t>(tests), "test"),
                            terminal_ ? "" : "\n");
@@ -41,6 +42,15 @@ void ProgressBar::Advance(double work, bool failed) {
   ++done_;
   failed_ += failed ? 1 : 0;
   work_done_ += work;
+  Show();
+}
+
+void ProgressBar::Sampled(size_t pairs, double seconds_left) {
+  sampling_ = fmt::format(", pair {}, up to {} left", pairs, Duration(seconds_left));
+  Show();
+}
+
+void ProgressBar::Show() {
   const Clock::time_point now = Clock::now();
   if (now - shown_ < std::chrono::milliseconds(terminal_ ? 100 : 10000)) return;
   shown_ = now;
@@ -50,7 +60,7 @@ void ProgressBar::Advance(double work, bool failed) {
   const std::string status = fmt::format(
       "{}/{}{}{}", done_, tests_,
       failed_ > 0 ? ", " + style_.Of(proto::FAIL, fmt::format("{} failing", failed_)) : "",
-      work_ > 0 ? ", " + Duration(left) + " left" : "");
+      work_ > 0 ? ", " + Duration(left) + " left" : sampling_);
   if (!terminal_) {
     std::cerr << fmt::format("{} {}\n", phase_, status);
     return;

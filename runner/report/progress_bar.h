@@ -17,11 +17,15 @@ class ProgressBar : public Progress {
 
   void Begin(std::string_view phase, size_t tests, double work) override;
   void Advance(double work, bool failed) override;
+  void Sampled(size_t pairs, double seconds_left) override;
   void Waiting(std::string_view id, double seconds) override;
   void End() override;
 
  private:
   using Clock = std::chrono::steady_clock;
+
+  // Does nothing if it was shown a moment ago.
+  void Show();
 
   bool terminal_;
   Style style_;
@@ -31,6 +35,7 @@ class ProgressBar : public Progress {
   size_t failed_ = 0;
   double work_ = 0;
   double work_done_ = 0;
+  std::string sampling_;  // How far timing has come.
   Clock::time_point start_;
   Clock::time_point shown_;
 };

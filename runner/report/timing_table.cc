@@ -142,6 +142,11 @@ class TimesTable {
     add(timing.graph(), "calls are replayed from a graph");
     add(speedups_ && timing.has_speedup(),
         "speed-up is over " + timing.speedup_over() + ", side by side");
+    if (timing.against().slow_start()) {
+      methods_.insert(
+          "Where processes are slow to start, intervals rest on few pairs and assume bell-shaped "
+          "noise.");
+    }
     if (!HasBaselineRatio(timing)) return;
     const bool stored = timing.against().method() == proto::Against::STORED;
     methods_.insert(
@@ -164,10 +169,11 @@ class TimesTable {
   std::set<std::string> methods_;
 };
 
-// Lists the times that were inconclusive or not taken, where that does not fail the run.
+// Lists what does not fail the run: times that were inconclusive or not taken, and other costs.
 std::string Remarks(const proto::Results& results, const Style& style) {
   std::map<std::string, std::vector<std::string>> ids;
   for (const proto::Result& result : results.results()) {
+    for (const std::string& remark : CostRemarks(result.timing())) ids[remark].push_back(result.id());
     if (result.fails_run()) continue;
     if (result.timing().verdict() == proto::INCONCLUSIVE)
       ids[result.timing().message()].push_back(result.id());

@@ -8,6 +8,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "runner/base/aspects.h"
 #include "runner/base/text.h"
 #include "runner/device/device_kind.h"
 #include "runner/device/machine_key.h"
@@ -120,6 +121,13 @@ bool AboutTime(Change change) {
   return change == Change::kSlower || change == Change::kFaster || change == Change::kInconclusive;
 }
 
+// Whether the ratio of the typical calls is the reason for the timing's verdict.
+bool RatioTellsAll(const proto::Timing& timing) {
+  return timing.ratio() > 1 && std::ranges::none_of(kAspects, [&](const Aspect& aspect) {
+           return timing.message().find(aspect.phrase) != std::string::npos;
+         });
+}
+
 std::string RowRemarks(const Comparison& comparison, const Row& row) {
   const TestChange& item = *row.item;
   const proto::Result& test = item.test();
@@ -129,7 +137,7 @@ std::string RowRemarks(const Comparison& comparison, const Row& row) {
   if (row.count > 1) parts.push_back("and " + Count(row.count - 1, "more case"));
   if (timing.against().method() == proto::Against::RELATIVE && AboutTime(item.change)) {
     parts.push_back("against " + timing.against().label());
-  } else if (AboutTime(item.change) && (row.ratio.empty() || timing.ratio() <= 1) &&
+  } else if (AboutTime(item.change) && (row.ratio.empty() || !RatioTellsAll(timing)) &&
              item.change != Change::kFaster && !timing.message().empty()) {
     parts.push_back(timing.message());
   }
@@ -296,6 +304,21 @@ const std::string& HardwareNames::On(const TestPair& pair) const {
 
 std::string HardwareNames::Name(const TestPair& pair) const {
   return (pair.now != nullptr ? pair.now : pair.old)->id() + On(pair);
+}
+
+std::vector<std::string> CostRemarks(const proto::Timing& timing) {
+  std::vector<std::string> remarks;
+  bool spinning = timing.spinning_threads() > 0;
+  for (const proto::Against::Aspect& aspect : timing.against().aspects()) {
+    if (!aspect.change().empty() && !aspect.slower()) remarks.push_back(aspect.change());
+    if (aspect.slower() && FindAspect(aspect.name()) == Aspect::kSpinning) spinning = false;
+  }
+  if (spinning) {
+    remarks.push_back(
+        fmt::format("it leaves {} spinning after its last call, at a cost that its time lacks",
+                    Count(std::lround(std::min(timing.spinning_threads(), 1e6)), "thread")));
+  }
+  return remarks;
 }
 
 std::string OnDevice(const std::string& device) {

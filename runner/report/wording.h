@@ -63,6 +63,10 @@ class HardwareNames {
   std::vector<std::string> old_;
 };
 
+// What is worth saying about a test's other costs, where they have failed no gate: those that have
+// changed, and threads that it leaves spinning.
+std::vector<std::string> CostRemarks(const proto::Timing& timing);
+
 // Returns " on DEVICE" to follow a name, or nothing for the CPU.
 std::string OnDevice(const std::string& device);
 // Returns the op, dtype and case, such as "rms_norm f32 33x768".

@@ -9,6 +9,7 @@
 #include "runner/base/gap.h"
 #include "runner/base/install.h"
 #include "runner/base/text.h"
+#include "runner/device/device_kind.h"
 #include "runner/plan/repro.h"
 #include "runner/verdict/account.h"
 #include "runner/verdict/accuracy_rules.h"
@@ -134,6 +135,9 @@ void JudgeBaseline(const Baseline& baseline, MeasuredRun& measured, const RunCon
   AccountForBaseline(gate, results);
 }
 
+// A loop that moves by a few bytes can become this much slower.
+constexpr double kMostFromPlacement = 1.3;
+
 // The command must bring back the verdict, and some verdicts need the timing or the baseline.
 void AddAdvice(const Test& test, const Options& options, proto::Result& result) {
   const proto::Timing& timing = result.timing();
@@ -144,11 +148,23 @@ void AddAdvice(const Test& test, const Options& options, proto::Result& result) 
     result.set_repro(ReproCommand(options, {.mode = Repro::kAgainstBaseline, .tests = {&test}}));
   }
   const double threshold = timing.against().threshold_percent();
-  if (threshold > 0 && timing.against().method() != proto::Against::STORED &&
-      timing.ratio_low() > Band::Threshold(threshold).alarm_above) {
+  if (threshold <= 0 || timing.against().method() == proto::Against::STORED) return;
+  const auto suggest = [&](const std::string& of, double ratio_high) {
     result.add_notes(fmt::format(
-        R"(if that is intended, add to a skip list: threshold {{ test: "{}" percent: {} reason: "..." }})",
-        test.id, std::ceil(200 * (timing.ratio_high() - 1) + 0.5)));
+        R"(if that is intended, add to a skip list: threshold {{ test: "{}"{} percent: {} reason: "..." }})",
+        test.id, of, std::ceil(200 * (ratio_high - 1) + 0.5)));
+  };
+  if (timing.ratio_low() > Band::Threshold(threshold).alarm_above) {
+    if (timing.ratio() < kMostFromPlacement && KindOf(result.device()).is_cpu &&
+ timing.against().method() == proto::Against::PAIRED && !test.implementation->source->python) {
+      result.add_notes(
+          "a change this small can come from where the linker put the same code; build both sides "
+          "with -falign-functions=64 -falign-loops=64 to make that less likely");
+    }
+    suggest("", timing.ratio_high());
+  }
+  for (const proto::Against::Aspect& aspect : timing.against().aspects()) {
+    if (aspect.slower()) suggest(fmt::format(R"( of: "{}")", aspect.name()), aspect.ratio_high());
   }
 }
 

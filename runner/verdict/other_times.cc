@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "runner/base/text.h"
+#include "runner/base/stats/student.h"
 #include "runner/device/machine_key.h"
 #include "runner/verdict/cell_rules.h"
 #include "runner/verdict/findings.h"
@@ -19,10 +19,7 @@ namespace {
 constexpr unsigned kMostSamples = 10;
 // A misread unit divides a time by 1,000, and may hide a slowdown of twenty.
 constexpr double kLeastBelievableRatio = 0.02;
-// Student's t for a two-sided 99% interval, from one degree of freedom on.
-constexpr std::array<double, 2 * kMostSamples - 2> kStudent = {
-    63.657, 9.925, 5.841, 4.604, 4.032, 3.707, 3.499, 3.355, 3.250,
-    3.169,  3.106, 3.055, 3.012, 2.977, 2.947, 2.921, 2.898, 2.878};
+constexpr double kChanceOnEachSide = 0.005;
 
 bool KnowsNoise(const proto::Timing& timing) {
   return timing.has_spread() && std::isfinite(timing.spread()) && timing.sample_count() > 1;
@@ -40,8 +37,8 @@ double Margin(const proto::Timing& old, const proto::Timing& now) {
   }
   if (weights == 0) return 0;
   const double freedom =
-      std::clamp<double>(variance * variance / weights + 1e-9, 1, kStudent.size());
-  return std::min(kStudent[static_cast<size_t>(freedom) - 1] * std::sqrt(variance), 10.0);
+      std::max(std::floor(variance * variance / weights + 1e-9), 1.0);
+  return std::min(StudentQuantile(freedom, kChanceOnEachSide) * std::sqrt(variance), 10.0);
 }
 
 void JudgeRatio(const proto::Timing& old, proto::Result& result, double threshold_percent) {

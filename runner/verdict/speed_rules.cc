@@ -7,22 +7,11 @@
 
 #include "runner/base/text.h"
 #include "runner/device/device_kind.h"
+#include "runner/verdict/aspect_rules.h"
 #include "runner/verdict/findings.h"
 
 namespace assay {
 namespace {
-
-void AddUnsettled(proto::Finding::Source source, const std::string& what, proto::Result& result) {
-  const char* advice = source == proto::Finding::BASELINE_TIME &&
-                               result.timing().against().method() == proto::Against::STORED
-                           ? "with the old build as --baseline, noise between runs cancels"
-                           : "a larger --time-budget or a quieter machine would settle it";
-  AddFinding(MakeFinding(source, proto::INCONCLUSIVE, proto::NOISY, what + "; " + advice), result);
-}
-
-void AddSlower(proto::Finding::Source source, const std::string& what, proto::Result& result) {
-  AddFinding(MakeFinding(source, proto::REGRESSION, proto::SLOWER, what), result);
-}
 
 void JudgeSpeedup(const Comparand& other, const SpeedGate& gate, const Bounds& bounds,
                   proto::Result& result) {
@@ -49,9 +38,11 @@ void JudgeComparand(const Comparand& other, const Bounds& bounds, proto::Result&
                       result);
   }
   for (const SpeedGate& gate : other.min_speedups) JudgeSpeedup(other, gate, bounds, result);
-  if (!other.threshold_percent) return;
-  JudgeChange(Read(other.ratios, Band::Threshold(*other.threshold_percent), bounds),
-              *other.threshold_percent, Count(std::ssize(other.ratios), "pair"), result);
+  if (other.threshold_percent) {
+    JudgeChange(Read(other.ratios, Band::Threshold(*other.threshold_percent), bounds),
+                *other.threshold_percent, Count(std::ssize(other.ratios), "pair"), result);
+  }
+  JudgeAspects(other, bounds, result);
 }
 
 void JudgeTimeLimit(const SpeedFacts& facts, const Bounds& bounds, proto::Result& result) {
@@ -109,8 +100,8 @@ void JudgeUntimed(const SpeedFacts& facts, proto::Result& result) {
 void JudgeSpeed(const SpeedFacts& facts, const Bounds& bounds,
                 const proto::Environment& environment, proto::Result& result) {
   if (!facts.why_untimed.empty()) return JudgeUntimed(facts, result);
-  for (const Comparand& other : facts.comparands) JudgeComparand(other, bounds, result);
-  JudgeTimeLimit(facts, bounds, result);
+  for (const Comparand& other : facts.comparands) JudgeComparand(other, bounds.ForStart(other.slow_start), result);
+  JudgeTimeLimit(facts, bounds.ForStart(facts.slow_start), result);
   JudgePlausibility(facts.least_work, environment, result);
 }
 
@@ -149,6 +140,18 @@ void JudgeChange(const Reading& reading, double threshold_percent, const std::st
   } else if (reading.improved) {
     AddFinding(MakeFinding(source, proto::PASS, proto::NONE, "faster than " + change), result);
   }
+}
+
+void AddUnsettled(proto::Finding::Source source, const std::string& what, proto::Result& result) {
+  const char* advice = source == proto::Finding::BASELINE_TIME &&
+                               result.timing().against().method() == proto::Against::STORED
+                           ? "with the old build as --baseline, noise between runs cancels"
+                           : "a larger --time-budget or a quieter machine would settle it";
+  AddFinding(MakeFinding(source, proto::INCONCLUSIVE, proto::NOISY, what + "; " + advice), result);
+}
+
+void AddSlower(proto::Finding::Source source, const std::string& what, proto::Result& result) {
+  AddFinding(MakeFinding(source, proto::REGRESSION, proto::SLOWER, what), result);
 }
 
 void AddNotComparable(const std::string& why, proto::Result& result) {

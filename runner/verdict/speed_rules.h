@@ -20,6 +20,10 @@ void JudgeSpeed(const SpeedFacts& facts, const Bounds& bounds,
 void JudgeChange(const Reading& reading, double threshold_percent, const std::string& evidence,
                  proto::Result& result);
 
+// For a gate that is undecided, and for one that is missed.
+void AddUnsettled(proto::Finding::Source source, const std::string& what, proto::Result& result);
+void AddSlower(proto::Finding::Source source, const std::string& what, proto::Result& result);
+
 // For a time that the baseline has nothing to hold against.
 void AddNotComparable(const std::string& why, proto::Result& result);
 inline constexpr const char* kFromAnotherMachine = "the baseline's time is from another machine";

@@ -154,6 +154,12 @@ void JudgeStoredTimes(const proto::Results& old, proto::Results& now, const Poli
     const Listing listing =
         policy.Find(result->id(), now.environments(static_cast<int>(result->environment())));
     JudgeOne(*was, run_drift, listing.threshold_percent.value_or(threshold_percent), *result);
+    for (size_t i = 0; i < kAspects.size(); ++i) {
+      if (kAspects[i].gated || !listing.aspect_percents[i]) continue;
+      AddNotComparable(fmt::format("an entry limits {}, which takes the old build as --baseline",
+                                   kAspects[i].phrase),
+                       *result);
+    }
   }
 }
 

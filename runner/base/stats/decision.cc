@@ -2,13 +2,36 @@
 
 #include <algorithm>
 
+#include "runner/base/aspects.h"
 #include "runner/base/stats/median.h"
 
 namespace assay {
+namespace {
+
+constexpr double kTypicalShare = 0.8;
+
+MedianBounds BoundsOfKind(double chance, bool from_few) {
+  return from_few ? MedianBounds::FromFew(chance) : MedianBounds(chance);
+}
+
+}  // namespace
 
 Bounds::Bounds(size_t gates_in_run)
-    : run(kFalseAlarmChance / static_cast<double>(std::max<size_t>(gates_in_run, 1))),
-      test(kFalseAlarmChance) {}
+    : Bounds(kTypicalShare * kFalseAlarmChance /
+                 static_cast<double>(std::max<size_t>(gates_in_run, 1)),
+             false) {}
+
+Bounds::Bounds(double run_chance, bool from_few)
+    : run(BoundsOfKind(run_chance, from_few)),
+      test(BoundsOfKind(kFalseAlarmChance, from_few)),
+      run_chance_(run_chance),
+      from_few_(from_few) {}
+
+Bounds Bounds::ForAspects() const {
+  return {run_chance_ * (1 - kTypicalShare) / kTypicalShare / kAspects.size(), from_few_};
+}
+
+Bounds Bounds::ForStart(bool slow) const { return slow ? Bounds(run_chance_, true) : *this; }
 
 Decision Decide(Interval interval, Band band) {
   if (interval.low > band.alarm_above) return Decision::kAlarm;

@@ -14,11 +14,24 @@ inline constexpr double kFalseAlarmChance = 0.01;
 
 // A change is claimed only on bounds that share the run's one chance of being wrong. A pass needs
 // no more than the test's own, which takes about half as many observations.
-struct Bounds {
+class Bounds {
+ public:
+  // For the time of the typical call.
   explicit Bounds(size_t gates_in_run);
+
+  // For each other cost that a gate looks at. Those share a fifth of the run's chance.
+  Bounds ForAspects() const;
+  // If `slow`, bounds that need only three observations.
+  Bounds ForStart(bool slow) const;
 
   MedianBounds run;
   MedianBounds test;
+
+ private:
+  Bounds(double run_chance, bool from_few);
+
+  double run_chance_;
+  bool from_few_;
 };
 
 // Where `alarm_above` is the lower, a value between the two may be decided either way, so that

@@ -3,7 +3,27 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runner/base/stats/median.h"
+#include "runner/base/stats/student.h"
+
 namespace assay {
+namespace {
+
+// It always holds the median, which is what a result reports.
+std::optional<Interval> StudentInterval(const std::vector<double>& observations, double chance) {
+  if (std::ranges::min(observations) <= 0) return {};
+  const auto count = static_cast<double>(observations.size());
+  double mean = 0;
+  for (const double each : observations) mean += std::log(each) / count;
+  double variance = 0;
+  for (const double each : observations) variance += std::pow(std::log(each) - mean, 2) / (count - 1);
+  const double margin = StudentQuantile(count - 1, chance) * std::sqrt(variance / count);
+  const double median = Median(observations);
+  return Interval{std::min(std::exp(mean - margin), median),
+                  std::max(std::exp(mean + margin), median)};
+}
+
+}  // namespace
 
 MedianBounds::MedianBounds(double chance)
     : least_(static_cast<size_t>(std::ceil(-std::log2(chance / 2)))),
@@ -26,7 +46,15 @@ MedianBounds::MedianBounds(double chance)
   }
 }
 
+MedianBounds MedianBounds::FromFew(double chance) {
+  MedianBounds bounds;
+  bounds.students_chance_ = chance;
+  return bounds;
+}
+
 std::optional<Interval> MedianBounds::Of(std::vector<double> observations) const {
+  if (observations.size() < least_) return {};
+  if (students_chance_ > 0) return StudentInterval(observations, students_chance_);
   const size_t rank = ranks_.at(observations.size());
   if (rank == 0) return {};
   std::ranges::sort(observations);

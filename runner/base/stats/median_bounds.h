@@ -7,7 +7,8 @@
 // and the rest is spread over all later ones.
 //
 // Timing noise is neither normal nor steady, and one wild process would stretch a t interval for
-// good. Here it costs a few more observations.
+// good. Here it costs a few more observations. Only where each observation costs seconds is
+// Student's interval used after all, because it needs no more than three.
 #ifndef ASSAY_RUNNER_BASE_STATS_MEDIAN_BOUNDS_H_
 #define ASSAY_RUNNER_BASE_STATS_MEDIAN_BOUNDS_H_
 
@@ -28,6 +29,9 @@ class MedianBounds {
 
   // `chance` is that of the lower bound ever being wrong, and equally of the upper one.
   explicit MedianBounds(double chance);
+  // Student's interval for the logarithms. Its `chance` holds for one look, and for noise that is
+  // bell-shaped.
+  static MedianBounds FromFew(double chance);
 
   // The number of observations that give the first bounds.
   size_t least() const { return least_; }
@@ -35,7 +39,10 @@ class MedianBounds {
   std::optional<Interval> Of(std::vector<double> observations) const;
 
  private:
-  size_t least_;
+  MedianBounds() = default;
+
+  size_t least_ = 3;
+  double students_chance_ = 0;  // Zero for order statistics.
   std::vector<size_t> ranks_;  // By the number of observations.
 };
 

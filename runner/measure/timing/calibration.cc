@@ -53,7 +53,7 @@ std::vector<SelfComparison> Calibrate(const Plan& plan, const Options& options,
   TimingContext context(options);
   progress.Begin("Calibrating on", comparisons.size(), 0);
   const double given = options.speed.budget_seconds;
-  SampleAll(all, context, {given > 0 ? given : kDefaultSeconds},
+  SampleAll(all, context, {given > 0 ? given : kDefaultSeconds}, progress,
             [&](const TimeComparison& /*comparison*/) { progress.Advance(1, false); });
   progress.End();
 

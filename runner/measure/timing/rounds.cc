@@ -12,10 +12,6 @@ namespace {
 // With fewer undisturbed rounds than this, all rounds count.
 constexpr size_t kLeastClean = 2;
 
-double TimeOf(const proto::TimeFacts& turn) {
-  return Median({turn.device_ns().begin(), turn.device_ns().end()});
-}
-
 void AddNotes(const proto::TimeFacts& from, proto::TimeFacts& to) {
   for (const std::string& note : from.notes()) {
     if (std::ranges::find(to.notes(), note) == to.notes().end()) to.add_notes(note);
@@ -35,6 +31,10 @@ proto::Times Summarise(const google::protobuf::RepeatedField<double>& samples) {
 }
 
 }  // namespace
+
+double TimeOf(const proto::TimeFacts& turn) {
+  return Median({turn.device_ns().begin(), turn.device_ns().end()});
+}
 
 proto::Batch MatchBatch(proto::Batch own, const proto::Batch& other) {
   if (other.calls() <= 2 * own.calls() && own.calls() <= 2 * other.calls()) {

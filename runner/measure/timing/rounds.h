@@ -15,6 +15,9 @@ struct Rounds {
   int most;
 };
 
+// The median of its samples.
+double TimeOf(const proto::TimeFacts& turn);
+
 // Sides of like speed get batches of one size, so that the cost of a batch cancels. Any two
 // sides are launched in one way.
 proto::Batch MatchBatch(proto::Batch own, const proto::Batch& other);

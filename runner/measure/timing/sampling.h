@@ -1,20 +1,14 @@
-// The one sampling loop, for kernels, models and commands alike.
-//
-// Whatever sets two processes apart, such as where the system put their code, lasts as long as they
-// do. So two subjects are compared in many fresh pairs of processes, each of which gives a single
-// ratio. The two of a pair take turns on the same cores and the same pages, and every choice that
-// could favour a side is left to chance.
+// The one sampling loop, for kernels, models and commands alike. It decides which comparisons get
+// another pair of processes (pair.h), and when time is up.
 #ifndef ASSAY_RUNNER_MEASURE_TIMING_SAMPLING_H_
 #define ASSAY_RUNNER_MEASURE_TIMING_SAMPLING_H_
 
 #include <functional>
-#include <memory>
-#include <optional>
-#include <string>
 #include <vector>
 
 #include "runner/base/stats/decision.h"
-#include "runner/measure/subject.h"
+#include "runner/measure/progress.h"
+#include "runner/measure/timing/pair.h"
 
 namespace assay {
 
@@ -34,26 +28,12 @@ bool LooksGross(const std::vector<double>& observations, double allowed, const B
 // For a comparison that decides a verdict.
 Need NeedToSettle(const std::vector<double>& observations, Band band, const Bounds& bounds);
 
-struct Side : Samples {
-  bool able() const { return subject != nullptr && !failure; }
-
-  std::shared_ptr<Subject> subject;
-  double first_ns = 0;             // A call's time when its batch was chosen.
-  std::vector<double> control_ns;  // From each process, if it is wanted and the device has it.
-  proto::RunFacts run;
-  std::vector<std::string> files;  // Those with the code that its first process ran.
-  // Set when it was wrong, declined or did not finish. It is not run again.
-  std::optional<CheckResult> failure;
-};
-
 // One comparison of times, and what has been measured for it so far.
-struct TimeComparison {
+struct TimeComparison : Sides {
   bool with_baseline = false;  // Such comparisons share no worker with others.
-  bool wants_control = false;
-  Side mine;
-  Side other;                                       // While it is not able, `mine` is timed alone.
-  std::function<Need(const TimeComparison&)> need;  // Asked before each pair.
-  std::vector<double> ratios;  // My time over the other's, from each pair of processes.
+  // Both are asked before each pair. The second may be empty.
+  std::function<Need(const TimeComparison&)> need;
+  std::function<Probes()> probes;
 };
 
 // How long sampling may go on. Without `given_seconds`, every comparison gets the least that a
@@ -68,7 +48,7 @@ struct TimeBudget {
 // pair of workers serves all the comparisons with the same keys. So a comparison's ratios are
 // spread over the whole run, and a slow start is paid once a pass. `finished` is called once for
 // each comparison. Throws InputError and Interrupted.
-void SampleAll(std::vector<TimeComparison*> comparisons, TimingContext& context, TimeBudget budget,
+void SampleAll(std::vector<TimeComparison*> comparisons, TimingContext& context, TimeBudget budget, Progress& progress,
                const std::function<void(const TimeComparison&)>& finished);
 
 }  // namespace assay

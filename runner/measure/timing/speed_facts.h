@@ -11,6 +11,12 @@
 
 namespace assay {
 
+// What one aspect was on the two sides, in each pair of processes that measured it.
+struct AspectSamples {
+  std::vector<double> mine;
+  std::vector<double> other;
+};
+
 // Something that a test is timed side by side with: the baseline, another kernel, or a command.
 struct Comparand {
   bool gated() const { return threshold_percent || !min_speedups.empty(); }
@@ -22,6 +28,9 @@ struct Comparand {
   // The test's time over the comparand's, from each pair of processes.
   std::vector<double> ratios = {};
   std::string why_absent = {};  // Set when there are no ratios.
+  ByAspect<std::optional<double>> aspect_percents = {};  // From entries. They need a threshold.
+  ByAspect<AspectSamples> aspects = {};
+  bool slow_start = false;
 };
 
 // What a call cannot avoid doing.
@@ -36,6 +45,7 @@ struct SpeedFacts {
   std::optional<SpeedGate> time_limit_ns;
   // The fastest sample of each process, or zero where other programs held up every sample.
   std::vector<double> fastest_ns;
+  bool slow_start = false;  // Of those processes.
   LeastWork least_work;
   std::string why_untimed;  // Set if the test has gates, and declined its case when it was timed.
 };

@@ -7,6 +7,7 @@
 #include "runner/base/stats/median.h"
 #include "runner/base/text.h"
 #include "runner/device/device_kind.h"
+#include "runner/measure/timing/aspect_gates.h"
 #include "runner/plan/repro.h"
 
 namespace assay {
@@ -14,6 +15,8 @@ namespace {
 
 // Transforms and sparsity need fewer operations than the op counts, by at most this factor.
 constexpr double kMostSaving = 8;
+// With fewer, the rule for stored times cannot tell how much processes differ.
+constexpr size_t kLeastStoredProcesses = 4;
 
 // The bands that a comparand's ratios are decided against.
 std::vector<Band> BandsOf(const Comparand& comparand) {
@@ -23,27 +26,69 @@ std::vector<Band> BandsOf(const Comparand& comparand) {
   return bands;
 }
 
-Reading ReadLimit(const Side& side, const SpeedGate& limit, const Bounds& bounds) {
-  return ReadAgainstLimit(side.process_ns, side.fastest_ns, limit.value, bounds);
+Reading ReadLimit(const Sides& sides, const SpeedGate& limit, const Bounds& bounds) {
+  return ReadAgainstLimit(sides.mine.process_ns, sides.mine.fastest_ns, limit.value,
+                          bounds.ForStart(sides.slow_start));
 }
 
-Need NeedOf(const Pairing& pairing, const std::optional<SpeedGate>& limit, const Bounds& bounds,
+bool TypicalIsTooSlow(const Pairing& pairing, const Bounds& bounds) {
+  const Sides& sides = pairing.comparison;
+  return std::ranges::any_of(BandsOf(pairing.comparand), [&](Band band) {
+    return Read(sides.ratios, band, bounds.ForStart(sides.slow_start)).decision == Decision::kAlarm;
+  });
+}
+
+// The comparison has had a pair. An aspect that the first pair could not measure needs nothing.
+ByAspect<Need> NeedsOfAspects(const Pairing& pairing, const Bounds& bounds) {
+  const Sides& sides = pairing.comparison;
+  ByAspect<Need> needs = {};
+  for (const AspectGate& gate : AspectGatesOf(pairing.comparand)) {
+    const std::vector<double> ratios = RatiosOf(gate.aspect, sides.aspects[gate.aspect]);
+    if (ratios.empty() || !NeedsDecision(gate, ratios, Median(sides.ratios))) continue;
+    if (kAspects[gate.aspect].gated && TypicalIsTooSlow(pairing, bounds)) continue;
+    needs[gate.aspect] =
+        std::max(needs[gate.aspect],
+                 NeedToSettle(ratios, gate.band, bounds.ForStart(sides.slow_start).ForAspects()));
+  }
+  return needs;
+}
+
+Probes ProbesOf(const Pairing& pairing, const Bounds& bounds, double stretch_seconds) {
+  const Sides& sides = pairing.comparison;
+  ByAspect<Need> needs = {};
+  if (sides.mine.process_ns.empty()) {
+    needs[Aspect::kSpinning] = Need::kFirst;
+    for (const AspectGate& gate : AspectGatesOf(pairing.comparand)) {
+      if (sides.other.able()) needs[gate.aspect] = Need::kFirst;
+    }
+  } else if (sides.other.able()) {
+    needs = NeedsOfAspects(pairing, bounds);
+  }
+  const auto wanted = [&](Aspect::Index aspect) { return needs[aspect] != Need::kNothing; };
+  return {.stretch_seconds = wanted(Aspect::kMean) || wanted(Aspect::kLate) ? stretch_seconds : 0,
+          .new_addresses = wanted(Aspect::kNewAddresses),
+          .spinning = wanted(Aspect::kSpinning)};
+}
+
+Need NeedOf(const Pairing& pairing, const std::optional<SpeedGate>& limit, const Bounds& of_run,
             bool for_stored) {
   const TimeComparison& comparison = pairing.comparison;
+  const Bounds bounds = of_run.ForStart(comparison.slow_start);
   const size_t count = comparison.mine.process_ns.size();
   if (count == 0) return Need::kFirst;
   if (count >= MedianBounds::kMostObservations) return Need::kNothing;
   // Even without a gate it wants enough for an interval, and for a later run to see how processes
   // differ.
   Need need = Need::kNothing;
-  if (count < bounds.test.least())
+  if (count < std::max<size_t>(bounds.test.least(), for_stored ? kLeastStoredProcesses : 0))
     need = for_stored || (pairing.asked && comparison.other.able()) ? Need::kLeast : Need::kWish;
   if (comparison.other.able()) {
     for (const Band band : BandsOf(pairing.comparand))
       need = std::max(need, NeedToSettle(comparison.ratios, band, bounds));
+    need = std::max(need, std::ranges::max(NeedsOfAspects(pairing, of_run)));
   }
   if (!limit) return need;
-  if (ReadLimit(comparison.mine, *limit, bounds).settled) return need;
+  if (ReadLimit(comparison, *limit, of_run).settled) return need;
   if (LooksGross(comparison.mine.process_ns, limit->value, bounds)) return Need::kGross;
   return std::max(need, count < bounds.run.least() ? Need::kLeast : Need::kMore);
 }
@@ -97,6 +142,12 @@ void RecordSide(const Job& job, const TestSubject& subject, const Side& side,
   timing.mutable_process_ns()->Assign(side.process_ns.begin(), side.process_ns.end());
   timing.set_code_hash(context.files.HashOfAll(side.files));
   AddControl("memory", "", side.control_ns, timing);
+  for (const auto& [aspect, set] : {std::pair{Aspect::kPrepare, &proto::Timing::set_prepare_ns},
+                                    {Aspect::kFirstCall, &proto::Timing::set_first_call_ns},
+                                    {Aspect::kPeakMemory, &proto::Timing::set_peak_memory_bytes},
+                                    {Aspect::kSpinning, &proto::Timing::set_spinning_threads}}) {
+    if (!side.aspects[aspect].empty()) (timing.*set)(Median(side.aspects[aspect]));
+  }
   result.set_config(side.run.config());
   for (const std::string& note : side.facts.notes()) result.add_notes(note);
   subject.AddDetails(side.run, result);
@@ -115,7 +166,7 @@ void RecordSpeedup(const Pairing& pairing, const Bounds& bounds, proto::Timing& 
   const std::vector<double>& ratios = pairing.comparison.ratios;
   timing.set_speedup_over(pairing.comparand.name);
   timing.set_speedup(1 / Median(ratios));
-  if (const auto interval = bounds.test.Of(ratios)) {
+  if (const auto interval = bounds.ForStart(pairing.comparison.slow_start).test.Of(ratios)) {
     timing.set_speedup_low(1 / interval->high);
     timing.set_speedup_high(1 / interval->low);
   }
@@ -142,9 +193,10 @@ void RecordAgainst(const Pairing& pairing, const Bounds& bounds, LoadedFiles& fi
   against.set_label(pairing.comparand.name);
   against.set_median_ns(Median({other.facts.device_ns().begin(), other.facts.device_ns().end()}));
   against.set_identical_code(is_baseline && files.HashOfAll(other.files) == timing.code_hash());
+  against.set_slow_start(pairing.comparison.slow_start);
   against.mutable_pair_ratios()->Assign(ratios.begin(), ratios.end());
   timing.set_ratio(Median(ratios));
-  if (const auto interval = bounds.test.Of(ratios)) {
+  if (const auto interval = bounds.ForStart(pairing.comparison.slow_start).test.Of(ratios)) {
     timing.set_ratio_low(interval->low);
     timing.set_ratio_high(interval->high);
   }
@@ -158,13 +210,17 @@ size_t TimedTest::CountGates() const {
   return gates;
 }
 
-void TimedTest::SetUp(const Bounds& bounds, bool for_stored) {
+void TimedTest::SetUp(const Bounds& bounds, bool for_stored, double stretch_seconds) {
   for (Pairing& pairing : pairings) {
     const bool first = &pairing == &pairings.front();
     TimeComparison& comparison = pairing.comparison;
     comparison.with_baseline = pairing.comparand.is_baseline;
-    // Controls serve a later comparison with stored times, which a paired one makes needless.
-    comparison.wants_control = first && !pairing.comparand.is_baseline;
+    comparison.probes = [=, &pairing, &bounds] {
+      Probes probes = ProbesOf(pairing, bounds, stretch_seconds);
+      // Controls serve a later comparison with stored times, which a paired one makes needless.
+      probes.control = first && !pairing.comparand.is_baseline;
+      return probes;
+    };
     comparison.mine.subject = measured->subject;
     comparison.other.subject = pairing.subject;
     comparison.need = [=, this, &pairing, &bounds](const TimeComparison& self) {
@@ -183,6 +239,7 @@ void TimedTest::Record(const Bounds& bounds, TimingContext& context) const {
   SpeedFacts& speed = measured->speed.emplace();
   speed.time_limit_ns = time_limit_ns;
   speed.fastest_ns = mine.fastest_ns;
+  speed.slow_start = pairings.front().comparison.slow_start;
   speed.least_work = {timing.flops() / kMostSaving,
                       measured->subject->LeastBytes(mine.run, result)};
 
@@ -199,6 +256,8 @@ void TimedTest::Record(const Bounds& bounds, TimingContext& context) const {
       continue;
     }
     comparand.ratios = pairing.comparison.ratios;
+    comparand.aspects = pairing.comparison.aspects;
+    comparand.slow_start = pairing.comparison.slow_start;
     const Side& other = pairing.comparison.other;
     if (comparand.is_baseline) {
       RecordSide(*job, *pairing.subject, other, context, old->result);
@@ -223,13 +282,10 @@ void TimedTest::Record(const Bounds& bounds, TimingContext& context) const {
 bool TimedTest::LooksBad(const Bounds& bounds) const {
   if (const CheckResult* failure = FailureOf(*this)) return failure->failed();
   for (const Pairing& pairing : pairings) {
-    if (!WasCompared(pairing)) continue;
-    for (const Band band : BandsOf(pairing.comparand)) {
-      if (Read(pairing.comparison.ratios, band, bounds).decision == Decision::kAlarm) return true;
-    }
+    if (WasCompared(pairing) && TypicalIsTooSlow(pairing, bounds)) return true;
   }
   return time_limit_ns &&
-         ReadLimit(pairings.front().comparison.mine, *time_limit_ns, bounds).decision ==
+         ReadLimit(pairings.front().comparison, *time_limit_ns, bounds).decision ==
              Decision::kAlarm;
 }
 

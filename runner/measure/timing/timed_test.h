@@ -27,7 +27,7 @@ struct TimedTest {
 
   // Gives each comparison its subjects, and tells it when it has had enough. `for_stored` says that
   // the times will be held against a stored baseline. Borrows `bounds` and this test.
-  void SetUp(const Bounds& bounds, bool for_stored);
+  void SetUp(const Bounds& bounds, bool for_stored, double stretch_seconds);
 
   // Once every comparison has finished, writes what they found into the measurements.
   void Record(const Bounds& bounds, TimingContext& context) const;

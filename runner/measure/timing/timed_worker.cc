@@ -4,6 +4,7 @@
 
 #include "runner/base/machine.h"
 #include "runner/base/problem.h"
+#include "runner/base/stopwatch.h"
 #include "runner/base/text.h"
 
 namespace assay {
@@ -42,8 +43,10 @@ proto::Reply TimedWorker::Call(const Source& source, const proto::Request& reque
     context_.files.CheckUnchanged(source.plugin);
     try {
       const Pinned inherited(cores_);
+      const Stopwatch watch;
       worker_ = std::make_unique<LoadedWorker>(launched, context_.references.exchange(),
                                                context_.options);
+      start_seconds_ = watch.Seconds();
     } catch (const InputError& error) {
       EndCheck(proto::CRASH, error.what());
     }

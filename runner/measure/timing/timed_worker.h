@@ -63,6 +63,9 @@ class TimedWorker {
   // The files with the code that the process has loaded, and `more`.
   std::vector<std::string> CodeFiles(std::vector<std::string> more) const;
 
+  // How long its process took to start and to load its plugin.
+  double start_seconds() const { return start_seconds_; }
+
   // The next call starts a new process.
   void End() { worker_.reset(); }
 
@@ -71,6 +74,7 @@ class TimedWorker {
   const std::vector<int>& cores_;
   const Source* source_ = nullptr;
   std::unique_ptr<LoadedWorker> worker_;
+  double start_seconds_ = 0;
 };
 
 }  // namespace assay

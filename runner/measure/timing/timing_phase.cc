@@ -20,6 +20,27 @@ size_t CountTimed(const std::vector<Job>& jobs) {
   return count;
 }
 
+// How long each side's stretch of calls is. A small run can afford to look further.
+double StretchSeconds(size_t gates, double given_seconds) {
+  const auto count = static_cast<double>(std::max<size_t>(gates, 1));
+  // To confirm what a stretch shows takes about fifteen of them on each side.
+  if (given_seconds > 0) return std::min(given_seconds / 30 / count, 10.0);
+  return std::clamp(2 / count, 0.1, 1.0);
+}
+
+// A threshold of 1% takes many times the pairs that one of 5% does.
+TimeBudget BudgetFor(const std::deque<TimedTest>& tests, const SpeedOptions& speed) {
+  constexpr double kFinePercent = 2;
+  TimeBudget budget = {speed.budget_seconds};
+  for (const TimedTest& timed : tests) {
+    for (const Pairing& pairing : timed.pairings) {
+      if (pairing.comparand.threshold_percent.value_or(kFinePercent) < kFinePercent)
+        budget.least_extra_seconds = 45;
+    }
+  }
+  return budget;
+}
+
 void AddFiles(const std::set<std::string>& paths, LoadedFiles& files, proto::Results& results) {
   for (const std::string& path : paths) {
     proto::LoadedFile& file = *results.add_loaded();
@@ -86,7 +107,8 @@ void TimeAll(const RunContext& run, const Baseline* baseline, MeasuredRun& measu
   std::map<const TimeComparison*, const TimedTest*> owners;
   std::map<const TimedTest*, size_t> unfinished;
   for (TimedTest& timed : tests) {
-    timed.SetUp(bounds, baseline != nullptr && baseline->stored() != nullptr);
+    timed.SetUp(bounds, baseline != nullptr && baseline->stored() != nullptr,
+ StretchSeconds(gates, run.options.speed.budget_seconds));
     for (Pairing& pairing : timed.pairings)
       owners[comparisons.emplace_back(&pairing.comparison)] = &timed;
     unfinished[&timed] = timed.pairings.size();
@@ -94,7 +116,7 @@ void TimeAll(const RunContext& run, const Baseline* baseline, MeasuredRun& measu
 
   TimingContext context(run.options);
   run.progress.Begin("Timing", tests.size(), 0);
-  SampleAll(comparisons, context, {run.options.speed.budget_seconds},
+  SampleAll(comparisons, context, BudgetFor(tests, run.options.speed), run.progress,
             [&](const TimeComparison& comparison) {
               const TimedTest& timed = *owners.at(&comparison);
               if (--unfinished[&timed] > 0) return;

@@ -69,6 +69,7 @@ std::string FormatEntry(const char* kind, const proto::SkipListEntry& fields) {
   if (fields.has_atol()) line += fmt::format(" atol: {}", fields.atol());
   if (fields.has_rtol()) line += fmt::format(" rtol: {}", fields.rtol());
   if (fields.has_percent()) line += fmt::format(" percent: {}", fields.percent());
+  if (fields.has_of()) line += " of: " + QuoteTextProto(fields.of());
   if (fields.has_over()) line += " over: " + QuoteTextProto(fields.over());
   if (fields.has_at_least()) line += fmt::format(" at_least: {}", fields.at_least());
   if (fields.has_ms()) line += fmt::format(" ms: {}", fields.ms());

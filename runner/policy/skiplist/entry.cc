@@ -1,6 +1,7 @@
 #include "runner/policy/skiplist/entry.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -8,6 +9,7 @@
 #include <chrono>
 #include <cmath>
 
+#include "runner/base/aspects.h"
 #include "runner/base/error.h"
 #include "runner/base/files/text_file.h"
 #include "runner/base/text.h"
@@ -112,6 +114,19 @@ void CheckGate(Entry::Kind kind, proto::SkipListEntry& fields) {
   fields.set_over(Printable(Trim(fields.over())));
 }
 
+void CheckAspect(Entry::Kind kind, proto::SkipListEntry& fields) {
+  if (!fields.has_of()) return;
+  if (kind != Entry::kThreshold)
+    throw InputError(fmt::format("`of` belongs to threshold entries, not to {}", kKindNames[kind]));
+  fields.set_of(Lower(Trim(fields.of())));
+  if (FindAspect(fields.of()) < kAspects.size()) return;
+  std::vector<std::string> names;
+  names.reserve(kAspects.size());
+  for (const Aspect& aspect : kAspects) names.emplace_back(aspect.name);
+  throw InputError(fmt::format("expected `of` to be one of {}, found `{}`{}", fmt::join(names, ", "),
+                               Printable(fields.of()), DidYouMean(fields.of(), names)));
+}
+
 void CheckAndComplete(Entry::Kind kind, proto::SkipListEntry& fields) {
   CheckPattern(Trim(fields.test()));
   if (Trim(fields.reason()).empty()) {
@@ -129,6 +144,7 @@ void CheckAndComplete(Entry::Kind kind, proto::SkipListEntry& fields) {
         "`scale`, `atol` and `rtol` belong to tolerance entries, not to {}", kKindNames[kind]));
   }
   CheckGate(kind, fields);
+  CheckAspect(kind, fields);
   if (kind == Entry::kXfail) CheckXfail(fields);
   if (kind == Entry::kTolerance) CheckTolerance(fields);
 }
@@ -136,6 +152,8 @@ void CheckAndComplete(Entry::Kind kind, proto::SkipListEntry& fields) {
 }  // namespace
 
 const char* Entry::KindName() const { return kKindNames[kind]; }
+
+std::string Entry::Subject() const { return Lower(fields.over()) + fields.of(); }
 
 std::string Entry::Name() const { return fmt::format("{} {}", KindName(), place.Name()); }
 

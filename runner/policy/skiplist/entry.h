@@ -21,6 +21,9 @@ struct Entry {
   bool gates_speed() const { return kind > kTolerance; }
 
   const char* KindName() const;
+  // Entries of one kind compete for a test only if this is equal: the kernel that a speedup is
+  // over, or the aspect that a threshold limits.
+  std::string Subject() const;
   // "xfail skiplists/acme.txtpb:3"
   std::string Name() const;
   // `today` has the form 2027-03-01.

@@ -32,7 +32,7 @@ Shadows::Shadows(const SkipLists& lists, const std::vector<std::string>& ids) : 
     if (added) index.Add(entry.pattern, pattern->second);
     patterns_.resize(patterns.size());
     patterns_[pattern->second]
-        .entries[{entry.kind, Lower(entry.fields.over()), HardwareOf(entry)}]
+        .entries[{entry.kind, entry.Subject(), HardwareOf(entry)}]
         .push_back(&entry);
     facts_.push_back({pattern->second,
                       effects.try_emplace(EffectOf(entry), effects.size()).first->second,
@@ -81,7 +81,7 @@ const Entry* Shadows::FindFor(const Entry& entry, const std::vector<size_t>& gro
       const Entry* skip = BestBeside(entry, pattern, {Entry::kSkip, "", hardware});
       if (skip != nullptr && entry.kind != Entry::kSkip) return skip;
       const Entry* alike =
-          BestBeside(entry, pattern, {entry.kind, Lower(entry.fields.over()), hardware});
+          BestBeside(entry, pattern, {entry.kind, entry.Subject(), hardware});
       if (alike == nullptr) continue;
       if (Outranks(*alike, entry)) return alike;
       heir = alike;
@@ -103,10 +103,10 @@ const Entry* Shadows::BestBeside(const Entry& entry, const Pattern& pattern,
 }
 
 bool Shadows::IsContested(const Entry& entry, const Pattern& pattern) const {
-  const std::string over = Lower(entry.fields.over());
-  for (auto scope = pattern.entries.lower_bound({entry.kind, over, ""});
+  const std::string subject = entry.Subject();
+  for (auto scope = pattern.entries.lower_bound({entry.kind, subject, ""});
        scope != pattern.entries.end() && std::get<0>(scope->first) == entry.kind &&
-       std::get<1>(scope->first) == over;
+       std::get<1>(scope->first) == subject;
        ++scope) {
     for (const Entry* other : scope->second) {
       if (FactsOf(*other).effect != FactsOf(entry).effect && !FactsOf(*other).withdrawn &&

@@ -96,14 +96,12 @@ Applied SkipLists::Find(const std::string& id, const proto::Environment& environ
   return applied;
 }
 
-std::vector<const Entry*> SkipLists::FindSpeedups(const std::string& id,
+std::vector<const Entry*> SkipLists::FindEach(Entry::Kind kind, const std::string& id,
                                                   const proto::Environment& environment) const {
   std::vector<const Entry*> found;
   for (const Entry* entry : Applying(id, environment)) {
-    if (entry->kind != Entry::kSpeedup) continue;
-    const auto same = std::ranges::find(found, Lower(entry->fields.over()), [](const Entry* other) {
-      return Lower(other->fields.over());
-    });
+    if (entry->kind != kind) continue;
+    const auto same = std::ranges::find(found, entry->Subject(), &Entry::Subject);
     if (same == found.end()) {
       found.push_back(entry);
     } else if (Outranks(*entry, **same)) {

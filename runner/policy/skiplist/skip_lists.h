@@ -26,9 +26,9 @@ class SkipLists {
 
   // The best unexpired entry of each kind for a test. A skip does not hide the other kinds.
   Applied Find(const std::string& id, const proto::Environment& environment) const;
-  // The best speedup entry for each value of `over`, since a test may be held to several.
-  std::vector<const Entry*> FindSpeedups(const std::string& id,
-                                         const proto::Environment& environment) const;
+  // The best entry of one kind for each Entry::Subject, since a test may be held to several.
+  std::vector<const Entry*> FindEach(Entry::Kind kind, const std::string& id,
+                                     const proto::Environment& environment) const;
 
   // Every entry that matches the test and its hardware and has not expired, in order.
   std::vector<const Entry*> Applying(const std::string& id,

@@ -1,4 +1,4 @@
-// The drawings: a ratio with its interval, timing samples, and where an output's errors are.
+// The drawings: a ratio with its interval, timing samples, a test over several runs, and where an output's errors are.
 
 // Places ratios from 1/reach to reach on a logarithmic axis, and those beyond at its ends.
 function ratioScale(reach, width) {
@@ -64,6 +64,25 @@ function samplesChart(strips) {
     svg("line", { class: "rule", x1: 36, x2: 416, y1: bottom, y2: bottom }),
     svg("text", { x: 36, y: bottom + 13 }, duration(least)),
     svg("text", { x: 416, y: bottom + 13, "text-anchor": "end" }, duration(most)));
+}
+
+// Joins the runs that have a finite `key`, on an axis from zero. A run that failed is marked.
+function historyChart(points, key, format) {
+  const most = Math.max(...points.map((point) => point[key]).filter(finite)) || 1;
+  const x = (i) => 66 + 348 * i / Math.max(points.length - 1, 1);
+  const y = (value) => (finite(value) ? 86 - 78 * value / most : 4);
+  const line = points.map((point, i) => finite(point[key]) && `${x(i)},${y(point[key])}`).filter(Boolean);
+  const when = (point) => (point.started || point.run || "").slice(0, point.started ? 10 : 24);
+  return svg("svg", { class: "history", viewBox: "0 0 420 104", role: "img", "aria-label": "A value in each run" },
+    svg("line", { class: "rule", x1: 62, x2: 418, y1: 86, y2: 86 }),
+    svg("g", { class: "skip" }, svg("polyline", { class: "mark", points: line.join(" "), style: "fill: none" })),
+    points.map((point, i) => svg("g", { class: ["PASS", "SKIP"].includes(point.verdict) ? point.verdict.toLowerCase() : "bad" },
+      (key in point || point.verdict === "FAIL") && svg("circle", { class: "mark", cx: x(i), cy: y(point[key]), r: 3 },
+        svg("title", {}, [point.run, point.started, point.verdict, key in point && format(point[key])].filter(Boolean).join(" · "))))),
+    svg("text", { x: 58, y: 12, "text-anchor": "end" }, format(most)),
+    svg("text", { x: 58, y: 89, "text-anchor": "end" }, "0"),
+    svg("text", { x: 62, y: 101 }, when(points[0])),
+    svg("text", { x: 418, y: 101, "text-anchor": "end" }, when(points.at(-1))));
 }
 
 const HEAT_NAMES = ["≤0.01", "≤0.1", "≤1", ">1", ">10", ">100", ">10³", ">10⁴", ">10⁵", "NaN, ∞"];

@@ -45,11 +45,19 @@ function timeOf(test) {
         test.ratio && ["ratio", times(test.ratio) + interval(test.low, test.high)],
         test.speedup && [`speedup over ${test.over}`, times(test.speedup, 2) + interval(test.speedupLow, test.speedupHigh, 2)],
         rates && ["rate", rates],
+        test.firstNs && ["Prepare, first call", `${duration(test.prepareNs ?? 0)}, ${duration(test.firstNs)}`],
+        test.peakBytes && ["peak memory", `${figure(test.peakBytes / 2 ** 20)} MiB`],
         method.some(Boolean) && ["measured with", method.filter(Boolean).join(", ")],
       ])),
     finite(test.ratio) && section(test.pairs ? "Ratio, and a dot for each pair of processes" : "Ratio", ratioChart(test)),
     strips.length > 0 && section("Samples, and their median", samplesChart(strips)),
   ];
+}
+
+function historyOf(test) {
+  return [["Time", "ns", duration], ["Worst error / limit", "error", figure]].map(([name, key, format]) =>
+    test.history?.some((point) => finite(point[key])) &&
+      section(`${name} over ${count(test.history.length)} runs`, historyChart(test.history, key, format)));
 }
 
 function countersOf(test) {
@@ -85,8 +93,8 @@ function showDetail(test) {
     html("h2", {}, nameOf(test)),
     test.verdict && verdictBadge(test),
     test.message && html("p", {}, test.message.replaceAll("; ", "\n")),
-    [...(test.notes ?? []), ...(test.entries ?? [])].map((note) => html("p", { class: "dim" }, note)),
-    changesOf(test), errorsOf(test), timeOf(test), hardwareOf(test), countersOf(test),
+    [...(test.costs ?? []), ...(test.notes ?? []), ...(test.entries ?? [])].map((note) => html("p", { class: "dim" }, note)),
+    changesOf(test), errorsOf(test), historyOf(test), timeOf(test), hardwareOf(test), countersOf(test),
     section("Model", test.model && html("pre", { class: "columns" }, test.model)),
     section("Kernel", table(null, [
       test.outputs && ["worst error / limit", worstError(test)],

@@ -10,6 +10,7 @@
 #include "runner/base/fault.h"
 #include "runner/base/hash.h"
 #include "runner/base/layouts.h"
+#include "runner/base/stopwatch.h"
 #include "runner/worker/ipc/protocol.h"
 
 namespace assay {
@@ -94,7 +95,9 @@ void Invocation::Fill() {
 void Invocation::Prepare() {
   std::optional<WarmUpNotice> notice;
   if (WarmsUp()) notice.emplace();
+  const Stopwatch watch;
   call_.Prepare([&](size_t bytes, bool scratch) { return Allocate(bytes, scratch); });
+  prepare_ns_ = watch.Nanoseconds();
   for (Buffer* buffer : scratch_) buffer->Poison(poison_);
   if (!notice) return;
   resources_.device().Execute([&] { Launch(); });
@@ -103,6 +106,7 @@ void Invocation::Prepare() {
 }
 
 std::byte* Invocation::Allocate(size_t bytes, bool scratch) {
+  allocated_bytes_ += bytes;
   Buffer& buffer =
       buffers_.emplace_back(resources_, Buffer::Spec{scratch ? "scratch" : "persistent memory",
                                                      &GetDType("u8"),

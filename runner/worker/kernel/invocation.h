@@ -82,6 +82,9 @@ class Invocation {
   const Packing& packing() const { return packing_; }
   const proto::Traits& traits() const { return call_.traits(); }
   const std::string& config() const { return call_.config(); }
+  // How long the kernel's prepare step took, and how much memory it asked for.
+  double prepare_ns() const { return prepare_ns_; }
+  size_t allocated_bytes() const { return allocated_bytes_; }
 
  private:
   Buffer& NewBuffer(size_t index);
@@ -104,6 +107,8 @@ class Invocation {
   // Declared after the buffers, so that the kernel's plan is released before they are.
   KernelCall call_;
   bool prepared_ = false;
+  double prepare_ns_ = 0;
+  size_t allocated_bytes_ = 0;
 };
 
 }  // namespace assay

@@ -14,6 +14,7 @@
 #include "runner/base/hash.h"
 #include "runner/base/problem.h"
 #include "runner/base/random.h"
+#include "runner/base/stopwatch.h"
 #include "runner/device/device.h"
 #include "runner/worker/ipc/protocol.h"
 #include "runner/worker/ipc/worker_end.h"
@@ -23,6 +24,8 @@
 
 namespace assay {
 namespace {
+
+constexpr size_t kPage = 4096;
 
 // Changes the low bits of a few elements of an input, differently for each call, so that a kernel
 // that recognises its inputs by their contents has to do its work every time.
@@ -97,7 +100,6 @@ class OperandMemory {
 
 OperandMemory::OperandMemory(Device& device, const Packing& packing,
                              const proto::TimeRequest& request, MemoryFile& pages) {
-  constexpr size_t kPage = 4096;
   constexpr int64_t kMostSkippedPages = 512;
   std::vector<size_t> sizes;
   size_t total = 0;
@@ -146,9 +148,16 @@ class KernelWorkload : public Workload {
     invocation_.Load(packed_, PoisonOfRun(1));
     FindInputs();
     Switch(Values::kShifted);
-    RunOnce();
+    Restore(1);
+    const Stopwatch watch;
+    device_.Execute([&] { Launch(1); });
+    first_call_ns_ = watch.Nanoseconds();
   }
 
+  StartUp start_up() const override {
+    return {invocation_.prepare_ns(), first_call_ns_,
+            static_cast<double>(invocation_.allocated_bytes())};
+  }
   Device& device() const override { return device_; }
   bool private_memory() const override { return repacks_ || !device_.is_host(); }
   int64_t most_calls() const override { return most_calls_; }
@@ -182,6 +191,34 @@ class KernelWorkload : public Workload {
       }
       invocation_.Launch();
     }
+  }
+
+  // Activations move in a model, and weights do not. Each move is by a whole page, which keeps an
+  // operand's alignment and most of it in the cache.
+  void LaunchOnNewAddresses(int calls, const Timer& time) override {
+    constexpr size_t kMostBytes = size_t{256} << 20U;
+    const std::vector<Packing::Operand>& operands = invocation_.packing().operands();
+    std::vector<std::pair<size_t, size_t>> places;  // An operand, and its offset in the room.
+    size_t total = 0;
+    for (size_t i = 0; i < operands.size(); ++i) {
+      if (operands[i].bytes == 0 || operands[i].declared->constant()) continue;
+      places.emplace_back(
+          i, total + reinterpret_cast<uintptr_t>(invocation_.memory(i).data()) % kPage);
+      total += RoundUp(operands[i].bytes, kPage) + (calls + 1) * kPage;
+    }
+    if (total == 0 || total > kMostBytes) return;
+    moved_ = device_.Allocate(total);
+    for (int call = 0; call < calls; ++call) {
+      Restore(1);
+      for (const auto& [operand, offset] : places) {
+        std::byte* to = moved_->bytes().data() + offset + call * kPage;
+        device_.Copy(invocation_.memory(operand), to);
+        invocation_.Point(operand, to);
+      }
+      time([&] { invocation_.Launch(); });
+    }
+    for (const auto& [operand, offset] : places)
+      invocation_.Point(operand, invocation_.memory(operand).data());
   }
 
   void Verify(const proto::VerifyRequest& request, const std::function<void()>& sample,
@@ -304,6 +341,7 @@ class KernelWorkload : public Workload {
   proto::Problem problem_;
   const MemoryFile& outputs_;
   OperandMemory memory_;
+  std::unique_ptr<Block> moved_;  // Like the operands, it outlives the kernel's plan.
   Invocation invocation_;
   std::span<const std::byte> packed_;
   bool repacks_;
@@ -318,6 +356,7 @@ class KernelWorkload : public Workload {
   std::unique_ptr<Block> originals_;
   int64_t most_calls_ = 1;
   bool batched_ = false;
+  double first_call_ns_ = 0;
 };
 
 }  // namespace

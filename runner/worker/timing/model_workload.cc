@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "runner/base/stopwatch.h"
 #include "runner/base/text.h"
 #include "runner/onnx/graph/steps.h"
 #include "runner/worker/model/executor.h"
@@ -15,11 +16,15 @@ class ModelWorkload : public Workload {
  public:
   ModelWorkload(const ModelHost& host, const proto::BoundModel& model, int threads)
       : executor_(host, model, {threads, 0, true}), by_op_(model.by_op()) {
+    start_up_.prepare_ns = made_.Nanoseconds();
     host.resources(model.device()).pool().ShareThreadsWithOpenMp();
     executor_.WriteInputs(true);
+    const Stopwatch watch;
     executor_.Finish();
+    start_up_.first_call_ns = watch.Nanoseconds();
   }
 
+  StartUp start_up() const override { return start_up_; }
   Device& device() const override { return executor_.device(); }
   int64_t most_calls() const override { return 1024; }
   void Launch(int64_t calls) override {
@@ -65,6 +70,8 @@ class ModelWorkload : public Workload {
     return times;
   }
 
+  Stopwatch made_;
+  StartUp start_up_;
   Executor executor_;
   bool by_op_;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "runner/base/machine.h"
 #include "runner/base/random.h"
@@ -78,10 +79,11 @@ Session::Session(const proto::TimeRequest& request,
     if (replay) {
       launch_ = std::move(replay);
       held_ = true;
-      facts.set_graph(true);
+      in_graph_ = true;
       Sample();  // The first replay uploads the graph.
     }
   }
+  facts.set_graph(in_graph_);
   if (batch_.uncaptured())
     facts.add_notes("timed without a graph: it, or what it is compared with, cannot be captured");
   if (!held_) {
@@ -93,6 +95,8 @@ Session::Session(const proto::TimeRequest& request,
   *facts.mutable_batch() = batch_;
   facts.set_cache(cold_ ? "cold" : "hot");
   facts.set_private_memory(workload_->private_memory());
+  facts.set_prepare_ns(workload_->start_up().prepare_ns);
+  facts.set_first_call_ns(workload_->start_up().first_call_ns);
 }
 
 int64_t Session::MostAtOnce() const {
@@ -130,12 +134,16 @@ double Session::FindBatch() {
   }
 }
 
+Elapsed Session::Time(const std::function<void()>& launch) const {
+  if (cold_) device_.EvictCache();
+  return held_ ? device_.Time(launch) : device_.TimeUnheld(launch);
+}
+
 Elapsed Session::Sample() {
   Elapsed sum;
   for (int64_t calls = 0; calls < batch_.calls(); calls += CallsAtOnce()) {
     workload_->Restore(CallsAtOnce());
-    if (cold_) device_.EvictCache();
-    const Elapsed elapsed = held_ ? device_.Time(launch_) : device_.TimeUnheld(launch_);
+    const Elapsed elapsed = Time(launch_);
     sum.device_ns += elapsed.device_ns;
     sum.wall_ns += elapsed.wall_ns;
     sum.throttled |= elapsed.throttled;
@@ -149,6 +157,37 @@ Elapsed Session::Sample() {
 
 proto::TimeFacts Session::Turn(const proto::TurnRequest& request) {
   MoveToFirstCore();
+  if (request.kind() == proto::TurnRequest::TYPICAL) return TypicalSamples(request);
+  NotePeakMemory();
+  return request.kind() == proto::TurnRequest::STRETCH ? Stretch(request.samples())
+                                                       : OnNewAddresses(request.samples());
+}
+
+proto::TimeFacts Session::Stretch(uint32_t samples) {
+  std::vector<double> times(samples);
+  const CoreWaits waits;
+  for (double& ns : times) {
+    const Elapsed sample = Sample();
+    // The host's device time may lack the waits already.
+    ns = device_.is_host() ? sample.wall_ns : sample.device_ns;
+  }
+  proto::TimeFacts facts;
+  if (device_.is_host()) facts.set_waited_ns(waits.LongestNs() / samples / batch_.calls());
+  facts.set_mean_ns(std::accumulate(times.begin(), times.end(), 0.0) / samples);
+  facts.add_device_ns(Median(times));
+  return facts;
+}
+
+proto::TimeFacts Session::OnNewAddresses(uint32_t calls) {
+  proto::TimeFacts facts;
+  if (in_graph_) return facts;  // A graph holds its addresses.
+  workload_->LaunchOnNewAddresses(static_cast<int>(calls), [&](const std::function<void()>& launch) {
+    facts.add_device_ns(Time(launch).device_ns);
+  });
+  return facts;
+}
+
+proto::TimeFacts Session::TypicalSamples(const proto::TurnRequest& request) {
   if (request.warm_up()) Sample();
   std::vector<Elapsed> samples(request.samples());
   for (Elapsed& sample : samples) sample = Sample();
@@ -180,9 +219,20 @@ proto::TimeFacts Session::Turn(const proto::TurnRequest& request) {
   return facts;
 }
 
+void Session::NotePeakMemory() {
+  if (peak_bytes_) return;
+  const double allocated = workload_->start_up().allocated_bytes;
+  // On the host that is part of the peak, unless it came from blocks that the runner had to spare.
+  if (const std::optional<double> host = peak_memory_.Bytes())
+    peak_bytes_ = device_.is_host() ? std::max(*host, allocated) : *host + allocated;
+}
+
 void Session::Verify(const proto::VerifyRequest& request, proto::Reply& reply) {
+  NotePeakMemory();
   workload_->Verify(
       request, [&] { Sample(); }, reply);
+  if (peak_bytes_) reply.mutable_time()->set_peak_memory_bytes(*peak_bytes_);
+  if (request.count_spinning()) reply.mutable_time()->set_spinning_threads(CountSpinningThreads());
   const std::span<std::byte> memory = workload_->host_memory();
   if (request.control() && !memory.empty()) {
     reply.mutable_time()->set_control_ns(TimeToFill(device_, memory));

@@ -8,8 +8,10 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
+#include "runner/worker/timing/process_watch.h"
 #include "runner/worker/timing/workload.h"
 
 namespace assay {
@@ -32,7 +34,6 @@ class Session {
   Session(const proto::TimeRequest& request, const std::function<std::unique_ptr<Workload>()>& make,
           proto::TimeFacts& facts);
 
-  // Takes the requested samples, and drops those that were disturbed unless all were.
   proto::TimeFacts Turn(const proto::TurnRequest& request);
   // Runs the workload on the true inputs, so that its outputs can be checked.
   void Verify(const proto::VerifyRequest& request, proto::Reply& reply);
@@ -46,14 +47,24 @@ class Session {
   double FindBatch();
   // Takes one sample, and returns its times per call.
   Elapsed Sample();
+  Elapsed Time(const std::function<void()>& launch) const;
+  // The three kinds of turn. The first drops the samples that were disturbed, unless all were.
+  proto::TimeFacts TypicalSamples(const proto::TurnRequest& request);
+  proto::TimeFacts Stretch(uint32_t samples);
+  proto::TimeFacts OnNewAddresses(uint32_t calls);
+  // The peak counts up to the end of the typical turns, which every process takes.
+  void NotePeakMemory();
 
   HeapOffset heap_offset_;
+  PeakMemory peak_memory_;
+  std::optional<double> peak_bytes_;
   std::unique_ptr<Workload> workload_;
   Device& device_;
   bool cold_;
   proto::Batch batch_;  // Its counts are powers of two.
   // Whether the stream is held back until all calls are queued, which keeps the host's time out.
   bool held_ = true;
+  bool in_graph_ = false;
   std::function<void()> launch_;
 };
 

@@ -24,8 +24,17 @@ struct ModelHost;
 // those that are checked, so that a kernel that remembers an answer remembers a wrong one.
 class Workload {
  public:
+  // What it took to get as far as the end of the first call.
+  struct StartUp {
+    double prepare_ns = 0;
+    double first_call_ns = 0;
+    double allocated_bytes = 0;  // The scratch and persistent memory that it asked the runner for.
+  };
+  using Timer = std::function<void(const std::function<void()>& launch)>;
+
   virtual ~Workload() = default;
 
+  virtual StartUp start_up() const = 0;
   virtual Device& device() const = 0;
   // Whether it keeps data outside the shared pages. The worker that it is timed against then pushes
   // that data out of the cache between turns.
@@ -37,6 +46,9 @@ class Workload {
   virtual void Restore(int64_t /*calls*/) {}
   // Starts the calls on the device, without waiting for them.
   virtual void Launch(int64_t calls) = 0;
+  // Gives `time` this many single calls, each on operands at addresses that no call has had. A
+  // workload whose operands cannot move gives it none.
+  virtual void LaunchOnNewAddresses(int /*calls*/, const Timer& /*time*/) {}
 
   // Switches to the true inputs and calls `sample`, which launches the work exactly as it was
   // timed. Then it puts in `reply` what the parent needs to have the outputs checked.

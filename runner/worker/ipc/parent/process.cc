@@ -14,6 +14,7 @@
 #include <cstring>
 #include <fstream>
 
+#include "runner/base/machine.h"
 #include "runner/worker/ipc/protocol.h"
 
 namespace assay {
@@ -76,6 +77,7 @@ Process::Process(const Command& command, const std::vector<int>& fds) {
   if (command.server != nullptr) pid_ = command.server->Start(fds);
   if (pid_ > 0) {
     server_ = command.server;
+    Confine(pid_, AllowedCores());  // As a child of this thread would be.
     inherited_bytes_ = ResidentBytes();
     return;
   }
@@ -102,6 +104,12 @@ void Process::Pause() const {
   if (pid_ < 0) return;
   kill(pid_, SIGSTOP);
   kill(-pid_, SIGSTOP);
+  if (server_ != nullptr) {
+    // Only its parent can wait for it.
+    const std::string folder = "/proc/" + std::to_string(pid_);
+    while (std::strchr("RSD", StateOfThread(folder)) != nullptr) usleep(20);
+    return;
+  }
   siginfo_t info = {};
   while (waitid(P_PID, pid_, &info, WSTOPPED | WEXITED | WNOWAIT) < 0 && errno == EINTR) {
   }

@@ -24,7 +24,7 @@ struct Command {
   // Changes to this process's environment: "NAME=value" sets a variable, and "NAME" removes it.
   std::vector<std::string> environment;
   std::string folder = {};  // Where it starts, if not in this process's working folder.
-  // If set, this server is asked to start it first. Such a child cannot be paused.
+  // If set, this server is asked to start it first.
   std::shared_ptr<ForkServer> server = {};
   // It stays in this process's group and reads its standard input, so it can use the terminal.
   // While it lives, Ctrl-C is for it alone.

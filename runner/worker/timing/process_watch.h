@@ -1,0 +1,43 @@
+// What the system knows about this process and a clock does not: how long its threads waited for a
+// core, which of them are running, and how much memory it has held.
+#ifndef ASSAY_RUNNER_WORKER_TIMING_PROCESS_WATCH_H_
+#define ASSAY_RUNNER_WORKER_TIMING_PROCESS_WATCH_H_
+
+#include <map>
+#include <optional>
+#include <string>
+
+namespace assay {
+
+// Tells the machine's stalls from a kernel's own. A thread that sleeps, takes a lock or faults in
+// pages is not waiting for a core.
+class CoreWaits {
+ public:
+  CoreWaits();
+
+  // The longest that one thread has waited since this was made.
+  double LongestNs() const;
+
+ private:
+  std::map<std::string, double> before_ns_;  // By thread.
+};
+
+// The private memory that the process comes to hold after this was made. There is one peak for the
+// whole process, so only the newest of these is right.
+class PeakMemory {
+ public:
+  PeakMemory();
+
+  // Nothing where the system does not let the peak be reset.
+  std::optional<double> Bytes() const;
+
+ private:
+  std::optional<double> before_bytes_;
+};
+
+// How many other threads go on running while the caller rests. It returns as soon as none does.
+int CountSpinningThreads();
+
+}  // namespace assay
+
+#endif  // ASSAY_RUNNER_WORKER_TIMING_PROCESS_WATCH_H_
