@@ -21,10 +21,15 @@ def traits_to_abi(traits: Traits) -> _abi.Traits:
     return _abi.sized(_abi.Traits, **encoded)
 
 
+class Deferred(functools.partial[list[Any]]):
+    """A kernel's result that still needs work which must not be timed. A call gives the outputs."""
+
+
 class Plan:
     def __init__(self, kernel: Kernel, call: _abi.Call) -> None:
         self._kernel = kernel
         self._library = _arrays.library(kernel.arrays)
+        self._kept_as_is = (self._library.array_type, Deferred)
         self._tensors_type = _abi.Tensor * len(kernel.dtypes)
         self._tensors_size = ctypes.sizeof(self._tensors_type)
         # An in-place kernel is timed on several copies of its operands in turn.
@@ -69,7 +74,7 @@ class Plan:
             raise Misuse("a graph would write to memory that the kernel has since freed")
         self._result = None  # Its memory serves the next result, as it would in a model.
         result = launch()
-        if self._kernel.returns and not isinstance(result, self._library.array_type):
+        if self._kernel.returns and not isinstance(result, self._kept_as_is):
             parts = result if isinstance(result, tuple | list) else (result,)
             result = [None if part is None else self._library.adopt(part) for part in parts]
         self._result = result
@@ -81,7 +86,9 @@ class Plan:
         self._pending = False
         if self._context.config:
             call.config.write(str(self._context.config))
-        if self._kernel.returns:
+        if isinstance(self._result, Deferred):
+            self._store([self._library.adopt(part) for part in self._result()])
+        elif self._kernel.returns:
             self._store(self._result if isinstance(self._result, list) else [self._result])
         else:
             self._refuse_stray(self._result)

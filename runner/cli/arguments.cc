@@ -234,6 +234,8 @@ FlagSet FlagSet::Subcommand(const char* name, const char* help,
   return FlagSet(*app_->add_subcommand(name, help)->callback(std::move(chosen)));
 }
 
+void FlagSet::OwnFlagsOnly() const { app_->fallthrough(false); }
+
 void FlagSet::Footer(const char* text) const { app_->footer(text); }
 
 std::string ShardFileOf(const std::vector<std::string>& words) {
@@ -298,6 +300,7 @@ Arguments ParseArguments(const std::vector<std::string>& words, const std::strin
   DeclareCalibrate(set, arguments);
   DeclareTime(set, arguments);
   DeclareDebug(set, arguments);
+  DeclareBisect(set, arguments);
 
   RefuseEmptyAssignments(words);
   try {

@@ -40,6 +40,8 @@ class FlagSet {
   void Positional(const char* name, Target value, const char* help, bool required = true) const;
   // A subcommand also takes its parent's flags. `chosen` is called once its flags have been read.
   FlagSet Subcommand(const char* name, const char* help, std::function<void()> chosen) const;
+  // Makes a subcommand refuse its parent's flags.
+  void OwnFlagsOnly() const;
   void Footer(const char* text) const;
 
  private:

@@ -80,8 +80,12 @@ void AddCheckedFunction(const Flags& flags, Options& options) {
   const char* caller = std::getenv(kCallerVariable);
   const bool problem = !flags.problem.empty() || !flags.solution.empty();
   if (!problem && (server == nullptr || caller == nullptr)) return;
-  if (options.performance)
-    throw InputError("assay.check and --solution time nothing; leave --performance out");
+  if (options.performance && problem)
+    throw InputError("--solution times nothing; leave --performance out");
+  if (options.performance && !options.speed.relative_to.starts_with("baseline."))
+    throw InputError("leave --performance out; to time a check, pass min_speedup= or baseline=");
+  if (!options.speed.baselines.empty() && options.performance)
+    throw InputError("leave --baseline out; a check is timed against its baseline=");
   if (flags.sanitize)
     throw InputError("assay.check and --solution fork their workers; leave --sanitize out");
   if (problem) {

@@ -29,6 +29,7 @@ int Conclude(const proto::Results& results);
 
 // Each adds its subcommands to the program's flags. The one that is chosen calls
 // `arguments.Choose`.
+void DeclareBisect(FlagSet root, Arguments& arguments);
 void DeclareCalibrate(FlagSet root, Arguments& arguments);
 void DeclareDebug(FlagSet root, Arguments& arguments);
 void DeclareInit(const FlagSet& flags, Arguments& arguments);

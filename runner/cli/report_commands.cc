@@ -1,15 +1,15 @@
 #include <fmt/core.h>
 
 #include <memory>
-#include <unordered_map>
+#include <span>
 
 #include "runner/base/error.h"
 #include "runner/base/files/text_file.h"
 #include "runner/base/text.h"
 #include "runner/cli/commands.h"
-#include "runner/device/machine_key.h"
 #include "runner/plan/selection.h"
 #include "runner/report/wording.h"
+#include "runner/results/history.h"
 #include "runner/results/import/any_results.h"
 #include "runner/verdict/account.h"
 #include "runner/verdict/judge.h"
@@ -97,45 +97,30 @@ void Append(proto::Results more, proto::Results& all) {
   if (more.has_baseline()) Append(std::move(*more.mutable_baseline()), *all.mutable_baseline());
 }
 
-// Files from several kinds of hardware become one.
+// Files from several kinds of hardware become one, and earlier runs become its history.
 proto::Results ReadAll(const Words& words, const Options& options) {
-  proto::Results all =
-      ReadAnyResults(words.files[0], ParseTableHints(words.keys, words.columns, words.decimal));
-  // assay's own file keeps its label, so that its reports come out as they first did.
-  const std::string label = all.label();
-  all.set_label(Shown(words.files[0]));
-  SelectResults(options, all);
   if (words.files.size() == 1) {
-    if (all.tool().empty()) all.set_label(label);
-    return all;
+    proto::Results only =
+        ReadAnyResults(words.files[0], ParseTableHints(words.keys, words.columns, words.decimal));
+    // assay's own file keeps its label, so that its reports come out as they first did.
+    if (!only.tool().empty()) only.set_label(Shown(words.files[0]));
+    SelectResults(options, only);
+    return only;
   }
-  std::unordered_map<std::string, std::string> origins;
-  const auto check = [&](const proto::Results& run) {
-    if (run.shard().count() > 1) {
+  std::vector<proto::Results> runs;
+  for (const std::string& file : words.files) {
+    const proto::Results& run = runs.emplace_back(Read(file, words, options));
+    RequireSameTool(runs[0], run);
+    if (run.shard().count() > 1)
       throw InputError(run.label() + " is a shard; join shards with `assay merge`");
-    }
-    std::vector<std::string> hardware;
-    for (const proto::Environment& each : run.environments())
-      hardware.push_back(MachineKey(each, MachineKey::kSoftware).text());
-    for (const proto::Result& result : run.results()) {
-      const auto [origin, first] = origins.emplace(
-          result.id() + '\n' + result.device() + hardware[result.environment()], run.label());
-      if (first) continue;
-      throw InputError(fmt::format(
-          "{} and {} both hold {} on the same hardware; compare them with `assay compare`, or "
-          "choose tests with --device or -k",
-          origin->second, run.label(), Printable(result.id())));
-    }
-  };
-  check(all);
-  for (size_t i = 1; i < words.files.size(); ++i) {
-    proto::Results more = Read(words.files[i], words, options);
-    RequireSameTool(all, more);
+  }
+  runs = FoldHistory(std::move(runs));
+  proto::Results all = std::move(runs[0]);
+  for (proto::Results& more : std::span(runs).subspan(1)) {
     if (all.has_baseline() != more.has_baseline()) {
       throw InputError(fmt::format("expected a baseline in both or neither of {} and {}",
                                    all.label(), more.label()));
     }
-    check(more);
     Append(std::move(more), all);
   }
   if (all.tool().empty()) all.clear_label();
@@ -176,6 +161,10 @@ void DeclareReportFlags(FlagSet set, Arguments& arguments) {
   set.Option("--junit", &reports.junit, "FILE", "Write JUnit XML");
   set.Option("--csv", &reports.csv, "FILE", "Write a row for each test");
   set.Option("--html", &reports.html, "FILE", "Write one page that works offline");
+  set.Option("--gbench-json", &reports.gbench, "FILE", "Write the times as Google Benchmark does");
+  set.Option("--bencher-json", &reports.bencher, "FILE", "Write the times for Bencher");
+  set.Option("--pytorch-json", &reports.pytorch, "FILE",
+             "Write the times for PyTorch's benchmark database");
   set.Switch("--annotations", reports.annotations, "Print annotations for GitHub Actions");
 }
 
@@ -204,7 +193,8 @@ void DeclareReportCommands(FlagSet set, Arguments& arguments) {
       "--help.\n"
       "With --accuracy it compares all but the times.");
   const FlagSet report = command("report", "Make reports from result files", &Report);
-  report.Positional("FILE", &words->files, "One file, or one from each kind of hardware");
+  report.Positional("FILE", &words->files,
+                    "One file, one from each kind of hardware, or several runs to draw over time");
   report.Footer(
       "It also takes --strict, -k, -x, --device, --dtype, --json, --markdown, --junit, --csv, "
       "--html and\n"

@@ -61,7 +61,9 @@ class CommandSubject : public Subject {
     return Run();
   }
 
-  Verified Verify(TimedWorker& /*worker*/, const proto::VerifyRequest& /*wishes*/) override { return {}; }
+  Verified Verify(TimedWorker& /*worker*/, const proto::VerifyRequest& /*wishes*/) override {
+    return {};
+  }
 
  private:
   proto::TimeFacts Run() {
@@ -148,8 +150,8 @@ MeasuredCommands MeasureCommands(const Commands& commands, const Options& option
     new_subject->WarmUp();
     TimingContext context(options);
     Progress silent;
-    SampleAll({&comparison}, context, {options.speed.budget_seconds, kLeastExtraCommandSeconds}, silent,
-              [](const TimeComparison& /*finished*/) {});
+    SampleAll({&comparison}, context, {options.speed.budget_seconds, kLeastExtraCommandSeconds},
+              silent, [](const TimeComparison& /*finished*/) {});
   } catch (const CheckEnded& ended) {
     comparison.mine.failure = Faulted(ended.fault);
   }

@@ -52,6 +52,7 @@ ShellRun RunInShell(const std::string& command, double timeout_seconds,
   const int status = process.Kill();
   if (stop != nullptr && *stop) throw Interrupted();
   run.output = EndOf(printed);
+  if (WIFEXITED(status)) run.exit_status = WEXITSTATUS(status);
   const auto ended_by = [&](int signal) {
     return WIFEXITED(status) && WEXITSTATUS(status) == 128 + signal;
   };

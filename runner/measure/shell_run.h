@@ -13,7 +13,8 @@ struct ShellRun {
   double wall_ns = 0;
   std::string output;  // The end of its standard output and error.
   proto::Cause cause = proto::NONE;
-  std::string failure;  // Such as "exited with status 3".
+  int exit_status = -1;  // If it ended by itself.
+  std::string failure;   // Such as "exited with status 3".
 };
 
 // A pipeline fails if any of its commands does.

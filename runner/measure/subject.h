@@ -18,7 +18,7 @@ namespace assay {
 
 // What one process has shown once its turns are over.
 struct Verified {
-  CheckResult check;                    // Of the outputs of the timed calls.
+  CheckResult check;  // Of the outputs of the timed calls.
   proto::TimeFacts facts = {};
   std::vector<std::string> files = {};  // Those that hold its code but are not mapped, as Python's.
 };

@@ -20,6 +20,10 @@ std::string JunitReport(const Comparison& comparison);
 std::string CsvReport(const Comparison& comparison);
 // The page holds its own data, style and script, so it works offline.
 std::string HtmlReport(const Comparison& comparison);
+// These three hold only times. Each process of a test is one repetition or value.
+std::string GoogleBenchmarkReport(const Comparison& comparison);
+std::string BencherReport(const Comparison& comparison);
+std::string PyTorchReport(const Comparison& comparison);
 // Returns workflow commands, which GitHub Actions shows on the pull request.
 std::string Annotations(const Comparison& comparison);
 

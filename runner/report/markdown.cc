@@ -184,6 +184,26 @@ Part Models(const Comparison& comparison, const HardwareNames& places) {
   return part;
 }
 
+Part OtherCosts(const Comparison& comparison, const HardwareNames& places) {
+  Part part;
+  part.title = "Other costs";
+  for (const TestPair& pair : comparison.pairs) {
+    if (pair.now == nullptr) continue;
+    for (const std::string& remark : CostRemarks(pair.now->timing()))
+      part.items.push_back("- " + MarkdownCode(places.Name(pair) + ": " + remark, false, 400) +
+                           "\n");
+  }
+  return part;
+}
+
+Part History(const proto::Results& results) {
+  Part part;
+  part.title = "History";
+  if (const std::string table = HistoryTable(results); !table.empty())
+    part.items.push_back(MarkdownBlock(Trim(table)) + "\n");
+  return part;
+}
+
 Part Machines(const proto::Results& results) {
   Part part;
   part.title = "Hardware";
@@ -228,6 +248,8 @@ std::string MarkdownReport(const Comparison& comparison) {
     parts.push_back(Changes(comparison, static_cast<Change>(i), places));
     if (static_cast<Change>(i) == Change::kCounter) parts.push_back(Details(results));
   }
+  parts.push_back(OtherCosts(comparison, places));
+  parts.push_back(History(results));
   if (!results.has_baseline()) parts.push_back(Times(comparison, places));
   parts.push_back(Models(comparison, places));
   parts.push_back(Machines(results));

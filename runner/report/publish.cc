@@ -33,6 +33,9 @@ void Render(std::string_view flag, const Comparison& comparison, const Sink& sin
   if (flag == "--junit") sink(JunitReport(comparison));
   if (flag == "--csv") sink(CsvReport(comparison));
   if (flag == "--html") sink(HtmlReport(comparison));
+  if (flag == "--gbench-json") sink(GoogleBenchmarkReport(comparison));
+  if (flag == "--bencher-json") sink(BencherReport(comparison));
+  if (flag == "--pytorch-json") sink(PyTorchReport(comparison));
 }
 
 }  // namespace
@@ -42,7 +45,10 @@ std::vector<std::pair<const char*, std::string*>> ReportOptions::Files() {
           {"--markdown", &markdown},
           {"--junit", &junit},
           {"--csv", &csv},
-          {"--html", &html}};
+          {"--html", &html},
+          {"--gbench-json", &gbench},
+          {"--bencher-json", &bencher},
+          {"--pytorch-json", &pytorch}};
 }
 
 void CheckReports(ReportOptions options, const std::vector<fs::path>& inputs) {

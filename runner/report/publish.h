@@ -15,7 +15,10 @@ namespace assay {
 
 // A file's name is empty when it is not wanted, and - for standard output.
 struct ReportOptions {
-  bool any() const { return !(json + markdown + junit + csv + html).empty() || annotations; }
+  bool any() const {
+    return !(json + markdown + junit + csv + html + gbench + bencher + pytorch).empty() ||
+           annotations;
+  }
   // Pairs each flag with the member that holds its file's name.
   std::vector<std::pair<const char*, std::string*>> Files();
 
@@ -24,6 +27,9 @@ struct ReportOptions {
   std::string junit;
   std::string csv;
   std::string html;
+  std::string gbench;
+  std::string bencher;
+  std::string pytorch;
   bool annotations = false;
 };
 

@@ -216,7 +216,7 @@ std::string ComparisonText(const Comparison& comparison, const Style& style) {
            DescribeSurroundings(comparison.Surroundings(), style) +
            DescribeChanges(comparison, style);
   } else {
-    text = DescribeSide("", results) + ListOtherTests(comparison);
+    text = DescribeSide("", results) + ListOtherTests(comparison) + HistoryTable(results);
   }
   if (results.tool().empty()) {
     const std::vector<std::string> failures = DescribeFailures(results, style);
@@ -233,7 +233,7 @@ std::string ComparisonText(const Comparison& comparison, const Style& style) {
 std::string Summary(const proto::Results& results, const Style& style) {
   std::string text = TimingTable(results, style);
   if (!text.empty()) text += "\n";
-  text += ModelTable(results, style);
+  text += ModelTable(results, style) + HistoryTable(results);
   std::set<std::string> shown;
   for (const proto::Environment& environment : results.environments()) {
     const std::string hardware = DescribeHardware(environment);

@@ -173,7 +173,8 @@ class TimesTable {
 std::string Remarks(const proto::Results& results, const Style& style) {
   std::map<std::string, std::vector<std::string>> ids;
   for (const proto::Result& result : results.results()) {
-    for (const std::string& remark : CostRemarks(result.timing())) ids[remark].push_back(result.id());
+    for (const std::string& remark : CostRemarks(result.timing()))
+      ids[remark].push_back(result.id());
     if (result.fails_run()) continue;
     if (result.timing().verdict() == proto::INCONCLUSIVE)
       ids[result.timing().message()].push_back(result.id());

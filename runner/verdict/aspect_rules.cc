@@ -69,9 +69,10 @@ void JudgeGate(const AspectGate& gate, const Comparand& other, const Bounds& bou
   const auto source =
       other.is_baseline ? proto::Finding::BASELINE_TIME : proto::Finding::OTHER_KERNEL;
   if (ratios.empty()) {
-    return AddFinding(MakeFinding(source, proto::INCONCLUSIVE, proto::NOT_COMPARABLE,
-                                  fmt::format("{} cannot be measured on this system", aspect.phrase)),
-                      result);
+    return AddFinding(
+        MakeFinding(source, proto::INCONCLUSIVE, proto::NOT_COMPARABLE,
+                    fmt::format("{} cannot be measured on this system", aspect.phrase)),
+        result);
   }
   const Reading reading = Read(ratios, gate.band, bounds.ForAspects());
   if (reading.decision == Decision::kPass) return;

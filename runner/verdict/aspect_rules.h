@@ -8,8 +8,8 @@
 
 namespace assay {
 
-// Adds a finding for each gate on an aspect that is missed or undecided. If `other` is the comparand
-// that the timing's `against` describes, that gets the aspects too. `other` has ratios.
+// Adds a finding for each gate on an aspect that is missed or undecided. If `other` is the
+// comparand that the timing's `against` describes, that gets the aspects too. `other` has ratios.
 void JudgeAspects(const Comparand& other, const Bounds& bounds, proto::Result& result);
 
 }  // namespace assay

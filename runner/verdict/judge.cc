@@ -155,8 +155,10 @@ void AddAdvice(const Test& test, const Options& options, proto::Result& result) 
         test.id, of, std::ceil(200 * (ratio_high - 1) + 0.5)));
   };
   if (timing.ratio_low() > Band::Threshold(threshold).alarm_above) {
+    const Source* source = test.implementation->source;
+    const bool is_python = source != nullptr && source->python;
     if (timing.ratio() < kMostFromPlacement && KindOf(result.device()).is_cpu &&
- timing.against().method() == proto::Against::PAIRED && !test.implementation->source->python) {
+        timing.against().method() == proto::Against::PAIRED && !is_python) {
       result.add_notes(
           "a change this small can come from where the linker put the same code; build both sides "
           "with -falign-functions=64 -falign-loops=64 to make that less likely");

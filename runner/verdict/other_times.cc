@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runner/base/text.h"
 #include "runner/base/stats/student.h"
+#include "runner/base/text.h"
 #include "runner/device/machine_key.h"
 #include "runner/verdict/cell_rules.h"
 #include "runner/verdict/findings.h"
@@ -36,8 +36,7 @@ double Margin(const proto::Timing& old, const proto::Timing& now) {
     weights += part * part / (count - 1);
   }
   if (weights == 0) return 0;
-  const double freedom =
-      std::max(std::floor(variance * variance / weights + 1e-9), 1.0);
+  const double freedom = std::max(std::floor(variance * variance / weights + 1e-9), 1.0);
   return std::min(StudentQuantile(freedom, kChanceOnEachSide) * std::sqrt(variance), 10.0);
 }
 

@@ -100,7 +100,8 @@ void JudgeUntimed(const SpeedFacts& facts, proto::Result& result) {
 void JudgeSpeed(const SpeedFacts& facts, const Bounds& bounds,
                 const proto::Environment& environment, proto::Result& result) {
   if (!facts.why_untimed.empty()) return JudgeUntimed(facts, result);
-  for (const Comparand& other : facts.comparands) JudgeComparand(other, bounds.ForStart(other.slow_start), result);
+  for (const Comparand& other : facts.comparands)
+    JudgeComparand(other, bounds.ForStart(other.slow_start), result);
   JudgeTimeLimit(facts, bounds.ForStart(facts.slow_start), result);
   JudgePlausibility(facts.least_work, environment, result);
 }

@@ -4,6 +4,8 @@
 
 #include <cstdlib>
 
+#include "runner/results/import/any_results.h"
+#include "runner/results/import/json.h"
 #include "runner/results/result_file.h"
 #include "tests/support/cli.h"
 #include "tests/verdict/runs.h"
@@ -170,6 +172,58 @@ TEST_F(Commands, ReportJoinsKindsOfHardware) {
   folder.Write("b.json", ResultsJson(run));
   EXPECT_THAT(Run("report a.json b.json --junit -").text, HasSubstr("relu/a/f32/8 on Acme 2"));
   EXPECT_THAT(Run("report a.json a.json").text, HasSubstr("on the same hardware"));
+}
+
+proto::Results TimedRun(const std::string& day, double ns, double error) {
+  proto::Result result = Made("relu/a/f32/8");
+  result.mutable_timing()->set_median_ns(ns);
+  for (const double share : {0.9, 1.0, 1.2}) result.mutable_timing()->add_process_ns(share * ns);
+  result.mutable_accuracy()->add_outputs()->set_error(error);
+  Combine(result);
+  proto::Results run = RunOf({result});
+  run.set_started("2027-03-" + day + "T12:00:00Z");
+  return run;
+}
+
+TEST_F(Commands, ReportDrawsSeveralRunsInTheOrderOfTime) {
+  folder.Write("a.json", ResultsJson(TimedRun("03", 2000, 0.5)));
+  proto::Results first = TimedRun("01", 1000, 0.25);
+  *first.add_results() = Made("relu/gone/f32/8");
+  folder.Write("b.json", ResultsJson(first));
+  folder.Write("c.json", ResultsJson(TimedRun("02", 1000, 0.25)));
+  const Outcome run = Run("report a.json b.json c.json --json all.json --html all.html");
+  EXPECT_EQ(run.status, 0);
+  EXPECT_THAT(run.text, HasSubstr("▁▁█  1.00 µs → 2.00 µs  ▁▁█"));
+  EXPECT_THAT(run.text, HasSubstr("the latest run lacks 1 test"));
+  EXPECT_THAT(Contents(folder / "all.html"), HasSubstr(R"("history":[{"run":"b.json")"));
+  // The joined file carries the history on.
+  folder.Write("d.json", ResultsJson(TimedRun("04", 1000, 0.25)));
+  EXPECT_THAT(Run("report all.json d.json --markdown -").text, HasSubstr("▁▁█▁"));
+}
+
+TEST_F(Commands, TimesAreWrittenForOtherTools) {
+  proto::Results run = TimedRun("01", 1000, 0.25);
+  *run.add_results() = Made("relu/untimed/f32/8");
+  folder.Write("a.json", ResultsJson(run));
+  ASSERT_EQ(
+      Run("report a.json --gbench-json g.json --bencher-json b.json --pytorch-json p.json").status,
+      0);
+  const proto::Results google = ReadAnyResults(folder / "g.json", {});
+  ASSERT_EQ(google.results_size(), 1);
+  EXPECT_EQ(google.results(0).id(), "relu/a/f32/8");
+  EXPECT_EQ(google.results(0).timing().median_ns(), 1000);
+  EXPECT_EQ(google.results(0).timing().sample_count(), 3);
+  EXPECT_TRUE(google.results(0).counters().empty());
+
+  const Json bencher = Json::Parse(Contents(folder / "b.json"), "b.json");
+  EXPECT_EQ(bencher.Members().size(), 1);
+  EXPECT_EQ(bencher["relu/a/f32/8"]["latency"]["value"].Number(), 1000);
+  EXPECT_EQ(bencher["relu/a/f32/8"]["latency"]["upper_value"].Number(), 1200);
+
+  const std::vector<Json> records = Json::Parse(Contents(folder / "p.json"), "p.json").Items();
+  ASSERT_EQ(records.size(), 1);
+  EXPECT_EQ(records[0]["model"]["backend"].Text(), "a");
+  EXPECT_EQ(records[0]["metric"]["benchmark_values"].Items().at(1).Number(), 1);
 }
 
 TEST_F(Commands, NoReportReplacesAnInputOrAnother) {

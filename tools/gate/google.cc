@@ -15,10 +15,7 @@ void Time(benchmark::State& state, bool relu, int64_t size) {
   std::vector<float> y(elements);
   gate::Brake brake;
   while (state.KeepRunning()) {
-    brake.Run(size, [&] {
-      relu ? gate::Relu(x.data(), y.data(), size)
-           : gate::MatMul(x.data(), b.data(), y.data(), size);
-    });
+    gate::Call(brake, relu, size, x.data(), b.data(), y.data());
     benchmark::ClobberMemory();
   }
 }

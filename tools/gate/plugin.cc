@@ -6,12 +6,19 @@
 using assay::In;
 using assay::Out;
 
+// The same for the program that --peer names.
+extern "C" void GateCall(bool relu, int64_t size, const float* x, const float* b, float* y) {
+  static gate::Brake brake;
+  gate::Call(brake, relu, size, x, b, y);
+}
+
 ASSAY_PLUGIN(registry) {
   registry.Add("bench", [brake = gate::Brake()](assay::Cpu& cpu, const assay::Relu& /*op*/,
                                                 In<float> x, Out<float> y) mutable {
     brake.Run(x.size(), [&] {
       cpu.ParallelFor(x.size(), [&](int64_t begin, int64_t end) {
         gate::Relu(x.data() + begin, y.data() + begin, end - begin);
+        brake.Wait(begin == 0);
       });
     });
     return assay::Ok();
@@ -24,6 +31,7 @@ ASSAY_PLUGIN(registry) {
       cpu.ParallelFor(a.size() / gate::kSide, [&](int64_t begin, int64_t end) {
         gate::MatMul(a.data() + begin * gate::kSide, b.data(), c.data() + begin * gate::kSide,
                      end - begin);
+        brake.Wait(begin == 0);
       });
     });
     return assay::Ok();

@@ -1,7 +1,7 @@
-// The work that tools/gate-benchmark times, through assay and through Google Benchmark alike.
+// The work that tools/gate-benchmark times, through assay and through other tools alike.
 //
-// SLOWDOWN is the share of time to add. EDIT, if not zero, is the size of an edit that adds no
-// work.
+// SLOWDOWN is the share of time to add, and it is added to one call in EVERY. EDIT, if not zero, is
+// the size of an edit that adds no work.
 #ifndef ASSAY_TOOLS_GATE_WORK_H_
 #define ASSAY_TOOLS_GATE_WORK_H_
 
@@ -13,6 +13,9 @@
 
 #ifndef SLOWDOWN
 #define SLOWDOWN 0
+#endif
+#ifndef EVERY
+#define EVERY 1
 #endif
 #ifndef EDIT
 #define EDIT 0
@@ -48,28 +51,40 @@ constexpr int64_t kSide = 64;
 }
 
 // Makes work take SLOWDOWN longer. To repeat a part of it would not, as that part would be in the
-// cache. Every build reads the clock alike.
+// cache. Each thread waits for itself, inside the work: a wait after it would overlap with the
+// threads' way back to rest, and cost less than it lasts. Every build reads the clock alike.
 class Brake {
  public:
+  // `work` calls Wait once on each of its threads.
   template <class Work>
   void Run(int64_t size, const Work& work) {
-    const double start = Now();
-    work();
-    double end = Now();
     if (size != size_) *this = {};
     size_ = size;
+    const double start = Now();
+    work();
     // A wait for a core earns no delay.
-    const double taken = std::min(end - start, 1.5 * usual_);
+    const double taken = std::min(Now() - start - threads_[0].waited, 1.5 * usual_);
     usual_ = taken < usual_ / 2 ? taken : 0.8 * usual_ + 0.2 * taken;
-    debt_ = std::max(debt_, -100.0) + share_ * taken;
-    while (debt_ > 0) {
-      const double now = Now();
-      debt_ -= now - end;
-      end = now;
-    }
+    owed_ = share_ * taken;
+  }
+
+  void Wait(bool first_thread) {
+    Thread& own = threads_[first_thread ? 0 : 1];
+    own.debt = std::max(own.debt, -100.0) + owed_;
+    own.waited = 0;
+    const double start = Now();
+    if (++own.calls % every_ != 0) return;
+    while (own.waited < own.debt) own.waited = Now() - start;
+    own.debt -= own.waited;
   }
 
  private:
+  struct alignas(128) Thread {
+    double debt = 0;
+    double waited = 0;
+    int64_t calls = 0;
+  };
+
   static double Now() {
     return std::chrono::duration<double, std::nano>(
                std::chrono::steady_clock::now().time_since_epoch())
@@ -77,10 +92,20 @@ class Brake {
   }
 
   volatile double share_ = SLOWDOWN;
+  volatile int64_t every_ = EVERY;
   int64_t size_ = 0;
   double usual_ = 1e18;
-  double debt_ = 0;
+  double owed_ = 0;
+  std::array<Thread, 2> threads_ = {};
 };
+
+// One call on the caller's thread. `size` counts elements for Relu, and rows for MatMul.
+inline void Call(Brake& brake, bool relu, int64_t size, const float* x, const float* b, float* y) {
+  brake.Run(size, [&] {
+    relu ? Relu(x, y, size) : MatMul(x, b, y, size);
+    brake.Wait(true);
+  });
+}
 
 }  // namespace gate
 

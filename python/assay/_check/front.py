@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import numbers
 import os
 import re
 import shlex
@@ -15,7 +16,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from assay._check import servers, session, witness
+from assay._check import servers, session, timing, witness
 from assay._check.examples import sizes_of
 from assay._check.pair import Request
 from assay._check.results import CheckFailed, Notes, Results, Unchecked, UncheckedWarning
@@ -29,6 +30,8 @@ def check(
     inputs: Any,
     *,
     backward: bool = False,
+    min_speedup: float | None = None,
+    baseline: Callable[..., Any] | None = None,
     traits: Traits | Mapping[str, Any] | None = None,
     kwargs: Mapping[str, Any] | None = None,
     recipes: Sequence[str] | None = None,
@@ -47,6 +50,10 @@ def check(
     inputs: A tuple of example arguments, or a dict of them by keyword. Or a function that gives
         either, whose integer defaults are sizes that vary: `lambda rows=64, width=768: (...)`.
     backward: Check the gradient of every input and parameter that needs one too.
+    min_speedup: Also time the candidate on the examples. It must be this many times as fast as
+        the baseline.
+    baseline: What it is timed against, by default the reference. Without `min_speedup`, the
+        candidate must not be 5% slower.
     traits: What the candidate declares of its arithmetic and its layouts.
     kwargs: More arguments for both, by keyword.
     recipes: The kinds of value to try besides the examples, in place of the usual ones.
@@ -61,7 +68,12 @@ def check(
     __tracebackhide__ = True
     if session.CURRENT.in_worker:
         return Results()
-    for role, function in (("candidate", candidate), ("reference", reference)):
+    if min_speedup is not None:
+        if isinstance(min_speedup, bool) or not isinstance(min_speedup, numbers.Real):
+            raise Misuse(f"expected min_speedup to be a number such as 1.5, found {min_speedup!r}")
+        baseline = reference if baseline is None else baseline
+    roles = {"candidate": candidate, "reference": reference}
+    for role, function in (roles if baseline is None else roles | {"baseline": baseline}).items():
         if not callable(function):
             raise Misuse(
                 f"expected a function or a module as the {role}, found {type(function).__name__}"
@@ -82,8 +94,9 @@ def check(
         sizes=sizes,
         overwrites=overwrites,
         weights=weights,
+        baseline=baseline,
     )
-    words = session.CURRENT.all_flags(shlex.split(flags) if isinstance(flags, str) else flags)
+    words = session.CURRENT.all_flags(timing.flags_for(baseline, min_speedup), shlex.split(flags) if isinstance(flags, str) else flags)
     if _selects_other_checks(words, request.op_name):
         warnings.warn(f"-k leaves out {request.op_name}", UncheckedWarning, stacklevel=2)
         return Results()
@@ -114,6 +127,8 @@ def run(request: Request, words: list[str], fork: bool | None) -> tuple[int, Res
         own += [] if "--json" in words else ["--json", str(saved)]
         own += [] if {"-j", "--jobs"} & set(words) else ["-j", "1"]
         own += [] if sizes_of(request.inputs) else ["--no-diagnosis"]  # No size can shrink.
+        if request.baseline is not None:
+            own += ["-x", f"*/{timing.kernel_name(request.baseline)}/*"]
         with start(request, plugin, prefix / "lib/libassay.so") as server:
             process = subprocess.run(
                 [prefix / "bin/assay", *own, *words],
@@ -154,7 +169,7 @@ def _findings(results: Results, notes: Notes) -> str:
             "check code that launches on the default stream, pass "
             "`traits=assay.Traits(default_stream=True)`."
         )
-    if failed and all(result.origin == "GENERATED" for result in failed):
+    if failed and all(r.origin == "GENERATED" and r.cause != "SLOWER" for r in failed):
         lines.append(
             "It passes on the examples. If it is not meant for the inputs above, narrow them with "
             "`recipes=`, `keep=` or `sizes=`."
@@ -184,6 +199,10 @@ def _conclude(status: int, results: Results, notes: Notes, strict: bool) -> Base
         return unittest.SkipTest(results[0].message)
     if status != 0:
         return Unchecked(results.text or f"assay ended with status {status}", results)
+    for result in results:
+        if result.get("timing", {}).get("verdict") == "INCONCLUSIVE":
+            why = result.timing["message"]
+            return Unchecked(f"Its speed is not settled: {why}\n{results.text}", results)
     sharp: dict[str, bool] = {}
     for result in results:
         for output in result.get("accuracy", {}).get("outputs", ()):

@@ -5,6 +5,7 @@ and then the gradients.
 """
 
 import contextlib
+import functools
 import numbers
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -49,6 +50,7 @@ class Request:
     sizes: Mapping[str, Iterable[int]] | None = None
     overwrites: bool | Sequence[str | int] = ()
     weights: str = "same"
+    baseline: Callable[..., Any] | None = None  #: If it is set, the candidate is timed against it.
     compares_buffers: bool = True
     spare: bool = False  #: Nobody chose even the examples. See SpareCase.
     #: Gives what each call of the user's functions is made in.
@@ -76,7 +78,7 @@ class Pair:
             raise Misuse("backward=True needs PyTorch tensors among `inputs`")
         if request.backward:
             self.module.set_grad_enabled(True)  # This is a worker's process, and not the test's.
-        self._names = Names(_RESERVED)
+        self._names = Names(_RESERVED if request.baseline is None else (*_RESERVED, "timed"))
         self.input_names = self.examples.names((request.reference, request.candidate), self._names)
         for array, name in zip(first.arrays, self.input_names, strict=True):
             if self.is_torch and (array.layout != self.module.strided or array.is_meta):
@@ -307,6 +309,40 @@ class Pair:
             *(_gradient(leaves[i]) for i in self._graded_inputs),
             *(self._weight(weight, side, _gradient) for weight in self._graded_weights),
         ]
+
+    def bare_call(self, example: Example, arrays: Sequence[Any]) -> Callable[[], Any]:
+        """Gives a function that calls the candidate with as little around it as can be, to be timed.
+
+        Inputs that a call changes are copied for each, as they would drift otherwise.
+        """
+        if self._changed or self._overwritten:
+            return functools.partial(self.call, "candidate", example, arrays)
+        count = len(example.arrays)
+        leaves = self._leaves(arrays[:count])
+        arguments, keywords = example.with_arrays(leaves)
+        forward = functools.partial(self.request.candidate, *arguments, **keywords)
+        graded = [*leaves, *self._parameters] if self.request.backward else []
+
+        def call() -> Any:
+            for tensor in graded:
+                tensor.grad = None
+            with self.request.around_call():
+                result = forward()
+            if graded:
+                self._run_backward(self.outputs_in(result), list(arrays[count:]))
+            return result
+
+        return call
+
+    def outputs_in(self, result: Any) -> list[Any]:
+        """The arrays in what a function has returned."""
+        return self._in_order({p: self._adopted(leaf, False) for p, leaf in trees.leaves(result)})
+
+    @property
+    def returns_all(self) -> bool:
+        """Whether a call's outputs are only those that it returns."""
+        changes = self._changed or self._overwritten or self.changes_buffers
+        return not (changes or self.request.backward)
 
     def call_afresh(self, side: Side, example: Example, arrays: Sequence[Any]) -> list[Any]:
         """The same on copies of `arrays`, and with what earlier calls have changed undone."""

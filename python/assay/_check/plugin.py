@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from assay import _dtypes, _registry, _triton
-from assay._check import cases, gpu_math, operands, witness
+from assay._check import cases, gpu_math, operands, timing, witness
 from assay._check.instances import Instance, Instances
 from assay._check.pair import Pair, Request
 from assay._check.recipes import Recipes
@@ -92,7 +92,19 @@ def _make_op(instances: Instances, dtypes: dict[str, _dtypes.DType]) -> type[Op]
         def _assay_limits(self, values: list[Any], traits: Traits, closer: bool) -> list[Any]:
             return instances.solver.allowances(values, traits, closer)
 
-    return Check
+    if pair.request.baseline is None:
+        return Check
+
+    class TimedCheck(Check):
+        id = Check.id
+        timed: bool = False
+
+        @classmethod
+        def cases(cls) -> Iterator[Case]:
+            yield from super().cases()
+            yield Case(pair.examples.dims, cls(timed=True), timed=True)
+
+    return TimedCheck
 
 
 def _shapes_at(instances: Instances, carried: Sequence[int]) -> Instance:
@@ -101,36 +113,43 @@ def _shapes_at(instances: Instances, carried: Sequence[int]) -> Instance:
 
 def _run_candidate(
     instances: Instances,
+    pair: Pair,
     guard: Guard,
-    recorder: witness.Recorder,
+    recorder: witness.Recorder | None,
     op: Any,
     context: Context,
     **given: Any,
 ) -> list[Any]:
-    pair = instances.pair
     shapes = _shapes_at(instances, context.shapes[_SIZES])
     values = list(given.values())
     arrays = instances.arrays(shapes, values, op.gradient)
     pair.reset()
     plain = op.gradient == "dense" and not op.interleaved
-    records = plain and recorder.wants(context, arrays)
+    if recorder and not (plain and recorder.wants(context, arrays)):
+        recorder = None
     try:
         with operands.garbage_in_new_memory(), guard() as inspect:
             outputs = pair.call("candidate", shapes.example, arrays, inspect, op.interleaved)
     except Exception as error:
-        if records:
+        if recorder:
             recorder.write(arrays, error)
         # A recipe may make a matrix singular, and only some right algorithms get by with that.
         singular = type(error).__name__.endswith("LinAlgError")
         if singular and not all(map(operands.same, arrays, shapes.example.arrays)):
             raise Unsupported(f"a matrix is singular on these inputs: {error}") from None
         raise
-    if records:
+    if recorder:
         recorder.write(arrays, outputs)
     # The runner notices a changed input in its own memory.
     for own, array in zip(values, arrays, strict=True):
         if array is not own:
             own[...] = operands.stored(array)
+    return _as_operands(instances, shapes, outputs, values[0])
+
+
+def _as_operands(instances: Instances, shapes: Instance, outputs: list[Any], peer: Any) -> list[Any]:
+    """`peer` is an operand, whose device they get."""
+    pair = instances.pair
     for index, (output, expected) in enumerate(zip(outputs, shapes.outputs, strict=True)):
         if operands.type_name(output) == "float64" and index in instances.widened:
             output = operands.cast(output, expected.dtype)
@@ -140,8 +159,25 @@ def _run_candidate(
                 f"reference gives it, found {operands.type_name(output)}"
             )
         output = operands.stored(output)
-        outputs[index] = output.to(values[0].device) if pair.is_torch else output
+        outputs[index] = output.to(peer.device) if pair.is_torch else output
     return outputs
+
+
+def _set_up(
+    instances: Instances,
+    pair: Pair,
+    guard: Guard,
+    recorder: witness.Recorder | None,
+    op: Any,
+    context: Context,
+) -> Callable[..., Any]:
+    """Gives the function that runs `pair`'s candidate on one case."""
+    run = functools.partial(_run_candidate, instances, pair, guard)
+    if not getattr(op, "timed", False):
+        return functools.partial(run, recorder, op, context)
+    checked = functools.partial(run, None, op, context)
+    stored = functools.partial(_as_operands, instances, instances.first)
+    return timing.TimedCall(instances, pair, checked, stored)
 
 
 def _notes(instances: Instances) -> Notes:
@@ -184,19 +220,26 @@ def register(request: Request, guard: Guard = contextlib.nullcontext) -> Notes:
             dtypes[name] = operands.dtype_of(output, name)
         op = _make_op(instances, dtypes)
     _registry.add(op)
-    _registry.add(
-        Kernel(
-            op=op,
-            name=request.kernel_name,
-            device="cuda" if pair.on_gpu else "cpu",
-            arrays="torch" if pair.is_torch else "numpy",
-            traits=pair.request.traits,
-            target=functools.partial(_run_candidate, instances, guard, witness.Recorder(pair)),
-            dtypes=dtypes,
-            optional=frozenset(),
-            setup=None,
-            parameters=("op", "context", *names),
-            returns=tuple(pair.output_names),
-        )
+    kernel = Kernel(
+        op=op,
+        name=request.kernel_name,
+        device="cuda" if pair.on_gpu else "cpu",
+        arrays="torch" if pair.is_torch else "numpy",
+        traits=pair.request.traits,
+        target=functools.partial(_set_up, instances, pair, guard, witness.Recorder(pair)),
+        dtypes=dtypes,
+        optional=frozenset(),
+        setup=("op", "context"),
+        parameters=tuple(names),
+        returns=tuple(pair.output_names),
     )
+    _registry.add(kernel)
+    if request.baseline is not None:
+        try:
+            rival = Pair(dataclasses.replace(pair.request, candidate=request.baseline))
+        except Misuse as error:
+            raise Misuse(f"with the baseline as the candidate, {error}") from None
+        target = functools.partial(_set_up, instances, rival, guard, None)
+        name = timing.kernel_name(request.baseline)
+        _registry.add(dataclasses.replace(kernel, name=name, target=target))
     return _notes(instances)

@@ -26,10 +26,10 @@ class Session:
     uses: collections.Counter[str] = field(default_factory=collections.Counter)
     in_worker: bool = False  #: A worker is importing the user's modules, which may hold checks.
 
-    def all_flags(self, own: Sequence[str]) -> list[str]:
-        """A flag of ASSAY_FLAGS replaces that of pytest's options, and either a check's `own`."""
+    def all_flags(self, *own: Sequence[str]) -> list[str]:
+        """A later flag replaces an earlier: a check's `own`, pytest's options, then ASSAY_FLAGS."""
         words: list[str] = []
-        for later in (own, self.flags, shlex.split(os.environ.get("ASSAY_FLAGS", ""))):
+        for later in (*own, self.flags, shlex.split(os.environ.get("ASSAY_FLAGS", ""))):
             names = {word.partition("=")[0] for word in later if _is_flag(word)}
             kept, replaced = [], False
             for word in words:

@@ -16,7 +16,8 @@ std::optional<Interval> StudentInterval(const std::vector<double>& observations,
   double mean = 0;
   for (const double each : observations) mean += std::log(each) / count;
   double variance = 0;
-  for (const double each : observations) variance += std::pow(std::log(each) - mean, 2) / (count - 1);
+  for (const double each : observations)
+    variance += std::pow(std::log(each) - mean, 2) / (count - 1);
   const double margin = StudentQuantile(count - 1, chance) * std::sqrt(variance / count);
   const double median = Median(observations);
   return Interval{std::min(std::exp(mean - margin), median),

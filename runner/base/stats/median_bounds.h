@@ -43,7 +43,7 @@ class MedianBounds {
 
   size_t least_ = 3;
   double students_chance_ = 0;  // Zero for order statistics.
-  std::vector<size_t> ranks_;  // By the number of observations.
+  std::vector<size_t> ranks_;   // By the number of observations.
 };
 
 }  // namespace assay

@@ -1,9 +1,9 @@
 // Which aspects a comparand's gates hold, and what the samples say about them.
 //
-// To measure the mean or the late calls takes a long stretch of calls, and most kernels have nothing
-// to show there. So such an aspect is screened: it is measured in the first pair of processes, and
-// in more only for as long as it looks worse than the typical call. Giving up early can hide a
-// slowdown, but can raise no alarm, so the bound on false alarms holds.
+// To measure the mean or the late calls takes a long stretch of calls, and most kernels have
+// nothing to show there. So such an aspect is screened: it is measured in the first pair of
+// processes, and in more only for as long as it looks worse than the typical call. Giving up early
+// can hide a slowdown, but can raise no alarm, so the bound on false alarms holds.
 #ifndef ASSAY_RUNNER_MEASURE_TIMING_ASPECT_GATES_H_
 #define ASSAY_RUNNER_MEASURE_TIMING_ASPECT_GATES_H_
 

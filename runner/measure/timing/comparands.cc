@@ -96,7 +96,8 @@ void ChooseComparands(const RunContext& run, const Baseline* baseline, Measureme
       pairing.comparand.threshold_percent = threshold;
     }
   }
-  for (Pairing& pairing : timed.pairings) pairing.comparand.aspect_percents = listing.aspect_percents;
+  for (Pairing& pairing : timed.pairings)
+    pairing.comparand.aspect_percents = listing.aspect_percents;
   if (timed.pairings.empty()) timed.pairings.emplace_back();
 }
 

@@ -215,7 +215,8 @@ void Pair::Verify(Member& member, const proto::VerifyRequest& wishes) {
   side.run = std::exchange(verified.check.run, {});
   const proto::TimeFacts& facts = verified.facts;
   member.control_ns = facts.control_ns();
-  if (facts.has_peak_memory_bytes()) member.aspects[Aspect::kPeakMemory] = facts.peak_memory_bytes();
+  if (facts.has_peak_memory_bytes())
+    member.aspects[Aspect::kPeakMemory] = facts.peak_memory_bytes();
   if (facts.has_spinning_threads()) member.aspects[Aspect::kSpinning] = facts.spinning_threads();
   if (side.files.empty()) side.files = member.worker.CodeFiles(std::move(verified.files));
   if (!WasRight(verified.check.cause())) Fail(member, std::move(verified.check));

@@ -65,8 +65,8 @@ Need NeedToSettle(const std::vector<double>& observations, Band band, const Boun
   return observations.size() < bounds.run.least() ? Need::kLeast : Need::kMore;
 }
 
-void SampleAll(std::vector<TimeComparison*> comparisons, TimingContext& context, TimeBudget budget, Progress& progress,
-               const std::function<void(const TimeComparison&)>& finished) {
+void SampleAll(std::vector<TimeComparison*> comparisons, TimingContext& context, TimeBudget budget,
+               Progress& progress, const std::function<void(const TimeComparison&)>& finished) {
   std::ranges::stable_sort(comparisons, {}, KeysOf);
   BudgetClock clock(budget);
   for (size_t pass = 1; !comparisons.empty(); ++pass) {

@@ -48,8 +48,8 @@ struct TimeBudget {
 // pair of workers serves all the comparisons with the same keys. So a comparison's ratios are
 // spread over the whole run, and a slow start is paid once a pass. `finished` is called once for
 // each comparison. Throws InputError and Interrupted.
-void SampleAll(std::vector<TimeComparison*> comparisons, TimingContext& context, TimeBudget budget, Progress& progress,
-               const std::function<void(const TimeComparison&)>& finished);
+void SampleAll(std::vector<TimeComparison*> comparisons, TimingContext& context, TimeBudget budget,
+               Progress& progress, const std::function<void(const TimeComparison&)>& finished);
 
 }  // namespace assay
 

@@ -27,7 +27,7 @@ struct Comparand {
   std::vector<SpeedGate> min_speedups = {};
   // The test's time over the comparand's, from each pair of processes.
   std::vector<double> ratios = {};
-  std::string why_absent = {};  // Set when there are no ratios.
+  std::string why_absent = {};                           // Set when there are no ratios.
   ByAspect<std::optional<double>> aspect_percents = {};  // From entries. They need a threshold.
   ByAspect<AspectSamples> aspects = {};
   bool slow_start = false;

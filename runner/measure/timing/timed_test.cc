@@ -284,9 +284,8 @@ bool TimedTest::LooksBad(const Bounds& bounds) const {
   for (const Pairing& pairing : pairings) {
     if (WasCompared(pairing) && TypicalIsTooSlow(pairing, bounds)) return true;
   }
-  return time_limit_ns &&
-         ReadLimit(pairings.front().comparison, *time_limit_ns, bounds).decision ==
-             Decision::kAlarm;
+  return time_limit_ns && ReadLimit(pairings.front().comparison, *time_limit_ns, bounds).decision ==
+                              Decision::kAlarm;
 }
 
 }  // namespace assay

@@ -25,7 +25,7 @@ double StretchSeconds(size_t gates, double given_seconds) {
   const auto count = static_cast<double>(std::max<size_t>(gates, 1));
   // To confirm what a stretch shows takes about fifteen of them on each side.
   if (given_seconds > 0) return std::min(given_seconds / 30 / count, 10.0);
-  return std::clamp(2 / count, 0.1, 1.0);
+  return std::clamp(2 / count, 0.05, 1.0);
 }
 
 // A threshold of 1% takes many times the pairs that one of 5% does.
@@ -108,7 +108,7 @@ void TimeAll(const RunContext& run, const Baseline* baseline, MeasuredRun& measu
   std::map<const TimedTest*, size_t> unfinished;
   for (TimedTest& timed : tests) {
     timed.SetUp(bounds, baseline != nullptr && baseline->stored() != nullptr,
- StretchSeconds(gates, run.options.speed.budget_seconds));
+                StretchSeconds(gates, run.options.speed.budget_seconds));
     for (Pairing& pairing : timed.pairings)
       owners[comparisons.emplace_back(&pairing.comparison)] = &timed;
     unfinished[&timed] = timed.pairings.size();

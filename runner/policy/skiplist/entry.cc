@@ -123,8 +123,9 @@ void CheckAspect(Entry::Kind kind, proto::SkipListEntry& fields) {
   std::vector<std::string> names;
   names.reserve(kAspects.size());
   for (const Aspect& aspect : kAspects) names.emplace_back(aspect.name);
-  throw InputError(fmt::format("expected `of` to be one of {}, found `{}`{}", fmt::join(names, ", "),
-                               Printable(fields.of()), DidYouMean(fields.of(), names)));
+  throw InputError(fmt::format("expected `of` to be one of {}, found `{}`{}",
+                               fmt::join(names, ", "), Printable(fields.of()),
+                               DidYouMean(fields.of(), names)));
 }
 
 void CheckAndComplete(Entry::Kind kind, proto::SkipListEntry& fields) {

@@ -31,9 +31,8 @@ Shadows::Shadows(const SkipLists& lists, const std::vector<std::string>& ids) : 
     const auto [pattern, added] = patterns.try_emplace(entry.pattern.written(), patterns.size());
     if (added) index.Add(entry.pattern, pattern->second);
     patterns_.resize(patterns.size());
-    patterns_[pattern->second]
-        .entries[{entry.kind, entry.Subject(), HardwareOf(entry)}]
-        .push_back(&entry);
+    patterns_[pattern->second].entries[{entry.kind, entry.Subject(), HardwareOf(entry)}].push_back(
+        &entry);
     facts_.push_back({pattern->second,
                       effects.try_emplace(EffectOf(entry), effects.size()).first->second,
                       entry.ExpiredOn(lists.today())});
@@ -80,8 +79,7 @@ const Entry* Shadows::FindFor(const Entry& entry, const std::vector<size_t>& gro
       const Pattern& pattern = patterns_[index];
       const Entry* skip = BestBeside(entry, pattern, {Entry::kSkip, "", hardware});
       if (skip != nullptr && entry.kind != Entry::kSkip) return skip;
-      const Entry* alike =
-          BestBeside(entry, pattern, {entry.kind, entry.Subject(), hardware});
+      const Entry* alike = BestBeside(entry, pattern, {entry.kind, entry.Subject(), hardware});
       if (alike == nullptr) continue;
       if (Outranks(*alike, entry)) return alike;
       heir = alike;

@@ -97,7 +97,7 @@ Applied SkipLists::Find(const std::string& id, const proto::Environment& environ
 }
 
 std::vector<const Entry*> SkipLists::FindEach(Entry::Kind kind, const std::string& id,
-                                                  const proto::Environment& environment) const {
+                                              const proto::Environment& environment) const {
   std::vector<const Entry*> found;
   for (const Entry* entry : Applying(id, environment)) {
     if (entry->kind != kind) continue;

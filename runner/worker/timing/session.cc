@@ -181,9 +181,9 @@ proto::TimeFacts Session::Stretch(uint32_t samples) {
 proto::TimeFacts Session::OnNewAddresses(uint32_t calls) {
   proto::TimeFacts facts;
   if (in_graph_) return facts;  // A graph holds its addresses.
-  workload_->LaunchOnNewAddresses(static_cast<int>(calls), [&](const std::function<void()>& launch) {
-    facts.add_device_ns(Time(launch).device_ns);
-  });
+  workload_->LaunchOnNewAddresses(
+      static_cast<int>(calls),
+      [&](const std::function<void()>& launch) { facts.add_device_ns(Time(launch).device_ns); });
   return facts;
 }
 

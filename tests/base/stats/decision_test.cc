@@ -44,11 +44,11 @@ class Machine {
     return RatioOfTurns(turns[0], turns[1]);
   }
 
-  Reading Test(double true_ratio, const Bounds& bounds) {
+  Reading Test(double true_ratio, const Bounds& bounds, size_t most_pairs = 150) {
     std::vector<double> ratios;
     Reading reading;
     level_ = 0;
-    while (!reading.settled && ratios.size() < 150) {
+    while (!reading.settled && ratios.size() < most_pairs) {
       ratios.push_back(Pair(true_ratio));
       reading = Read(ratios, Band::Threshold(5), bounds);
     }
@@ -96,6 +96,22 @@ INSTANTIATE_TEST_SUITE_P(
         Noise{.name = "ProcessOffsets", .offset = 0.012, .wild = 0.05},
         Noise{.name = "All", .tail = 0.005, .offset = 0.008, .wild = 0.03, .drift = 0.005}),
     [](const auto& test) { return test.param.name; });
+
+TEST(SlowStart, AFewPairsKeepTheBoundAndCatchTheThreshold) {
+  const Bounds bounds = Bounds(1).ForStart(true);
+  constexpr int kTests = 1000;
+  const auto alarms = [&](double true_ratio, double offset) {
+    Machine machine({.name = "", .offset = offset, .wild = 0.01}, 4);
+    int count = 0;
+    for (int i = 0; i < kTests; ++i)
+      count += machine.Test(true_ratio, bounds, 12).decision == Decision::kAlarm ? 1 : 0;
+    return count;
+  };
+  EXPECT_EQ(bounds.run.least(), 3);
+  for (const double offset : {0.005, 0.02, 0.04})
+    EXPECT_LE(alarms(1, offset), kFalseAlarmChance * kTests) << offset;
+  EXPECT_GE(alarms(1.05, 0.005), 0.9 * kTests);
+}
 
 TEST(MedianBounds, AreRarelyEverWrongHoweverOftenTheyAreRead) {
   constexpr int kSequences = 4000;

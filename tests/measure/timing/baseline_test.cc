@@ -4,40 +4,13 @@
 #include <filesystem>
 
 #include "runner/base/text.h"
-#include "runner/results/result_file.h"
-#include "tests/support/cli.h"
+#include "tests/measure/timing/gate.h"
 
 namespace assay::test {
 namespace {
 
 using testing::Contains;
 using testing::HasSubstr;
-
-class Gate : public testing::Test {
- protected:
-  void Build(const std::string& name, const std::string& paces) const {
-    folder_.Write(name + "/paces", paces);
-    std::filesystem::copy_file(TestPlugin("paced"), folder_ / (name + "/acme.so"),
-                               std::filesystem::copy_options::overwrite_existing);
-  }
-
-  Outcome InFolder(const std::string& command) const {
-    std::filesystem::remove(folder_ / "r.json");
-    Outcome outcome =
-        Shell("cd " + ShellQuote(folder_ / "") + "; export LD_LIBRARY_PATH=" +
-              ShellQuote((BuildFolder() / "tests/scripted").string()) + "; " + command);
-    if (std::filesystem::exists(folder_ / "r.json"))
-      outcome.results = ReadResults(folder_ / "r.json");
-    return outcome;
-  }
-
-  Outcome Run(const std::string& flags, const std::string& variables = "") const {
-    return InFolder(variables + " " + AssayProgram() +
-                    " --performance --shape 2x8 --plugin new/acme.so --json r.json " + flags);
-  }
-
-  TempFolder folder_;
-};
 
 TEST_F(Gate, SortsEachTestAgainstTheOldBuild) {
   Build("old", "same 100000 slower 100000 faster 100000 slightly 100000 gone 100000");
@@ -130,28 +103,6 @@ TEST_F(Gate, AStoredRunServesOnlyItsOwnMachine) {
   const Outcome foreign = Run("--baseline old.json");
   EXPECT_EQ(foreign.status, 2);
   EXPECT_THAT(foreign.text, HasSubstr("another machine"));
-}
-
-TEST_F(Gate, ComparesTwoRevisions) {
-  const std::string git = "git -c user.name=test -c user.email=test@example.invalid ";
-  const std::string script = "ASSAY=" + AssayProgram() + " " +
-                             ShellQuote((SourceFolder() / "tools/compare-revisions").string()) +
-                             " --build " +
-                             ShellQuote("cp " + ShellQuote(TestPlugin("paced")) + " acme.so") + " ";
-  const std::string flags = " -- --plugin acme.so --shape 2x8";
-  ASSERT_EQ(InFolder("git init -q . && echo a 100000 >paces && git add paces && " + git +
-                     "commit -qm one && "
-                     "echo a 110000 >paces && " +
-                     git + "commit -qam two && echo a 90000 >paces")
-                .status,
-            0);
-  const Outcome slower = InFolder(script + "HEAD~ HEAD" + flags);
-  EXPECT_EQ(slower.status, 1) << slower.text;
-  EXPECT_THAT(slower.text, HasSubstr("+10.0%"));
-  const Outcome edited = InFolder(script + "HEAD~" + flags);
-  EXPECT_EQ(edited.status, 0) << edited.text;
-  EXPECT_THAT(edited.text, HasSubstr("-10.0%"));
-  EXPECT_EQ(InFolder(script + "nowhere" + flags).status, 2);
 }
 
 TEST_F(Gate, CalibratesOnIdenticalCode) {
