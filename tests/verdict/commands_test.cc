@@ -193,7 +193,7 @@ TEST_F(Commands, ReportDrawsSeveralRunsInTheOrderOfTime) {
   folder.Write("c.json", ResultsJson(TimedRun("02", 1000, 0.25)));
   const Outcome run = Run("report a.json b.json c.json --json all.json --html all.html");
   EXPECT_EQ(run.status, 0);
-  EXPECT_THAT(run.text, HasSubstr("▁▁█  1.00 µs → 2.00 µs  ▁▁█"));
+  EXPECT_THAT(run.text, testing::ContainsRegex("▁▁█ +1.00 µs → 2.00 µs +▁▁█ +0.25 → 0.5"));
   EXPECT_THAT(run.text, HasSubstr("the latest run lacks 1 test"));
   EXPECT_THAT(Contents(folder / "all.html"), HasSubstr(R"("history":[{"run":"b.json")"));
   // The joined file carries the history on.

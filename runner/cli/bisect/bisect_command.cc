@@ -17,7 +17,9 @@ namespace assay {
 namespace {
 
 struct BisectFlags {
-  std::vector<std::string> words;  // The revisions, and then the flags of a run.
+  std::string good;
+  std::string bad;  // Or the first of the flags, if there is one revision.
+  std::vector<std::string> of_run;
   std::string build;
   bool only_compare = false;
 };
@@ -68,12 +70,14 @@ int CompareRevisions(const Checkouts& checkouts, const std::vector<std::string>&
 }
 
 int BisectCommand(const BisectFlags& given, const Arguments& arguments) {
-  const auto first_flag =
-      std::ranges::find_if(given.words, [](const auto& word) { return word.starts_with('-'); });
-  const std::vector<std::string> revisions(given.words.begin(), first_flag);
-  std::vector<std::string> flags(first_flag, given.words.end());
-  std::erase(flags, "--");
-  if (revisions.size() != 2 && !(given.only_compare && revisions.size() == 1)) {
+  std::vector<std::string> revisions = {given.good};
+  std::vector<std::string> flags = given.of_run;
+  if (given.bad.starts_with('-')) {
+    flags.insert(flags.begin(), given.bad);
+  } else if (!given.bad.empty()) {
+    revisions.push_back(given.bad);
+  }
+  if (given.good.starts_with('-') || (revisions.size() < 2 && !given.only_compare)) {
     throw InputError(
         "expected two revisions and then a run's flags, as in: assay bisect v1.2 HEAD -- --plugin "
         "build/acme.so");
@@ -101,8 +105,10 @@ void DeclareBisect(FlagSet root, Arguments& arguments) {
              "Builds a checkout from its top folder; by default CMake does, in build/");
   set.Switch("--only-compare", flags->only_compare,
              "Gate BAD against GOOD, and stop. Without BAD, gate the working tree");
-  set.Positional("WORDS", &flags->words,
-                 "GOOD BAD -- FLAGS: two git revisions, and a run's flags, such as --plugin");
+  set.Positional("GOOD", &flags->good, "A git revision");
+  set.Positional("BAD", &flags->bad, "A later one", /*required=*/false);
+  set.Positional("FLAGS", &flags->of_run, "After --: those of a run, such as --plugin and -k",
+                 /*required=*/false);
   set.Footer(
       "Paths in FLAGS start at the top of the repository. The mode is --performance unless\n"
       "FLAGS has --accuracy. Exit status: 0 found, 1 not found, 2 bad usage or input.");
