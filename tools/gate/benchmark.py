@@ -45,6 +45,7 @@ RULES: list[tuple[str, str, Rule]] = [
     ("2 threads", "threaded", own_verdict),
     ("stalls", "stalls", own_verdict),
     ("`--threshold 1`", "fine", own_verdict),
+    ("slow starters", "starter", own_verdict),
     ("PyTorch", "python", own_verdict),
     ("`torch.compile`", "compiled", own_verdict),
     ("`assay bisect`", "bisect", own_verdict),
@@ -80,7 +81,7 @@ def report(done: list[dict[str, Any]]) -> None:
     paired = [run for run in done if run["method"] == "paired"]
     if times := [test["ns"] for run in paired for test in run["tests"]]:
         print(f"\nKernels took {min(times) / 1e3:.1f} µs to {max(times) / 1e6:.1f} ms.")
-    for method in ("paired", "threaded", "stalls", "fine", "python", "compiled"):
+    for method in ("paired", "threaded", "stalls", "fine", "starter", "python", "compiled"):
         runs = [run for run in done if run["method"] == method and run["change"] == "slower"]
         key = "mean_ratio" if method == "stalls" else "ratio"
         if ratios := [test[key] for run in runs for test in run["tests"]]:

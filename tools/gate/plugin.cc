@@ -1,7 +1,14 @@
-// The benchmark's work as assay kernels.
+// The benchmark's work as assay kernels. The plugin takes START_MS to load.
 #include "assay/plugin.h"
 
+#include <chrono>
+#include <thread>
+
 #include "tools/gate/work.h"
+
+#ifndef START_MS
+#define START_MS 0
+#endif
 
 using assay::In;
 using assay::Out;
@@ -13,6 +20,7 @@ extern "C" void GateCall(bool relu, int64_t size, const float* x, const float* b
 }
 
 ASSAY_PLUGIN(registry) {
+  std::this_thread::sleep_for(std::chrono::milliseconds(START_MS));
   registry.Add("bench", [brake = gate::Brake()](assay::Cpu& cpu, const assay::Relu& /*op*/,
                                                 In<float> x, Out<float> y) mutable {
     brake.Run(x.size(), [&] {

@@ -32,6 +32,7 @@ def layers(x: Any, w: Any) -> Any:
     return x
 
 
+@assay.op
 class Layers(assay.Op):
     """A small model, for torch.compile."""
 

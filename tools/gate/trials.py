@@ -47,6 +47,7 @@ class Method:
     every: int = 1  #: The slowdown falls on one call in this many.
     threads: int = 1
     threshold: float = 5
+    start_ms: int = 0  #: What each process takes to load.
     hogs: tuple[bool, ...] = (False, True)
 
 
@@ -56,6 +57,7 @@ METHODS = {
     "threaded": Method(LIGHT, {"same": 1, "slower": 1}, threads=2),
     "stalls": Method(TWENTY, {"slower": 1}, slowdown=0.1, every=50),
     "fine": Method(TWENTY, {"same": 1, "slower": 1}, slowdown=0.01, threshold=1),
+    "starter": Method(LIGHT, {"same": 2, "slower": 1}, start_ms=1100),
     "python": Method(TORCH, {"same": 1, "slower": 1}),
     "compiled": Method({"layers": [256]}, {"same": 1, "slower": 1}, threads=2, hogs=(False,)),
     "bisect": Method({"matmul": [300]}, {"slower": 10}, hogs=(False,)),
@@ -110,10 +112,11 @@ class Bench:
             "edit": [f"-DEDIT={7 + 13 * trial.hogs}"],
             "slower": [f"-DSLOWDOWN={method.slowdown}", f"-DEVERY={method.every}"],
         }.get(change, [])
+        defines += [f"-DSTART_MS={method.start_ms}"] if method.start_ms else []
         google = trial.method == "google"
         name = f"{change}{''.join(defines)}/{'google' if google else 'bench.so'}"
         if change == "same":
-            (self.folder / change).mkdir(exist_ok=True)
+            (self.folder / name).parent.mkdir(exist_ok=True)
             return Path(shutil.copy(self.program(trial, old=True), self.folder / name))
         if google:
             return self.build("google.cc", name, [*defines, "-lbenchmark"])

@@ -58,8 +58,12 @@ class Brake {
   // `work` calls Wait once on each of its threads.
   template <class Work>
   void Run(int64_t size, const Work& work) {
-    if (size != size_) *this = {};
-    size_ = size;
+    if (size != size_) {
+      size_ = size;
+      usual_ = kUnknown;
+      owed_ = 0;
+      for (Thread& thread : threads_) thread.debt = thread.waited = 0;
+    }
     const double start = Now();
     work();
     // A wait for a core earns no delay.
@@ -79,7 +83,10 @@ class Brake {
   }
 
  private:
-  struct alignas(128) Thread {
+  static constexpr double kUnknown = 1e18;
+
+  struct Thread {
+    std::array<char, 128> gap = {};  // The threads share no cache line.
     double debt = 0;
     double waited = 0;
     int64_t calls = 0;
@@ -94,7 +101,7 @@ class Brake {
   volatile double share_ = SLOWDOWN;
   volatile int64_t every_ = EVERY;
   int64_t size_ = 0;
-  double usual_ = 1e18;
+  double usual_ = kUnknown;
   double owed_ = 0;
   std::array<Thread, 2> threads_ = {};
 };

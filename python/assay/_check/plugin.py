@@ -235,6 +235,7 @@ def register(request: Request, guard: Guard = contextlib.nullcontext) -> Notes:
     )
     _registry.add(kernel)
     if request.baseline is not None:
+        pair.reset()  # The baseline gets the reference's buffers as they were at first.
         try:
             rival = Pair(dataclasses.replace(pair.request, candidate=request.baseline))
         except Misuse as error:
