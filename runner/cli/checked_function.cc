@@ -56,7 +56,6 @@ void AddProblem(const Flags& flags, Options& options) {
                                 fmt::format("ASSAY_PROBLEM_STRICT={:d}", options.policy.strict),
                                 fmt::format("ASSAY_PROBLEM_WHOLE={:d}", options.huge)};
   // Importing takes longer than checking, so one process does it for all the workers.
-  source.command.environment.emplace_back("OMP_WAIT_POLICY=passive");
   source.command.server =
       std::make_shared<ForkServer>(source.command, source.WarmUpSeconds(), options.stop);
   options.plugins.push_back(std::move(source));

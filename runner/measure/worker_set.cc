@@ -50,17 +50,17 @@ ResourceLimits WorkerSet::LimitsFor(double flops, double bytes, double calls) co
 
 std::unique_ptr<LoadedWorker> WorkerSet::Start(const Source& source, const Exchange& exchange,
                                                bool on_gpu) {
-  Source launched = source;
+  // A server has one environment, and a worker that a GPU holds up would hold it up for all sets.
+  Source launched = on_gpu || !gpu_.empty() ? source : source.Untimed();
   if (!gpu_.empty())
     launched.command.environment.push_back(GpuKindFor(options_.device).ShowOnly(gpu_));
-  // Idle OpenMP threads that spin would starve the other sets.
-  launched.command.environment.emplace_back("OMP_WAIT_POLICY=passive");
+  launched.command.environment.emplace_back(kPassiveOpenMp);
   if (on_gpu) {
     std::vector<std::string>& words = launched.command.arguments;
     words.insert(words.begin(), options_.sanitizer.begin(), options_.sanitizer.end());
   }
-  // Timed workers must not share one layout of memory, and a sanitizer starts its own program.
-  if (source.python && source.command.server == nullptr &&
+  // A sanitizer starts its own program.
+  if (source.python && launched.command.server == nullptr &&
       (!on_gpu || options_.sanitizer.empty())) {
     std::shared_ptr<ForkServer>& server = servers_[&source];
     if (server == nullptr)

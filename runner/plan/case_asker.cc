@@ -41,8 +41,9 @@ std::vector<proto::Case> CaseAsker::Ask(const OpEntry& op, proto::CasesRequest c
   proto::Request request;
   cases.set_op(op.description.id());
   *request.mutable_cases() = std::move(cases);
-  proto::Reply reply =
-      workers_.try_emplace(op.source, *op.source, exchange_, options_).first->second.Ask(request);
+  if (!workers_.contains(op.source))
+    workers_.try_emplace(op.source, op.source->Untimed(), exchange_, options_);
+  proto::Reply reply = workers_.at(op.source).Ask(request);
   if (!reply.has_fault()) {
     if (reply.has_space() && !request.cases().draw().has_space()) spaces_[&op] = reply.space();
     return {std::make_move_iterator(reply.mutable_cases()->begin()),

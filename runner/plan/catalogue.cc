@@ -64,7 +64,7 @@ std::deque<Source> FindSources(const Options& options) {
 proto::Catalogue OfferOf(const Source& source, const Exchange& exchange, const Options& options,
                          std::set<std::string>& code_files) {
   try {
-    const LoadedWorker worker(source, exchange, options);
+    const LoadedWorker worker(source.Untimed(), exchange, options);
     if (!source.built_in) code_files = worker.CodeFiles();
     return worker.catalogue();
   } catch (const InputError&) {
@@ -124,6 +124,11 @@ std::set<std::string> LoadedWorker::CodeFiles() const {
 
 Catalogue::Catalogue(const Options& options)
     : sources_(FindSources(options)), code_files_(sources_.size()) {
+  for (Source& source : sources_) {
+    if (!source.python || source.command.server != nullptr) continue;
+    source.untimed_server =
+        std::make_shared<ForkServer>(source.command, source.WarmUpSeconds(), options.stop);
+  }
   const Exchange exchange;
   std::vector<std::future<proto::Catalogue>> asked;
   asked.reserve(sources_.size());

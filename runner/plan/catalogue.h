@@ -70,7 +70,7 @@ class LoadedWorker : public Worker {
 
 class Catalogue {
  public:
-  // Throws InputError.
+  // The calling thread must outlive the workers of its sources. Throws InputError.
   explicit Catalogue(const Options& options);
   Catalogue(const Catalogue&) = delete;
   Catalogue& operator=(const Catalogue&) = delete;

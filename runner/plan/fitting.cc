@@ -70,7 +70,7 @@ std::optional<bool> CaseFitter::Accepts(const OpEntry& op, const KernelEntry& ke
     return std::nullopt;
   if (worker_ == nullptr || !worker_->alive() || loaded_ != kernel.source) {
     worker_.reset();
-    worker_ = std::make_unique<LoadedWorker>(*kernel.source, exchange_, options_);
+    worker_ = std::make_unique<LoadedWorker>(kernel.source->Untimed(), exchange_, options_);
     loaded_ = kernel.source;
   }
   proto::Request request;

@@ -151,9 +151,9 @@ get_num_threads = lambda: 3
 @pytest.mark.parametrize(
     ("torch", "thread", "message", "plugin_imports", "torch_imports"),
     [
-        (TORCH, None, "forked", 2, 2),
+        (TORCH, None, "forked", 1, 1),
         # A process with a thread is not forked, so the fork moves to before the thread.
-        (TORCH, "1", "imported here", 7, 3),
+        (TORCH, "1", "imported here", 7, 2),
         (TORCH + "import threading as t; t.Timer(99, id).start()", None, "imported here", 7, 8),
     ],
 )

@@ -32,7 +32,8 @@ FULL = {
 }
 LIGHT = {"relu": spread(80, 16_000, 50), "matmul": spread(3, 700, 50)}
 TWENTY = {"relu": spread(800, 16_000, 10), "matmul": spread(30, 700, 10)}
-TORCH = {"relu": spread(2_000, 16_000, 5), "matmul": spread(500, 4_000, 5)}
+# These are long enough for a slowdown inside the function to be nearly that of the whole call.
+TORCH = {"relu": spread(40_000, 80_000, 3), "matmul": spread(4_000, 20_000, 7)}
 NAMES = [*(f"relu/{64 * n}" for n in FULL["relu"]), *(f"matmul/{n}" for n in FULL["matmul"])]
 COMMITS = 64
 

@@ -13,6 +13,7 @@
 #include <csignal>
 #include <cstring>
 #include <fstream>
+#include <utility>
 
 #include "runner/base/machine.h"
 #include "runner/worker/ipc/protocol.h"
@@ -148,20 +149,19 @@ double Process::ResidentBytes() const {
   return (resident - shared) * static_cast<double>(sysconf(_SC_PAGESIZE)) - inherited_bytes_;
 }
 
-ForkServer::ForkServer(Command worker, double seconds, const std::atomic<bool>* stop) {
+ForkServer::ForkServer(Command worker, double seconds, const std::atomic<bool>* stop)
+    : start_seconds_(seconds), stop_(stop) {
   std::array<int, 2> ends = {};
   CheckSystem(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
   channel_ = Fd(ends[0]);
-  {
-    const Fd far_channel(ends[1]);
-    const Fd nothing(CheckSystem(open("/dev/null", O_RDWR | O_CLOEXEC), "/dev/null"));
-    // Files that the imports open must not get the numbers that a worker's descriptors will have.
-    std::vector<int> fds(kPagesFd, nothing.get());
-    fds[kChannelFd - 1] = far_channel.get();
-    worker.arguments.emplace_back("fork");
-    process_.emplace(worker, fds);
-  }
-  Await(seconds, stop);
+  const Fd far_channel(ends[1]);
+  const Fd nothing(CheckSystem(open("/dev/null", O_RDWR | O_CLOEXEC), "/dev/null"));
+  // Files that the imports open must not get the numbers that a worker's descriptors will have.
+  std::vector<int> fds(kPagesFd, nothing.get());
+  fds[kChannelFd - 1] = far_channel.get();
+  worker.arguments.emplace_back("fork");
+  worker.environment.emplace_back(kPassiveOpenMp);
+  process_.emplace(worker, fds);
 }
 
 pid_t ForkServer::Start(const std::vector<int>& fds) {
@@ -174,6 +174,7 @@ int ForkServer::Reap(pid_t pid) { return Ask(Verb::kReap, pid).value_or(SIGKILL)
 
 std::optional<int32_t> ForkServer::Ask(Verb verb, pid_t pid, const std::vector<int>& fds) {
   const std::lock_guard lock(mutex_);
+  if (start_seconds_ > 0) Await(std::exchange(start_seconds_, 0), stop_);
   if (gone_) return std::nullopt;
   std::array<int32_t, 2> request = {static_cast<int32_t>(verb), pid};
   iovec part = {request.data(), sizeof request};

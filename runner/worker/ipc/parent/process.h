@@ -19,6 +19,9 @@ namespace assay {
 
 class ForkServer;
 
+// For workers that are not timed. Idle OpenMP threads that spin would starve the others.
+inline constexpr const char* kPassiveOpenMp = "OMP_WAIT_POLICY=passive";
+
 struct Command {
   std::vector<std::string> arguments;  // The first is the program's path.
   // Changes to this process's environment: "NAME=value" sets a variable, and "NAME" removes it.
@@ -68,7 +71,7 @@ class Process {
 // the imports have opened a GPU or started threads. It ends with the thread that made it.
 class ForkServer {
  public:
-  // Starts `worker`'s command as a server, and waits up to `seconds` for it.
+  // Starts `worker`'s command as a server. The first request waits up to `seconds` for it.
   ForkServer(Command worker, double seconds, const std::atomic<bool>* stop);
   // Uses a server that is ready at the other end of `channel`, and that outlives this process.
   explicit ForkServer(Fd channel) : channel_(std::move(channel)) {}
@@ -89,6 +92,8 @@ class ForkServer {
 
   std::mutex mutex_;
   Fd channel_;
+  double start_seconds_ = 0;  // Zero once it is ready.
+  const std::atomic<bool>* stop_ = nullptr;
   bool gone_ = false;
   std::optional<Process> process_;
 };

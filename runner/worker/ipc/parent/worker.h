@@ -20,6 +20,12 @@ namespace assay {
 // worker for it.
 struct Source {
   double WarmUpSeconds() const { return warm_up_seconds > 0 ? warm_up_seconds : 300; }
+  // The same source, with workers that come from `untimed_server` if it has one.
+  Source Untimed() const {
+    Source source = *this;
+    if (untimed_server != nullptr) source.command.server = untimed_server;
+    return source;
+  }
 
   std::string label;   // As the user would write it.
   std::string plugin;  // Its absolute path, or empty when the command holds the kernels itself.
@@ -29,6 +35,9 @@ struct Source {
   bool rival_only = false;
   bool python = false;         // The command is an interpreter, which is slow to start.
   double warm_up_seconds = 0;  // For each warm-up, and for loading Python. Zero for the default.
+  // It imports a Python plugin once for the whole run. Timed workers do not come from it, since
+  // they must not share one layout of memory.
+  std::shared_ptr<ForkServer> untimed_server = {};
 };
 
 // Owns the three memory files. Workers that are given the same Exchange share them.
