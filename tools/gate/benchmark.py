@@ -103,7 +103,9 @@ def main() -> None:
     arguments = parser.parse_args()
     needs = {"python": arguments.python, "compiled": arguments.python, "peer": arguments.peer}
 
-    bench = Bench(arguments.assay.resolve(), arguments.folder.resolve(), arguments.python, arguments.peer)
+    bench = Bench(
+        arguments.assay.resolve(), arguments.folder.resolve(), arguments.python, arguments.peer
+    )
     log = bench.folder / "trials.jsonl"
     done = [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
     finished = {Trial(run["method"], run["change"], run["hogs"], run["number"]) for run in done}

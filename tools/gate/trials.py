@@ -159,7 +159,9 @@ class Bench:
 
     def run_peer(self, old: Path, new: Path) -> list[dict[str, Any]]:
         command = [str(self.peer), str(old), str(new), *NAMES]
-        verdicts = subprocess.run(command, capture_output=True, check=True, text=True).stdout.split()
+        verdicts = subprocess.run(
+            command, capture_output=True, check=True, text=True
+        ).stdout.split()
         return [{"id": name, "verdict": word} for name, word in zip(NAMES, verdicts, strict=True)]
 
     def run_bisect(self, trial: Trial, old: Path, new: Path, flags: list[str]) -> dict[str, Any]:

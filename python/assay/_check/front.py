@@ -96,7 +96,10 @@ def check(
         weights=weights,
         baseline=baseline,
     )
-    words = session.CURRENT.all_flags(timing.flags_for(baseline, min_speedup), shlex.split(flags) if isinstance(flags, str) else flags)
+    words = session.CURRENT.all_flags(
+        timing.flags_for(baseline, min_speedup),
+        shlex.split(flags) if isinstance(flags, str) else flags,
+    )
     if _selects_other_checks(words, request.op_name):
         warnings.warn(f"-k leaves out {request.op_name}", UncheckedWarning, stacklevel=2)
         return Results()

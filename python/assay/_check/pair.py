@@ -311,7 +311,7 @@ class Pair:
         ]
 
     def bare_call(self, example: Example, arrays: Sequence[Any]) -> Callable[[], Any]:
-        """Gives a function that calls the candidate with as little around it as can be, to be timed.
+        """Gives a function to time, which calls the candidate with little else around it.
 
         Inputs that a call changes are copied for each, as they would drift otherwise.
         """

@@ -147,7 +147,9 @@ def _run_candidate(
     return _as_operands(instances, shapes, outputs, values[0])
 
 
-def _as_operands(instances: Instances, shapes: Instance, outputs: list[Any], peer: Any) -> list[Any]:
+def _as_operands(
+    instances: Instances, shapes: Instance, outputs: list[Any], peer: Any
+) -> list[Any]:
     """`peer` is an operand, whose device they get."""
     pair = instances.pair
     for index, (output, expected) in enumerate(zip(outputs, shapes.outputs, strict=True)):

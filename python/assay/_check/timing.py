@@ -1,7 +1,7 @@
 """Calls a candidate or its baseline in the one case of a check that is timed.
 
-The other cases surround each call with copies and traps, which would be most of a short call's time.
-Here all of that is done once, or after the clock has stopped.
+The other cases surround each call with copies and traps, which would be most of a short call's
+time. Here all of that is done once, or after the clock has stopped.
 """
 
 import operator
