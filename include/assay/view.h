@@ -17,11 +17,14 @@ using Shape = std::vector<int64_t>;
 
 namespace internal {
 
+// It stands apart so that Axis is small enough to be inlined into a kernel's loops.
+[[noreturn]] inline void RefuseAxis(int axis, int rank) {
+  throw std::out_of_range("axis " + std::to_string(axis) + " of a tensor of rank " +
+                          std::to_string(rank));
+}
+
 inline int Axis(int axis, int rank) {
-  if (axis < -rank || axis >= rank) {
-    throw std::out_of_range("axis " + std::to_string(axis) + " of a tensor of rank " +
-                            std::to_string(rank));
-  }
+  if (axis < -rank || axis >= rank) RefuseAxis(axis, rank);
   return axis < 0 ? axis + rank : axis;
 }
 

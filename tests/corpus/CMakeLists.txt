@@ -1,4 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS plugin/*.cc)
 assay_add_test_plugin(corpus ${sources})
+set_source_files_properties(plugin/attention.cc PROPERTIES COMPILE_OPTIONS -O3)
 add_dependencies(corpus_test test_plugin_corpus)
 assay_add_test_plugins(corpus_test)

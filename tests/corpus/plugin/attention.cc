@@ -1,3 +1,4 @@
+#include <numeric>
 #include <optional>
 
 #include "tests/corpus/plugin/corpus.h"
@@ -48,13 +49,14 @@ void Mix(Way way, const std::vector<float>& weights, float sum, const T* v, int6
     if (way == Way::kEager) weight = T(weight / sum);
     const bool moves = key % 1024 == 0 || key >= weights.size();
     ++key;
-    for (int64_t i = 0; i < width; ++i, ++v) {
-      if (way != Way::kHalfSums) {
-        mixed[i] += weight * *v;
-      } else if (narrow[i] = narrow[i] + weight * *v / kHeadroom; moves) {
+    if (way != Way::kHalfSums) {
+      for (int64_t i = 0; i < width; ++i) mixed[i] += weight * v[i];
+    } else {
+      for (int64_t i = 0; i < width; ++i) narrow[i] = narrow[i] + weight * v[i] / kHeadroom;
+      for (int64_t i = 0; moves && i < width; ++i)
         mixed[i] += kHeadroom * std::exchange(narrow[i], 0.0F);
-      }
     }
+    v += width;
   }
   if (way == Way::kZerosWhenLong && weights.size() > 2048) std::ranges::fill(mixed, 0);
   for (const float total : mixed) *y++ = way == Way::kEager ? total : total / sum;
@@ -76,10 +78,12 @@ void Attend(Way way, const Attention& op, const Operands<T>& in, int64_t row, T*
   const int64_t seen = op.causal ? std::clamp<int64_t>(query + shift + 1, 0, keys) : keys;
   std::vector<float> weights(way == Way::kEager ? keys : seen);
   const T* q = in.Row(in.q, batch, head, query);
+  std::vector<float> products(in.q.dim(3));
   float max = -INFINITY;
   for (int64_t key = 0; key < std::ssize(weights); ++key) {
     const T* k = in.Row(in.k, batch, group, key);
-    const float dot = Sum(Order::kForward, in.q.dim(3), [&](int64_t i) { return q[i] * k[i]; });
+    for (size_t i = 0; i < products.size(); ++i) products[i] = q[i] * k[i];
+    const float dot = std::accumulate(products.begin(), products.end(), 0.0F);
     float bias = in.Bias(batch, head, query, key);
     if (way == Way::kFiniteMask && bias == -INFINITY) bias = -10;
     weights[key] = way == Way::kScalesBias ? (dot + bias) * scale : dot * scale + bias;

@@ -14,6 +14,7 @@ std::vector<float> Window(Pool way, const PoolOp& op, const In<float>& x, const 
   const float* plane = x.data() + index / (y.dim(2) * y.dim(3)) * x.dim(2) * x.dim(3);
   const int first = way == Pool::kSwapsStrides ? 1 : 0;
   std::vector<float> values;
+  values.reserve(op.window[0] * op.window[1]);
   for (int64_t r = 0; r < op.window[0]; ++r) {
     for (int64_t s = 0; s < op.window[1]; ++s) {
       const int64_t h = p * op.strides[first] - op.pads[0] + r * op.dilations[0];
