@@ -34,8 +34,8 @@ class Registry {
     if constexpr (Sig::kValid) {
       constexpr bool kPrepares = internal::kHasPrepare<Sig, Kernel>;
       static_assert(kPrepares,
-                    "assay: expected assay::Status Prepare(assay::Planner&, ...) with the "
-                    "parameters of Run after the first");
+                    "assay: expected assay::Status Prepare(assay::Planner&, ...), in which all "
+                    "the parameters of Run follow the planner");
       using Maker = internal::ClassMaker<Kernel>;
       if constexpr (kPrepares) internal::KernelGlue<Sig, Maker>::Add(*abi_, name, {}, traits);
     }

@@ -17,7 +17,7 @@ proto::TimeFacts TestSubject::Prepare(TimedWorker& worker, const proto::TimeRequ
   proto::Request request;
   *request.mutable_time() = settings;
   Stage(worker.context(), *request.mutable_time());
-  return Call(worker, request, kCallsOutsideTurns).time();
+  return Call(worker, request, kCallsOutsideTurns + settings.settling_calls()).time();
 }
 
 Rounds TestSubject::PlanRounds(const std::vector<const proto::TimeFacts*>& ready,

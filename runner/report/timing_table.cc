@@ -147,6 +147,12 @@ class TimesTable {
           "Where processes are slow to start, intervals rest on few pairs and assume bell-shaped "
           "noise.");
     }
+    if (const double stretch = timing.against().stretch_seconds(); stretch > 0 && stretch < 0.5) {
+      methods_.insert(fmt::format(
+          "Stalls were looked for in {:.2g} s of each test's calls; fewer tests or a large "
+          "--time-budget look further.",
+          stretch));
+    }
     if (!HasBaselineRatio(timing)) return;
     const bool stored = timing.against().method() == proto::Against::STORED;
     methods_.insert(

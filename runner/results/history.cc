@@ -69,20 +69,26 @@ std::vector<proto::Results> FoldHistory(std::vector<proto::Results> runs) {
     if (seen.size() < 2) continue;
     google::protobuf::RepeatedPtrField<proto::Result::Point> history;
     for (const auto& [run, result] : seen) AddPoints(runs[run], *result, history);
-    seen.back().second->mutable_history()->Swap(&history);
+    std::set<std::string> known;
+    seen.back().second->clear_history();
+    for (proto::Result::Point& point : history) {
+      // A run may be named both itself and within a file that has its history.
+      if (known.insert(point.SerializeAsString()).second)
+        *seen.back().second->add_history() = std::move(point);
+    }
   }
   std::vector<proto::Results> latest;
   for (size_t i = 0; i < runs.size(); ++i) {
     if (!repeated.contains(i)) latest.push_back(std::move(runs[i]));
   }
   if (repeated.empty()) return latest;
-  latest[0].add_notes(fmt::format("the verdicts are those of the latest run, and not of {}",
-                                  Count(std::ssize(repeated), "earlier one")));
-  if (dropped > 0) {
-    *latest[0].add_gaps() = MakeGap(
-        proto::Gap::LOST_TESTS,
-        fmt::format("the latest run lacks {} of earlier ones", Count(dropped, "test")), dropped);
-  }
+  // A file with a history has said these already.
+  const std::string note = "the verdicts are those of the latest run alone";
+  if (std::ranges::count(latest[0].notes(), note) == 0) latest[0].add_notes(note);
+  const std::string lack =
+      fmt::format("the latest run lacks {} of earlier ones", Count(dropped, "test"));
+  if (dropped > 0 && std::ranges::count(latest[0].gaps(), lack, &proto::Gap::message) == 0)
+    *latest[0].add_gaps() = MakeGap(proto::Gap::LOST_TESTS, lack, dropped);
   return latest;
 }
 

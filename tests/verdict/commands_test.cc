@@ -199,6 +199,7 @@ TEST_F(Commands, ReportDrawsSeveralRunsInTheOrderOfTime) {
   // The joined file carries the history on.
   folder.Write("d.json", ResultsJson(TimedRun("04", 1000, 0.25)));
   EXPECT_THAT(Run("report all.json d.json --markdown -").text, HasSubstr("▁▁█▁"));
+  EXPECT_THAT(Run("report all.json c.json").text, HasSubstr(" ▁▁█ "));
 }
 
 TEST_F(Commands, TimesAreWrittenForOtherTools) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <iostream>
 #include <set>
 
@@ -11,12 +12,16 @@
 #include "runner/cli/bisect/symptom.h"
 #include "runner/report/escape.h"
 #include "runner/results/result_file.h"
+#include "runner/verdict/speed_rules.h"
 
 namespace assay {
 namespace {
 
 namespace fs = std::filesystem;
 using Words = Checkouts::Words;
+
+// A culprit's slowdown differs from the whole by less than this, if it is the only one.
+constexpr double kUsualShare = 0.7;
 
 void Say(const std::string& line) { std::cout << WithoutLogCommands(line + "\n") << std::flush; }
 
@@ -140,7 +145,8 @@ class Bisection {
     Say("\nAgainst its parent, " + checkouts_.Describe(parent) + ":");
     const std::string failure = BuildOld(parent);
     if (!failure.empty()) Say("The parent " + failure);
-    if (!failure.empty() || Try(culprit, symptom).word != "bad") {
+    const Step step = failure.empty() ? Try(culprit, symptom) : Step();
+    if (step.word != "bad") {
       Say(
           fmt::format("\nNot confirmed: the search ended at {}, which is not that much worse than "
                       "its parent. The change may be spread over several commits.",
@@ -150,12 +156,27 @@ class Bisection {
     Say(fmt::format("\n{} is the first bad commit\n  {}\n  It made {} {}.", culprit,
                     checkouts_.Describe(culprit), OneLine(symptom.id()),
                     symptom.is_slowdown() ? "slower" : "fail"));
+    if (symptom.is_slowdown() && !symptom.is_absolute())
+      SayWhatIsLeft(culprit, step.ratio, symptom.ratio());
     const int64_t others = std::ranges::count(first.results(), true, &proto::Result::fails_run) - 1;
     if (others > 0) {
       Say(fmt::format("  The bad commit fails {} too, perhaps for another reason; -k chooses one.",
                       Count(others, "other test")));
     }
     return true;
+  }
+
+  // The first commit that is slower need not be the one whose slowdown the bad commit has.
+  void SayWhatIsLeft(const std::string& culprit, double own, double whole) const {
+    const double share = std::log(own) / std::log(whole);
+    if (share > kUsualShare && share < 1 / kUsualShare) return;
+    Say(fmt::format("  Its change is {}, and that of the bad commit is {}.", ChangeText(own),
+                    ChangeText(whole)));
+    Say(share < 1 ? fmt::format("  Other commits add the rest. Search the later ones with: assay "
+                                "bisect {:.12} {:.12}",
+                                culprit, bad_)
+                  : "  A later commit takes some of it back. If that is a revert, another commit "
+                    "is the cause: search from the revert on.");
   }
 
   const Checkouts& checkouts_;

@@ -104,7 +104,7 @@ Step Symptom::Read(const proto::Results& run) const {
   for (const proto::Finding& finding : result->findings()) {
     if (IsNew(finding) && KindOfCause(finding.cause()) == KindOfCause(finding_.cause()) &&
         (!is_slowdown() || finding.source() == finding_.source()))
-      return {"bad", OneLine(finding.message(), 160)};
+      return {"bad", OneLine(finding.message(), 160), false, WorstRatio(result->timing())};
   }
   const bool other_failure = result->verdict() == proto::FAIL && !result->failed_before();
   if (other_failure || result->verdict() == proto::SKIP) {

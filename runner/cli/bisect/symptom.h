@@ -16,6 +16,7 @@ struct Step {
   std::string word;
   std::string why;
   bool unsettled = false;  // Another run might tell.
+  double ratio = 1;        // How much slower a bad commit is.
 };
 
 class Symptom {
@@ -26,6 +27,7 @@ class Symptom {
 
   const std::string& id() const { return id_; }
   const std::string& message() const { return finding_.message(); }
+  double ratio() const { return ratio_; }
   bool is_slowdown() const { return finding_.cause() == proto::SLOWER; }
   // Whether it is a missed gate, which the good commit might miss too.
   bool is_absolute() const;

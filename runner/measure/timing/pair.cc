@@ -1,9 +1,9 @@
 #include "runner/measure/timing/pair.h"
 
 #include <algorithm>
-#include <map>
 
 #include "runner/base/machine.h"
+#include "runner/base/stats/median.h"
 #include "runner/base/stopwatch.h"
 
 namespace assay {
@@ -43,10 +43,12 @@ void Pair::Sample(Sides& sides, const Probes& probes) {
   for (Member* member : members) {
     member->is_ready = false;
     member->turns.clear();
+    member->stretch.clear();
     member->aspects = {};
   }
   std::ranges::shuffle(members, context_.chance);
   shared_seed_ = context_.chance();
+  settling_calls_ = sides.settling_calls;
   try {
     const bool apart = members.size() == 2 && sides.mine.subject->key().exclusive;
     if (members.size() == 2 && sides.ratios.empty()) AgreeOnBatches(members, apart);
@@ -61,12 +63,41 @@ void Pair::Sample(Sides& sides, const Probes& probes) {
   } catch (const SideFailed&) {
     return EndWorkers();
   }
+  if (sides.mine.process_ns.empty() && probes.stretch_seconds > 0) {
+    sides.stretch_seconds = probes.stretch_seconds;
+    if (LearnFromStretch(members, sides)) {
+      EndWorkers();
+      for (Member* member : members) member->side->facts.clear_batch();
+      return Sample(sides, probes);
+    }
+  }
   Record(members, sides);
+}
+
+bool Pair::LearnFromStretch(const Members& members, Sides& sides) {
+  // A single early call is often slow from page faults alone, so that counts for less.
+  constexpr double kFirstSampleShare = 0.25;
+  const Aspect& memory = kAspects[Aspect::kPeakMemory];
+  uint64_t calls = 0;
+  sides.memory_grows = false;
+  for (const Member* member : members) {
+    std::vector<double> early(member->turns.size());
+    std::ranges::transform(member->turns, early.begin(), TimeOf);
+    const double early_ns = std::max(Median(early), kFirstSampleShare * member->side->first_ns);
+    calls = std::max(calls, CallsToSettle(member->stretch, early_ns));
+    sides.memory_grows |=
+        memory.Ratio(member->aspects[Aspect::kPeakMemory].value_or(0),
+                     member->stretch.front().peak_memory_bytes()) > 1 + memory.least_growth;
+  }
+  if (sides.settling_calls > 0) return false;
+  sides.settling_calls = calls;
+  return calls > 0;
 }
 
 void Pair::Record(const Members& members, Sides& sides) {
   for (Member* member : members) {
     Side& side = *member->side;
+    if (sides.memory_grows && member->stretch.empty()) member->aspects[Aspect::kPeakMemory].reset();
     side.AddProcess(member->ready, member->turns);
     if (member->control_ns > 0) side.control_ns.push_back(member->control_ns);
     for (size_t i = 0; i < kAspects.size(); ++i) {
@@ -133,6 +164,7 @@ void Pair::Prepare(Member& member) {
   settings.set_graph(context_.options.graph);
   settings.set_shared_seed(shared_seed_);
   settings.set_own_seed(context_.chance());
+  settings.set_settling_calls(settling_calls_);
   if (side.facts.has_batch()) *settings.mutable_batch() = side.facts.batch();
   member.ready = Step(member, &Subject::Prepare, settings);
   member.is_ready = true;
@@ -187,16 +219,15 @@ void Pair::TakeStretch(Members members, double seconds) {
   const StretchPlan plan = PlanStretch(seconds, sample_ns, calls);
   const bool together = members.size() == 2;
   const double typical = together ? RatioOfTurns(mine_.turns, other_.turns) : 1;
-  std::map<const Member*, Turns> turns;
   for (int round = 0; round < plan.rounds; ++round) {
     std::ranges::shuffle(members, context_.chance);
     for (Member* member : members)
-      turns[member].push_back(Step(*member, &Subject::TakeTurn, plan.turn));
-    if (together && StretchIsPlain(turns[&mine_], turns[&other_], typical)) break;
+      member->stretch.push_back(Step(*member, &Subject::TakeTurn, plan.turn));
+    if (together && StretchIsPlain(mine_.stretch, other_.stretch, typical)) break;
   }
   for (Member* member : members) {
-    member->aspects[Aspect::kMean] = MeanOfStretch(turns[member]);
-    member->aspects[Aspect::kLate] = EndOfStretch(turns[member]);
+    member->aspects[Aspect::kMean] = MeanOfStretch(member->stretch);
+    member->aspects[Aspect::kLate] = EndOfStretch(member->stretch);
   }
 }
 

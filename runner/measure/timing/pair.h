@@ -37,6 +37,10 @@ struct Sides {
   ByAspect<AspectSamples> aspects;
   // The first pair took seconds to start. Each pair then samples for longer, as there will be few.
   bool slow_start = false;
+  // These three are what the first pair's stretch has been, and has shown.
+  double stretch_seconds = 0;
+  uint64_t settling_calls = 0;  // Both sides make them before any sample.
+  bool memory_grows = false;    // So only pairs with a stretch tell its peak.
 };
 
 // What a pair measures besides the typical call and the start-up, at a cost in time.
@@ -63,6 +67,7 @@ class Pair {
     bool is_ready = false;  // The worker holds the workload that `ready` describes.
     proto::TimeFacts ready = {};
     Turns turns = {};
+    Turns stretch = {};
     double control_ns = 0;
     ByAspect<std::optional<double>> aspects = {};
   };
@@ -87,11 +92,14 @@ class Pair {
   void TakeStretch(Members members, double seconds);
   static void TryNewAddresses(Member& member);
   static void Verify(Member& member, const proto::VerifyRequest& wishes);
+  // For the first pair. Returns whether its samples came too early to be kept.
+  static bool LearnFromStretch(const Members& members, Sides& sides);
   void Record(const Members& members, Sides& sides);
 
   TimingContext& context_;
   std::vector<int> cores_;
   uint64_t shared_seed_ = 0;
+  uint64_t settling_calls_ = 0;
   Member mine_ = {{context_, cores_}};
   Member other_ = {{context_, cores_}};
 };

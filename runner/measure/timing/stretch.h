@@ -4,6 +4,7 @@
 #ifndef ASSAY_RUNNER_MEASURE_TIMING_STRETCH_H_
 #define ASSAY_RUNNER_MEASURE_TIMING_STRETCH_H_
 
+#include <cstdint>
 #include <vector>
 
 #include "runner/proto/worker.pb.h"
@@ -28,6 +29,10 @@ bool StretchIsPlain(const Turns& mine, const Turns& other, double typical);
 double MeanOfStretch(const Turns& turns);
 // The typical time of a call at its end.
 double EndOfStretch(const Turns& turns);
+
+// A kernel that tunes itself is slow in its first calls, and those are not typical. Returns how
+// many calls safely get it past them, or zero if it has not become much faster than `early_ns`.
+uint64_t CallsToSettle(const Turns& turns, double early_ns);
 
 }  // namespace assay
 

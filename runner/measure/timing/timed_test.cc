@@ -53,6 +53,16 @@ ByAspect<Need> NeedsOfAspects(const Pairing& pairing, const Bounds& bounds) {
   return needs;
 }
 
+// Whether memory grows more than the baseline's, and has too few samples yet to be reported.
+bool LooksLikeNewLeak(const Pairing& pairing, const Bounds& bounds) {
+  const Sides& sides = pairing.comparison;
+  const std::vector<double> ratios =
+      RatiosOf(Aspect::kPeakMemory, sides.aspects[Aspect::kPeakMemory]);
+  return pairing.comparand.is_baseline && !ratios.empty() &&
+         ratios.size() < bounds.ForStart(sides.slow_start).test.least() &&
+         Median(ratios) > 1 + kAspects[Aspect::kPeakMemory].least_growth;
+}
+
 Probes ProbesOf(const Pairing& pairing, const Bounds& bounds, double stretch_seconds) {
   const Sides& sides = pairing.comparison;
   ByAspect<Need> needs = {};
@@ -65,7 +75,10 @@ Probes ProbesOf(const Pairing& pairing, const Bounds& bounds, double stretch_sec
     needs = NeedsOfAspects(pairing, bounds);
   }
   const auto wanted = [&](Aspect::Index aspect) { return needs[aspect] != Need::kNothing; };
-  return {.stretch_seconds = wanted(Aspect::kMean) || wanted(Aspect::kLate) ? stretch_seconds : 0,
+  const bool stretch = wanted(Aspect::kMean) || wanted(Aspect::kLate) ||
+                       (sides.memory_grows && sides.other.able() &&
+                        (wanted(Aspect::kPeakMemory) || LooksLikeNewLeak(pairing, bounds)));
+  return {.stretch_seconds = stretch ? stretch_seconds : 0,
           .new_addresses = wanted(Aspect::kNewAddresses),
           .spinning = wanted(Aspect::kSpinning)};
 }
@@ -194,6 +207,7 @@ void RecordAgainst(const Pairing& pairing, const Bounds& bounds, LoadedFiles& fi
   against.set_median_ns(Median({other.facts.device_ns().begin(), other.facts.device_ns().end()}));
   against.set_identical_code(is_baseline && files.HashOfAll(other.files) == timing.code_hash());
   against.set_slow_start(pairing.comparison.slow_start);
+  against.set_stretch_seconds(pairing.comparison.stretch_seconds);
   against.mutable_pair_ratios()->Assign(ratios.begin(), ratios.end());
   timing.set_ratio(Median(ratios));
   if (const auto interval = bounds.ForStart(pairing.comparison.slow_start).test.Of(ratios)) {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <ctime>
 #include <filesystem>
 #include <fstream>
 #include <limits>
@@ -44,9 +45,18 @@ std::map<std::string, double> MemoryBytes() {
   return bytes;
 }
 
+bool ResetPeak() {
+  constexpr int kResetPeak = 5;
+  return static_cast<bool>(std::ofstream("/proc/self/clear_refs") << kResetPeak << std::flush);
+}
+
+// Of all threads, also those that have ended.
+double ProcessorNs() { return 1e9 * static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
+
 }  // namespace
 
-CoreWaits::CoreWaits() : before_ns_(WaitsOfThreads()) {}
+CoreWaits::CoreWaits(int cores)
+    : cores_(cores), used_before_ns_(ProcessorNs()), before_ns_(WaitsOfThreads()) {}
 
 double CoreWaits::LongestNs() const {
   double longest = 0;
@@ -54,22 +64,29 @@ double CoreWaits::LongestNs() const {
     const auto before = before_ns_.find(thread);
     longest = std::max(longest, ns - (before == before_ns_.end() ? 0 : before->second));
   }
-  return longest;
+  const double unused = cores_ * watch_.Nanoseconds() - (ProcessorNs() - used_before_ns_);
+  return std::clamp(unused, 0.0, longest);
 }
 
 PeakMemory::PeakMemory() {
   // What earlier tests have freed would be used again unseen.
   malloc_trim(0);
-  constexpr int kResetPeak = 5;
-  if (std::ofstream("/proc/self/clear_refs") << kResetPeak << std::flush)
-    before_bytes_ = MemoryBytes()["RssAnon:"];
+  if (ResetPeak()) before_bytes_ = MemoryBytes()["RssAnon:"];
 }
 
 std::optional<double> PeakMemory::Bytes() const {
   if (!before_bytes_) return {};
   // Code lies in files, and operands in shared memory.
   std::map<std::string, double> now = MemoryBytes();
-  return std::max(now["VmHWM:"] - now["RssFile:"] - now["RssShmem:"] - *before_bytes_, 0.0);
+  return std::max(now["VmHWM:"] - now["RssFile:"] - now["RssShmem:"] - *before_bytes_,
+                  earlier_peak_bytes_);
+}
+
+void PeakMemory::LeaveOut(const std::function<void()>& work) {
+  earlier_peak_bytes_ = Bytes().value_or(0);
+  const double held = MemoryBytes()["RssAnon:"];
+  work();
+  if (before_bytes_ && ResetPeak()) *before_bytes_ += MemoryBytes()["RssAnon:"] - held;
 }
 
 int CountSpinningThreads() {

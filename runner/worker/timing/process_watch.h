@@ -3,22 +3,30 @@
 #ifndef ASSAY_RUNNER_WORKER_TIMING_PROCESS_WATCH_H_
 #define ASSAY_RUNNER_WORKER_TIMING_PROCESS_WATCH_H_
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
 
+#include "runner/base/stopwatch.h"
+
 namespace assay {
 
 // Tells the machine's stalls from a kernel's own. A thread that sleeps, takes a lock or faults in
-// pages is not waiting for a core.
+// pages is not waiting for a core, and one that waits for another of the process has itself to
+// blame.
 class CoreWaits {
  public:
-  CoreWaits();
+  // The process is confined to this many cores.
+  explicit CoreWaits(int cores);
 
-  // The longest that one thread has waited since this was made.
+  // The longest that other programs have kept one thread waiting since this was made.
   double LongestNs() const;
 
  private:
+  int cores_;
+  Stopwatch watch_;
+  double used_before_ns_;
   std::map<std::string, double> before_ns_;  // By thread.
 };
 
@@ -30,9 +38,12 @@ class PeakMemory {
 
   // Nothing where the system does not let the peak be reset.
   std::optional<double> Bytes() const;
+  // Calls `work`, whose memory does not count.
+  void LeaveOut(const std::function<void()>& work);
 
  private:
   std::optional<double> before_bytes_;
+  double earlier_peak_bytes_ = 0;
 };
 
 // How many other threads go on running while the caller rests. It returns as soon as none does.

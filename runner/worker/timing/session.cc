@@ -1,5 +1,7 @@
 #include "runner/worker/timing/session.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <bit>
 #include <numeric>
@@ -65,10 +67,17 @@ Session::Session(const proto::TimeRequest& request,
     : heap_offset_(request.own_seed()),
       workload_(make()),
       device_(workload_->device()),
+      threads_(static_cast<int>(request.threads())),
       cold_(request.cold() && device_.EvictCache()),
       batch_(request.batch()),
       launch_([this] { workload_->Launch(CallsAtOnce()); }) {
   MoveToFirstCore();
+  const double settling_ns = Settle(request.settling_calls());
+  if (request.settling_calls() > 0) {
+    facts.add_notes(
+        fmt::format("timed after {} calls: it, or what it is compared with, is slower at first",
+                    request.settling_calls()));
+  }
   if (!request.has_batch()) facts.add_device_ns(FindBatch());
   batch_.set_most_at_once(std::min<int64_t>(batch_.most_at_once(), MostAtOnce()));
 
@@ -96,7 +105,18 @@ Session::Session(const proto::TimeRequest& request,
   facts.set_cache(cold_ ? "cold" : "hot");
   facts.set_private_memory(workload_->private_memory());
   facts.set_prepare_ns(workload_->start_up().prepare_ns);
-  facts.set_first_call_ns(workload_->start_up().first_call_ns);
+  facts.set_first_call_ns(workload_->start_up().first_call_ns + settling_ns);
+}
+
+double Session::Settle(uint64_t calls) {
+  double ns = 0;
+  for (uint64_t call = 0; call < calls; ++call) {
+    workload_->Restore(1);
+    const Stopwatch watch;
+    device_.Execute([&] { workload_->Launch(1); });
+    ns += watch.Nanoseconds();
+  }
+  return ns;
 }
 
 int64_t Session::MostAtOnce() const {
@@ -150,6 +170,7 @@ Elapsed Session::Sample() {
     sum.host_bound |= elapsed.host_bound;
     sum.preempted |= elapsed.preempted;
   }
+  calls_so_far_ += batch_.calls();
   // A time is never zero, so that ratios of times are finite.
   for (double* ns : {&sum.device_ns, &sum.wall_ns}) *ns = std::max(*ns, 1.0) / batch_.calls();
   return sum;
@@ -158,20 +179,21 @@ Elapsed Session::Sample() {
 proto::TimeFacts Session::Turn(const proto::TurnRequest& request) {
   MoveToFirstCore();
   if (request.kind() == proto::TurnRequest::TYPICAL) return TypicalSamples(request);
-  NotePeakMemory();
   return request.kind() == proto::TurnRequest::STRETCH ? Stretch(request.samples())
                                                        : OnNewAddresses(request.samples());
 }
 
 proto::TimeFacts Session::Stretch(uint32_t samples) {
   std::vector<double> times(samples);
-  const CoreWaits waits;
+  proto::TimeFacts facts;
+  NotePeakMemory(facts);
+  const CoreWaits waits(threads_);
   for (double& ns : times) {
     const Elapsed sample = Sample();
     // The host's device time may lack the waits already.
     ns = device_.is_host() ? sample.wall_ns : sample.device_ns;
   }
-  proto::TimeFacts facts;
+  facts.set_calls_so_far(calls_so_far_);
   if (device_.is_host()) facts.set_waited_ns(waits.LongestNs() / samples / batch_.calls());
   facts.set_mean_ns(std::accumulate(times.begin(), times.end(), 0.0) / samples);
   facts.add_device_ns(Median(times));
@@ -181,9 +203,10 @@ proto::TimeFacts Session::Stretch(uint32_t samples) {
 proto::TimeFacts Session::OnNewAddresses(uint32_t calls) {
   proto::TimeFacts facts;
   if (in_graph_) return facts;  // A graph holds its addresses.
-  workload_->LaunchOnNewAddresses(
-      static_cast<int>(calls),
-      [&](const std::function<void()>& launch) { facts.add_device_ns(Time(launch).device_ns); });
+  const auto time = [&](const std::function<void()>& launch) {
+    facts.add_device_ns(Time(launch).device_ns);
+  };
+  peak_memory_.LeaveOut([&] { workload_->LaunchOnNewAddresses(static_cast<int>(calls), time); });
   return facts;
 }
 
@@ -219,19 +242,17 @@ proto::TimeFacts Session::TypicalSamples(const proto::TurnRequest& request) {
   return facts;
 }
 
-void Session::NotePeakMemory() {
-  if (peak_bytes_) return;
+void Session::NotePeakMemory(proto::TimeFacts& facts) const {
   const double allocated = workload_->start_up().allocated_bytes;
   // On the host that is part of the peak, unless it came from blocks that the runner had to spare.
   if (const std::optional<double> host = peak_memory_.Bytes())
-    peak_bytes_ = device_.is_host() ? std::max(*host, allocated) : *host + allocated;
+    facts.set_peak_memory_bytes(device_.is_host() ? std::max(*host, allocated) : *host + allocated);
 }
 
 void Session::Verify(const proto::VerifyRequest& request, proto::Reply& reply) {
-  NotePeakMemory();
+  NotePeakMemory(*reply.mutable_time());
   workload_->Verify(
       request, [&] { Sample(); }, reply);
-  if (peak_bytes_) reply.mutable_time()->set_peak_memory_bytes(*peak_bytes_);
   if (request.count_spinning()) reply.mutable_time()->set_spinning_threads(CountSpinningThreads());
   const std::span<std::byte> memory = workload_->host_memory();
   if (request.control() && !memory.empty()) {

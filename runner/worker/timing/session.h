@@ -52,19 +52,21 @@ class Session {
   proto::TimeFacts TypicalSamples(const proto::TurnRequest& request);
   proto::TimeFacts Stretch(uint32_t samples);
   proto::TimeFacts OnNewAddresses(uint32_t calls);
-  // The peak counts up to the end of the typical turns, which every process takes.
-  void NotePeakMemory();
+  // Makes `calls` that are no samples, and returns their time in all.
+  double Settle(uint64_t calls);
+  void NotePeakMemory(proto::TimeFacts& facts) const;
 
   HeapOffset heap_offset_;
   PeakMemory peak_memory_;
-  std::optional<double> peak_bytes_;
   std::unique_ptr<Workload> workload_;
   Device& device_;
+  int threads_;
   bool cold_;
   proto::Batch batch_;  // Its counts are powers of two.
   // Whether the stream is held back until all calls are queued, which keeps the host's time out.
   bool held_ = true;
   bool in_graph_ = false;
+  uint64_t calls_so_far_ = 0;
   std::function<void()> launch_;
 };
 

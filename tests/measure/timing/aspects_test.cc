@@ -1,6 +1,11 @@
 // The gate on costs other than the typical call's.
+#include <ctime>
+#include <thread>
+
+#include "runner/base/machine.h"
 #include "runner/measure/timing/stretch.h"
 #include "runner/verdict/aspect_rules.h"
+#include "runner/worker/timing/process_watch.h"
 #include "tests/measure/timing/gate.h"
 
 namespace assay::test {
@@ -96,6 +101,31 @@ TEST_F(Aspects, MemoryIsReportedAndFailsOnlyUnderAnEntry) {
   EXPECT_EQ(Run("--baseline old").Only().verdict(), proto::PASS);
 }
 
+TEST_F(Aspects, ALeakIsReportedAndCountsAsPeakMemory) {
+  const Outcome free = With("leaks 8");
+  EXPECT_EQ(free.status, 0) << free.text;
+  EXPECT_THAT(Of(free, "peak_memory").change(), HasSubstr("peak memory is"));
+  folder_.Write("skiplists/s.txtpb",
+                R"(threshold { test: "*" of: "peak_memory" percent: 10 reason: "r" })");
+  EXPECT_TRUE(Of(Run("--baseline old"), "peak_memory").slower());
+}
+
+TEST_F(Aspects, AKernelThatTunesItselfIsTimedAfterwards) {
+  const Outcome run = With("tunes 25");
+  EXPECT_EQ(run.Only().verdict(), proto::PASS) << run.text;
+  EXPECT_NEAR(run.Only().timing().ratio(), 1, 1e-3);
+  EXPECT_THAT(run.Only().notes(), testing::Contains(HasSubstr("is slower at first")));
+  // Nor does the old side's tuning hide a slowdown.
+  folder_.Write("old/habit", "tunes 25");
+  folder_.Write("new/habit", "");
+  Build("new", "a 1200000");
+  EXPECT_NEAR(Run("--baseline old").Only().timing().ratio(), 1.2, 1e-3);
+}
+
+TEST_F(Aspects, AShortStretchIsStated) {
+  EXPECT_THAT(With("", "--baseline old --time-budget 3").text, HasSubstr("looked for in 0.1 s"));
+}
+
 TEST_F(Aspects, ASlowStarterPaysOnlyAFewTimes) {
   const Outcome run = With("dawdles 2100");
   EXPECT_EQ(run.Only().verdict(), proto::PASS) << run.text;
@@ -126,6 +156,22 @@ TEST(Stretch, OnlyWaitsForACoreAreExcused) {
   EXPECT_EQ(MeanOfStretch(TurnsOf(100, 400, 100)), 300);
   // Its own threads wait for each other in every call.
   EXPECT_EQ(MeanOfStretch(TurnsOf(100, 100, 50)), 100);
+}
+
+// Both threads always want the one core, so each waits for half of what the process gets.
+TEST(Stretch, AWaitForAnOwnThreadIsNoExcuse) {
+  const Pinned one_core(ChooseCores(1));
+  const Stopwatch watch;
+  const std::clock_t start = std::clock();
+  const CoreWaits waits(1);
+  const auto spin = [&] {
+    while (std::clock() - start < CLOCKS_PER_SEC / 5) {
+    }
+  };
+  const std::jthread other(spin);
+  spin();
+  const double excused_ns = waits.LongestNs();
+  EXPECT_LT(excused_ns, watch.Nanoseconds() - 0.19e9);
 }
 
 }  // namespace

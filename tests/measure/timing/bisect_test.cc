@@ -50,6 +50,13 @@ TEST_F(Bisect, FindsTheLargeSlowdownPastASmallOneAndLeavesTheTreeAlone) {
   EXPECT_EQ(InFolder(state).text, before);
 }
 
+TEST_F(Bisect, SaysWhenTheCulpritIsNotTheWholeStory) {
+  Commit({"a 1000000", "a 1900000", "a 1900000", "a 1300000", "a 3000000"});
+  EXPECT_THAT(Find("HEAD~4 HEAD~").text, HasSubstr("A later commit takes some of it back"));
+  EXPECT_THAT(Find("HEAD~4 HEAD").text, HasSubstr("Other commits add the rest"));
+  EXPECT_THAT(Find("HEAD~4 HEAD~2").text, testing::Not(HasSubstr("Its change is")));
+}
+
 TEST_F(Bisect, FindsAWrongKernelBeforeASlowOne) {
   Commit({"a 1000000 b 1000000", "a 3000000 b 1000000", "a 3000000 b -1000000",
           "a 3000000 b -1000000"});

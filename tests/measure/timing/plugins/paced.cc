@@ -3,6 +3,8 @@
 // kernel. The file `habit`, if there is one, names what all of them do besides, and a number:
 //   stalls N  every Nth call takes N + 1 times as long, which doubles the mean
 //   tires N   calls take twice as long after the first N
+//   tunes N   the first N calls take twenty times as long
+//   leaks N   every call keeps N KiB
 //   settles N a call on another address than the last takes N times as long
 //   spins N   leaves N threads spinning
 //   hoards N  holds N MiB
@@ -29,6 +31,8 @@ struct Habit {
     ++calls;
     if (name == "stalls" && calls % number == 0) return static_cast<double>(number + 1);
     if (name == "tires" && calls > number) return 2;
+    if (name == "tunes" && calls <= number) return 20;
+    if (name == "leaks") leaked.emplace_back(number << 10U, 1);
     if (name == "settles" && std::exchange(last, address) != address)
       return static_cast<double>(number);
     if (calls > 1) return 1;
@@ -47,6 +51,7 @@ struct Habit {
   size_t calls = 0;
   const void* last = nullptr;
   std::vector<char> hoard = {};
+  std::vector<std::vector<char>> leaked = {};
 };
 
 void AddKernel(Registry& registry, const std::string& name, double ns, const Habit& habit) {
