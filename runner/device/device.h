@@ -32,6 +32,7 @@ struct Elapsed {
   bool throttled = false;   // The device was running slower than it can.
   bool host_bound = false;  // The device gave up waiting for the batch to be queued.
   bool preempted = false;   // Another program took one of its cores.
+  double off_core_ns = 0;   // On the host, the part of `wall_ns` in which the caller did not run.
 };
 
 // How many calls make one timed sample.

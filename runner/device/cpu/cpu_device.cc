@@ -8,6 +8,7 @@
 
 #include "runner/base/handles.h"
 #include "runner/base/machine.h"
+#include "runner/base/stopwatch.h"
 #include "runner/device/cpu/cpu_identity.h"
 
 namespace assay {
@@ -37,12 +38,6 @@ class FencedPages : public Block {
 // A sample counts as preempted if it lost its core more often than once in this time. A core that
 // another program shares changes hands several times as often.
 constexpr double kTolerableNsPerSwitch = 20e6;
-
-double CpuNs(clockid_t clock) {
-  timespec time = {};
-  clock_gettime(clock, &time);
-  return 1e9 * static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec);
-}
 
 struct Usage {
   Usage() { getrusage(RUSAGE_SELF, &counts); }
@@ -92,6 +87,7 @@ Elapsed CpuDevice::Time(const std::function<void()>& launch) {
   const auto switches = static_cast<double>(after.counts.ru_nivcsw - before.counts.ru_nivcsw);
   elapsed.preempted = switches * kTolerableNsPerSwitch > wall_ns;
   const double thread_ns = after.thread_ns - before.thread_ns;
+  elapsed.off_core_ns = std::max(wall_ns - thread_ns, 0.0);
   const bool alone = after.process_ns - before.process_ns < 1.02 * thread_ns;
   if (switches > 0 && alone && after.counts.ru_nvcsw == before.counts.ru_nvcsw) {
     elapsed.device_ns = std::min(elapsed.device_ns, thread_ns);

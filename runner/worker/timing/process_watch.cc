@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <ctime>
 #include <filesystem>
 #include <fstream>
 #include <limits>
@@ -50,22 +49,24 @@ bool ResetPeak() {
   return static_cast<bool>(std::ofstream("/proc/self/clear_refs") << kResetPeak << std::flush);
 }
 
-// Of all threads, also those that have ended.
-double ProcessorNs() { return 1e9 * static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
-
 }  // namespace
 
 CoreWaits::CoreWaits(int cores)
-    : cores_(cores), used_before_ns_(ProcessorNs()), before_ns_(WaitsOfThreads()) {}
+    : cores_(cores),
+      before_ns_(WaitsOfThreads()),
+      process_before_ns_(CpuNs(CLOCK_PROCESS_CPUTIME_ID)),
+      thread_before_ns_(CpuNs(CLOCK_THREAD_CPUTIME_ID)) {}
 
-double CoreWaits::LongestNs() const {
+CoreWaits::Times CoreWaits::Read() const {
+  const double wall = watch_.Nanoseconds();
+  const double off_core = wall - (CpuNs(CLOCK_THREAD_CPUTIME_ID) - thread_before_ns_);
+  const double unused = cores_ * wall - (CpuNs(CLOCK_PROCESS_CPUTIME_ID) - process_before_ns_);
   double longest = 0;
   for (const auto& [thread, ns] : WaitsOfThreads()) {
     const auto before = before_ns_.find(thread);
     longest = std::max(longest, ns - (before == before_ns_.end() ? 0 : before->second));
   }
-  const double unused = cores_ * watch_.Nanoseconds() - (ProcessorNs() - used_before_ns_);
-  return std::clamp(unused, 0.0, longest);
+  return {off_core, std::clamp(unused, 0.0, longest)};
 }
 
 PeakMemory::PeakMemory() {

@@ -20,14 +20,19 @@ class CoreWaits {
   // The process is confined to this many cores.
   explicit CoreWaits(int cores);
 
-  // The longest that other programs have kept one thread waiting since this was made.
-  double LongestNs() const;
+  struct Times {
+    double off_core_ns;   // In which the calling thread has not run, for whatever reason.
+    double by_others_ns;  // The longest that other programs have kept one thread waiting.
+  };
+  // Since this was made, on the same thread.
+  Times Read() const;
 
  private:
   int cores_;
-  Stopwatch watch_;
-  double used_before_ns_;
   std::map<std::string, double> before_ns_;  // By thread.
+  double process_before_ns_;
+  double thread_before_ns_;
+  Stopwatch watch_;
 };
 
 // The private memory that the process comes to hold after this was made. There is one peak for the

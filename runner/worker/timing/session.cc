@@ -166,6 +166,7 @@ Elapsed Session::Sample() {
     const Elapsed elapsed = Time(launch_);
     sum.device_ns += elapsed.device_ns;
     sum.wall_ns += elapsed.wall_ns;
+    sum.off_core_ns += elapsed.off_core_ns;
     sum.throttled |= elapsed.throttled;
     sum.host_bound |= elapsed.host_bound;
     sum.preempted |= elapsed.preempted;
@@ -173,6 +174,7 @@ Elapsed Session::Sample() {
   calls_so_far_ += batch_.calls();
   // A time is never zero, so that ratios of times are finite.
   for (double* ns : {&sum.device_ns, &sum.wall_ns}) *ns = std::max(*ns, 1.0) / batch_.calls();
+  sum.off_core_ns /= batch_.calls();
   return sum;
 }
 
@@ -187,15 +189,24 @@ proto::TimeFacts Session::Stretch(uint32_t samples) {
   std::vector<double> times(samples);
   proto::TimeFacts facts;
   NotePeakMemory(facts);
+  double off_core_ns = 0;
   const CoreWaits waits(threads_);
   for (double& ns : times) {
     const Elapsed sample = Sample();
     // The host's device time may lack the waits already.
     ns = device_.is_host() ? sample.wall_ns : sample.device_ns;
+    off_core_ns += sample.off_core_ns / samples;
   }
+  double mean_ns = std::accumulate(times.begin(), times.end(), 0.0) / samples;
+  if (device_.is_host()) {
+    const CoreWaits::Times waited = waits.Read();
+    const double calls = static_cast<double>(samples) * batch_.calls();
+    // A thread mostly loses its core at a system call, and those lie between the samples.
+    mean_ns += std::max(waited.off_core_ns / calls - off_core_ns, 0.0);
+    facts.set_waited_ns(waited.by_others_ns / calls);
+  }
+  facts.set_mean_ns(mean_ns);
   facts.set_calls_so_far(calls_so_far_);
-  if (device_.is_host()) facts.set_waited_ns(waits.LongestNs() / samples / batch_.calls());
-  facts.set_mean_ns(std::accumulate(times.begin(), times.end(), 0.0) / samples);
   facts.add_device_ns(Median(times));
   return facts;
 }

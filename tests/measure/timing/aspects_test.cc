@@ -170,7 +170,7 @@ TEST(Stretch, AWaitForAnOwnThreadIsNoExcuse) {
   };
   const std::jthread other(spin);
   spin();
-  const double excused_ns = waits.LongestNs();
+  const double excused_ns = waits.Read().by_others_ns;
   EXPECT_LT(excused_ns, watch.Nanoseconds() - 0.19e9);
 }
 
