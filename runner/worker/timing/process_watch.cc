@@ -61,12 +61,13 @@ CoreWaits::Times CoreWaits::Read() const {
   const double wall = watch_.Nanoseconds();
   const double off_core = wall - (CpuNs(CLOCK_THREAD_CPUTIME_ID) - thread_before_ns_);
   const double unused = cores_ * wall - (CpuNs(CLOCK_PROCESS_CPUTIME_ID) - process_before_ns_);
-  double longest = 0;
+  // A call lasts until its last thread has finished, so each thread's wait may have held it up.
+  double sum = 0;
   for (const auto& [thread, ns] : WaitsOfThreads()) {
     const auto before = before_ns_.find(thread);
-    longest = std::max(longest, ns - (before == before_ns_.end() ? 0 : before->second));
+    sum += std::max(ns - (before == before_ns_.end() ? 0 : before->second), 0.0);
   }
-  return {off_core, std::clamp(unused, 0.0, longest)};
+  return {off_core, std::clamp(unused, 0.0, sum)};
 }
 
 PeakMemory::PeakMemory() {

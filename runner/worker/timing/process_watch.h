@@ -22,7 +22,7 @@ class CoreWaits {
 
   struct Times {
     double off_core_ns;   // In which the calling thread has not run, for whatever reason.
-    double by_others_ns;  // The longest that other programs have kept one thread waiting.
+    double by_others_ns;  // For which other programs have kept its threads waiting.
   };
   // Since this was made, on the same thread.
   Times Read() const;
