@@ -107,6 +107,15 @@ def check(
         status, results, notes = run(request, words, fork)
     except Misuse as error:
         raise Unchecked(str(error)) from None
+    failed = [result for result in results if result.fails_run]
+    if [r.cause for r in failed] == ["SLOWER"] and timing.is_too_short(
+        failed[0].timing, min_speedup
+    ):
+        raise Unchecked(
+            "Its speed is not settled: the calls are so short that assay's own few microseconds "
+            f"could hide the speed-up. Give it larger examples.\n{results.text}",
+            results,
+        )
     if problem := _conclude(status, results, notes, strict="--strict" in words):
         raise problem
     return results

@@ -14,6 +14,7 @@ from typing import Any, Literal
 
 from assay._check import operands, patterns, trees
 from assay._check.examples import Example, Examples, Names, require_exact
+from assay._check.renewing import Renewing
 from assay._errors import Misuse, describe, did_you_mean
 from assay._kernel import Traits
 
@@ -313,12 +314,15 @@ class Pair:
     def bare_call(self, example: Example, arrays: Sequence[Any]) -> Callable[[], Any]:
         """Gives a function to time, which calls the candidate with little else around it.
 
-        Inputs that a call changes are copied for each, as they would drift otherwise.
+        It works on copies of the inputs that it changes. Autograd needs new ones for each call.
         """
-        if self._changed or self._overwritten:
+        private = sorted({*self._changed, *self._overwritten})
+        if private and (self._needing or self.request.backward):
             return functools.partial(self.call, "candidate", example, arrays)
         count = len(example.arrays)
-        leaves = self._leaves(arrays[:count])
+        leaves = [
+            _private(a) if i in private else a for i, a in enumerate(self._leaves(arrays[:count]))
+        ]
         arguments, keywords = example.with_arrays(leaves)
         forward = functools.partial(self.request.candidate, *arguments, **keywords)
         graded = [*leaves, *self._parameters] if self.request.backward else []
@@ -332,7 +336,7 @@ class Pair:
                 self._run_backward(self.outputs_in(result), list(arrays[count:]))
             return result
 
-        return call
+        return Renewing(call, [(leaves[i], arrays[i]) for i in private]) if private else call
 
     def outputs_in(self, result: Any) -> list[Any]:
         """The arrays in what a function has returned."""

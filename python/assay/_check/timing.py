@@ -5,13 +5,15 @@ time. Here all of that is done once, or after the clock has stopped.
 """
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from assay._check import session
 from assay._check.instances import Instances
 from assay._check.pair import Pair
 from assay._plan import Deferred
+
+_MOST_OVERHEAD_NS = 10_000  # Of a timed call. It is about 4 µs on a server of today.
 
 
 def kernel_name(baseline: Any) -> str:
@@ -24,6 +26,14 @@ def flags_for(baseline: Any, min_speedup: float | None) -> list[str]:
         return []
     gate = ["--threshold", "5"] if min_speedup is None else ["--min-speedup", str(min_speedup)]
     return ["--performance", "--relative-to", kernel_name(baseline), *gate]
+
+
+def is_too_short(timing: Mapping[str, Any], min_speedup: float | None) -> bool:
+    """Whether a speed-up that was missed could have been met but for the runner's own time."""
+    own, other = timing["median_ns"], timing.get("against", {}).get("median_ns", 0)
+    if min_speedup is None or not own < other < min_speedup * own:
+        return False
+    return bool(other - _MOST_OVERHEAD_NS >= min_speedup * (own - _MOST_OVERHEAD_NS))
 
 
 class TimedCall:

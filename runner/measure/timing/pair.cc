@@ -48,7 +48,6 @@ void Pair::Sample(Sides& sides, const Probes& probes) {
   }
   std::ranges::shuffle(members, context_.chance);
   shared_seed_ = context_.chance();
-  settling_calls_ = sides.settling_calls;
   try {
     const bool apart = members.size() == 2 && sides.mine.subject->key().exclusive;
     if (members.size() == 2 && sides.ratios.empty()) AgreeOnBatches(members, apart);
@@ -74,24 +73,37 @@ void Pair::Sample(Sides& sides, const Probes& probes) {
   Record(members, sides);
 }
 
-bool Pair::LearnFromStretch(const Members& members, Sides& sides) {
+bool Pair::LearnFromStretch(const Members& members, Sides& sides) const {
   // A single early call is often slow from page faults alone, so that counts for less.
   constexpr double kFirstSampleShare = 0.25;
+  // The machine can speed up both sides by more than it does one against the other.
+  constexpr double kOfBothSides = 2;
+  constexpr double kOfOneSide = 1.2;
+  double drift = 1;
+  if (members.size() == 2) {
+    drift = RatioOfTurns(mine_.turns, other_.turns) * EndOfStretch(other_.stretch) /
+            EndOfStretch(mine_.stretch);
+  }
   const Aspect& memory = kAspects[Aspect::kPeakMemory];
-  uint64_t calls = 0;
+  uint64_t samples = 0;
   sides.memory_grows = false;
   for (const Member* member : members) {
     std::vector<double> early(member->turns.size());
     std::ranges::transform(member->turns, early.begin(), TimeOf);
     const double early_ns = std::max(Median(early), kFirstSampleShare * member->side->first_ns);
-    calls = std::max(calls, CallsToSettle(member->stretch, early_ns));
+    const bool gained = (member == &mine_ ? drift : 1 / drift) > kOfOneSide;
+    const uint64_t calls =
+        CallsToSettle(member->stretch, early_ns, gained ? kOfOneSide : kOfBothSides);
+    samples = std::max(samples, calls / member->ready.batch().calls());
     sides.memory_grows |=
         memory.Ratio(member->aspects[Aspect::kPeakMemory].value_or(0),
                      member->stretch.front().peak_memory_bytes()) > 1 + memory.least_growth;
   }
-  if (sides.settling_calls > 0) return false;
-  sides.settling_calls = calls;
-  return calls > 0;
+  if (sides.mine.settling_calls > 0) return false;
+  // The other side may tune too, by a little too little to have been noticed.
+  for (Member* member : members)
+    member->side->settling_calls = samples * member->ready.batch().calls();
+  return samples > 0;
 }
 
 void Pair::Record(const Members& members, Sides& sides) {
@@ -164,7 +176,7 @@ void Pair::Prepare(Member& member) {
   settings.set_graph(context_.options.graph);
   settings.set_shared_seed(shared_seed_);
   settings.set_own_seed(context_.chance());
-  settings.set_settling_calls(settling_calls_);
+  settings.set_settling_calls(side.settling_calls);
   if (side.facts.has_batch()) *settings.mutable_batch() = side.facts.batch();
   member.ready = Step(member, &Subject::Prepare, settings);
   member.is_ready = true;

@@ -22,6 +22,7 @@ struct Side : Samples {
   std::shared_ptr<Subject> subject;
   double first_ns = 0;             // A call's time when its batch was chosen.
   std::vector<double> control_ns;  // From each process, if it is wanted and the device has it.
+  uint64_t settling_calls = 0;     // It makes them before any sample.
   ByAspect<std::vector<double>> aspects;
   proto::RunFacts run;
   std::vector<std::string> files;  // Those with the code that its first process ran.
@@ -37,10 +38,9 @@ struct Sides {
   ByAspect<AspectSamples> aspects;
   // The first pair took seconds to start. Each pair then samples for longer, as there will be few.
   bool slow_start = false;
-  // These three are what the first pair's stretch has been, and has shown.
+  // These two are what the first pair's stretch has been, and has shown.
   double stretch_seconds = 0;
-  uint64_t settling_calls = 0;  // Both sides make them before any sample.
-  bool memory_grows = false;    // So only pairs with a stretch tell its peak.
+  bool memory_grows = false;  // So only pairs with a stretch tell its peak.
 };
 
 // What a pair measures besides the typical call and the start-up, at a cost in time.
@@ -93,13 +93,12 @@ class Pair {
   static void TryNewAddresses(Member& member);
   static void Verify(Member& member, const proto::VerifyRequest& wishes);
   // For the first pair. Returns whether its samples came too early to be kept.
-  static bool LearnFromStretch(const Members& members, Sides& sides);
+  bool LearnFromStretch(const Members& members, Sides& sides) const;
   void Record(const Members& members, Sides& sides);
 
   TimingContext& context_;
   std::vector<int> cores_;
   uint64_t shared_seed_ = 0;
-  uint64_t settling_calls_ = 0;
   Member mine_ = {{context_, cores_}};
   Member other_ = {{context_, cores_}};
 };

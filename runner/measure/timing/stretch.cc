@@ -13,7 +13,7 @@ constexpr double kMostRounds = 32;
 constexpr size_t kLastRounds = 5;
 constexpr double kMostCalls = 100'000;
 constexpr double kPlainFactor = 1.25;
-constexpr double kSettlingFactor = 2;  // Caches and clocks that warm up make less difference.
+constexpr double kSettledFactor = 1.1;
 
 double TypicalOf(std::span<const proto::TimeFacts> turns) {
   std::vector<double> times;
@@ -62,10 +62,10 @@ double MeanOfStretch(const Turns& turns) {
 
 double EndOfStretch(const Turns& turns) { return TypicalOf(std::span(turns).last(kLastRounds)); }
 
-uint64_t CallsToSettle(const Turns& turns, double early_ns) {
+uint64_t CallsToSettle(const Turns& turns, double early_ns, double factor) {
   const double end = EndOfStretch(turns);
-  if (early_ns < kSettlingFactor * end) return 0;
-  const auto settled = [&](const auto& turn) { return turn.device_ns(0) <= kPlainFactor * end; };
+  if (early_ns < factor * end) return 0;
+  const auto settled = [&](const auto& turn) { return turn.device_ns(0) <= kSettledFactor * end; };
   return 2 * std::ranges::find_if(turns, settled)->calls_so_far();
 }
 

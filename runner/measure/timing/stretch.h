@@ -31,8 +31,9 @@ double MeanOfStretch(const Turns& turns);
 double EndOfStretch(const Turns& turns);
 
 // A kernel that tunes itself is slow in its first calls, and those are not typical. Returns how
-// many calls safely get it past them, or zero if it has not become much faster than `early_ns`.
-uint64_t CallsToSettle(const Turns& turns, double early_ns);
+// many calls safely get it past them, or zero if it has not become `factor` times as fast as
+// `early_ns`.
+uint64_t CallsToSettle(const Turns& turns, double early_ns, double factor);
 
 }  // namespace assay
 

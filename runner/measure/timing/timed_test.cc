@@ -17,6 +17,7 @@ namespace {
 constexpr double kMostSaving = 8;
 // With fewer, the rule for stored times cannot tell how much processes differ.
 constexpr size_t kLeastStoredProcesses = 4;
+constexpr size_t kLeastClearPairs = 4;
 
 // The bands that a comparand's ratios are decided against.
 std::vector<Band> BandsOf(const Comparand& comparand) {
@@ -46,9 +47,12 @@ ByAspect<Need> NeedsOfAspects(const Pairing& pairing, const Bounds& bounds) {
     const std::vector<double> ratios = RatiosOf(gate.aspect, sides.aspects[gate.aspect]);
     if (ratios.empty() || !NeedsDecision(gate, ratios, Median(sides.ratios))) continue;
     if (kAspects[gate.aspect].gated && TypicalIsTooSlow(pairing, bounds)) continue;
-    needs[gate.aspect] =
-        std::max(needs[gate.aspect],
-                 NeedToSettle(ratios, gate.band, bounds.ForStart(sides.slow_start).ForAspects()));
+    Need need = NeedToSettle(ratios, gate.band, bounds.ForStart(sides.slow_start).ForAspects());
+    // Stretches take long, and a budget should not end them just short of a clear finding.
+    if (need == Need::kLeast && ratios.size() >= kLeastClearPairs &&
+        std::ranges::min(ratios) > gate.band.pass_below)
+      need = Need::kGross;
+    needs[gate.aspect] = std::max(needs[gate.aspect], need);
   }
   return needs;
 }

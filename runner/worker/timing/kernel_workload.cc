@@ -159,6 +159,10 @@ class KernelWorkload : public Workload {
             static_cast<double>(invocation_.allocated_bytes())};
   }
   Device& device() const override { return device_; }
+  bool repeats_inputs() const override {
+    return !inputs_.empty() &&
+           std::ranges::none_of(inputs_, [](const Input& input) { return input.shift > 0; });
+  }
   bool private_memory() const override { return repacks_ || !device_.is_host(); }
   int64_t most_calls() const override { return most_calls_; }
   std::span<std::byte> host_memory() const override { return memory_.shared(); }

@@ -93,6 +93,10 @@ Session::Session(const proto::TimeRequest& request,
     }
   }
   facts.set_graph(in_graph_);
+  if (workload_->repeats_inputs()) {
+    facts.add_notes(
+        "it has no floating-point input to vary, so a kernel that remembers its answer looks fast");
+  }
   if (batch_.uncaptured())
     facts.add_notes("timed without a graph: it, or what it is compared with, cannot be captured");
   if (!held_) {
@@ -109,14 +113,20 @@ Session::Session(const proto::TimeRequest& request,
 }
 
 double Session::Settle(uint64_t calls) {
-  double ns = 0;
-  for (uint64_t call = 0; call < calls; ++call) {
+  std::vector<double> times(calls);
+  for (double& ns : times) {
     workload_->Restore(1);
     const Stopwatch watch;
     device_.Execute([&] { workload_->Launch(1); });
-    ns += watch.Nanoseconds();
+    ns = watch.Nanoseconds();
   }
-  return ns;
+  if (times.empty()) return 0;
+  // The tuning ends within the first half.
+  const auto half = times.begin() + static_cast<ptrdiff_t>(calls / 2);
+  const double settled_ns = Median({half, times.end()});
+  return std::max(std::accumulate(times.begin(), half, 0.0) -
+                      settled_ns * static_cast<double>(half - times.begin()),
+                  0.0);
 }
 
 int64_t Session::MostAtOnce() const {

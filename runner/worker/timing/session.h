@@ -52,7 +52,8 @@ class Session {
   proto::TimeFacts TypicalSamples(const proto::TurnRequest& request);
   proto::TimeFacts Stretch(uint32_t samples);
   proto::TimeFacts OnNewAddresses(uint32_t calls);
-  // Makes `calls` that are no samples, and returns their time in all.
+  // Makes `calls` that are no samples, and returns how much longer they took than settled ones
+  // would.
   double Settle(uint64_t calls);
   void NotePeakMemory(proto::TimeFacts& facts) const;
 

@@ -36,6 +36,8 @@ class Workload {
 
   virtual StartUp start_up() const = 0;
   virtual Device& device() const = 0;
+  // Whether it has inputs, and every timed call gets the very same ones.
+  virtual bool repeats_inputs() const { return false; }
   // Whether it keeps data outside the shared pages. The worker that it is timed against then pushes
   // that data out of the cache between turns.
   virtual bool private_memory() const { return true; }

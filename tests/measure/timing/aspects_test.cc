@@ -115,6 +115,7 @@ TEST_F(Aspects, AKernelThatTunesItselfIsTimedAfterwards) {
   EXPECT_EQ(run.Only().verdict(), proto::PASS) << run.text;
   EXPECT_NEAR(run.Only().timing().ratio(), 1, 1e-3);
   EXPECT_THAT(run.Only().notes(), testing::Contains(HasSubstr("is slower at first")));
+  EXPECT_EQ(With("warms 200").Only().verdict(), proto::PASS);
   // Nor does the old side's tuning hide a slowdown.
   folder_.Write("old/habit", "tunes 25");
   folder_.Write("new/habit", "");

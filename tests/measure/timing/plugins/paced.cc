@@ -4,6 +4,7 @@
 //   stalls N  every Nth call takes N + 1 times as long, which doubles the mean
 //   tires N   calls take twice as long after the first N
 //   tunes N   the first N calls take twenty times as long
+//   warms N   they take half as long again
 //   leaks N   every call keeps N KiB
 //   settles N a call on another address than the last takes N times as long
 //   spins N   leaves N threads spinning
@@ -32,6 +33,7 @@ struct Habit {
     if (name == "stalls" && calls % number == 0) return static_cast<double>(number + 1);
     if (name == "tires" && calls > number) return 2;
     if (name == "tunes" && calls <= number) return 20;
+    if (name == "warms" && calls <= number) return 1.5;
     if (name == "leaks") leaked.emplace_back(number << 10U, 1);
     if (name == "settles" && std::exchange(last, address) != address)
       return static_cast<double>(number);
