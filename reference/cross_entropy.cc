@@ -14,6 +14,8 @@
 namespace assay::reference {
 namespace {
 
+constexpr double kFewestLanes = 8;  // Of a vectorised sum. Each lane's roundings add up.
+
 // What the loss and the gradient of one row both need.
 struct LossRow {
   LossRow(const CrossEntropy& op, const RefIn& logits, const RefIn& weights, int64_t row,
@@ -256,6 +258,9 @@ struct CrossEntropyBackwardDefinition : LossFamily<CrossEntropyBackward> {
       out.sensitivity = (of.p > 0).select(slope * of.p * (1 + (of.x.abs() + of.lse_steps) / 2), 0) +
                         std::abs(factor) * of.spread + kClampedExp;
       out.sensitivity[target] += std::abs(factor) * of.on_target;
+      // Autograd adds the classes' equal shares up again, and they all round the same way.
+      if (label_smoothing != 0 && !class_weights.present())
+        out.sensitivity += slope * of.p * (static_cast<double>(classes) / kFewestLanes);
       if (softcap != 0) {
         const auto flattening = 1 - (of.x / softcap).square();
         out.sensitivity = out.sensitivity * flattening + out.value.abs();

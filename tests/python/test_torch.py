@@ -54,6 +54,33 @@ def test_backend_passes_the_whole_catalogue(project):
     assert outcome.verdicts("rope/*-positions*") == {"PASS"}
 
 
+def test_smoothing_may_be_added_up_in_eight_lanes_as_autograd_does(project):
+    outcome = project.check(
+        """
+        def gradient(op, logits, targets, dloss, others):
+            rows = len(logits)
+            share = np.float32(op.label_smoothing / others)
+            weights = np.full(logits.shape, share)
+            weights[np.arange(rows), targets] += np.float32(1 - op.label_smoothing)
+            total = weights.reshape(rows, -1, 8).cumsum(1)[:, -1].sum(1, keepdims=True)
+            p = np.exp(logits.astype("f8"))
+            return ((p / p.sum(1, keepdims=True) * total - weights) * dloss[:, None]).astype("f4")
+
+        @assay.kernel(assay.CrossEntropyBackward, "right", dtypes="f32")
+        def _(op, logits, targets, dloss):
+            return gradient(op, logits, targets.clip(0), dloss * (targets >= 0), logits.shape[1])
+
+        @assay.kernel(assay.CrossEntropyBackward, "wrong", dtypes="f32")
+        def _(op, logits, targets, dloss):
+            others = logits.shape[1] - 1
+            return gradient(op, logits, targets.clip(0), dloss * (targets >= 0), others)
+        """,
+        " ".join(f"--shape 2x{v}-label_smoothing=0.1" for v in (128, 3072, 4096, 8192, 32768)),
+    )
+    assert outcome.verdicts("*/right/*") == {"PASS"}, outcome.text
+    assert outcome.only("*/wrong/*/2x128-*")["cause"] == "MISMATCH"
+
+
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
 def test_log_softmax_still_needs_its_looser_trait(dtype):
     """Its results are those of rounding each row's sum, and then the logarithm, to the dtype."""

@@ -50,12 +50,13 @@ TEST(SkipList, AnEntryIsWrittenWithEveryField) {
       {R"(xfail { test: "*" hardware: "cpu" cause: CRASH strict: false reason: "r" expires: "2027-03-01" })",
        R"(tolerance { test: "*" scale: 2 atol: 0.5 rtol: 0.25 reason: "r" })",
        R"(threshold { test: "*" percent: 20 reason: "r" })",
+       R"(threshold { test: "*" percent: 20 of: "mean" reason: "r" })",
        R"(speedup { test: "*" over: "cublas" at_least: 0.9 reason: "r" })",
        R"(time_limit { test: "*" ms: 0.25 reason: "r" })"}) {
     const Entry entry = ParseSkipList(line, "f").at(0);
     EXPECT_EQ(FormatEntry(entry.KindName(), entry.fields), line);
   }
-  EXPECT_EQ(proto::SkipListEntry::descriptor()->field_count(), 13);
+  EXPECT_EQ(proto::SkipListEntry::descriptor()->field_count(), 14);
 }
 
 TEST(SkipList, RefusesEntriesThatWouldHideThingsOrDoNothing) {
