@@ -107,16 +107,7 @@ def check(
         status, results, notes = run(request, words, fork)
     except Misuse as error:
         raise Unchecked(str(error)) from None
-    failed = [result for result in results if result.fails_run]
-    if [r.cause for r in failed] == ["SLOWER"] and timing.is_too_short(
-        failed[0].timing, min_speedup
-    ):
-        raise Unchecked(
-            "Its speed is not settled: the calls are so short that assay's own few microseconds "
-            f"could hide the speed-up. Give it larger examples.\n{results.text}",
-            results,
-        )
-    if problem := _conclude(status, results, notes, strict="--strict" in words):
+    if problem := _conclude(status, results, notes, min_speedup, strict="--strict" in words):
         raise problem
     return results
 
@@ -189,8 +180,18 @@ def _findings(results: Results, notes: Notes) -> str:
     return "\n".join(lines)
 
 
-def _conclude(status: int, results: Results, notes: Notes, strict: bool) -> BaseException | None:
+def _conclude(
+    status: int, results: Results, notes: Notes, min_speedup: float | None, strict: bool
+) -> BaseException | None:
     """What the check raises, if anything."""
+    failed = [result for result in results if result.fails_run]
+    only_slower = [result.cause for result in failed] == ["SLOWER"]
+    if only_slower and timing.is_too_short(failed[0].timing, min_speedup):
+        return Unchecked(
+            "Its speed is not settled: the calls are so short that assay's own few microseconds "
+            f"could hide the speed-up. Give it larger examples.\n{results.text}",
+            results,
+        )
     if notes.difference:
         return Unchecked(
             f"The workers have not checked what this test runs: {notes.difference}\n"
@@ -200,7 +201,7 @@ def _conclude(status: int, results: Results, notes: Notes, strict: bool) -> Base
             results,
         )
     if status == 1:
-        blameless = all(r.cause == "REFERENCE_ERROR" for r in results if r.fails_run)
+        blameless = all(r.cause == "REFERENCE_ERROR" for r in failed)
         return (Unchecked if blameless else CheckFailed)(_findings(results, notes), results)
     causes = {result.cause for result in results}
     if (
