@@ -40,7 +40,12 @@ TEST(Bundle, RunsFromAnotherFolderOnItsOwnLibraries) {
                 testing::ContainsRegex("/(ld-linux|lib(c|m|dl|rt|pthread|stdc..|gcc_s)\\.so)"));
   }
 
-  // With the GPUs hidden, this holds on any machine.
+  // With the GPUs hidden, these hold on any machine.
+  const Outcome tests = Shell(here +
+                              "CUDA_VISIBLE_DEVICES= 'moved away/tests/gpu_test' "
+                              "--gtest_filter='OnGpu.FloatAtomicsAreFlaky'");
+  EXPECT_EQ(tests.status, 0) << tests.text;
+  EXPECT_THAT(tests.text, HasSubstr("--device cuda: "));
   const Outcome check = Shell(here + "CUDA_VISIBLE_DEVICES= 'moved away/tools/gpu-check' out.tgz");
   EXPECT_EQ(check.status, 2) << check.text;
   EXPECT_THAT(Shell(here + "tar xOf out.tgz gpu-check/summary.txt").text,

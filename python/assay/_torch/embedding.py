@@ -6,7 +6,7 @@ from torch.nn import functional
 
 import assay
 from assay._torch.backend import backend
-from assay._torch.tensors import wide_on_cpus
+from assay._torch.tensors import wide
 
 
 @backend(assay.ExtendedRope)
@@ -37,6 +37,6 @@ def embedding(table: Tensor, indices: Tensor) -> Tensor:
 @backend(assay.EmbeddingBackward)
 def embedding_backward(table: Tensor, indices: Tensor, dy: Tensor, padding_index: int) -> Tensor:
     dtable: Tensor = torch.ops.aten.embedding_dense_backward(
-        wide_on_cpus(dy), indices, table.size(0), padding_index, False
+        wide(dy), indices, table.size(0), padding_index, False
     )
     return dtable.to(dy.dtype)
