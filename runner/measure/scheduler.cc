@@ -45,7 +45,7 @@ void ForEachJob(const Plan& plan, const Options& options,
       WorkerSet workers(options, count, plan.gpus.empty() ? "" : plan.gpus[index % gpus]);
       while (const auto turn = queue.Take()) {
         work(workers, turn->index);
-        if (turn->bytes > kLargeBytes) workers.Reset();
+        if (turn->bytes > kLargeBytes) workers.FreeMemory();
         queue.Finish(*turn);
       }
     } catch (...) {

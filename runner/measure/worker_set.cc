@@ -262,8 +262,9 @@ WorkerSet::PluginWorker& WorkerSet::WorkerOf(const Test& test) {
 
 void WorkerSet::Discard(const Test& test) { WorkerOf(test) = {}; }
 
-void WorkerSet::Reset() {
-  kernels_.clear();
+void WorkerSet::FreeMemory() {
+  std::erase_if(kernels_,
+                [](const auto& entry) { return !entry.second.on_gpu || entry.first->python; });
   references_.clear();
   exchange_.Release();
   solved_ = nullptr;

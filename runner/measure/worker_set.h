@@ -50,8 +50,9 @@ class WorkerSet {
 
   // The next test of this plugin gets a fresh worker.
   void Discard(const Test& test);
-  // Ends all workers and frees their memory.
-  void Reset();
+  // Ends the workers that may hold much memory. A compiled plugin's worker on a GPU holds little,
+  // and is slow to start, so it stays.
+  void FreeMemory();
 
  private:
   struct PluginWorker {

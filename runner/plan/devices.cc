@@ -96,7 +96,7 @@ void ShareAmongGpus(const DeviceKind& kind, const Options& options, proto::Envir
   plan.gpus = std::move(alike);
 }
 
-proto::Reply Identify(const std::string& device, const Options& options) {
+proto::Reply Identify(const std::string& device, const Options& options, LocalDevices& local) {
   proto::Reply reply;
   if (options.every_device) return reply;
   for (const proto::Environment& imagined : options.imagined) {
@@ -104,7 +104,7 @@ proto::Reply Identify(const std::string& device, const Options& options) {
     *reply.mutable_environment() = imagined;
     return reply;
   }
-  return IdentifyHere(device, options);
+  return local.Identify(device);
 }
 
 // A sanitizer that refuses the GPU, as in some sandboxes, would fail every test.
@@ -119,25 +119,32 @@ void CheckSanitizer(const DeviceKind& kind, const Options& options) {
 
 }  // namespace
 
-proto::Reply IdentifyHere(const std::string& device, const Options& options) {
-  if (!KindOf(device).is_cpu) return AskNewWorker(IdentifyRequest(device), options);
-  proto::Reply reply;
-  *reply.mutable_environment() = IdentifyCpu();
-  return reply;
-}
-
-std::future<proto::Reply> IdentifyGpu(const Options& options, const Catalogue& catalogue) {
+LocalDevices::LocalDevices(const Options& options, const Catalogue& catalogue) : options_(options) {
   const Selection selection(options);
   const DeviceKind& kind = GpuKindFor(options.device);
   const bool needed = options.keep.empty() && options.drop.empty() && !options.models.any() &&
+                      !options.every_device && options.imagined.empty() &&
                       std::ranges::any_of(catalogue.kernels(), [&](const KernelEntry& kernel) {
                         return kernel.device == kind.name && selection.MayTake(kernel);
                       });
-  return std::async(needed ? std::launch::async : std::launch::deferred,
-                    [&options, &kind] { return Identify(kind.name, options); });
+  if (needed) Ask(kind.name, std::launch::async);
 }
 
-void FindDevices(const Options& options, std::future<proto::Reply> gpu, Plan& plan) {
+void LocalDevices::Ask(const std::string& device, std::launch when) {
+  replies_[device] = std::async(when, [&options = options_, device] {
+    if (!KindOf(device).is_cpu) return AskNewWorker(IdentifyRequest(device), options);
+    proto::Reply reply;
+    *reply.mutable_environment() = IdentifyCpu();
+    return reply;
+  });
+}
+
+const proto::Reply& LocalDevices::Identify(const std::string& device) {
+  if (!replies_.contains(device)) Ask(device, std::launch::deferred);
+  return replies_.at(device).get();
+}
+
+void FindDevices(const Options& options, LocalDevices& local, Plan& plan) {
   std::map<std::string, std::set<std::string>> kernels;
   std::map<std::string, int64_t> counts;
   std::map<const Implementation*, int64_t> uses;
@@ -152,7 +159,7 @@ void FindDevices(const Options& options, std::future<proto::Reply> gpu, Plan& pl
   const DeviceKind& kind = GpuKindFor(options.device);
   std::map<std::string, uint32_t> found;
   for (const auto& [device, names] : kernels) {
-    proto::Reply reply = device == kind.name ? gpu.get() : Identify(device, options);
+    proto::Reply reply = Identify(device, options, local);
     const std::string& why = reply.fault().message();
     // A GPU that is there, but full or broken, must not turn into skipped tests.
     if (reply.has_fault() && reply.fault().cause() != proto::UNAVAILABLE && !options.listing) {

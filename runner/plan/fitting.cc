@@ -11,7 +11,6 @@
 #include "runner/base/space/narrow.h"
 #include "runner/device/device_kind.h"
 #include "runner/plan/case_book.h"
-#include "runner/plan/devices.h"
 #include "runner/plan/variants.h"
 
 namespace assay {
@@ -19,6 +18,8 @@ namespace {
 
 // The share that a kernel declines is taken from this many small generated cases.
 constexpr size_t kScreened = 32;
+// A kernel may compile anew for each, so --quick stops if it takes every fourth of them.
+constexpr size_t kQuickStride = 4;
 constexpr double kMostScreenedCost = 3e4;
 constexpr double kLeastDeclinedShare = 0.15;
 
@@ -44,15 +45,16 @@ std::vector<Point> PointsOf(const std::vector<proto::Case>& cases, const proto::
 
 }  // namespace
 
-CaseFitter::CaseFitter(const Options& options, const Selection& selection, CaseAsker& asker)
-    : options_(options), selection_(selection), asker_(asker), policy_(options.policy) {}
+CaseFitter::CaseFitter(const Options& options, const Selection& selection, CaseAsker& asker,
+                       LocalDevices& devices)
+    : options_(options),
+      selection_(selection),
+      asker_(asker),
+      devices_(devices),
+      policy_(options.policy) {}
 
 const proto::Environment* CaseFitter::EnvironmentFor(const KernelEntry& kernel) {
-  if (!devices_.contains(kernel.device)) {
-    worker_.reset();
-    devices_[kernel.device] = IdentifyHere(kernel.device, options_);
-  }
-  const proto::Reply& reply = devices_.at(kernel.device);
+  const proto::Reply& reply = devices_.Identify(kernel.device);
   try {
     if (reply.has_fault() || WhyKernelIsSkipped(kernel.traits, reply.environment(), options_.cudnn))
       return nullptr;
@@ -110,10 +112,14 @@ double CaseFitter::DeclinedShare(const OpEntry& op, const KernelEntry& kernel,
       }))
     return 0;
   const size_t count = std::min(small.size(), kScreened);
-  double declined = 0;
-  for (size_t i = 0; i < count; ++i)
-    declined += Accepts(op, kernel, *small[i * small.size() / count]).value_or(true) ? 0 : 1;
-  return declined / static_cast<double>(count);
+  const auto count_declined = [&](size_t stride) {
+    double declined = 0;
+    for (size_t i = 0; i < count; i += stride)
+      declined += Accepts(op, kernel, *small[i * small.size() / count]).value_or(true) ? 0 : 1;
+    return declined;
+  };
+  if (options_.quick && count_declined(kQuickStride) == 0) return 0;
+  return count_declined(1) / static_cast<double>(count);
 }
 
 std::vector<proto::Case> CaseFitter::Fit(const OpEntry& op, const KernelEntry& kernel,

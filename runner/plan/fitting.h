@@ -4,19 +4,20 @@
 #ifndef ASSAY_RUNNER_PLAN_FITTING_H_
 #define ASSAY_RUNNER_PLAN_FITTING_H_
 
-#include <map>
 #include <memory>
 #include <vector>
 
 #include "runner/plan/case_asker.h"
+#include "runner/plan/devices.h"
 #include "runner/plan/selection.h"
 
 namespace assay {
 
 class CaseFitter {
  public:
-  // Borrows all three.
-  CaseFitter(const Options& options, const Selection& selection, CaseAsker& asker);
+  // Borrows all four.
+  CaseFitter(const Options& options, const Selection& selection, CaseAsker& asker,
+             LocalDevices& devices);
 
   // `cases` are the op's standard ones. The result is empty if the kernel takes most of them, or if
   // none is found that it takes.
@@ -35,9 +36,9 @@ class CaseFitter {
   const Options& options_;
   const Selection& selection_;
   CaseAsker& asker_;
+  LocalDevices& devices_;
   Policy policy_;
   Exchange exchange_;
-  std::map<std::string, proto::Reply> devices_;
   std::unique_ptr<LoadedWorker> worker_;  // For one plugin at a time, as a GPU may allow no more.
   const Source* loaded_ = nullptr;
   const KernelEntry* given_up_ = nullptr;

@@ -89,20 +89,20 @@ class JobMaker {
 };
 
 void AddFittedCases(const Options& options, const Selection& selection, CaseAsker& asker,
-                    JobMaker& maker, Plan& plan) {
+                    LocalDevices& devices, JobMaker& maker, Plan& plan) {
   // A repro command has found its tests by now, unless they are fitted ones.
   if (!options.fit_cases || (options.NamesWholeIds() && selection.UnusedPatterns().empty())) return;
   std::optional<CaseFitter> fitter;
   for (const KernelEntry& kernel : plan.catalogue.kernels()) {
     if (kernel.source->built_in || !selection.MayTake(kernel)) continue;
-    if (!fitter) fitter.emplace(options, selection, asker);
+    if (!fitter) fitter.emplace(options, selection, asker, devices);
     const OpEntry& op = plan.catalogue.ops().at(kernel.op);
     plan.fitted.push_back(fitter->Fit(op, kernel, plan.cases.at(kernel.op)));
     maker.AddOp(op, plan.fitted.back(), {&kernel});
   }
 }
 
-void PlanKernels(const Options& options, Selection& selection, Plan& plan) {
+void PlanKernels(const Options& options, Selection& selection, LocalDevices& devices, Plan& plan) {
   std::map<std::string, std::vector<const KernelEntry*>> by_op;
   std::vector<const OpEntry*> ops;
   for (const KernelEntry& kernel : plan.catalogue.kernels()) {
@@ -116,7 +116,7 @@ void PlanKernels(const Options& options, Selection& selection, Plan& plan) {
                             [&](const OpEntry& op, const std::vector<proto::Case>& cases) {
                               maker.AddOp(op, cases, by_op.at(op.description.id()));
                             });
-  AddFittedCases(options, selection, asker, maker, plan);
+  AddFittedCases(options, selection, asker, devices, maker, plan);
 }
 
 double MemoryNeeded(const Job& job, bool check_all) {
@@ -177,15 +177,15 @@ double WorkOf(const proto::Case& instance) {
 }
 
 Plan::Plan(const Options& options) : catalogue(options) {
-  std::future<proto::Reply> gpu = IdentifyGpu(options, catalogue);
+  LocalDevices devices(options, catalogue);
   Selection selection(options);
   if (options.models.any()) {
     PlanModels(options, selection, *this);
   } else {
-    PlanKernels(options, selection, *this);
+    PlanKernels(options, selection, devices, *this);
   }
 
-  FindDevices(options, std::move(gpu), *this);
+  FindDevices(options, devices, *this);
   if (jobs.empty()) {
     notes.insert(notes.begin(), selection.ExplainNothing(catalogue));
     throw NothingSelected(fmt::format("{}", fmt::join(notes, "\n")));
