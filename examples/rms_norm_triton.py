@@ -1,11 +1,10 @@
-"""A Triton kernel. It has not been run on a GPU, only on a CPU by Triton's interpreter.
+"""A Triton kernel, for a GPU or for Triton's interpreter on a CPU.
 
 assay --accuracy --performance --plugin rms_norm_triton.py --relative-to torch
 TRITON_INTERPRET=1 assay --accuracy --plugin rms_norm_triton.py --shape 33x768
 """
 
 import os
-from typing import Any
 
 import torch
 import triton
@@ -17,7 +16,14 @@ INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 
 
 @triton.jit
-def normalise_row(x: Any, gain: Any, y: Any, width: Any, epsilon: Any, block: tl.constexpr) -> None:
+def normalise_row(
+    x: tl.tensor,
+    gain: tl.tensor,
+    y: tl.tensor,
+    width: tl.tensor,
+    epsilon: tl.tensor,
+    block: tl.constexpr,
+) -> None:
     start = tl.program_id(0).to(tl.int64) * width
     columns = tl.arange(0, block)
     inside = columns < width

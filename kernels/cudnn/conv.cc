@@ -28,7 +28,7 @@ template <class T>
 class ConvKernel {
  public:
   Status Prepare(Planner& planner, Cuda& cuda, const Conv& op, In<T> x, In<T> w,
-                 std::optional<In<T>> bias, Out<T> y) {
+                 std::optional<In<T>> /*bias*/, Out<T> y) {
     return nvidia::Attempt([&] {
       d_ = DescribeConv(op, kType<T>, x.shape(), w.shape(), y.shape());
       algorithm_ = Choose(HandleFor(cuda), d_);
@@ -38,8 +38,9 @@ class ConvKernel {
       Traits traits = CudnnTraits();
       traits.transform = algorithm_.id >= CUDNN_CONVOLUTION_FWD_ALGO_FFT;
       traits.truncated_sums = sizeof(T) == 2;
-      // The bias is added to the stored result.
-      traits.rounded_intermediates = sizeof(T) == 2 && (bias || traits.transform);
+      // The bias is added to the stored result, and an algorithm may split a sum and store its
+      // parts in 16 bits without saying so, as IMPLICIT_PRECOMP_GEMM does on an H100.
+      traits.rounded_intermediates = sizeof(T) == 2;
       planner.Refine(traits);
     });
   }

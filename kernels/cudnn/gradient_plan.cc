@@ -67,8 +67,8 @@ Traits GradientPlan::Refined(Traits traits) const {
   traits.transform = (data_ && IsTransform(data_->id)) || (filter_ && IsTransform(filter_->id));
   const bool narrow = type_ != CUDNN_DATA_FLOAT;
   traits.truncated_sums = narrow;
-  // What varies is added with atomics, which may round each partial sum to the output's type.
-  traits.rounded_intermediates = narrow && (traits.transform || !varying.empty());
+  // Atomics round each partial sum to the output's type, and so does ALGO_1 for some shapes.
+  traits.rounded_intermediates = narrow;
   return traits;
 }
 

@@ -9,7 +9,8 @@ from typing import Any, NoReturn
 from assay import _abi, _fork_server
 from assay._loader import Loader, imported_files
 
-#: A plugin may start CUDA before the runner does. runner/device/cuda/cuda_context.cc says why.
+#: A plugin may start CUDA before the runner does. cuda_context.cc and device_kind.h in
+#: runner/device say why it needs these.
 CUDA_SETTINGS = {"CUDA_LAUNCH_BLOCKING": "0", "CUDA_DEVICE_MAX_CONNECTIONS": "32"}
 
 

@@ -41,6 +41,10 @@ struct DeviceKind {
 
   // The environment variable that lists the GPUs which a process may use.
   std::string visible_variable{};
+  // The setting, as NAME=VALUE, that gives each stream a hardware queue of its own. Streams that
+  // share one run in order, which would hide work on the wrong one. It doubles the time to open the
+  // GPU, so only the workers that check get it.
+  std::string separate_queues{};
   // Counts the visible GPUs without opening any, so it works while other processes hold them
   // exclusively. Throws Fault.
   int (*count)() = nullptr;

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "runner/base/machine.h"
+#include "runner/device/device_kind.h"
 
 namespace assay {
 namespace {
@@ -20,11 +21,20 @@ constexpr double kLongWork = 2e6;
 std::vector<JobQueue::Turn> TurnsOf(const std::vector<Job>& jobs, const Options& options) {
   std::vector<JobQueue::Turn> turns;
   turns.reserve(jobs.size());
-  for (const Job& job : jobs) turns.push_back({turns.size(), job.bytes});
+  for (const Job& job : jobs) turns.push_back({turns.size(), job.bytes, job.work > kLongWork});
   std::stable_partition(turns.begin(), turns.end(), [&](const JobQueue::Turn& turn) {
-    return (jobs[turn.index].work > kLongWork) == (options.max_failures == 0);
+    return turn.is_long == (options.max_failures == 0);
   });
   return turns;
+}
+
+// A small test of a compiled kernel mostly waits for the GPU, on which processes take turns.
+// Further workers only add their starts: on an H100, 1,929 such tests took 6.0 s with one and 9.5 s
+// with four.
+bool WaitsForGpu(const Job& job) {
+  return !job.user_op && std::ranges::all_of(job.tests, [](const Test& test) {
+    return KindOf(test.implementation->device).is_gpu && !test.implementation->source->python;
+  });
 }
 
 }  // namespace
@@ -39,11 +49,12 @@ void ForEachJob(const Plan& plan, const Options& options,
       wanted = std::min<int>(wanted, gpus * static_cast<int>(device.most_jobs()));
   }
   const int count = static_cast<int>(std::min<size_t>(wanted, jobs.size()));
+  const bool one_per_gpu = options.jobs == 0 && std::ranges::all_of(jobs, WaitsForGpu);
   JobQueue queue(TurnsOf(jobs, options), 0.7 * UsableMemoryBytes());
   const auto drive = [&](int index) {
     try {
       WorkerSet workers(options, count, plan.gpus.empty() ? "" : plan.gpus[index % gpus]);
-      while (const auto turn = queue.Take()) {
+      while (const auto turn = queue.Take(/*only_long=*/one_per_gpu && index >= gpus)) {
         work(workers, turn->index);
         if (turn->bytes > kLargeBytes) workers.FreeMemory();
         queue.Finish(*turn);

@@ -25,15 +25,17 @@ class JobQueue {
   struct Turn {
     size_t index;
     double bytes;
+    bool is_long = false;
   };
 
   // A job that needs more than `budget` bytes runs alone.
   JobQueue(std::vector<Turn> turns, double budget) : turns_(std::move(turns)), budget_(budget) {}
 
-  // Nothing after the last job, or after a failure.
-  std::optional<Turn> Take() {
+  // Nothing after the last job, after a failure, or if a long job is wanted and the next is none.
+  std::optional<Turn> Take(bool only_long = false) {
     std::unique_lock lock(mutex_);
     if (error_ || next_ == turns_.size()) return std::nullopt;
+    if (only_long && !turns_[next_].is_long) return std::nullopt;
     const Turn turn = turns_[next_++];
     freed_.wait(lock, [&] { return error_ || running_ == 0 || used_ + turn.bytes <= budget_; });
     if (error_) return std::nullopt;

@@ -52,8 +52,9 @@ std::unique_ptr<LoadedWorker> WorkerSet::Start(const Source& source, const Excha
                                                bool on_gpu) {
   // A server has one environment, and a worker that a GPU holds up would hold it up for all sets.
   Source launched = on_gpu || !gpu_.empty() ? source : source.Untimed();
-  if (!gpu_.empty())
-    launched.command.environment.push_back(GpuKindFor(options_.device).ShowOnly(gpu_));
+  const DeviceKind& kind = GpuKindFor(options_.device);
+  if (!gpu_.empty()) launched.command.environment.push_back(kind.ShowOnly(gpu_));
+  launched.command.environment.push_back(kind.separate_queues);
   launched.command.environment.emplace_back(kPassiveOpenMp);
   if (on_gpu) {
     std::vector<std::string>& words = launched.command.arguments;

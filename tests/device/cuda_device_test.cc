@@ -65,7 +65,8 @@ TEST(CudaDevice, FindsDefaultStreamWorkThatOnlyTheFirstCallDoesIfCodeIsLoadedEag
 }
 
 TEST(CudaDevice, FindsWrongStreamsInANewWorkerWhateverTheEnvironment) {
-  for (const char* variables : {"", "CUDA_LAUNCH_BLOCKING=1", "SCRIPTED_GPU_SHARED=1"}) {
+  for (const char* variables :
+       {"", "CUDA_LAUNCH_BLOCKING=1", "SCRIPTED_GPU_SHARED=1", "CUDA_DEVICE_MAX_CONNECTIONS=1"}) {
     for (const std::string name : {"clears_early", "declared_unforked", "waits_then_default"}) {
       const Outcome outcome = Scripted("--shape 4x8 -k '*." + name + "/*'", variables);
       EXPECT_EQ(outcome.Only().cause(), proto::WRONG_STREAM) << variables << outcome.text;
@@ -101,6 +102,15 @@ TEST(CudaDevice, AWrongKernelKeepsItsWorkerOnceAFreshOneHasConfirmedIt) {
     EXPECT_EQ(result.cause(), odd ? proto::MISMATCH : proto::NONE) << result.id();
   }
   // One identifies the GPU, one meets the first failure, and one confirms it.
+  EXPECT_EQ(TotalCost(folder / "costs", "start"), 3);
+}
+
+TEST(CudaDevice, SmallTestsOpenTheGpuThreeTimes) {
+  const TempFolder folder;
+  const Outcome outcome = Scripted("-k '*/scripted.plain/*' --quick -x '*_value*' -x '*after*'",
+                                   "SCRIPTED_GPU_COSTS=" + ShellQuote(folder / "costs"));
+  ASSERT_EQ(outcome.status, 0) << outcome.text;
+  // To identify it, to learn what the kernel declines, and to check.
   EXPECT_EQ(TotalCost(folder / "costs", "start"), 3);
 }
 

@@ -29,10 +29,8 @@ class DeviceBlock : public Block {
 }  // namespace
 
 Context::Context() : driver_(Driver::Load()) {
-  // A blocking launch would outwait every hold. Streams that share a hardware queue run in order,
-  // which would hide work on the wrong one. python/assay/_worker.py sets these too.
+  // A blocking launch would outwait every hold. python/assay/_worker.py sets this too.
   setenv("CUDA_LAUNCH_BLOCKING", "0", 1);
-  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 1);
   Result result = driver_.cuInit(0);
   if (result == kSuccess) result = driver_.cuDeviceGet(&device_, 0);
   if (result == kNoDevice || result == kStubLibrary) {

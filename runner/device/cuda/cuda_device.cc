@@ -181,6 +181,7 @@ DeviceKind GpuKind() {
           .optional_backends = {"cuda", "cublas", "cudnn"},
           .open = []() -> std::unique_ptr<Device> { return std::make_unique<CudaDevice>(); },
           .visible_variable = "CUDA_VISIBLE_DEVICES",
+          .separate_queues = "CUDA_DEVICE_MAX_CONNECTIONS=32",
           .count = CountDevices,
           .sanitizer_name = kSanitizer,
           .sanitizer_command = MemcheckCommand,

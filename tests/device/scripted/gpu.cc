@@ -18,7 +18,7 @@ bool IsSet(const char* name, std::string_view value) {
 
 Gpu::Gpu()
     : eager_(IsSet("CUDA_MODULE_LOADING", "EAGER")),
-      blocking_(IsSet("CUDA_LAUNCH_BLOCKING", "1")),
+      blocking_(IsSet("CUDA_LAUNCH_BLOCKING", "1") || IsSet("CUDA_DEVICE_MAX_CONNECTIONS", "1")),
       shared_(IsSet("SCRIPTED_GPU_SHARED", "1")) {}
 
 Gpu& Gpu::Get() {

@@ -198,9 +198,9 @@ TEST_F(CudnnGradients, DeclareATransformForFftAndWinogradAlone) {
   check(script_.filter, CUDNN_CONVOLUTION_BWD_FILTER_ALGO_COUNT, "dw");
 }
 
-TEST_F(CudnnGradients, DeclareRoundedSumsOnlyForAtomicsOrTransformsInSixteenBits) {
+TEST_F(CudnnGradients, DeclareRoundedSumsOnlyInSixteenBits) {
   EXPECT_TRUE(Plan("both", CUDNN_DATA_HALF).Refined({}).truncated_sums);
-  EXPECT_FALSE(Plan("both", CUDNN_DATA_HALF).Refined({}).rounded_intermediates);
+  EXPECT_TRUE(Plan("both", CUDNN_DATA_HALF).Refined({}).rounded_intermediates);
   for (const Offer& offer : {Offer{CUDNN_CONVOLUTION_BWD_FILTER_ALGO_0, CUDNN_NON_DETERMINISTIC},
                              Offer{CUDNN_CONVOLUTION_BWD_FILTER_ALGO_WINOGRAD_NONFUSED}}) {
     script_.filter = {offer};
