@@ -11,7 +11,15 @@ from assay._loader import Loader, imported_files
 
 #: A plugin may start CUDA before the runner does. cuda_context.cc and device_kind.h in
 #: runner/device say why it needs these.
-CUDA_SETTINGS = {"CUDA_LAUNCH_BLOCKING": "0", "CUDA_DEVICE_MAX_CONNECTIONS": "32"}
+_QUEUES = "CUDA_DEVICE_MAX_CONNECTIONS"
+_CUDA_SETTINGS = {"CUDA_LAUNCH_BLOCKING": "0", _QUEUES: "32"}
+
+
+def cuda_settings() -> dict[str, str]:
+    """With the queues that the runner has chosen for this worker, which os.environ does not see."""
+    getenv = ctypes.CDLL(None).getenv
+    getenv.restype = ctypes.c_char_p
+    return _CUDA_SETTINGS | {_QUEUES: os.fsdecode(getenv(_QUEUES.encode()) or b"8")}
 
 
 def _import_and_fork(loader: Loader, plugin: str, mode: str, command: list[str]) -> None:
@@ -51,7 +59,7 @@ def main() -> NoReturn:
     sys.argv = [plugin]
     # Programs that the plugin starts are no workers.
     os.environ.pop("ASSAY_WORKER", None)
-    os.environ.update(CUDA_SETTINGS)
+    os.environ.update(_CUDA_SETTINGS)
     for fd in _fork_server.PRIVATE_FDS:
         os.set_inheritable(fd, False)
 

@@ -41,10 +41,11 @@ struct DeviceKind {
 
   // The environment variable that lists the GPUs which a process may use.
   std::string visible_variable{};
-  // The setting, as NAME=VALUE, that gives each stream a hardware queue of its own. Streams that
-  // share one run in order, which would hide work on the wrong one. It doubles the time to open the
-  // GPU, so only the workers that check get it.
-  std::string separate_queues{};
+  // Settings, as NAME=VALUE, for the number of hardware queues. Streams that share one run in
+  // order, which would hide work on the wrong one, so a worker that checks gets many. Each adds to
+  // the time that the GPU takes to open, so a worker for a single test gets few.
+  std::string many_queues{};
+  std::string few_queues{};
   // Counts the visible GPUs without opening any, so it works while other processes hold them
   // exclusively. Throws Fault.
   int (*count)() = nullptr;

@@ -9,6 +9,7 @@
 #include "runner/base/text.h"
 #include "runner/plan/registration.h"
 #include "runner/worker/accuracy/compare.h"
+#include "runner/worker/ipc/protocol.h"
 
 namespace assay {
 namespace {
@@ -57,6 +58,11 @@ std::string DescribeMismatch(const proto::OutputAccuracy& output) {
   }
   std::string message = fmt::format("{}: {}; {}", output.name(), what, DescribeWorst(output));
   if (!output.pattern().empty()) message += "; " + output.pattern();
+  if (output.run() == kWarmUpRun) {
+    return message +
+           "; only its first call is wrong, as when an autotuner's trials add to an output or "
+           "overwrite an input; Triton's have reset_to_zero and restore_value for that";
+  }
   // Poison differs between runs by design.
   if (output.differing() > 0 && !output.may_differ() && !std::isnan(output.worst().got()))
     message += fmt::format("; runs disagree, and this is run {}", output.run());

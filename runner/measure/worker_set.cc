@@ -49,12 +49,11 @@ ResourceLimits WorkerSet::LimitsFor(double flops, double bytes, double calls) co
 }
 
 std::unique_ptr<LoadedWorker> WorkerSet::Start(const Source& source, const Exchange& exchange,
-                                               bool on_gpu) {
+                                               bool on_gpu, bool checks_streams) {
   // A server has one environment, and a worker that a GPU holds up would hold it up for all sets.
   Source launched = on_gpu || !gpu_.empty() ? source : source.Untimed();
   const DeviceKind& kind = GpuKindFor(options_.device);
   if (!gpu_.empty()) launched.command.environment.push_back(kind.ShowOnly(gpu_));
-  launched.command.environment.push_back(kind.separate_queues);
   launched.command.environment.emplace_back(kPassiveOpenMp);
   if (on_gpu) {
     std::vector<std::string>& words = launched.command.arguments;
@@ -69,14 +68,16 @@ std::unique_ptr<LoadedWorker> WorkerSet::Start(const Source& source, const Excha
           std::make_shared<ForkServer>(launched.command, source.WarmUpSeconds(), options_.stop);
     launched.command.server = server;
   }
-  return std::make_unique<LoadedWorker>(launched, exchange, options_);
+  return std::make_unique<LoadedWorker>(launched, exchange, options_,
+                                        checks_streams ? kind.many_queues : kind.few_queues);
 }
 
 proto::Reply WorkerSet::Call(PluginWorker& own, const Source& source, const proto::Request& request,
                              const ResourceLimits& limits) {
   proto::Reply reply;
   try {
-    if (own.worker == nullptr) own.worker = Start(source, exchange_, own.on_gpu);
+    if (own.worker == nullptr)
+      own.worker = Start(source, exchange_, own.on_gpu, own.checks_streams);
   } catch (const InputError& error) {
     reply.mutable_fault()->set_cause(proto::CRASH);
     reply.mutable_fault()->set_message(error.what());
@@ -135,7 +136,10 @@ CheckResult WorkerSet::Measure(const Attempt& attempt, const proto::Request& req
   PluginWorker& own = WorkerOf(*attempt.test);
   if (KindOf(attempt.test->implementation->device).is_gpu) {
     // So far it may have been a worker for the plugin's CPU kernels.
-    if (!own.on_gpu && !options_.sanitizer.empty()) own = {};
+    if (!own.on_gpu && !options_.sanitizer.empty()) {
+      own.worker.reset();
+      own.history.clear();
+    }
     own.on_gpu = true;
   }
   for (auto& [key, other] : kernels_) {
@@ -200,6 +204,8 @@ CheckResult WorkerSet::Repeat(const Attempt& attempt, bool idle_device) {
   request.mutable_run()->set_kernel(KernelOf(*attempt.test).index);
   request.mutable_run()->set_idle_device(idle_device);
   request.mutable_run()->set_seed(options_.seed);
+  // A plugin's kernel may use its warm-up as it likes. A checked function is its users' own call.
+  request.mutable_run()->set_judge_warm_up(options_.policy.strict || !options_.only_source.empty());
   // A kernel whose runs all differ may need several requests.
   for (uint32_t done = 0;;) {
     request.mutable_run()->set_runs(std::max(options_.repeat - done, 2U));
@@ -258,14 +264,22 @@ CheckResult WorkerSet::Check(const Attempt& attempt, std::vector<Attempt>* earli
 }
 
 WorkerSet::PluginWorker& WorkerSet::WorkerOf(const Test& test) {
-  return kernels_[test.implementation->source];
+  // Each test of state takes a fresh worker. On a GPU that is one which is quick to start, and the
+  // worker of the other tests lives on beside it.
+  const Implementation& tested = *test.implementation;
+  const bool apart =
+      KindOf(tested.device).is_gpu && ProbesState(test.variant) && !tested.source->built_in;
+  PluginWorker& own = kernels_[{tested.source, apart}];
+  own.checks_streams = !apart;
+  return own;
 }
 
 void WorkerSet::Discard(const Test& test) { WorkerOf(test) = {}; }
 
 void WorkerSet::FreeMemory() {
-  std::erase_if(kernels_,
-                [](const auto& entry) { return !entry.second.on_gpu || entry.first->python; });
+  std::erase_if(kernels_, [](const auto& entry) {
+    return !entry.second.on_gpu || entry.first.first->python;
+  });
   references_.clear();
   exchange_.Release();
   solved_ = nullptr;

@@ -46,7 +46,8 @@ class WorkerSet {
   ResourceLimits LimitsFor(double flops, double bytes, double calls) const;
 
   // A worker like this set's own, for the caller to keep. Throws InputError.
-  std::unique_ptr<LoadedWorker> Start(const Source& source, const Exchange& exchange, bool on_gpu);
+  std::unique_ptr<LoadedWorker> Start(const Source& source, const Exchange& exchange, bool on_gpu,
+                                      bool checks_streams = true);
 
   // The next test of this plugin gets a fresh worker.
   void Discard(const Test& test);
@@ -59,6 +60,7 @@ class WorkerSet {
     std::unique_ptr<LoadedWorker> worker;
     std::vector<Attempt> history;
     bool on_gpu = false;
+    bool checks_streams = false;
   };
 
   PluginWorker& WorkerOf(const Test& test);
@@ -78,7 +80,8 @@ class WorkerSet {
   Exchange exchange_;
   std::map<const Source*, std::shared_ptr<ForkServer>> servers_;
   std::map<const Source*, PluginWorker> references_;
-  std::map<const Source*, PluginWorker> kernels_;
+  // By plugin, and by whether it is the one for tests of state.
+  std::map<std::pair<const Source*, bool>, PluginWorker> kernels_;
   std::set<std::pair<const Implementation*, proto::Cause>> confirmed_;
 
   const Job* solved_ = nullptr;

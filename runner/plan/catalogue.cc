@@ -93,7 +93,8 @@ bool IsBuiltInBackend(const std::string& name) {
          });
 }
 
-LoadedWorker::LoadedWorker(const Source& source, const Exchange& exchange, const Options& options)
+LoadedWorker::LoadedWorker(const Source& source, const Exchange& exchange, const Options& options,
+                           const std::string& setting)
     : Worker(source, exchange),
       limits_{options.timeout_seconds > 0 && !source.built_in
                   ? std::max(options.timeout_seconds, 2.0)
@@ -101,6 +102,7 @@ LoadedWorker::LoadedWorker(const Source& source, const Exchange& exchange, const
               UsableMemoryBytes() / 2, options.stop} {
   proto::Request request;
   request.set_load(source.plugin);
+  request.set_setting(setting);
   ResourceLimits loading = limits_;
   // Importing may build an extension.
   if (source.python) loading.seconds = source.WarmUpSeconds();

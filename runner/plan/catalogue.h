@@ -55,7 +55,9 @@ bool IsBuiltInBackend(const std::string& name);
 // Starts a worker and has it load `source`. Throws InputError with whatever stopped it.
 class LoadedWorker : public Worker {
  public:
-  LoadedWorker(const Source& source, const Exchange& exchange, const Options& options);
+  // `setting` is one more variable for its environment, as NAME=VALUE.
+  LoadedWorker(const Source& source, const Exchange& exchange, const Options& options,
+               const std::string& setting = "");
   const proto::Catalogue& catalogue() const { return loaded_.catalogue(); }
   // The files that held its code once the source had loaded.
   std::set<std::string> CodeFiles() const;

@@ -68,6 +68,8 @@ class Server {
         request.has_run() || request.has_time() || request.has_turn() || request.has_verify();
     std::fesetenv(runs ? &plugin_environment_ : FE_DFL_ENV);
     if (request.has_load()) {
+      const std::vector<std::string> setting = Split(request.setting(), '=');
+      if (setting.size() == 2) setenv(setting[0].c_str(), setting[1].c_str(), 1);
       plugin_ = &Load(request.load());
       *reply.mutable_catalogue() = plugin_->Describe();
     } else if (request.has_identify()) {

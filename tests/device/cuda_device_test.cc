@@ -114,6 +114,18 @@ TEST(CudaDevice, SmallTestsOpenTheGpuThreeTimes) {
   EXPECT_EQ(TotalCost(folder / "costs", "start"), 3);
 }
 
+TEST(CudaDevice, TestsOfStateGetWorkersWithFewQueuesAndLeaveTheUsualOneAlive) {
+  const TempFolder folder;
+  const Outcome outcome = Scripted("-k 'relu/scripted.plain/f32/*' --quick",
+                                   "SCRIPTED_GPU_COSTS=" + ShellQuote(folder / "costs"));
+  ASSERT_EQ(outcome.status, 0) << outcome.text;
+  const auto probes = static_cast<double>(outcome.Matching("*_value*").size() +
+                                          outcome.Matching("*after=*").size());
+  ASSERT_GT(probes, 1);
+  EXPECT_EQ(TotalCost(folder / "costs", "start"), 3 + probes);
+  EXPECT_EQ(TotalCost(folder / "costs", "queues"), 8 + 8 + 32 + 4 * probes);
+}
+
 TEST(CudaDevice, ARightKernelIsNotAccusedForTheWrongOneWhoseWorkerWasKept) {
   const Outcome outcome =
       Scripted("-j1 -k '*/odd.v*' --shape 2x3 --shape 2x5 --shape 2x13 --shape 2x8");

@@ -48,6 +48,36 @@ def test_recipes_stay_within_the_references_domain():
     assert {result.case_name: result.verdict for result in results}["4x32-x0=tiny"] == "SKIP"
 
 
+def test_a_softmax_gets_rows_that_start_masked():
+    def online(x, lowest):
+        top, total = torch.full_like(x[:, :1], lowest), 0
+        for block in x.split(64, -1):
+            top, before = top.maximum(block.amax(-1, True)), top
+            total = total * (before - top).exp() + (block - top).exp().sum(-1, True)
+        return (x - top).exp() / total
+
+    inputs = (torch.randn(8, 250),)
+    assay.check(lambda x: online(x, -3.4e38), lambda x: x.softmax(-1), inputs)
+    error = failure(lambda x: online(x, -torch.inf), lambda x: x.softmax(-1), inputs)
+    assert "8x250-x=masked" in failed_cases(error)
+
+
+def test_the_first_call_must_be_right_and_may_have_other_bits():
+    def tuning(first_factor):
+        calls = []
+
+        def total(x):
+            calls.append(None)
+            return x.sum(-1) * (first_factor if len(calls) == 1 else 1)
+
+        return total
+
+    inputs = (torch.randn(4, 64),)
+    assay.check(tuning(1 + 2**-23), lambda x: x.sum(-1), inputs, **FEW)
+    error = failure(tuning(5), lambda x: x.sum(-1), inputs, **FEW)
+    assert "only its first call is wrong" in str(error)
+
+
 def test_a_reference_that_masks_with_an_infinity_gets_the_recipes():
     def masked(x, mask):
         return x.masked_fill(mask, -torch.inf)

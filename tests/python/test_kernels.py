@@ -149,6 +149,12 @@ def test_set_up_can_loosen_traits(outcome):
     assert outcome.only("*/sloppy/*")["cause"] == "MISMATCH"
 
 
+def test_strict_holds_the_warm_up_to_the_reference(project):
+    result = project.check(KERNELS, "--shape 4x64 --strict -k '*/tunes/*'").only()
+    assert result["cause"] == "MISMATCH"
+    assert "only its first call is wrong" in result["message"]
+
+
 @pytest.mark.parametrize("name", ["writes_once", "returns_once"])
 def test_what_the_warm_up_left_behind_does_not_count(outcome, name):
     assert outcome.only(f"*/{name}/*")["verdict"] == "FAIL"

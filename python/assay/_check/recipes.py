@@ -19,6 +19,7 @@ _FOR_FIRST = (
     *("large", "tiny", "offset", "wide", "negative", "outliers", "constant", "rising", "dominant"),
     *("sparse", "near_zero"),
 )
+_FOR_MASKS = ("masked", "mostly_masked")
 _FOR_OTHERS = ("signs", "large", "tiny")
 _FOR_ODD_SIZES = ("signs", "negative", "shifted")
 _ON_REQUEST = (
@@ -60,7 +61,7 @@ class Recipes:
             return []
         if asked is None:
             several = len(names) > 1
-            first = [*_FOR_FIRST, *["mostly_masked"] * self._instances.takes_masks()]
+            first = [*_FOR_FIRST, *_FOR_MASKS * self._instances.takes_masks()]
             aimed = [f"{names[0]}={recipe}" for recipe in first + ["signs"] * several]
             aimed += [f"{n}={recipe}" for n in names[1:_MOST_TARGETS] for recipe in _FOR_OTHERS]
             return [_FOR_ALL[0], *aimed, *_FOR_ALL[1:], *_FOR_SEVERAL * several]
@@ -96,6 +97,9 @@ class Recipes:
                 array *= 2.0 ** math.frexp(size * 1.1)[1] * (_WIDE if maker.recipe == "wide" else 1)
             elif maker.recipe == "opposite" and index in aimed[:2]:
                 array += _OPPOSITE_MEAN * (-1 if index == aimed[0] else 1)
+            elif maker.recipe == "masked" and array.ndim > 0:
+                # A wholly masked row would make a softmax NaN, and the case would be skipped.
+                array[..., -1][(array == -math.inf).all(-1)] = 1
             elif maker.recipe == "negative":
                 _temper(array, operands.type_name(given) == "float16")
             if index in self._positive:

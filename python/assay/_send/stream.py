@@ -18,7 +18,7 @@ from typing import Any
 
 from assay._errors import Misuse, describe
 from assay._send import operators, own_modules, picklers, rebuild, settings
-from assay._worker import CUDA_SETTINGS
+from assay._worker import cuda_settings
 
 
 class _Needs:
@@ -79,8 +79,9 @@ class _Surroundings:
     def enter(self) -> None:
         os.chdir(self.folder)
         # The kept server has the variables of the test that started it.
+        environment = self.environment | cuda_settings()
         os.environ.clear()
-        os.environ.update(self.environment | CUDA_SETTINGS)
+        os.environ.update(environment)
         sys.path[:], sys.argv[:] = self.path, self.arguments
         sys.meta_path.insert(0, self)
 

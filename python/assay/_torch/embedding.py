@@ -8,6 +8,9 @@ import assay
 from assay._torch.backend import backend
 from assay._torch.tensors import wide
 
+# With many indices and a small table, rows are added with atomics.
+ATOMICS = assay.Traits(deterministic=False)
+
 
 @backend(assay.ExtendedRope)
 def rope(
@@ -34,7 +37,7 @@ def embedding(table: Tensor, indices: Tensor) -> Tensor:
     return functional.embedding(indices, table)
 
 
-@backend(assay.EmbeddingBackward)
+@backend(assay.EmbeddingBackward, cuda_16=ATOMICS, cuda_32=ATOMICS)
 def embedding_backward(table: Tensor, indices: Tensor, dy: Tensor, padding_index: int) -> Tensor:
     dtable: Tensor = torch.ops.aten.embedding_dense_backward(
         wide(dy), indices, table.size(0), padding_index, False

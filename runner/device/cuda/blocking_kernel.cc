@@ -5,9 +5,8 @@
 
 namespace assay::cuda {
 
-// The driver compiles this for whatever GPU it has. PTX does not promise that %globaltimer then
-// advances, so the loop also counts its turns as 16 ns each, which is less than a read from the
-// host can take.
+// PTX does not promise that %globaltimer advances, so the loop also counts its turns as 16 ns each,
+// which is less than a read from the host can take.
 const char* BlockingKernel::Ptx() {
   return R"(
 .version 6.0
@@ -43,24 +42,10 @@ SPIN:
 )";
 }
 
-BlockingKernel::BlockingKernel(const Context& context) : context_(context) {
-  const Driver& driver = context.driver();
-  const char* doing = "loading the runner's kernels";
-  Handle handle = nullptr;
-  driver.Check(driver.cuMemHostAlloc(&handle, 2 * sizeof(Flags), kMappedHostMemory), doing);
-  flags_ = {handle, driver.cuMemFreeHost};
-  driver.Check(driver.cuMemHostGetDevicePointer_v2(&flags_on_device_, handle, 0), doing);
-  driver.Check(driver.cuModuleLoadData(&handle, Ptx()), doing);
-  module_ = {handle, driver.cuModuleUnload};
-  driver.Check(driver.cuModuleGetFunction(&kernel_, handle, "block"), doing);
-  driver.Check(driver.cuModuleGetFunction(&nothing_, handle, "nothing"), doing);
-}
-
-void BlockingKernel::Launch(Handle kernel, Handle stream, void** arguments) const {
-  const Driver& driver = context_.driver();
-  driver.Check(driver.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, arguments, nullptr),
-               "launching a kernel of the runner's");
-}
+BlockingKernel::BlockingKernel(const Context& context)
+    : module_(context, Ptx(), 2 * sizeof(Flags)),
+      kernel_(module_.Find("block")),
+      nothing_(module_.Find("nothing")) {}
 
 BlockingKernel::Hold::Hold(BlockingKernel& blocker, Handle stream, std::chrono::nanoseconds timeout)
     : flags_(blocker.FlagsOf(stream)) {
@@ -68,9 +53,9 @@ BlockingKernel::Hold::Hold(BlockingKernel& blocker, Handle stream, std::chrono::
   flags_.gave_up = 0;
   std::atomic_thread_fence(std::memory_order_seq_cst);
   uint64_t timeout_ns = timeout.count();
-  Address flags = blocker.flags_on_device_ + PlaceOf(stream) * sizeof(Flags);
+  Address flags = blocker.module_.shared_on_device() + PlaceOf(stream) * sizeof(Flags);
   std::array<void*, 2> arguments = {&flags, &timeout_ns};
-  blocker.Launch(blocker.kernel_, stream, arguments.data());
+  blocker.module_.Launch(blocker.kernel_, stream, arguments.data());
 }
 
 }  // namespace assay::cuda

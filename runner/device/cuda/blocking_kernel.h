@@ -10,7 +10,7 @@
 #include <chrono>
 #include <cstdint>
 
-#include "runner/device/cuda/cuda_context.h"
+#include "runner/device/cuda/ptx_module.h"
 
 namespace assay::cuda {
 
@@ -42,24 +42,20 @@ class BlockingKernel {
   bool GaveUp(Handle stream) const { return FlagsOf(stream).gave_up != 0; }
 
   // Queues a kernel that does nothing.
-  void LaunchNothing(Handle stream) const { Launch(nothing_, stream, nullptr); }
+  void LaunchNothing(Handle stream) const { module_.Launch(nothing_, stream, nullptr); }
 
   // The source of the kernels `block(Flags*, uint64_t timeout_ns)` and `nothing()`.
   static const char* Ptx();
 
  private:
-  void Launch(Handle kernel, Handle stream, void** arguments) const;
   static size_t PlaceOf(Handle stream) { return stream == nullptr ? 1 : 0; }
   volatile Flags& FlagsOf(Handle stream) const {
-    return static_cast<Flags*>(flags_.get())[PlaceOf(stream)];
+    return static_cast<Flags*>(module_.shared())[PlaceOf(stream)];
   }
 
-  const Context& context_;
-  Owned flags_;
-  Address flags_on_device_ = 0;
-  Owned module_;
-  Handle kernel_ = nullptr;
-  Handle nothing_ = nullptr;
+  PtxModule module_;
+  Handle kernel_;
+  Handle nothing_;
 };
 
 }  // namespace assay::cuda

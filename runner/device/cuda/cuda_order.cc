@@ -1,7 +1,6 @@
 #include "runner/device/cuda/cuda_order.h"
 
 #include <algorithm>
-#include <cstring>
 #include <optional>
 #include <thread>
 
@@ -22,8 +21,6 @@ constexpr milliseconds kDefaultHoldTimeout(40);
 constexpr milliseconds kLongestTurn(10);
 constexpr microseconds kHeadStart(100);
 
-// The host downloads and compares this much at a time.
-constexpr size_t kPartBytes = size_t{16} << 20U;
 // Copies of up to this size are always made, and their memory is kept for the next test.
 constexpr size_t kKeptBytes = size_t{96} << 20U;
 // Larger ones may take this share of the free memory, which leaves room for the other jobs' copies.
@@ -39,12 +36,9 @@ bool IsLarge(std::span<std::byte> operand) {
 
 // Without `stretches`, the parts cover all of it.
 std::vector<std::span<std::byte>> PartsOf(std::span<std::byte> operand, size_t stretches) {
+  if (operand.empty()) return {};
+  if (stretches == 0 || !IsLarge(operand)) return {operand};
   std::vector<std::span<std::byte>> parts;
-  if (stretches == 0 || !IsLarge(operand)) {
-    for (size_t at = 0; at < operand.size(); at += kPartBytes)
-      parts.push_back(operand.subspan(at, std::min(kPartBytes, operand.size() - at)));
-    return parts;
-  }
   const size_t step = (operand.size() - kStretchBytes) / (stretches - 1) / 256 * 256;
   for (size_t i = 0; i + 1 < stretches; ++i)
     parts.push_back(operand.subspan(i * step, kStretchBytes));
@@ -126,26 +120,26 @@ void OrderCheck::LetRun(Handle stream) const {
   }
 }
 
-void OrderCheck::ThrowIfUnordered(const std::vector<Watched>& watched) {
+void OrderCheck::ThrowIfUnordered(const std::vector<Watched>& watched) const {
+  std::vector<MemoryComparer::Pair> early;
+  std::vector<MemoryComparer::Pair> late;
   for (const Watched& operand : watched) {
-    context_.Download(operand.before, then_);
-    now_.assign(then_.size(), operand.marker);
-    if (std::memcmp(then_.data(), now_.data(), now_.size()) != 0) {
-      throw Fault(
-          proto::WRONG_STREAM,
-          "wrote to an operand before its inputs had arrived, so that work is on another "
-          "stream; launch it on cuda.stream(), make that stream wait for an event on "
-          "cuda.stream(), or, if it is the default stream, declare the trait default_stream");
-    }
-    context_.Download(operand.after, then_);
-    context_.Download(operand.memory, now_);
-    if (std::memcmp(then_.data(), now_.data(), now_.size()) != 0) {
-      throw Fault(
-          proto::WRONG_STREAM,
-          "wrote to an operand after its stream had finished, so that work is on another "
-          "stream; launch it on cuda.stream(), make cuda.stream() wait for it, or, if it is "
-          "the default stream, declare the trait default_stream");
-    }
+    // The contents have been used, so their memory can hold the markers to compare with.
+    context_.Fill(operand.contents, operand.marker);
+    early.emplace_back(operand.before, operand.contents);
+    late.emplace_back(operand.after, operand.memory);
+  }
+  if (comparer_.AnyDiffer(early)) {
+    throw Fault(proto::WRONG_STREAM,
+                "wrote to an operand before its inputs had arrived, so that work is on another "
+                "stream; launch it on cuda.stream(), make that stream wait for an event on "
+                "cuda.stream(), or, if it is the default stream, declare the trait default_stream");
+  }
+  if (comparer_.AnyDiffer(late)) {
+    throw Fault(proto::WRONG_STREAM,
+                "wrote to an operand after its stream had finished, so that work is on another "
+                "stream; launch it on cuda.stream(), make cuda.stream() wait for it, or, if it is "
+                "the default stream, declare the trait default_stream");
   }
 }
 

@@ -23,6 +23,7 @@
 #include <vector>
 
 #include "runner/device/cuda/blocking_kernel.h"
+#include "runner/device/cuda/memory_comparer.h"
 
 namespace assay::cuda {
 
@@ -31,7 +32,10 @@ class OrderCheck {
   using Operands = std::span<const std::span<std::byte>>;
 
   OrderCheck(const Context& context, BlockingKernel& blocker)
-      : context_(context), blocker_(blocker), free_stream_(context.NewStream()) {}
+      : context_(context),
+        blocker_(blocker),
+        comparer_(context),
+        free_stream_(context.NewStream()) {}
 
   // Implements Device::ExecuteOrdered.
   bool Execute(const std::function<void()>& launch, Operands operands, bool default_last);
@@ -48,14 +52,13 @@ class OrderCheck {
 
   std::vector<Watched> Watch(Operands operands);
   void LetRun(Handle stream) const;
-  void ThrowIfUnordered(const std::vector<Watched>& watched);
+  void ThrowIfUnordered(const std::vector<Watched>& watched) const;
 
   const Context& context_;
   BlockingKernel& blocker_;
+  MemoryComparer comparer_;
   Owned free_stream_;  // Nothing blocks it, so its work runs as soon as this process has the GPU.
   std::unique_ptr<Block> copies_;
-  std::vector<std::byte> then_;
-  std::vector<std::byte> now_;
 };
 
 }  // namespace assay::cuda

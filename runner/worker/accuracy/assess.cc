@@ -18,6 +18,7 @@
 #include "runner/worker/accuracy/screen.h"
 #include "runner/worker/accuracy/validate.h"
 #include "runner/worker/cases/op_space.h"
+#include "runner/worker/ipc/protocol.h"
 
 namespace assay {
 namespace {
@@ -58,10 +59,12 @@ proto::OutputAccuracy CheckRuns(SolvedCase& solved, size_t output,
   bool weak = false;
   for (size_t i = 0; i < runs.size(); ++i) {
     if (i > 0 && (bytes == 0 || std::memcmp(runs[0].data, runs[i].data, bytes) == 0)) continue;
+    if (runs[i].run == kWarmUpRun && !worst->right()) continue;
     auto check = std::make_unique<OutputCheck>(solved, output, request.traits(),
                                                request.tolerance(), runs[i].data);
     weak |= check->facts().weak();
     if (i > 0 && WorstRatio(check->facts()) <= WorstRatio(worst->facts())) continue;
+    if (runs[i].run == kWarmUpRun && check->right()) continue;
     worst = std::move(check);
     worst_run = i;
   }
@@ -98,6 +101,7 @@ proto::OutputAccuracy ValidatedFacts(const Packing::Operand& operand,
 void AddRepeatability(const Packing::Operand& operand, const proto::Traits& traits,
                       std::span<const RunOutput> runs, proto::OutputAccuracy& facts) {
   for (const RunOutput& run : runs.subspan(1)) {
+    if (run.run == kWarmUpRun) continue;  // Tuning may change the bits.
     if (operand.bytes > 0 && std::memcmp(runs[0].data, run.data, operand.bytes) != 0)
       AddDifferences(operand, runs[0].data, run.data, facts);
   }

@@ -47,11 +47,14 @@ inline constexpr std::string_view kOverrunMark = "\nassay-overrun: ";
 // It prints this before the marks of its frames.
 inline constexpr std::string_view kBacktraceMark = "\nassay-backtrace: ";
 
+// Runs count from 1. This is the call before them, in which a kernel may compile and tune itself.
+constexpr uint32_t kWarmUpRun = 0;
+
 // The poison is the byte that fills outputs, scratch and guards before a run, so that whatever a
 // kernel fails to write, or wrongly reads, shows. Runs alternate between two. 0xFF is NaN in every
 // floating-point type. 0x7B gives a huge number, which a maximum cannot swallow as it can a NaN.
 constexpr std::byte PoisonOfRun(uint32_t run) {
-  return run % 2 == 1 ? std::byte{0xFF} : std::byte{0x7B};
+  return run % 2 == 1 || run == kWarmUpRun ? std::byte{0xFF} : std::byte{0x7B};
 }
 
 // A message as it travels.

@@ -92,6 +92,21 @@ void Invocation::Fill() {
   for (Buffer* buffer : scratch_) buffer->Poison(poison_);
 }
 
+template <class Write>
+void Invocation::WriteOutputs(const Write& write) {
+  for (size_t i = 0; i < operands_.size(); ++i) {
+    const Packing::Operand& operand = packing_.operands()[i];
+    if (operand.bytes == 0 || !operand.declared->output()) continue;
+    const std::span<const std::byte> bytes = operands_[i]->Read();
+    write(operand.offset, bytes);
+    // If the last byte holds only one 4-bit element, its other half is no output and is cleared.
+    if (operand.dtype->abi.bits == 4 && operand.elements % 2 == 1) {
+      const std::byte last = bytes.back() & std::byte{15};
+      write(operand.offset + operand.bytes - 1, std::span(&last, 1));
+    }
+  }
+}
+
 void Invocation::Prepare() {
   std::optional<WarmUpNotice> notice;
   if (WarmsUp()) notice.emplace();
@@ -101,8 +116,13 @@ void Invocation::Prepare() {
   for (Buffer* buffer : scratch_) buffer->Poison(poison_);
   if (!notice) return;
   resources_.device().Execute([&] { Launch(); });
-  // Its outputs are not judged, but a stray write is a fault in any call.
   Check();
+  if (!options_.keep_warm_up) return;
+  warm_up_hash_ = HashOutputs();
+  warm_up_outputs_.resize(packing_.output_bytes());
+  WriteOutputs([&](size_t offset, std::span<const std::byte> bytes) {
+    std::ranges::copy(bytes, warm_up_outputs_.data() + offset);
+  });
 }
 
 std::byte* Invocation::Allocate(size_t bytes, bool scratch) {
@@ -188,17 +208,14 @@ void Invocation::Check() {
 }
 
 void Invocation::Store(const MemoryFile& outputs, size_t slot) {
-  for (size_t i = 0; i < operands_.size(); ++i) {
-    const Packing::Operand& operand = packing_.operands()[i];
-    if (operand.bytes == 0 || !operand.declared->output()) continue;
-    const size_t offset = slot * packing_.output_bytes() + operand.offset;
-    outputs.Write(offset, operands_[i]->Read());
-    // If the last byte holds only one 4-bit element, its other half is no output and is cleared.
-    if (operand.dtype->abi.bits == 4 && operand.elements % 2 == 1) {
-      const std::byte last = operands_[i]->Read().back() & std::byte{15};
-      outputs.Write(offset + operand.bytes - 1, {&last, 1});
-    }
-  }
+  WriteOutputs([&](size_t offset, std::span<const std::byte> bytes) {
+    outputs.Write(slot * packing_.output_bytes() + offset, bytes);
+  });
+}
+
+std::vector<std::byte> Invocation::TakeWarmUpIfDifferent() {
+  if (!warm_up_outputs_.empty() && warm_up_hash_ == HashOutputs()) warm_up_outputs_ = {};
+  return std::exchange(warm_up_outputs_, {});
 }
 
 uint64_t Invocation::HashOutputs() {

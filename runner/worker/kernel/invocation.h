@@ -35,6 +35,7 @@ class Invocation {
     // Execute waits for the whole device before and after the call, so that even a kernel that
     // launches on the wrong stream is right.
     bool idle_device = false;
+    bool keep_warm_up = false;
   };
 
   // Borrows all but `options`.
@@ -59,6 +60,9 @@ class Invocation {
   // Copies the outputs to a slot of the outputs file.
   void Store(const MemoryFile& outputs, size_t slot);
   uint64_t HashOutputs();
+  // Under `keep_warm_up`, returns the packed outputs of the warm-up, if there was one and the
+  // latest call's are others.
+  std::vector<std::byte> TakeWarmUpIfDifferent();
 
   // Returns packed inputs like `inputs` but with other values, which show up a kernel that
   // remembers an answer. Constants that the kernel has read in its prepare step stay as they are.
@@ -92,6 +96,9 @@ class Invocation {
   bool MayChange(const Packing::Operand& operand) const;
   void Fill();
   void Prepare();
+  // Calls `write(offset within the packed outputs, bytes)` until all outputs are written.
+  template <class Write>
+  void WriteOutputs(const Write& write);
   std::byte* Allocate(size_t bytes, bool scratch);
 
   DeviceResources& resources_;
@@ -103,6 +110,8 @@ class Invocation {
   std::vector<Buffer*> scratch_;
   std::span<const std::byte> inputs_;
   std::byte poison_ = {};
+  std::vector<std::byte> warm_up_outputs_;
+  uint64_t warm_up_hash_ = 0;
 
   // Declared after the buffers, so that the kernel's plan is released before they are.
   KernelCall call_;

@@ -95,6 +95,10 @@ proto::RunFacts RunKernel(DeviceResources& resources, const Plugin::Kernel& kern
   proto::RunFacts facts;
   std::optional<Invocation> invocation;
   std::set<uint64_t> seen;
+  // Those two variants warm up on other inputs.
+  const bool keep_warm_up =
+      request.judge_warm_up() && !variant.new_values() && !variant.one_value();
+  std::vector<std::byte> warm_up;
   uint32_t runs = request.runs();
   for (uint32_t run = 1; run <= runs; ++run) {
     // The first run has guards on both sides, to show how far a stray write goes. Later runs have
@@ -106,7 +110,8 @@ proto::RunFacts RunKernel(DeviceResources& resources, const Plugin::Kernel& kern
                                              .operand = variant.operand(),
                                              .at_fence = run == 2,
                                              .threading = {threads},
-                                             .idle_device = request.idle_device()});
+                                             .idle_device = request.idle_device(),
+                                             .keep_warm_up = keep_warm_up && run == 1});
     }
     const Packing& packing = invocation->packing();
     const std::span<const std::byte> packed = files.inputs.View(packing.input_bytes());
@@ -134,11 +139,16 @@ proto::RunFacts RunKernel(DeviceResources& resources, const Plugin::Kernel& kern
                   std::string("ran once, and then declined the same case: ") + fault.what());
     }
     facts.set_runs(run);
+    if (run == 1) warm_up = invocation->TakeWarmUpIfDifferent();
     const bool is_new = runs > 2 && seen.insert(invocation->HashOutputs()).second;
     if (run > 2 && !is_new) continue;
     invocation->Store(files.outputs, facts.slots_size());
     facts.add_slots(run);
     if (run >= 2 && facts.slots_size() * packing.output_bytes() > kMostSlotBytes) break;
+  }
+  if (!warm_up.empty()) {
+    files.outputs.Write(facts.slots_size() * warm_up.size(), warm_up);
+    facts.add_slots(kWarmUpRun);
   }
   *facts.mutable_traits() = invocation->traits();
   facts.set_config(invocation->config());

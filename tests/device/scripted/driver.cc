@@ -122,6 +122,7 @@ Result cuDevicePrimaryCtxRetain(Handle* context, int) {
   const char* lock = std::getenv("SCRIPTED_GPU_LOCK");
   if (lock != nullptr && flock(open(lock, O_RDONLY), LOCK_EX | LOCK_NB) != 0) return kBusy;
   LogCost("start", 1);
+  LogCost("queues", Setting("CUDA_DEVICE_MAX_CONNECTIONS", 8));
   std::this_thread::sleep_for(std::chrono::milliseconds(Setting("SCRIPTED_GPU_START_MS", 0)));
   return Give(context, &Gpu::Get());
 }
@@ -193,12 +194,19 @@ Result cuEventElapsedTime(float* milliseconds, Handle start, Handle stop) {
 // The runner loads its blocking kernel, and a kernel that has no arguments and does nothing.
 Result cuModuleLoadData(Handle* module, const void*) { return Give(module, &Gpu::Get()); }
 Result cuModuleUnload(Handle) { return 0; }
-Result cuModuleGetFunction(Handle* kernel, Handle module, const char*) {
-  return Give(kernel, module);
+Result cuModuleGetFunction(Handle* kernel, Handle, const char* name) {
+  return Give(kernel, const_cast<char*>(name));
 }
-Result cuLaunchKernel(Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
-                      Handle stream, void** arguments, void**) {
+Result cuLaunchKernel(Handle kernel, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+                      unsigned, Handle stream, void** arguments, void**) {
   if (arguments == nullptr) return Gpu::Get().LaunchLoaded(stream, 0, [] {});
+  if (std::strcmp(static_cast<char*>(kernel), "compare") == 0) {
+    const auto value = [&](int i) { return *static_cast<Address*>(arguments[i]); };
+    return Gpu::Get().Queue(
+        stream, {[a = At(value(0)), b = At(value(1)), size = value(2), differ = At(value(3))] {
+          if (std::memcmp(a, b, size) != 0) *static_cast<uint32_t*>(differ) = 1;
+        }});
+  }
   static size_t holds = 0;
   Gpu::Get().throttled = ++holds % Setting("SCRIPTED_GPU_THROTTLE", SIZE_MAX) == 0;
   auto* flags = static_cast<cuda::BlockingKernel::Flags*>(At(*static_cast<Address*>(arguments[0])));

@@ -12,10 +12,12 @@
 //   SCRIPTED_GPU_SHARED=1    other processes have it, except while the host asks after a stream
 //   SCRIPTED_GPU_SM=N        its architecture, in place of 90
 //   SCRIPTED_GPU_START_MS=N  opening it takes this long on the real clock
-//   SCRIPTED_GPU_COSTS=FILE  gets `start 1` for each context, and `upload BYTES` for each copy
+//   SCRIPTED_GPU_COSTS=FILE  gets `start 1` and `queues N` for each context, and `upload BYTES` for
+//   each copy
 //
 // As CUDA does, it reads CUDA_LAUNCH_BLOCKING and CUDA_MODULE_LOADING when it starts. Unless the
 // second is EAGER, the first launch of each of a plugin's functions waits for the whole device.
+// CUDA_DEVICE_MAX_CONNECTIONS=1 puts all streams in order.
 #ifndef ASSAY_TESTS_DEVICE_SCRIPTED_GPU_H_
 #define ASSAY_TESTS_DEVICE_SCRIPTED_GPU_H_
 

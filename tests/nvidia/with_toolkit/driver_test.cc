@@ -8,6 +8,7 @@
 
 #include "runner/base/text.h"
 #include "runner/device/cuda/blocking_kernel.h"
+#include "runner/device/cuda/memory_comparer.h"
 #include "tests/support/paths.h"
 
 namespace assay::cuda {
@@ -62,13 +63,15 @@ TEST(DriverApi, HasTheToolkitsConstants) {
   }
 }
 
-TEST(DriverApi, TheBlockingKernelAssembles) {
+TEST(DriverApi, TheRunnersKernelsAssemble) {
   const test::TempFolder folder;
-  const std::string command = ShellQuote(ASSAY_TOOLKIT_BIN "/ptxas") + " -arch=sm_75 " +
-                              ShellQuote(folder.Write("blocking.ptx", BlockingKernel::Ptx())) +
-                              " -o " + ShellQuote(folder / "blocking.cubin");
-  // NOLINTNEXTLINE(bugprone-command-processor): every word is quoted.
-  EXPECT_EQ(std::system(command.c_str()), 0);
+  for (const char* ptx : {BlockingKernel::Ptx(), MemoryComparer::Ptx()}) {
+    const std::string command = ShellQuote(ASSAY_TOOLKIT_BIN "/ptxas") + " -arch=sm_75 " +
+                                ShellQuote(folder.Write("kernel.ptx", ptx)) + " -o " +
+                                ShellQuote(folder / "kernel.cubin");
+    // NOLINTNEXTLINE(bugprone-command-processor): every word is quoted.
+    EXPECT_EQ(std::system(command.c_str()), 0);
+  }
 }
 
 }  // namespace
