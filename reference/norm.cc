@@ -39,6 +39,9 @@ void AddNormCases(CaseList& cases) {
   for (const int64_t width : {1024, 4096, 16384}) cases.Add({3, width}, Op{1e-6F}).Recipe("tiny");
   cases.Add({4, 256}).Recipe("subnormal");
   cases.Add({16, 128}, Op{0.25F});
+  // Widths of real models whose last tile is partly filled, and rows of 48 KiB.
+  for (const int64_t width : {1152, 1408, 2304, 2880}) cases.Add({8, width}).Since(2);
+  for (const int64_t width : {12288, 24576}) cases.Add({2, width}).Since(2);
 }
 
 void AddNormSpace(Space& space) {

@@ -47,6 +47,7 @@ struct SoftmaxFamily : Op {
     cases.Add({6, 8256}).Recipe("dominant");
     // A maximum that misses the tail of a vector loop.
     for (const int64_t width : {7, 72, 144, 320, 1280}) cases.Add({33, width}).Recipe("large");
+    for (const int64_t width : {12288, 24576}) cases.Add({2, width}).Since(2);  // Rows of 48 KiB.
   }
 };
 

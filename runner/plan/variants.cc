@@ -49,6 +49,15 @@ Variant After(const proto::Case& previous) {
   return variant;
 }
 
+// Whether a row fills the 48 KiB of shared memory that a block gets unless the kernel asks for
+// more. One that forgets its static variables asks too late. A raised limit lasts, so any wider
+// case that the worker has had hides that.
+bool FillsSharedMemory(const proto::Case& instance) {
+  constexpr int64_t kBytes = 48 << 10;
+  const auto& dims = instance.operands(0).dims();
+  return !dims.empty() && (*dims.rbegin() == kBytes / 4 || *dims.rbegin() == kBytes / 2);
+}
+
 void AddProbeVariants(const KernelEntry& kernel, const proto::Case& probe,
                       const std::vector<const proto::Case*>& probes,
                       std::vector<Variant>& variants) {
@@ -123,6 +132,9 @@ std::vector<Variant> VariantsOf(const KernelEntry& kernel, const proto::Case& in
   } else if ((instance.origin() == proto::GENERATED || instance.origin() == proto::FITTED) &&
              !instance.only_batches()) {
     AddDrawnVariant(kernel, instance, variants);
+  } else if (!KindOf(kernel.device).is_cpu && !kernel.source->built_in && !probes.empty() &&
+             FillsSharedMemory(instance)) {
+    variants.emplace_back(After(*probes[0])).set_since(2);
   }
   for (const proto::Case& previous : instance.previous_cases()) variants.push_back(After(previous));
   std::erase_if(variants, [&](const Variant& each) { return each.since() > options.case_set; });

@@ -15,6 +15,7 @@ enum Fault {
   kUnsetShared,
   kIllegalAddress,
   kReadPast,
+  kLateOptIn,       // It asks for more than 48 KiB of shared memory, and does not count `sums`.
   kUnusedRacyRead,  // No fault.
   kInlinePtx,       // No fault, but the simulator cannot run it.
   kDefaultStream,
@@ -73,6 +74,7 @@ __global__ void Rms(Fault fault, const float* x, const float* gain, float* y, in
   }
 }
 
+constexpr int kMostSharedBytes = 63 << 10;
 constexpr size_t kMostCopiedBytes = size_t{256} << 20U;
 
 void* Allocate(size_t bytes) {
@@ -100,11 +102,15 @@ void Add(assay::Registry& registry, const char* name, Fault fault) {
               assay::In<float> gain, assay::Out<float> y) {
         if (x.size() == 0) return assay::Ok();
         if (fault == kInlinePtx && x.dim(-1) % 2 == 1) return assay::Unsupported("an odd width");
+        const size_t shared_bytes = fault == kLateOptIn ? x.dim(-1) * sizeof(float) : 0;
+        if (shared_bytes > kMostSharedBytes) return assay::Unsupported("too wide");
+        if (shared_bytes > 48 << 10)
+          cudaFuncSetAttribute(Rms, cudaFuncAttributeMaxDynamicSharedMemorySize, kMostSharedBytes);
         const float* from = x.data();
         const auto start = [&](cudaStream_t stream) {
           const dim3 grid = fault == kGridLimit ? dim3(1, x.rows()) : dim3(x.rows());
-          Rms<<<grid, kThreads, 0, stream>>>(fault, from, gain.data(), y.data(), x.dim(-1),
-                                             op.epsilon);
+          Rms<<<grid, kThreads, shared_bytes, stream>>>(fault, from, gain.data(), y.data(),
+                                                        x.dim(-1), op.epsilon);
         };
         if (fault == kReadsOnDefaultStream) {
           static void* const kCopy = Allocate(kMostCopiedBytes);
@@ -140,6 +146,7 @@ ASSAY_PLUGIN(registry) {
   Add(registry, "planted.unset_shared", kUnsetShared);
   Add(registry, "planted.illegal_address", kIllegalAddress);
   Add(registry, "planted.read_past", kReadPast);
+  Add(registry, "planted.late_opt_in", kLateOptIn);
   Add(registry, "planted.unused_racy_read", kUnusedRacyRead);
   Add(registry, "planted.inline_ptx", kInlinePtx);
   Add(registry, "planted.default_stream", kDefaultStream);

@@ -75,6 +75,12 @@ TEST(Simulator, RunsAKernelThatDeclaresTheDefaultStreamAndNoOther) {
   EXPECT_EQ(outcome.results.results_size(), 6);
 }
 
+TEST(Simulator, AWiderCaseDoesNotHideALateRequestForSharedMemory) {
+  const Outcome outcome = Simulate("-j1 --no-diagnosis -k '*/planted.late_opt_in/f32/?x1????*'");
+  EXPECT_EQ(outcome.Only("*/2x12288").verdict(), proto::PASS);
+  EXPECT_EQ(outcome.Only("*/2x12288-after=*").cause(), proto::DEVICE_ERROR) << outcome.text;
+}
+
 TEST(Simulator, PassesARacingReadWhoseValueGoesUnused) {
   EXPECT_EQ(Simulate("-k rms_norm/planted.unused_racy_read/f32/4x128").Only().verdict(),
             proto::PASS);

@@ -41,10 +41,10 @@ class GpuCheck : public testing::Test {
     fs::permissions(folder_.Write(name, text), fs::perms::owner_all);
   }
 
-  Outcome Run(const std::string& variables) {
+  Outcome Run(const std::string& variables, const std::string& flags = "") {
     return Shell("cd " + ShellQuote(folder_.path().string()) + " && PATH=$PWD:$PATH REAL=" +
                  AssayProgram() + " BUILD=" + ShellQuote(BuildFolder().string()) + " " + variables +
-                 " bash -o pipefail -c \"tools/gpu-check | tr -s ' '\"");
+                 " bash -o pipefail -c \"tools/gpu-check " + flags + " | tr -s ' '\"");
   }
 
  private:
@@ -62,6 +62,14 @@ TEST_F(GpuCheck, RunsItsStepsInOrderAndLeavesOutASanitizerThatRefusesTheGpu) {
               testing::ContainsRegex(expected + "sanitize left out [^\n]*Device not"));
   EXPECT_THAT(outcome.text, testing::ContainsRegex("share/assay/python.* .*/tests/gpu/checks.py"));
   EXPECT_EQ(outcome.status, 0);
+}
+
+TEST_F(GpuCheck, RunsOnlyTheNamedSteps) {
+  EXPECT_THAT(Run("ASSAY_PYTHON=./python", "--only graph,gate").text,
+              testing::MatchesRegex("probe [^\n]*\ngate [^\n]*\ngraph [^\n]*\nWrote.*"));
+  const Outcome misspelt = Run("", "--only gate,grap");
+  EXPECT_EQ(misspelt.status, 2);
+  EXPECT_THAT(misspelt.text, testing::HasSubstr("expected some of faults,"));
 }
 
 TEST_F(GpuCheck, GoesOnAfterAFailedStepAndWithoutPython) {

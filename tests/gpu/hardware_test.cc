@@ -15,20 +15,19 @@ class OnGpu : public testing::Test {
     if (!std::filesystem::exists(TestPlugin("cuda_faults"))) {
       GTEST_SKIP() << "this build has no CUDA toolkit";
     }
-    const Outcome outcome = Planted("none", "4x128");
-    if (outcome.status == 2) GTEST_SKIP() << outcome.text;
-    ASSERT_EQ(outcome.status, 0) << outcome.text;
+    static const Outcome kPlain = Planted("none", "4x128");
+    if (kPlain.status == 2) GTEST_SKIP() << kPlain.text;
+    ASSERT_EQ(kPlain.status, 0) << kPlain.text;
   }
 
   static Outcome Planted(const std::string& fault, const std::string& shape,
                          const std::string& more = "") {
-    return Assay(Checking("cuda_faults") + "--device cuda -k '*/planted." + fault + "/*' --shape " +
-                 shape + " " + more);
+    return Assay(Checking("cuda_faults") + "--device cuda --no-diagnosis -k '*/planted." + fault +
+                 "/*' --shape " + shape + " " + more);
   }
 };
 
 TEST_F(OnGpu, WorkOnAnotherStreamFailsUnlessItIsJoinedOrDeclared) {
-  // Of the large case, only stretches are watched.
   for (const char* shape : {"67x320", "8192x1024"}) {
     const Outcome outcome = Planted("*_stream", shape, "-j1");
     for (const std::string name : {"default", "unjoined", "reads_on_default"})
@@ -76,19 +75,19 @@ class GateOnGpu : public OnGpu {
 };
 
 TEST_F(GateOnGpu, PassesEqualCode) {
-  const Outcome outcome = Against("gpu_paced", "--shape 4x256 --shape 512x1024 --shape 8192x4096");
+  const Outcome outcome = Against("gpu_paced", "--shape 4x256 --shape 512x1024 --shape 4096x4096");
   EXPECT_EQ(outcome.results.results_size(), 3);
   for (const proto::Result& result : outcome.results.results())
     EXPECT_EQ(result.verdict(), proto::PASS);
 }
 
 TEST_F(GateOnGpu, CatchesFivePercentMoreWork) {
-  EXPECT_EQ(Against("gpu_paced_slower", "--shape 16384x4096").Only().verdict(), proto::REGRESSION);
+  EXPECT_EQ(Against("gpu_paced_slower", "--shape 8192x4096").Only().verdict(), proto::REGRESSION);
 }
 
 TEST_F(GateOnGpu, PassesTheSameCodeInPlace) {
   const Outcome outcome =
-      Against("gpu_paced_in_place", "--shape 4x256 --shape 512x1024 --shape 8192x4096");
+      Against("gpu_paced_in_place", "--shape 4x256 --shape 512x1024 --shape 4096x4096");
   EXPECT_EQ(outcome.results.results_size(), 3);
   for (const proto::Result& result : outcome.results.results())
     EXPECT_EQ(result.verdict(), proto::PASS);
