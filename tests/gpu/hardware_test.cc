@@ -82,7 +82,7 @@ TEST_F(GateOnGpu, PassesEqualCode) {
 }
 
 TEST_F(GateOnGpu, CatchesFivePercentMoreWork) {
-  EXPECT_EQ(Against("gpu_paced_slower", "--shape 8192x4096").Only().verdict(), proto::REGRESSION);
+  EXPECT_EQ(Against("gpu_paced_slower", "--shape 4096x4096").Only().verdict(), proto::REGRESSION);
 }
 
 TEST_F(GateOnGpu, PassesTheSameCodeInPlace) {
