@@ -40,6 +40,15 @@ TEST(Bundle, RunsFromAnotherFolderOnItsOwnLibraries) {
                 testing::ContainsRegex("/(ld-linux|lib(c|m|dl|rt|pthread|stdc..|gcc_s)\\.so)"));
   }
 
+  // Both sides of a comparison load the bundle's libraries, which is no reason for doubt.
+  const Outcome compared =
+      Shell(here +
+            "cp 'moved away/examples/rms_norm_cuda-sim.so' old.so && 'moved away/bin/assay' "
+            "--accuracy --device cuda-sim --shape 4x128 "
+            "--plugin 'moved away/examples/rms_norm_cuda-sim.so' --baseline old.so");
+  EXPECT_EQ(compared.status, 0) << compared.text;
+  EXPECT_THAT(compared.text, Not(HasSubstr("doubtful")));
+
   // With the GPUs hidden, these hold on any machine.
   const Outcome tests = Shell(here +
                               "CUDA_VISIBLE_DEVICES= 'moved away/tests/gpu_test' "

@@ -72,26 +72,25 @@ class GateOnGpu : public OnGpu {
     std::cout << outcome.text;
     return outcome;
   }
+
+  static void ExpectSameSpeed(const std::string& plugin) {
+    EXPECT_EQ(Against(plugin, "--shape 4096x4096").Only().verdict(), proto::PASS);
+    // These are mostly launch, whose cost differs by a tenth between processes. So they may stay
+    // undecided, and must not be accused.
+    const Outcome small = Against(plugin, "--shape 4x256 --shape 512x1024 --time-budget 10");
+    EXPECT_EQ(small.results.results_size(), 2);
+    for (const proto::Result& result : small.results.results())
+      EXPECT_THAT(result.verdict(), testing::AnyOf(proto::PASS, proto::INCONCLUSIVE));
+  }
 };
 
-TEST_F(GateOnGpu, PassesEqualCode) {
-  const Outcome outcome = Against("gpu_paced", "--shape 4x256 --shape 512x1024 --shape 4096x4096");
-  EXPECT_EQ(outcome.results.results_size(), 3);
-  for (const proto::Result& result : outcome.results.results())
-    EXPECT_EQ(result.verdict(), proto::PASS);
-}
+TEST_F(GateOnGpu, PassesEqualCode) { ExpectSameSpeed("gpu_paced"); }
 
 TEST_F(GateOnGpu, CatchesFivePercentMoreWork) {
   EXPECT_EQ(Against("gpu_paced_slower", "--shape 4096x4096").Only().verdict(), proto::REGRESSION);
 }
 
-TEST_F(GateOnGpu, PassesTheSameCodeInPlace) {
-  const Outcome outcome =
-      Against("gpu_paced_in_place", "--shape 4x256 --shape 512x1024 --shape 4096x4096");
-  EXPECT_EQ(outcome.results.results_size(), 3);
-  for (const proto::Result& result : outcome.results.results())
-    EXPECT_EQ(result.verdict(), proto::PASS);
-}
+TEST_F(GateOnGpu, PassesTheSameCodeInPlace) { ExpectSameSpeed("gpu_paced_in_place"); }
 
 }  // namespace
 }  // namespace assay::test

@@ -43,8 +43,9 @@ std::vector<std::string> MappedCode(pid_t pid) {
 }
 
 bool IsInstalled(const std::string& path) {
-  return path.starts_with("/usr/lib") || path.starts_with("/usr/local/") ||
-         path.starts_with("/lib") || path.starts_with("/opt/") ||
+  static const std::string kRunners = PrivateFolder() / "runtime" / "";
+  return path.starts_with(kRunners) || path.starts_with("/usr/lib") ||
+         path.starts_with("/usr/local/") || path.starts_with("/lib") || path.starts_with("/opt/") ||
          GlobMatch("*/lib*/python3*", path) || GlobMatch("*/bin/python*", path) ||
          GlobMatch("*/libpython3*", path);
 }

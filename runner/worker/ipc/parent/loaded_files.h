@@ -17,7 +17,8 @@ namespace assay {
 // The files that process `pid` has mapped as code, sorted, without assay's own runner.
 std::vector<std::string> MappedCode(pid_t pid);
 
-// Whether the file belongs to the system or to an installed Python package.
+// Whether the file belongs to the system, to an installed Python package, or to the libraries that
+// were packed with the runner.
 bool IsInstalled(const std::string& path);
 
 class LoadedFiles {
