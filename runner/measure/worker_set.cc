@@ -204,7 +204,8 @@ CheckResult WorkerSet::Repeat(const Attempt& attempt, bool idle_device) {
   request.mutable_run()->set_kernel(KernelOf(*attempt.test).index);
   request.mutable_run()->set_idle_device(idle_device);
   request.mutable_run()->set_seed(options_.seed);
-  // A plugin's kernel may use its warm-up as it likes. A checked function is its users' own call.
+  // A plugin's kernel may use its warm-up as it likes. A checked function has no warm-up in
+  // real use, where its first call counts.
   request.mutable_run()->set_judge_warm_up(options_.policy.strict || !options_.only_source.empty());
   // A kernel whose runs all differ may need several requests.
   for (uint32_t done = 0;;) {

@@ -20,8 +20,7 @@ class MemoryComparer {
   // Compares behind the work on the context's stream, and waits for the answer.
   bool AnyDiffer(std::span<const Pair> pairs) const;
 
-  // The source of the kernel `compare(const char* a, const char* b, uint64_t size, uint32_t*
-  // differ)`.
+  // The source of `compare(const char* a, const char* b, uint64_t size, uint32_t* differ)`.
   static const char* Ptx();
 
  private:
