@@ -48,18 +48,43 @@ def test_recipes_stay_within_the_references_domain():
     assert {result.case_name: result.verdict for result in results}["4x32-x0=tiny"] == "SKIP"
 
 
-def test_a_softmax_gets_rows_that_start_masked():
-    def online(x, lowest):
-        top, total = torch.full_like(x[:, :1], lowest), 0
-        for block in x.split(64, -1):
-            top, before = top.maximum(block.amax(-1, True)), top
-            total = total * (before - top).exp() + (block - top).exp().sum(-1, True)
-        return (x - top).exp() / total
+def online_logsumexp(x, axis, lowest):
+    top, total = torch.full_like(x.narrow(axis, 0, 1), lowest), 0
+    for block in x.split(16, axis):
+        top, before = top.maximum(block.amax(axis, True)), top
+        total = total * (before - top).exp() + (block - top).exp().sum(axis, True)
+    return top + total.log()
 
-    inputs = (torch.randn(8, 250),)
-    assay.check(lambda x: online(x, -3.4e38), lambda x: x.softmax(-1), inputs)
-    error = failure(lambda x: online(x, -torch.inf), lambda x: x.softmax(-1), inputs)
-    assert "8x250-x=masked" in failed_cases(error)
+
+@pytest.mark.parametrize(("shape", "axis"), [((8, 70), -1), ((70, 8), 0), ((2, 70, 3, 5), 1)])
+def test_a_softmax_gets_lines_that_start_masked(shape, axis):
+    def online(lowest):
+        return lambda x: (x - online_logsumexp(x, axis, lowest)).exp()
+
+    inputs = (torch.randn(shape),)
+    results = assay.check(online(-3.4e38), lambda x: x.softmax(axis), inputs, recipes=["masked"])
+    assert {result.verdict for result in results} == {"PASS"}
+    error = failure(online(-torch.inf), lambda x: x.softmax(axis), inputs)
+    assert "x".join(map(str, shape)) + "-x=masked" in failed_cases(error)
+
+
+def test_masks_spare_the_labels():
+    def loss(lowest):
+        return lambda x, t: (online_logsumexp(x, 1, lowest) - x.gather(1, t[:, None])).mean()
+
+    inputs = (torch.randn(16, 70), torch.randint(70, (16,)))
+    results = assay.check(loss(-3.4e38), F.cross_entropy, inputs, recipes=["masked"])
+    assert {result.verdict for result in results} == {"PASS"}
+    error = failure(loss(-torch.inf), F.cross_entropy, inputs, overwrites=True)
+    assert "16x70-input=masked" in failed_cases(error)
+
+
+def test_a_size_whose_cost_is_linear_grows_past_a_thousand():
+    def inputs(tokens=24):
+        return (torch.randn(tokens, 256),)
+
+    results = assay.check(torch.tanh, torch.tanh, inputs, backward=True, recipes=[])
+    assert any(result.case_name.startswith("1025") for result in results)
 
 
 def test_the_first_call_must_be_right_and_may_have_other_bits():

@@ -133,3 +133,11 @@ def test_running_statistics_are_checked():
     assay.check(nn.BatchNorm1d(4), nn.BatchNorm1d(4), inputs, **FEW)
     error = failure(nn.BatchNorm1d(4, momentum=0.9), nn.BatchNorm1d(4), inputs, **FEW)
     assert "running_mean_after" in str(error)
+
+
+def test_a_lazy_module_must_have_been_called():
+    lazy, inputs = torch.nn.LazyLinear(8), (torch.randn(4, 6),)
+    with pytest.raises(assay.Unchecked, match="`weight` of a lazy module has no shape yet"):
+        assay.check(lazy, torch.nn.Linear(6, 8), inputs, recipes=[])
+    lazy(*inputs)
+    assay.check(lazy, torch.nn.Linear(6, 8), inputs, recipes=[])

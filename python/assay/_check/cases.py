@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -36,7 +37,8 @@ def _sizes(pair: Pair, cost_at: Callable[[Shape], int | None]) -> Iterator[Shape
     usual = examples.dims
     first = examples.first.arrays[0]
     most_cost = max(_MOST_CASE_COST, cost_at(usual) or 0)
-    most_rows = _MOST_INTERPRETED_ROWS if os.environ.get("TRITON_INTERPRET") == "1" else _MOST_ROWS
+    interpreted = os.environ.get("TRITON_INTERPRET") == "1" and "triton" in sys.modules
+    most_rows = _MOST_INTERPRETED_ROWS if interpreted else _MOST_ROWS
     most_rows = max(most_rows, math.prod(first.shape[:-1]))
 
     def changed(dims: Shape, place: int, size: int) -> Shape:
@@ -49,6 +51,12 @@ def _sizes(pair: Pair, cost_at: Callable[[Shape], int | None]) -> Iterator[Shape
             changed(dims, place, -(-size // step) * step) for step in steps if step <= 2 * size
         )
         return next((option for option in options if cost_at(option) is not None), None)
+
+    def growth(short: Shape, long: Shape, place: int) -> float:
+        """The power of one size with which the cost grows."""
+        factor = (cost_at(long) or 1) / (cost_at(short) or 1)
+        power = math.log(factor) / math.log(long[place] / short[place])
+        return max(power, 1 if pair.is_torch else 2)
 
     free = [place for place, name in enumerate(examples.sizes) if name not in examples.listed]
     odd, small = usual, usual
@@ -64,6 +72,10 @@ def _sizes(pair: Pair, cost_at: Callable[[Shape], int | None]) -> Iterator[Shape
         last, power = small, 2.0
         for size in _LONG_SIZES:
             cost = cost_at(last) or 1
+            # The first long size has no growth to go by. Twice that size shows it cheaply.
+            unsure = size == _LONG_SIZES[1] and 4 * cost <= most_cost
+            if unsure and (twice := near(small, place, 2 * last[place])):
+                power = growth(last, twice, place)
             if cost * (size / last[place]) ** power > most_cost and size > _LONG_SIZES[0]:
                 break
             if (dims := near(small, place, size)) is None:
@@ -71,8 +83,7 @@ def _sizes(pair: Pair, cost_at: Callable[[Shape], int | None]) -> Iterator[Shape
             if math.prod(examples.at(dims).arrays[0].shape[:-1]) > most_rows and not pair.on_gpu:
                 break
             if dims[place] > last[place] >= _LONG_SIZES[0]:
-                growth = math.log((cost_at(dims) or 1) / cost) / math.log(dims[place] / last[place])
-                power = max(growth, 1 if pair.is_torch else 2)
+                power = growth(last, dims, place)
             last = dims
             yield dims
 

@@ -15,7 +15,10 @@ from assay._errors import Misuse, Unsupported
 from assay._op import Shape
 
 # A softmax's input is masked only if nothing but these comes before it.
-_KEEPS_MASKS = ("_to_copy", "clone", "convert_element_type", "mul", "div", "add", "amax")
+_KEEPS_MASKS = (
+    *("_to_copy", "new_empty_strided", "copy", "clone", "convert_element_type"),
+    *("mul", "div", "add", "amax", "masked_fill", "where"),
+)
 
 
 @dataclass
@@ -98,7 +101,7 @@ class Instances:
                 continue
             if name_of(step.operator) not in _KEEPS_MASKS:
                 return "softmax" in step.opened_from or "logsumexp" in step.opened_from
-            reached |= {view.storage for view in step.results if view is not None}
+            reached |= {view.storage for view in (*step.results, *step.changes) if view is not None}
         return False
 
     def version(self) -> int:

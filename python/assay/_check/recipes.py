@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from assay._check import operands, patterns
+from assay._check import masks, operands, patterns
 from assay._check.examples import Example
 from assay._check.instances import Instances
 from assay._errors import Misuse, did_you_mean
@@ -97,9 +97,9 @@ class Recipes:
                 array *= 2.0 ** math.frexp(size * 1.1)[1] * (_WIDE if maker.recipe == "wide" else 1)
             elif maker.recipe == "opposite" and index in aimed[:2]:
                 array += _OPPOSITE_MEAN * (-1 if index == aimed[0] else 1)
-            elif maker.recipe == "masked" and array.ndim > 0:
-                # A wholly masked row would make a softmax NaN, and the case would be skipped.
-                array[..., -1][(array == -math.inf).all(-1)] = 1
+            elif maker.recipe == "masked":
+                labels = [each for each in example.arrays if "int" in operands.type_name(each)]
+                masks.fit(array, values, list(map(operands.widened, labels)))
             elif maker.recipe == "negative":
                 _temper(array, operands.type_name(given) == "float16")
             if index in self._positive:

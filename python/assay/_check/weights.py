@@ -62,6 +62,10 @@ def state_of(value: Any) -> dict[str, Any]:
     for name, held in held_by(value):
         own = {"": held} if isinstance(held, torch.Tensor) else held.state_dict(keep_vars=True)
         for key, tensor in own.items():
+            if torch.nn.parameter.is_lazy(tensor):
+                raise Misuse(
+                    f"`{key}` of a lazy module has no shape yet; call the module once first"
+                )
             if isinstance(tensor, torch.Tensor):
                 words = [word for word in (name, *key.split(".")) if word not in ("", "_orig_mod")]
                 found.setdefault(id(tensor), (".".join(words), tensor))
