@@ -1,7 +1,7 @@
 """Fits the recipe `masked` to a function whose softmax may run along any axis.
 
-The runner masks runs of -inf along the last axis alone, and some rows entirely. A wholly masked line
-or a masked label would leave the reference without a finite answer, and the case would be skipped.
+The runner masks runs of -inf along the last axis alone, and some rows entirely. A wholly masked
+line or a masked label would leave the reference with no finite answer, which skips the case.
 """
 
 import math
