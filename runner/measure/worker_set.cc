@@ -29,6 +29,13 @@ bool HasIndices(const proto::Problem& problem) {
                              [](const std::string& dtype) { return !GetDType(dtype).floating(); });
 }
 
+// Each test of state takes a fresh worker. On a GPU that is one which is quick to start, and the
+// worker of the other tests lives on beside it.
+bool RunsApart(const Test& test) {
+  const Implementation& tested = *test.implementation;
+  return KindOf(tested.device).is_gpu && ProbesState(test.variant) && !tested.source->built_in;
+}
+
 }  // namespace
 
 WorkerSet::WorkerSet(const Options& options, int peers, std::string gpu)
@@ -73,11 +80,10 @@ std::unique_ptr<LoadedWorker> WorkerSet::Start(const Source& source, const Excha
 }
 
 proto::Reply WorkerSet::Call(PluginWorker& own, const Source& source, const proto::Request& request,
-                             const ResourceLimits& limits) {
+                             const ResourceLimits& limits, bool checks_streams) {
   proto::Reply reply;
   try {
-    if (own.worker == nullptr)
-      own.worker = Start(source, exchange_, own.on_gpu, own.checks_streams);
+    if (own.worker == nullptr) own.worker = Start(source, exchange_, own.on_gpu, checks_streams);
   } catch (const InputError& error) {
     reply.mutable_fault()->set_cause(proto::CRASH);
     reply.mutable_fault()->set_message(error.what());
@@ -94,7 +100,8 @@ proto::Reply WorkerSet::CallReference(const proto::Request& request) {
   if (options_.timeout_seconds > 0 && !source.built_in) limits.seconds = options_.timeout_seconds;
   // A close look at a doubtful output runs a new op's reference many times more than solving does.
   if (request.has_compare() && !source.built_in) limits.seconds *= 16;
-  proto::Reply reply = Call(references_[&source], source, request, limits);
+  proto::Reply reply =
+      Call(references_[&source], source, request, limits, /*checks_streams=*/false);
   if (!reply.has_fault()) return reply;
   proto::Fault& fault = *reply.mutable_fault();
   if (fault.cause() == proto::NONE) throw InputError(fault.message());
@@ -136,10 +143,7 @@ CheckResult WorkerSet::Measure(const Attempt& attempt, const proto::Request& req
   PluginWorker& own = WorkerOf(*attempt.test);
   if (KindOf(attempt.test->implementation->device).is_gpu) {
     // So far it may have been a worker for the plugin's CPU kernels.
-    if (!own.on_gpu && !options_.sanitizer.empty()) {
-      own.worker.reset();
-      own.history.clear();
-    }
+    if (!own.on_gpu && !options_.sanitizer.empty()) own = {};
     own.on_gpu = true;
   }
   for (auto& [key, other] : kernels_) {
@@ -150,7 +154,8 @@ CheckResult WorkerSet::Measure(const Attempt& attempt, const proto::Request& req
   const proto::Reply ran =
       options_.debugger.empty()
           ? Call(own, source, request,
-                 LimitsFor(problem_.instance().flops(), attempt.job->bytes, calls))
+                 LimitsFor(problem_.instance().flops(), attempt.job->bytes, calls),
+                 /*checks_streams=*/!RunsApart(*attempt.test))
           : CallUnder(options_.debugger, source, exchange_, request);
   if (ran.has_fault()) {
     CheckResult check = Faulted(ran.fault());
@@ -265,14 +270,7 @@ CheckResult WorkerSet::Check(const Attempt& attempt, std::vector<Attempt>* earli
 }
 
 WorkerSet::PluginWorker& WorkerSet::WorkerOf(const Test& test) {
-  // Each test of state takes a fresh worker. On a GPU that is one which is quick to start, and the
-  // worker of the other tests lives on beside it.
-  const Implementation& tested = *test.implementation;
-  const bool apart =
-      KindOf(tested.device).is_gpu && ProbesState(test.variant) && !tested.source->built_in;
-  PluginWorker& own = kernels_[{tested.source, apart}];
-  own.checks_streams = !apart;
-  return own;
+  return kernels_[{test.implementation->source, RunsApart(test)}];
 }
 
 void WorkerSet::Discard(const Test& test) { WorkerOf(test) = {}; }

@@ -60,7 +60,6 @@ class WorkerSet {
     std::unique_ptr<LoadedWorker> worker;
     std::vector<Attempt> history;
     bool on_gpu = false;
-    bool checks_streams = false;
   };
 
   PluginWorker& WorkerOf(const Test& test);
@@ -71,7 +70,7 @@ class WorkerSet {
   proto::Request CompareRequest(const Attempt& attempt, const proto::RunFacts& run) const;
   proto::Reply CallReference(const proto::Request& request);
   proto::Reply Call(PluginWorker& own, const Source& source, const proto::Request& request,
-                    const ResourceLimits& limits);
+                    const ResourceLimits& limits, bool checks_streams);
   ResourceLimits DefaultLimits(double flops, double bytes, double calls) const;
 
   const Options& options_;

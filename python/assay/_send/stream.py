@@ -78,8 +78,8 @@ class _Surroundings:
 
     def enter(self) -> None:
         os.chdir(self.folder)
-        # The kept server has the variables of the test that started it.
         environment = self.environment | cuda_settings()
+        # The kept server has the variables of the test that started it.
         os.environ.clear()
         os.environ.update(environment)
         sys.path[:], sys.argv[:] = self.path, self.arguments

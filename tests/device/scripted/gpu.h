@@ -13,7 +13,7 @@
 //   SCRIPTED_GPU_SM=N        its architecture, in place of 90
 //   SCRIPTED_GPU_START_MS=N  opening it takes this long on the real clock
 //   SCRIPTED_GPU_COSTS=FILE  gets `start 1` and `queues N` for each context, and `upload BYTES` for
-//   each copy
+//                            each copy
 //
 // As CUDA does, it reads CUDA_LAUNCH_BLOCKING and CUDA_MODULE_LOADING when it starts. Unless the
 // second is EAGER, the first launch of each of a plugin's functions waits for the whole device.
