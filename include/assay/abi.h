@@ -58,7 +58,8 @@ enum {
   kAssayDeviceError = 5,
   kAssayUnavailable = 6,  // A library or device that the kernel needs is not on this machine.
   kAssayOutOfBounds = 7,
-  kAssayRace = 8
+  kAssayRace = 8,
+  kAssayMismatch = 9  // The kernel runs on several processes, and their results disagree.
 };
 
 // Carries one string to the runner, which copies it.
@@ -143,6 +144,10 @@ typedef struct AssayCall {
   // Says that the call is slow but gets on, which puts the default timeout off.
   void (*progress)(void* host);
   int32_t debugged;  // SIGTRAP stops a debugger, if there is one, and does no harm.
+  // These two are for `collect`. The record says where an op that follows its kernel finds what
+  // this call did (see kAssayFollows). Calls with the same outputs must give the same text.
+  AssayText record;
+  void (*count)(void* host, const char* name, double value);  // Sets a counter of the result.
 } AssayCall;
 
 enum {
@@ -160,6 +165,14 @@ typedef struct AssayOperand {
   uint32_t flags;
   int32_t fill;
 } AssayOperand;
+
+enum {
+  // It stands for a user's function or model, as in assay.check. Its first call is judged, and its
+  // reference gets as long as a warm-up does.
+  kAssayIsCheck = 1,
+  kAssayFixedSizes = 2,  // No case of it can be shrunk.
+  kAssayGatedByRival = 4
+};
 
 typedef struct AssayKernel {
   size_t struct_size;
@@ -182,6 +195,14 @@ typedef struct AssayKernel {
   // outputs, untimed. With `scrub`, that memory is then spoiled, so no later run can pass by it.
   int32_t (*collect)(void* plan, const AssayCall* call, int32_t scrub);
   int32_t knows_extension;  // See AssayOp.
+  uint32_t flags;
+  // May be null. The kernel of the same op and plugin that this one is timed beside, and that is
+  // not tested by itself.
+  const char* rival;
+  double min_speedup;  // Over the rival. Zero asks for none.
+  // May be null. After a wrong result, it is called in place of `run`. If it finds a part of the
+  // kernel that is wrong by itself, it names that in `layer` and says how in the call's message.
+  int32_t (*locate)(void* plan, const AssayCall* call, const AssayText* layer);
 } AssayKernel;
 
 typedef struct AssayShape {
@@ -249,7 +270,11 @@ enum {
   kAssayAllRanges = 8,
   kAssayIgnoredAreFinite = 16,
   kAssayTraced = 32,  // The op's `trace` gives this output's limits.
-  kAssaySaturates = 64
+  kAssaySaturates = 64,
+  // The right answer depends on what the kernel has done before it, as an optimiser's step does on
+  // the gradients. So `reference` and `trace` are called again with the record of each call.
+  kAssayFollows = 128,
+  kAssayMayBeNoise = 256  // The case is not weak if this output is lost in rounding errors.
 };
 
 typedef struct AssayRange {
@@ -324,6 +349,7 @@ typedef struct AssayOpCall {
   void (*add_choice)(void* host, int32_t kind, const char* const* texts, size_t count);
   const AssayTrace* trace;
   const char* recipe_operand;  // Beside `recipe`. Empty unless the case names one.
+  const char* record;          // Empty until a kernel has run. See kAssayFollows.
 } AssayOpCall;
 
 typedef int32_t (*AssayOpFunction)(void* self, const AssayOpCall* call);

@@ -30,13 +30,15 @@ from assay.ops import *  # noqa: F403
 # imports of this file.
 if _typing.TYPE_CHECKING:
     from assay._check.front import check as check
+    from assay._check.front import register_check as register_check
 else:
-    __all__ = [name for name in dir() if not name.startswith("_") and name != "ops"] + ["check"]
+    _LATE = ["check", "register_check"]
+    __all__ = [name for name in dir() if not name.startswith("_") and name != "ops"] + _LATE
 
     def __getattr__(name):
         """Every worker and every pytest imports this package, and `check` takes longest to load."""
-        if name != "check":
+        if name not in _LATE:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from assay._check.front import check
+        from assay._check import front
 
-        return check
+        return getattr(front, name)

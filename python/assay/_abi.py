@@ -20,11 +20,13 @@ from ctypes import (
 from typing import Any, TypeVar
 
 OK, UNSUPPORTED, ERROR, OUT_OF_MEMORY, EXCEPTION, DEVICE_ERROR, UNAVAILABLE = range(7)
+MISMATCH = 9
 BOOL, INTEGER, REAL, INTEGERS, STRING = range(5)
 OUTPUT, OPTIONAL, CONSTANT, VALIDATED, MADE = 1, 2, 4, 8, 16
 TIMED, PROBE, GPU_ONLY, IF_SOUND = 1, 2, 16, 32
 OPTIONS, RECIPES, MODES = 0, 1, 3
-BOUNDED, TRACED = 1, 32
+BOUNDED, TRACED, FOLLOWS, MAY_BE_NOISE = 1, 32, 128, 256
+IS_CHECK, FIXED_SIZES, GATED_BY_RIVAL = 1, 2, 4
 FILLS = ("signed", "gain", "positive")  # In the order of their values.
 
 S = TypeVar("S", bound=Structure)
@@ -106,6 +108,8 @@ class Call(Structure):
         ("refine_traits", CFUNCTYPE(None, c_void_p, POINTER(Traits))),
         *_all(c_void_p, "buffer progress"),
         ("debugged", c_int32),
+        ("record", Text),
+        ("count", CFUNCTYPE(None, c_void_p, c_char_p, c_double)),
     )
 
 
@@ -117,6 +121,7 @@ Prepare = CFUNCTYPE(c_int32, c_void_p, c_void_p, POINTER(c_void_p))
 Run = CFUNCTYPE(c_int32, c_void_p, c_void_p)
 Release = CFUNCTYPE(None, c_void_p)
 Collect = CFUNCTYPE(c_int32, c_void_p, c_void_p, c_int32)
+Locate = CFUNCTYPE(c_int32, c_void_p, c_void_p, POINTER(Text))
 
 
 class Kernel(Structure):
@@ -134,6 +139,10 @@ class Kernel(Structure):
         ("warms_up", c_int32),
         ("collect", Collect),
         ("knows_extension", c_int32),
+        ("flags", c_uint32),
+        ("rival", c_char_p),
+        ("min_speedup", c_double),
+        ("locate", Locate),
     )
 
 
@@ -235,7 +244,7 @@ class OpCall(Structure):
         ("add_size", CFUNCTYPE(None, c_void_p, POINTER(Size))),
         ("add_choice", CFUNCTYPE(None, c_void_p, c_int32, POINTER(c_char_p), c_size_t)),
         ("trace", POINTER(Trace)),
-        ("recipe_operand", c_char_p),
+        *_all(c_char_p, "recipe_operand record"),
     )
 
 

@@ -22,6 +22,23 @@ class Misuse(TypeError):
     """A plugin breaks a rule of this package. The message says all, so it needs no traceback."""
 
 
+class Failure(Exception):
+    """One whose status for the runner is known, and whose message says all."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """PyTorch and CuPy each have a class for a GPU's. On a CPU, PyTorch has only words."""
+    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
+        return True
+    return isinstance(error, RuntimeError) and any(
+        words in str(error) for words in ("DefaultCPUAllocator: ", "std::bad_alloc")
+    )
+
+
 def did_you_mean(word: str, words: Iterable[str]) -> str:
     near = difflib.get_close_matches(word, list(words), n=1)
     return f"; did you mean `{near[0]}`?" if near else ""
@@ -32,9 +49,13 @@ def _is_ours(file: str) -> bool:
 
 
 def place(error: BaseException) -> str:
-    """The innermost line of the user's own code that `error` passed through, in brackets."""
+    return place_in(traceback.extract_tb(error.__traceback__))
+
+
+def place_in(stack: traceback.StackSummary) -> str:
+    """The innermost line of the user's own code, in brackets."""
     libraries = tuple(sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib"))
-    frames = [f for f in traceback.extract_tb(error.__traceback__) if not _is_ours(f.filename)]
+    frames = [f for f in stack if not _is_ours(f.filename)]
     own = [f for f in frames if not f.filename.startswith(libraries) and os.path.isfile(f.filename)]
     if not frames:
         return ""
@@ -52,18 +73,22 @@ def describe(error: BaseException) -> str:
     return type(error).__name__ + (": " + first_line if first_line else "") + place(error)
 
 
-def report(error: BaseException, message: _abi.Text) -> int:
-    """Explains `error` in `message`, and returns its status."""
+def explain(error: BaseException) -> tuple[int, str]:
+    """Its status and its message."""
+    if isinstance(error, Failure):
+        return error.status, str(error)
     for kind, status in (
         (Unsupported, _abi.UNSUPPORTED),
         (Unavailable, _abi.UNAVAILABLE),
         (Misuse, _abi.ERROR),
     ):
         if isinstance(error, kind):
-            message.write(str(error))
-            return status
-    message.write(describe(error))
-    # PyTorch and CuPy each have a class of this name.
-    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
-        return _abi.OUT_OF_MEMORY
-    return _abi.EXCEPTION
+            return status, str(error)
+    return _abi.OUT_OF_MEMORY if is_out_of_memory(error) else _abi.EXCEPTION, describe(error)
+
+
+def report(error: BaseException, message: _abi.Text) -> int:
+    """Explains `error` in `message`, and returns its status."""
+    status, text = explain(error)
+    message.write(text)
+    return status

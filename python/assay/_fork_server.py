@@ -38,6 +38,10 @@ def can_fork() -> bool:
 def die_with(parent: int) -> None:
     """Also leaves the parent's process group, so that Ctrl-C reaches the parent alone."""
     os.setpgid(0, 0)
+    end_with(parent)
+
+
+def end_with(parent: int) -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
     if os.getppid() != parent:
         os._exit(127)

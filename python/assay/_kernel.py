@@ -53,6 +53,9 @@ class Context:
     shapes: Mapping[str, Shape] = field(repr=False)  #: Of the operands that this case has.
     traits: Traits  #: A class's __init__ may replace them, for this case.
     config: str = ""  #: Set it to name the algorithm in the result.
+    #: Counts that are the same in every run. They become the result's counters.
+    counters: dict[str, float] = field(default_factory=dict, repr=False)
+    _record: str = field(default="", repr=False)  # See AssayCall.
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,12 @@ class Kernel:
     setup: tuple[str, ...] | None  # The parameters of a class's __init__.
     parameters: tuple[str, ...]
     returns: tuple[str, ...]
+    # The rest is for checks. See AssayKernel.
+    flags: int = 0
+    rival: str = ""
+    min_speedup: float = 0
+    #: Takes a case's context and inputs, and gives the layer and the message.
+    locate: Callable[[Context, list[Any]], tuple[str, str]] | None = None
 
 
 def _parameters(

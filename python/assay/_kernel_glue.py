@@ -24,6 +24,7 @@ class KernelGlue:
             "collect": _abi.Collect(self._collect),
             "release": _abi.Release(self._release),
         }
+        self._locate_callback = _abi.Locate(self._locate)
 
     def add(self, registry: _abi.Registry, kernel: Kernel) -> None:
         try:
@@ -53,6 +54,10 @@ class KernelGlue:
             self_=len(self._kernels),
             warms_up=True,
             knows_extension=kernel.op._extended,
+            flags=kernel.flags,
+            rival=kernel.rival.encode(),
+            min_speedup=kernel.min_speedup,
+            locate=_abi.Locate() if kernel.locate is None else self._locate_callback,
             **self._callbacks,
         )
         registry.add_kernel(registry.host, described)
@@ -79,6 +84,14 @@ class KernelGlue:
         call = _abi.Call.from_address(address)
         try:
             self._plans[handle].collect(call, bool(scrub))
+        except BaseException as error:
+            return report(error, call.message)
+        return _abi.OK
+
+    def _locate(self, handle: int, address: int, layer: Any) -> int:
+        call = _abi.Call.from_address(address)
+        try:
+            self._plans[handle].locate(call, layer.contents)
         except BaseException as error:
             return report(error, call.message)
         return _abi.OK

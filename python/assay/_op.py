@@ -122,8 +122,12 @@ class Answer:
     ignore: Any = None  #: A mask of the elements for which any answer is defensible.
 
 
+@dataclass(frozen=True)
 class TracedAnswer(Answer):
     """An output whose limits come from its op's method `_assay_limits`. See assay._reference."""
+
+    _: KW_ONLY
+    flags: int = 0  #: More of those of AssayValues.
 
 
 @dataclass(frozen=True)

@@ -93,8 +93,19 @@ class Plan:
         else:
             self._refuse_stray(self._result)
         self._result = None
+        call.record.write(self._context._record)
+        for name, value in self._context.counters.items():
+            call.count(call.host, str(name).encode(errors="replace"), float(value))
         if scrub:
             self._library.spoil_free_memory([self._arrays[name] for name in self._kernel.returns])
+
+    def locate(self, call: _abi.Call, layer: _abi.Text) -> None:
+        assert self._kernel.locate is not None
+        buffers = self._buffers(call)
+        inputs = [self._wrap(buffers[name]) for name in self._kernel.parameters]
+        name, message = self._kernel.locate(self._context, inputs)
+        layer.write(name)
+        call.message.write(message)
 
     def _store(self, parts: list[Any]) -> None:
         names = self._kernel.returns

@@ -5,6 +5,7 @@ import ctypes
 import inspect
 import itertools
 import math
+import os
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -120,8 +121,10 @@ class Reference:
         shapes = [output.shape.read() for output in outputs]
         if all(shape is None or 0 in shape for shape in shapes):
             return
+        inputs = [self._copy(operand) for operand in operands[: self._input_count]]
         with _quietly():
-            result = op.reference(*map(self._copy, operands[: self._input_count]))
+            record = os.fsdecode(call.record)
+            result = op._assay_follow(record, *inputs) if record else op.reference(*inputs)
         parts = result if isinstance(result, tuple | list) else (result,)
         names = [operand.name for operand in op.operands[self._input_count :]]
         if len(parts) != len(names):
@@ -183,7 +186,7 @@ class Reference:
         if answer.typical_staged is not None:
             self._view(output.typical_staged(output.host), shape)[...] = abs(answer.typical_staged)
         if isinstance(answer, TracedAnswer):
-            output.flags |= _abi.BOUNDED | _abi.TRACED
+            output.flags |= _abi.BOUNDED | _abi.TRACED | answer.flags
         if answer.exact:
             output.flags |= _abi.BOUNDED
         if answer.terms is not None:

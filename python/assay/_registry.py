@@ -21,3 +21,7 @@ def collecting() -> Iterator[list[object]]:
         yield items
     finally:
         _active.reset(token)
+
+
+def is_collecting() -> bool:
+    return _active.get() is not None

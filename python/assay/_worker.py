@@ -63,6 +63,8 @@ def main() -> NoReturn:
     for fd in _fork_server.PRIVATE_FDS:
         os.set_inheritable(fd, False)
 
+    # Each worker must draw the same weights for a module that the plugin makes.
+    _fork_server.after_importing("torch", lambda: sys.modules["torch"].manual_seed(0))
     # The plugin comes first, so that its libraries get the C++ runtime that they were built for.
     loader = Loader()
     if mode:

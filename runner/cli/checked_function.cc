@@ -59,7 +59,7 @@ void AddProblem(const Flags& flags, Options& options) {
   source.command.server =
       std::make_shared<ForkServer>(source.command, source.WarmUpSeconds(), options.stop);
   options.plugins.push_back(std::move(source));
-  options.no_diagnosis = true;  // Its sizes cannot shrink.
+  options.no_diagnosis = true;  // Its layers need not be the reference's.
 }
 
 void UseCallersServer(const char* server, const char* caller, Options& options) {

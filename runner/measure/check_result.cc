@@ -145,6 +145,7 @@ void RecordCheck(CheckResult check, proto::Result& result) {
   *result.mutable_accuracy() = std::move(check.accuracy);
   if (!check.run.has_traits()) return;
   result.set_config(check.run.config());
+  result.mutable_counters()->insert(check.run.counters().begin(), check.run.counters().end());
   RecordTraits(check.run.traits(), result);
 }
 

@@ -51,7 +51,12 @@ class KernelSubject : public TestSubject {
     varies_ = hash.empty() || blame.check.cause() != proto::NONE;
     if (!varies_)
       std::from_chars(hash.data(), hash.data() + hash.size(), known_.emplace_back(), 16);
+    // A kernel that has found the mismatch itself has no outputs to go by.
+    const bool wrong = blame.check.cause() == proto::MISMATCH && blame.check.run.runs() > 0;
     RecordCheck(std::move(blame.check), result);
+    if (wrong && kernel().check.locates() && !run_.options.no_diagnosis &&
+        run_.options.debugger.empty())
+      RecordLayer(workers.set.Locate(attempt_), result);
     if (blame.after != nullptr)
       result.set_repro(
           ReproCommand(run_.options, {Repro::kAccuracy, {blame.after, attempt_.test}}));
@@ -59,7 +64,10 @@ class KernelSubject : public TestSubject {
     return Accusation{blame.culprit, blame.damage};
   }
 
-  Plain plain() const override { return {KindOf(kernel().device).plain_kernel}; }
+  Plain plain() const override {
+    if (kernel().check.rival().empty()) return {KindOf(kernel().device).plain_kernel};
+    return {kernel().check.rival(), kernel().Is(kAssayGatedByRival)};
+  }
 
   Alternative DoneBy(const std::string& name) const override {
     const auto& all = run_.plan.catalogue.kernels();
@@ -120,6 +128,17 @@ class KernelSubject : public TestSubject {
   const KernelEntry& kernel() const { return KernelOf(*attempt_.test); }
   const proto::Environment& environment() const {
     return run_.plan.environments[attempt_.test->environment];
+  }
+
+  void RecordLayer(const proto::RunFacts& found, proto::Result& result) const {
+    if (!found.layer_message().empty()) result.add_notes(found.layer_message());
+    if (found.layer().empty()) return;
+    result.set_wrong_layer(found.layer());
+    result.set_layer_repro(
+        ReproCommand(run_.options,
+                     {.mode = Repro::kAccuracy, .tests = {attempt_.test}, .layer = found.layer()}));
+    if (!result.layer_repro().empty())
+      result.add_notes("to check that layer alone: " + result.layer_repro());
   }
 
   ResourceLimits LimitsFor(const TimingContext& context, double calls) const override {

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "assay/abi.h"
 #include "runner/base/dtype.h"
 #include "runner/base/error.h"
 #include "runner/base/machine.h"
@@ -97,6 +98,8 @@ proto::Reply WorkerSet::Call(PluginWorker& own, const Source& source, const prot
 proto::Reply WorkerSet::CallReference(const proto::Request& request) {
   const Source& source = *std::get<KernelCase>(solved_->content).op->source;
   ResourceLimits limits = DefaultLimits(problem_.instance().flops(), solved_->bytes, 20);
+  if (solved_->tests.front().implementation->Is(kAssayIsCheck))
+    limits.seconds = std::max(limits.seconds, source.WarmUpSeconds());
   if (options_.timeout_seconds > 0 && !source.built_in) limits.seconds = options_.timeout_seconds;
   // A close look at a doubtful output runs a new op's reference many times more than solving does.
   if (request.has_compare() && !source.built_in) limits.seconds *= 16;
@@ -175,6 +178,7 @@ proto::Request WorkerSet::CompareRequest(const Attempt& attempt, const proto::Ru
   *compare.mutable_compare()->mutable_traits() = run.traits();
   *compare.mutable_compare()->mutable_tolerance() = attempt.tolerance;
   *compare.mutable_compare()->mutable_runs() = run.slots();
+  *compare.mutable_compare()->mutable_records() = run.records();
   if (!options_.dump_folder.empty()) {
     compare.mutable_compare()->set_dump_folder(std::filesystem::absolute(options_.dump_folder) /
                                                attempt.test->id);
@@ -211,7 +215,8 @@ CheckResult WorkerSet::Repeat(const Attempt& attempt, bool idle_device) {
   request.mutable_run()->set_seed(options_.seed);
   // A plugin's kernel may use its warm-up as it likes. A checked function has no warm-up in
   // real use, where its first call counts.
-  request.mutable_run()->set_judge_warm_up(options_.policy.strict || !options_.only_source.empty());
+  request.mutable_run()->set_judge_warm_up(options_.policy.strict ||
+                                           attempt.test->implementation->Is(kAssayIsCheck));
   // A kernel whose runs all differ may need several requests.
   for (uint32_t done = 0;;) {
     request.mutable_run()->set_runs(std::max(options_.repeat - done, 2U));
@@ -267,6 +272,26 @@ CheckResult WorkerSet::Check(const Attempt& attempt, std::vector<Attempt>* earli
     Discard(*attempt.test);
   }
   return check;
+}
+
+proto::RunFacts WorkerSet::Locate(const Attempt& attempt) {
+  const auto [located, is_new] = located_.try_emplace(attempt.test->implementation);
+  if (!is_new) return located->second;
+  Solve(*attempt.job);
+  proto::Request request;
+  *request.mutable_run()->mutable_problem() = problem_;
+  request.mutable_run()->set_kernel(KernelOf(*attempt.test).index);
+  request.mutable_run()->set_locate(true);
+  Discard(*attempt.test);
+  PluginWorker& own = WorkerOf(*attempt.test);
+  own.on_gpu = KindOf(attempt.test->implementation->device).is_gpu;
+  proto::Reply reply = Call(own, *attempt.test->implementation->source, request,
+                            LimitsFor(0, attempt.job->bytes, 1), /*checks_streams=*/false);
+  Discard(*attempt.test);
+  if (reply.has_fault())
+    reply.mutable_run()->set_layer_message("the search for a wrong layer " +
+                                           reply.fault().message());
+  return located->second = reply.run();
 }
 
 WorkerSet::PluginWorker& WorkerSet::WorkerOf(const Test& test) {

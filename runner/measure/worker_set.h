@@ -37,6 +37,10 @@ class WorkerSet {
   // fresh one, in a way that harms no worker, further such failures on those stand as they are.
   CheckResult Check(const Attempt& attempt, std::vector<Attempt>* earlier = nullptr);
 
+  // Asks a kernel whose check has just failed for its first wrong layer. That is slow, so the
+  // answer for its first failing test stands for its others.
+  proto::RunFacts Locate(const Attempt& attempt);
+
   // For a kernel's worker that is not this set's own. MakeInputs puts the job's in the exchange,
   // and throws CheckEnded. Compare checks the slots that the worker then filled.
   const Exchange& exchange() const { return exchange_; }
@@ -82,6 +86,7 @@ class WorkerSet {
   // By plugin, and by whether it is the one for tests of state.
   std::map<std::pair<const Source*, bool>, PluginWorker> kernels_;
   std::set<std::pair<const Implementation*, proto::Cause>> confirmed_;
+  std::map<const Implementation*, proto::RunFacts> located_;
 
   const Job* solved_ = nullptr;
   proto::Problem problem_;

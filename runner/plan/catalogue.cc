@@ -218,6 +218,10 @@ void Catalogue::AddKernels(const Source& source, const proto::Catalogue& offered
                         OperandDTypes(described, kernel),
                         {kernel.operands().begin(), kernel.operands().end()},
                         kernel.knows_extension()});
+    kernels_.back().check = kernel.check();
+    kernels_.back().is_rival = std::ranges::any_of(offered.kernels(), [&](const auto& other) {
+      return other.check().rival() == kernel.name() && other.op() == kernel.op();
+    });
     for (proto::Operand& operand : kernels_.back().operands)
       operand.set_made(described.operands(IndexOf(described.operands(), operand.name())).made());
   }

@@ -31,6 +31,9 @@ struct Implementation {
   proto::Traits traits;
   const Source* source = nullptr;
   std::string flags = {};  // Those that a command needs for it to be planned, each after a space.
+  proto::Check check = {};
+
+  bool Is(uint32_t flag) const { return (check.flags() & flag) != 0; }
 };
 
 struct KernelEntry : Implementation {
@@ -43,6 +46,7 @@ struct KernelEntry : Implementation {
   std::vector<std::string> dtypes;       // One for each of the op's operands.
   std::vector<proto::Operand> operands;  // As the kernel declares them, with the op's `made`.
   bool knows_extension;
+  bool is_rival = false;  // It is only timed beside another.
 };
 
 // Describes how to start a worker for a shared library or a Python file. Throws InputError if there

@@ -155,8 +155,10 @@ class ClaimLister {
 
   void AddIdleFlags() {
     const SpeedOptions& speed = options_.speed;
-    const bool compares =
-        !speed.baselines.empty() || !speed.relative_to.empty() || !options_.models.uses.empty();
+    const auto gated = [](const KernelEntry& kernel) { return kernel.Is(kAssayGatedByRival); };
+    const bool compares = !speed.baselines.empty() || !speed.relative_to.empty() ||
+                          !options_.models.uses.empty() ||
+                          std::ranges::any_of(plan_.catalogue.kernels(), gated);
     if (speed.threshold_given && !(compares && options_.performance)) {
       Add(proto::Gap::GATE,
           "--threshold gates nothing without --performance and one of --baseline, --relative-to "

@@ -44,8 +44,12 @@ class JobMaker {
       for (const KernelEntry* kernel : kernels) {
         if ((instance.flags() & kAssayGpuOnly) != 0 && !KindOf(kernel->device).is_gpu) continue;
         if (!kernel->Knows(instance) || !CanAfford(*kernel, instance, options_)) continue;
-        if (!instance.only_batches())
-          AddTest(op, instance, *kernel, {}, (instance.flags() & kAssayTimed) != 0);
+        const bool timed = (instance.flags() & kAssayTimed) != 0;
+        // A check's timed case repeats its examples, with the libraries that accuracy leaves off.
+        if (timed && kernel->Is(kAssayIsCheck) && !instance.from_user() && !options_.performance &&
+            !options_.NamesWholeIds())
+          continue;
+        if (!instance.only_batches()) AddTest(op, instance, *kernel, {}, timed);
         for (proto::Variant& variant : VariantsOf(*kernel, instance, probes, options_)) {
           AddTest(op, instance, *kernel, std::move(variant), false);
         }

@@ -41,10 +41,17 @@ std::string ReproCommand(const Options& options, const Repro& repro) {
     command += " --device " + ShellQuote(last.device);
   if (last.traits.uses_cudnn()) command += " " + GpuKindFor(last.device).library_flag;
   if (repro.tests.size() > 1) command += " -j 1";
-  for (const Test* test : repro.tests) command += " -k " + ShellQuote(test->id);
+  // python/assay/_check/layers.py reads this variable, and gives the layer's op this name.
+  std::string setting;
+  if (repro.layer.empty()) {
+    for (const Test* test : repro.tests) command += " -k " + ShellQuote(test->id);
+  } else {
+    setting = "ASSAY_LAYER=" + ShellQuote(last.op + ":" + repro.layer) + " ";
+    if (options.repro_caller.empty()) command += " -k " + ShellQuote(last.op + ".layer/*");
+  }
   if (repro.mode == Repro::kAgainstBaseline) command += SpeedFlagWords(options, false);
-  if (options.repro_caller.empty()) return command;
-  return fmt::format("ASSAY_FLAGS={} {}", ShellQuote(std::string(Trim(command))),
+  if (options.repro_caller.empty()) return setting + command;
+  return fmt::format("{}ASSAY_FLAGS={} {}", setting, ShellQuote(std::string(Trim(command))),
                      options.repro_caller);
 }
 

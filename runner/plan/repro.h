@@ -21,6 +21,7 @@ struct Repro {
   std::vector<const Test*> tests = {};  // They run in this order, in one worker.
   std::string flags = {};               // More for the test to exist, each after a space.
   std::string new_command = {};         // For kCommands.
+  std::string layer = {};               // Of a checked module, to check in place of the test.
 };
 
 // Starts from `options.repro`, and is empty if that is.

@@ -1,6 +1,5 @@
 """Gets the right answer of a case from the reference, and its limits where PyTorch shows them."""
 
-import contextlib
 import functools
 from collections.abc import Sequence
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from assay._check import operands
 from assay._check.examples import Example
 from assay._check.pair import Pair
-from assay._errors import Misuse, Unsupported, describe
+from assay._errors import Misuse, Unsupported, describe, is_out_of_memory
 from assay._kernel import Traits
 from assay._op import Answer, TracedAnswer
 
@@ -81,8 +80,10 @@ class Solver:
         self._pair.reset()
         try:
             return tape.record(outputs, [operands.fresh(array) for array in arrays])
-        except Exception:  # It has run without the recorder, so that is the cause.
-            return None
+        except Exception as error:
+            if is_out_of_memory(error):
+                raise
+            return None  # It has run without the recorder, so that is the cause.
 
     def solve(
         self,
@@ -96,12 +97,12 @@ class Solver:
         try:
             native = self.natively(example, arrays)
         except Exception as error:
-            if not recipe:
+            if not recipe or is_out_of_memory(error):
                 raise
             raise Unsupported(f"it raises {type(error).__name__} on these inputs") from None
         if recipe and not self.is_sound(native):
             raise Unsupported("its answer to these inputs is not finite")
-        tracer = self._trace(example, arrays, native, dtypes, recipe)
+        tracer = self.trace(example, arrays, native, dtypes, recipe)
         if tracer is None:
             answers = [operands.widened(output) for output in self._widely(example, values, arrays)]
         else:
@@ -120,7 +121,7 @@ class Solver:
                 return list(tracer.allowances(traits, closer))
         raise Unsupported("it is not traced")
 
-    def _trace(
+    def trace(
         self,
         example: Example,
         arrays: Sequence[Any],
@@ -128,6 +129,7 @@ class Solver:
         dtypes: Sequence[Any],
         recipe: str,
     ) -> Any:
+        """A Tracer that has taken its first look, or None."""
         if (recorded := self.record(example, arrays)) is None:
             return None
         from assay._trace import limits, tape
@@ -141,12 +143,15 @@ class Solver:
             recipe=recipe,
             stands_for=None if main is None or main.dtype == torch.float64 else torch.float32,
         )
-        with contextlib.suppress(tape.Untraceable, RuntimeError):
+        try:
             tracer.allowances(self._pair.request.traits, closer=False)
             # An extension that writes to a tensor's memory leaves the NaN of `empty` in the replay.
             pairs = zip(tracer.exact, map(operands.stored, native), strict=True)
             if not any((exact.isnan() & (own == own)).any() for exact, own in pairs):
                 return tracer
+        except (tape.Untraceable, RuntimeError) as error:
+            if is_out_of_memory(error):
+                raise
         return None
 
     def _widely(self, example: Example, values: Sequence[Any], arrays: Sequence[Any]) -> list[Any]:

@@ -39,6 +39,7 @@ class Example:
     keywords: dict[str, Any]
     arrays: list[Any]  #: Each that is among them, once.
     paths: list[trees.Path]  #: Where each is first found, from its position or keyword on.
+    dims: Shape = ()  #: What Examples.at gives it for.
 
     def with_arrays(self, arrays: list[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         others = {id(old): new for old, new in zip(self.arrays, arrays, strict=True)}
@@ -125,6 +126,7 @@ class Examples:
         self.first = self._draw(self.sizes)
         #: As in a case's name. Without sizes it is the first array's shape.
         self.dims: Shape = tuple(self.sizes.values() or self.first.arrays[0].shape) or (1,)
+        self.first.dims = self.dims
 
     def _draw(self, sizes: Mapping[str, int]) -> Example:
         seed_libraries(0)
@@ -141,6 +143,7 @@ class Examples:
         if any(sizes[n] not in (*values, self.sizes[n]) for n, values in self.listed.items()):
             raise Unsupported("`sizes` leaves that out")
         example = self._draw(sizes)
+        example.dims = dims
         kinds = [(e.paths, [a.dtype for a in e.arrays]) for e in (example, self.first)]
         if kinds[0] != kinds[1]:
             raise Unsupported("its arguments are of other kinds than at the default sizes")

@@ -1,8 +1,10 @@
 """`assay.check`, which starts the runner on a pair of functions and hands on its verdicts."""
 
+import dataclasses
+import functools
+import inspect
 import itertools
 import json
-import numbers
 import os
 import re
 import shlex
@@ -16,11 +18,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from assay._check import servers, session, timing, witness
-from assay._check.examples import sizes_of
-from assay._check.pair import Request
+from assay import _registry
+from assay._check import forking, servers, session, timing, witness
+from assay._check.request import Request
 from assay._check.results import CheckFailed, Notes, Results, Unchecked, UncheckedWarning
-from assay._errors import Misuse
+from assay._errors import Misuse, did_you_mean
 from assay._kernel import Traits
 
 
@@ -30,6 +32,14 @@ def check(
     inputs: Any,
     *,
     backward: bool = False,
+    train: bool = False,
+    loss: Any = None,
+    target: Any = None,
+    optimizer: Any = None,
+    steps: int = 2,
+    ranks: int = 1,
+    wrap: Callable[[Any], Any] | None = None,
+    split: Sequence[str | int] | None = None,
     min_speedup: float | None = None,
     baseline: Callable[..., Any] | None = None,
     traits: Traits | Mapping[str, Any] | None = None,
@@ -50,6 +60,13 @@ def check(
     inputs: A tuple of example arguments, or a dict of them by keyword. Or a function that gives
         either, whose integer defaults are sizes that vary: `lambda rows=64, width=768: (...)`.
     backward: Check the gradient of every input and parameter that needs one too.
+    train: Check `steps` training steps. See docs/training.md.
+    loss: A function of the result, and of `target` if that is given. Or a pair of them, with the
+        candidate's first.
+    optimizer: One, or a function that makes one from a list of parameters. Or a pair of either.
+    ranks: Run the candidate on this many processes of torch.distributed. See docs/ranks.md.
+    wrap: What each rank makes of a module that it trains, in place of DistributedDataParallel.
+    split: The inputs that are divided among the ranks, by name or position.
     min_speedup: Also time the candidate on the examples. It must be this many times as fast as
         the baseline.
     baseline: What it is timed against, by default the reference. Without `min_speedup`, the
@@ -68,48 +85,101 @@ def check(
     __tracebackhide__ = True
     if session.CURRENT.in_worker:
         return Results()
-    if min_speedup is not None:
-        if isinstance(min_speedup, bool) or not isinstance(min_speedup, numbers.Real):
-            raise Misuse(f"expected min_speedup to be a number such as 1.5, found {min_speedup!r}")
-        baseline = reference if baseline is None else baseline
-    roles = {"candidate": candidate, "reference": reference}
-    for role, function in (roles if baseline is None else roles | {"baseline": baseline}).items():
-        if not callable(function):
-            raise Misuse(
-                f"expected a function or a module as the {role}, found {type(function).__name__}"
-            )
-    if weights not in ("same", "own"):
-        raise Misuse(f'expected weights to be "same" or "own", found {weights!r}')
-    request = Request(
-        candidate=candidate,
-        reference=reference,
-        inputs=inputs,
-        op_name=session.CURRENT.op_name(name, reference),
-        kernel_name=session.as_name(session.name_of(candidate, "candidate")),
-        kwargs=kwargs or {},
+    request = _request(
+        candidate,
+        reference,
+        inputs,
+        name=session.CURRENT.op_name(name, reference),
         backward=backward,
-        traits=traits if isinstance(traits, Traits) else Traits(**traits or {}),
+        train=train,
+        loss=loss,
+        target=target,
+        optimizer=optimizer,
+        steps=steps,
+        ranks=ranks,
+        wrap=wrap,
+        split=split,
+        min_speedup=min_speedup,
+        baseline=baseline,
+        traits=traits,
+        kwargs=kwargs,
         recipes=recipes,
         keep=keep,
         sizes=sizes,
         overwrites=overwrites,
         weights=weights,
-        baseline=baseline,
     )
     words = session.CURRENT.all_flags(
-        timing.flags_for(baseline, min_speedup),
+        timing.flags_for(request.baseline, request.min_speedup),
         shlex.split(flags) if isinstance(flags, str) else flags,
     )
     if _selects_other_checks(words, request.op_name):
         warnings.warn(f"-k leaves out {request.op_name}", UncheckedWarning, stacklevel=2)
         return Results()
+    judge = functools.partial(_outcome, words=words, fork=fork)
+    if request.ranks > 1:
+        from assay._ranks import launched
+
+        outcome = launched.outcome(request, judge)
+    else:
+        outcome = judge(request)
+    if isinstance(outcome, BaseException):
+        raise outcome
+    return outcome
+
+
+def register_check(
+    candidate: Callable[..., Any],
+    reference: Callable[..., Any],
+    inputs: Any,
+    *,
+    name: str,
+    **options: Any,
+) -> None:
+    """Adds a check to the plugin that is being imported, for `assay --plugin` to run.
+
+    It takes the options of `check`, but for `flags` and `fork`. The autocast and gradient modes
+    that are on now will be on whenever its functions are called.
+    """
+    known = inspect.signature(check).parameters.keys() - {"flags", "fork"}
+    for option in options.keys() - known:
+        raise Misuse(f"register_check has no option `{option}`" + did_you_mean(option, known))
+    name = session.as_name(name)
+    request = _request(candidate, reference, inputs, name=name, registered=True, **options)
+    if _registry.is_collecting():
+        from assay._check import registered
+
+        registered.add(request)
+
+
+def _request(candidate: Any, reference: Any, inputs: Any, *, name: str, **options: Any) -> Request:
+    traits = options.pop("traits", None)
+    options["kwargs"] = options.get("kwargs") or {}
+    if options.get("min_speedup") is not None and options.get("baseline") is None:
+        options["baseline"] = reference
+    request = Request(
+        candidate=candidate,
+        reference=reference,
+        inputs=inputs,
+        op_name=name,
+        kernel_name=session.as_name(session.name_of(candidate, "candidate")),
+        traits=traits if isinstance(traits, Traits) else Traits(**traits or {}),
+        **options,
+    )
+    request.require_sense()
+    op, _, layer = os.environ.get("ASSAY_LAYER", "").partition(":")
+    if op != name:
+        return request
+    return dataclasses.replace(request, layer=layer, baseline=None, min_speedup=None, ranks=1)
+
+
+def _outcome(request: Request, words: list[str], fork: bool | None) -> Results | BaseException:
+    """What the check returns or raises."""
     try:
         status, results, notes = run(request, words, fork)
     except Misuse as error:
-        raise Unchecked(str(error)) from None
-    if problem := _conclude(status, results, notes, min_speedup, strict="--strict" in words):
-        raise problem
-    return results
+        return Unchecked(str(error))
+    return _conclude(status, results, notes, request.min_speedup, "--strict" in words) or results
 
 
 def _selects_other_checks(words: list[str], op_name: str) -> bool:
@@ -122,16 +192,14 @@ def _selects_other_checks(words: list[str], op_name: str) -> bool:
 def run(request: Request, words: list[str], fork: bool | None) -> tuple[int, Results, Notes]:
     """The first is the runner's exit status."""
     prefix = session.installation()
-    start = servers.forked if fork is not False and (servers.can_fork() or fork) else servers.kept
+    forks = request.may_fork and fork is not False and (forking.can_fork() or fork)
+    start = servers.forked if forks else servers.kept
     with tempfile.TemporaryDirectory(prefix="assay-") as folder:
         plugin = Path(folder).resolve() / "assay_check.py"
         saved = plugin.with_name("results.json")
         own = ["--accuracy", "--plugin", str(plugin), "--python", sys.executable]
         own += [] if "--json" in words else ["--json", str(saved)]
         own += [] if {"-j", "--jobs"} & set(words) else ["-j", "1"]
-        own += [] if sizes_of(request.inputs) else ["--no-diagnosis"]  # No size can shrink.
-        if request.baseline is not None:
-            own += ["-x", f"*/{timing.kernel_name(request.baseline)}/*"]
         with start(request, plugin, prefix / "lib/libassay.so") as server:
             process = subprocess.run(
                 [prefix / "bin/assay", *own, *words],

@@ -1,19 +1,35 @@
 """Settles which arithmetic PyTorch's libraries use in a check on a GPU, and the traits of that.
 
-cuDNN is off, as in every accuracy run, unless the candidate declares that it uses it. By default it
-rounds f32 to TF32, and some of its gradients differ from run to run.
+cuDNN is off, as in every accuracy run, unless the candidate declares that it uses it or is being
+timed. By default it rounds f32 to TF32, and some of its gradients differ from run to run.
 """
 
 import dataclasses
+import functools
 from typing import Any
 
 from assay import _tf32
 from assay._kernel import Traits
 
 
-def set_up(torch: Any, traits: Traits) -> None:
-    if not traits.uses_cudnn:
-        torch.backends.cudnn.enabled = False
+@functools.cache
+def _user_wants_cudnn(torch: Any) -> bool:
+    return bool(torch.backends.cudnn.enabled)
+
+
+def set_up(torch: Any, traits: Traits, timed: bool = False) -> None:
+    """Only for a worker, whose setting is the user's until this is first called."""
+    torch.backends.cudnn.enabled = _user_wants_cudnn(torch) and (traits.uses_cudnn or timed)
+
+
+def timed_traits(torch: Any, traits: Traits, tape: Any) -> Traits:
+    """Those of the case that has cuDNN on."""
+    loose = traits_for(torch, dataclasses.replace(traits, uses_cudnn=True), tape)
+    if not (loose.transform and _user_wants_cudnn(torch)):
+        return traits
+    return dataclasses.replace(
+        loose, deterministic=False, nondeterministic_outputs="", rounded_intermediates=True
+    )
 
 
 def traits_for(torch: Any, traits: Traits, tape: Any) -> Traits:

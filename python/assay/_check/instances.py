@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -103,15 +102,6 @@ class Instances:
                 return "softmax" in step.opened_from or "logsumexp" in step.opened_from
             reached |= {view.storage for view in (*step.results, *step.changes) if view is not None}
         return False
-
-    def version(self) -> int:
-        """Goldens hold for one version of an op, and so for the examples that they were made on."""
-        checksum = 0
-        for array in (*self.first.example.arrays, *(w.reference for w in self.pair.weights)):
-            values = operands.widened(array).reshape(-1)
-            sample = values[:: len(values) // 1024 + 1].tolist()
-            checksum = zlib.crc32(repr((tuple(array.shape), sample)).encode(), checksum)
-        return checksum // 2 or 1
 
 
 def _lay_out_gradient(values: Any, layout: str) -> Any:

@@ -4,132 +4,38 @@ The outputs of a call are its results, then the arguments and buffers that the r
 and then the gradients.
 """
 
-import contextlib
 import functools
-import numbers
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, Literal
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
 
 from assay._check import operands, patterns, trees
-from assay._check.examples import Example, Examples, Names, require_exact
+from assay._check.examples import Example, require_exact
 from assay._check.renewing import Renewing
-from assay._errors import Misuse, describe, did_you_mean
-from assay._kernel import Traits
-
-Side = Literal["candidate", "reference"]
-# The op's own operand and attributes, a kernel's parameters, and recipes that a case names alone.
-_RESERVED = (
-    "sizes",
-    "gradient",
-    "interleaved",
-    "op",
-    "context",
-    "signs",
-    "positive",
-    "integers",
-    "opposite",
-    "all_tiny",
-)
+from assay._check.request import Request
+from assay._check.sides import Side, Sides
+from assay._errors import Misuse, describe
 
 
-@dataclass(frozen=True, kw_only=True)
-class Request:
-    """What the user asks for. `check` describes the fields."""
-
-    candidate: Callable[..., Any]
-    reference: Callable[..., Any]
-    inputs: Any
-    op_name: str
-    kernel_name: str
-    kwargs: Mapping[str, Any] = field(default_factory=dict)
-    backward: bool = False
-    traits: Traits = field(default_factory=Traits)
-    recipes: Sequence[str] | None = None
-    keep: Sequence[str | int] = ()
-    sizes: Mapping[str, Iterable[int]] | None = None
-    overwrites: bool | Sequence[str | int] = ()
-    weights: str = "same"
-    baseline: Callable[..., Any] | None = None  #: If it is set, the candidate is timed against it.
-    compares_buffers: bool = True
-    spare: bool = False  #: Nobody chose even the examples. See SpareCase.
-    #: Gives what each call of the user's functions is made in.
-    around_call: Callable[[], contextlib.AbstractContextManager[None]] = contextlib.nullcontext
-    witness_file: Path | None = None  #: Where a worker says how the candidate did on the examples.
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, numbers.Number) or type(value).__module__ == "numpy"
-
-
-def _where(path: trees.Path) -> str:
-    return "its result" + "".join(f"[{key}]" for key in path)
-
-
-class Pair:
+class Pair(Sides):
     def __init__(self, request: Request) -> None:
-        self.request = request
-        self.examples = Examples(request.inputs, request.kwargs, request.sizes, request.around_call)
+        super().__init__(request)
         first = self.examples.first
-        self.is_torch = operands.is_tensor(first.arrays[0])
-        self.module = operands.module_of(first.arrays[0])
-        self.on_gpu = self.is_torch and any(array.is_cuda for array in first.arrays)
         if request.backward and not self.is_torch:
             raise Misuse("backward=True needs PyTorch tensors among `inputs`")
         if request.backward:
             self.module.set_grad_enabled(True)  # This is a worker's process, and not the test's.
-        self._names = Names(_RESERVED if request.baseline is None else (*_RESERVED, "timed"))
-        self.input_names = self.examples.names((request.reference, request.candidate), self._names)
-        for array, name in zip(first.arrays, self.input_names, strict=True):
-            if self.is_torch and (array.layout != self.module.strided or array.is_meta):
-                raise Misuse(
-                    f"`{name}` is sparse or has no values; make it in a lambda from dense ones"
-                )
-            operands.dtype_of(array, name)
-            require_exact(array, name)
-        self._share_weights(first)
-        held = [weight.reference for weight in self.weights]
-        #: An array that has the dtype of the test, or None if nothing has a fraction.
-        self.main = next((a for a in (*first.arrays, *held) if "float" in str(a.dtype)), None)
-
+        self._buffers = [(t, t.clone()) for t in self.state if not t.requires_grad]
+        self._parameters = [t for t in self.state if t.requires_grad and t.is_leaf]
+        #: If it is set, it calls the candidate on several ranks. See assay._ranks.spread.
+        self.spread: Any = None
         self.patterned = patterns.find(first.arrays, self.input_names)
         self._learn_from_reference(first)
         names = [*self.input_names, *self.incoming_names]
-        self.kept = self._chosen("keep", request.keep, self.input_names)
+        self.kept = self.chosen("keep", request.keep, self.input_names)
         everything = request.overwrites is True
-        self._overwritten = self._chosen(
+        self._overwritten = self.chosen(
             "overwrites", names if everything else request.overwrites or (), names
         )
-
-    def _share_weights(self, first: Example) -> None:
-        self.weights: list[Any] = []
-        self._buffers: list[tuple[Any, Any]] = []
-        if not self.is_torch:
-            return
-        from assay._check import weights
-
-        request = self.request
-        others = [x for _, x in trees.leaves((first.arguments, first.keywords))]
-        modules = [other for other in others if isinstance(other, self.module.nn.Module)]
-        self.weights = weights.share(request.candidate, request.reference, modules, request.weights)
-        state = weights.state_of((request.candidate, request.reference, modules)).values()
-        self._buffers = [(tensor, tensor.clone()) for tensor in state if not tensor.requires_grad]
-        self._parameters = [tensor for tensor in state if tensor.requires_grad and tensor.is_leaf]
-
-    def _chosen(self, option: str, words: Any, names: list[str]) -> set[int]:
-        """The numbers of the operands that an option gives by name or by an argument's position."""
-        chosen = set()
-        for word in [words] if isinstance(words, str | int) else words:
-            found = {i for i, name in enumerate(names) if name in (word, f"{word}_")}
-            found |= {i for i, p in enumerate(self.examples.first.paths) if p[0] == str(word)}
-            if not found:
-                raise Misuse(
-                    f"expected `{option}` to hold positions of tensors, or some of "
-                    f"{', '.join(names)}, found {word!r}" + did_you_mean(str(word), names)
-                )
-            chosen |= found
-        return chosen
 
     def _learn_from_reference(self, first: Example) -> None:
         """Runs it on the examples, to see what it returns, changes and has gradients for."""
@@ -141,8 +47,7 @@ class Pair:
             results = self._results("reference", first, given)
         except Exception as error:
             raise Misuse(f"on the examples, the reference raised {describe(error)}") from None
-        self._constants = {p: x for p, x in results.items() if not operands.is_array(x)}
-        self._paths = [path for path in results if path not in self._constants]
+        self.expect(results)
         self._changed = [
             i for i, pair in enumerate(zip(given, leaves, strict=True)) if not operands.same(*pair)
         ]
@@ -158,13 +63,13 @@ class Pair:
             and self.request.compares_buffers
         ]
         self.output_names = [
-            *(self._names.add("y", *path) for path in self._paths),
-            *(self._names.add(self.input_names[i], "after") for i in self._changed),
-            *(self._names.add(weight.name, "after") for weight in self._changed_weights),
+            *(self.names.add("y", *path) for path in self.paths),
+            *(self.names.add(self.input_names[i], "after") for i in self._changed),
+            *(self.names.add(weight.name, "after") for weight in self._changed_weights),
         ]
         if not self.output_names:
             raise Misuse("the reference returns no tensor and changes none, so nothing is checked")
-        forward = [*(results[path] for path in self._paths), *(given[i] for i in self._changed)]
+        forward = [*(results[path] for path in self.paths), *(given[i] for i in self._changed)]
         for array, name in zip(forward, self.output_names, strict=False):
             require_exact(array, name)
         #: The outputs that get an incoming gradient.
@@ -198,7 +103,7 @@ class Pair:
         except Exception as error:
             raise Misuse(f"the reference's backward pass raised {describe(error)}") from None
         self.incoming_names = [
-            self._names.add("grad", self.output_names[i]) for i in self.differentiable
+            self.names.add("grad", self.output_names[i]) for i in self.differentiable
         ]
         self._graded_inputs = [
             i
@@ -209,8 +114,8 @@ class Pair:
         self._graded_weights = [weight for weight in graded if weight.candidate is not None]
         self.unmatched = [weight.name for weight in graded if weight.candidate is None]
         self.output_names += [
-            *(self._names.add("grad", self.input_names[i]) for i in self._graded_inputs),
-            *(self._names.add("grad", weight.name) for weight in self._graded_weights),
+            *(self.names.add("grad", self.input_names[i]) for i in self._graded_inputs),
+            *(self.names.add("grad", weight.name) for weight in self._graded_weights),
         ]
 
     def reset(self) -> None:
@@ -237,37 +142,11 @@ class Pair:
     def _results(
         self, side: Side, example: Example, arrays: list[Any], wide: bool = False
     ) -> dict[trees.Path, Any]:
+        if self.spread is not None and side == "candidate":
+            return dict(self.spread.results(example, arrays))
         arguments, keywords = example.with_arrays(arrays)
         with self.request.around_call():
-            result = getattr(self.request, side)(*arguments, **keywords)
-        return {path: self._adopted(leaf, wide) for path, leaf in trees.leaves(result)}
-
-    def _adopted(self, leaf: Any, wide: bool) -> Any:
-        """A number or another library's array, as an array of the examples' library."""
-        own = operands.is_array(leaf) and operands.is_tensor(leaf) == self.is_torch
-        if own or not (_is_number(leaf) or hasattr(leaf, "__dlpack__")):
-            return leaf
-        if type(leaf) is float and self.main is not None:
-            return self.module.asarray(leaf, dtype=self.module.float64 if wide else self.main.dtype)
-        return self.module.asarray(leaf.detach().cpu() if operands.is_tensor(leaf) else leaf)
-
-    def _in_order(self, results: dict[trees.Path, Any]) -> list[Any]:
-        for path in self._paths:
-            if not operands.is_array(results.get(path)):
-                found = type(results[path]).__name__ if path in results else "no such part"
-                raise Misuse(
-                    f"expected {_where(path)} to be an array, as the reference's is, found {found}"
-                )
-        for path, value in results.items():
-            if path in self._paths:
-                continue
-            expected = self._constants.get(path)
-            if not self._paths and expected is None:
-                continue  # It works in place, and may return what it has changed.
-            if operands.is_array(value) or (isinstance(expected, str) and value != expected):
-                shown = "an array" if operands.is_array(value) else repr(value)
-                raise Misuse(f"{_where(path)} is {shown}, and the reference gives {expected!r}")
-        return [results[path] for path in self._paths]
+            return self.parts_of(getattr(self.request, side)(*arguments, **keywords), wide)
 
     def call(
         self,
@@ -291,7 +170,7 @@ class Pair:
         given = [
             _private(a) if i in private else a for i, a in enumerate((*leaves, *arrays[count:]))
         ]
-        results = self._in_order(self._results(side, example, given[:count], wide))
+        results = self.in_order(self._results(side, example, given[:count], wide))
         if inspect is not None:
             inspect(results)
         if interleaved:
@@ -316,6 +195,8 @@ class Pair:
 
         It works on copies of the inputs that it changes. Autograd needs new ones for each call.
         """
+        if self.spread is not None:
+            return self.spread.bare_call(example, arrays)  # type: ignore[no-any-return]
         private = sorted({*self._changed, *self._overwritten})
         if private and (self._needing or self.request.backward):
             return functools.partial(self.call, "candidate", example, arrays)
@@ -333,20 +214,20 @@ class Pair:
             with self.request.around_call():
                 result = forward()
             if graded:
-                self._run_backward(self.outputs_in(result), list(arrays[count:]))
+                self._run_backward(self.in_order(self.parts_of(result)), list(arrays[count:]))
             return result
 
         return Renewing(call, [(leaves[i], arrays[i]) for i in private]) if private else call
 
-    def outputs_in(self, result: Any) -> list[Any]:
-        """The arrays in what a function has returned."""
-        return self._in_order({p: self._adopted(leaf, False) for p, leaf in trees.leaves(result)})
-
     @property
     def returns_all(self) -> bool:
         """Whether a call's outputs are only those that it returns."""
-        changes = self._changed or self._overwritten or self.changes_buffers
-        return not (changes or self.request.backward)
+        return not (self.has_effects or self._overwritten or self.request.backward or self.spread)
+
+    @property
+    def has_effects(self) -> bool:
+        """Whether the reference changes an argument or a buffer."""
+        return bool(self._changed or self.changes_buffers)
 
     def call_afresh(self, side: Side, example: Example, arrays: Sequence[Any]) -> list[Any]:
         """The same on copies of `arrays`, and with what earlier calls have changed undone."""

@@ -1,28 +1,26 @@
-"""Presents a pair of functions to the runner, as a new op and one kernel for it.
+"""Presents a pair of functions to the runner, as a new op and its kernels.
 
-The op's inputs are the examples' arrays, the incoming gradients, and an empty operand whose shape
-carries the case's sizes to the functions that get only shapes.
+The op's inputs are the examples' arrays and the incoming gradients.
 """
 
 import contextlib
-import dataclasses
 import functools
 import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from assay import _dtypes, _registry, _triton
-from assay._check import cases, gpu_math, operands, timing, witness
+from assay import _triton
+from assay._check import cases, gpu_math, kernels, operands, timing, witness
 from assay._check.instances import Instance, Instances
-from assay._check.pair import Pair, Request
+from assay._check.pair import Pair
 from assay._check.recipes import Recipes
+from assay._check.request import Request
 from assay._check.results import Notes
-from assay._errors import Misuse, Unsupported, describe
-from assay._kernel import Context, Kernel, Traits
+from assay._errors import Misuse, Unsupported, describe, is_out_of_memory
+from assay._kernel import Context, Traits
 from assay._op import Case, Input, InputMaker, Op, Output, Shape, SpareCase
 
-_SIZES = "sizes"
 _THREADED_COST = 4_000_000  # From this many elements on, a reference gets all cores.
 
 #: Called around the candidate. It gives a function that sees the results first.
@@ -33,11 +31,9 @@ def _shape_of(array: Any) -> Shape:
     return (*array.shape, 2) if operands.is_complex(array) else tuple(array.shape)
 
 
-def _make_op(instances: Instances, dtypes: dict[str, _dtypes.DType]) -> type[Op]:
+def _make_op(instances: Instances, declared: Sequence[Input | Output]) -> type[Op]:
     pair = instances.pair
     count = len(pair.input_names)
-    main = None if pair.main is None else operands.dtype_of(pair.main, "")
-    usual = {name: None if dtype == main else dtype.name for name, dtype in dtypes.items()}
     recipes = Recipes(instances)
     choices = cases.choose(instances, recipes)
     strided = pair.request.traits.strides != "dense" or pair.request.traits.unaligned
@@ -45,14 +41,11 @@ def _make_op(instances: Instances, dtypes: dict[str, _dtypes.DType]) -> type[Op]
 
     class Check(Op):
         id = pair.request.op_name
-        version = instances.version()
+        version = pair.version()
         shape = "x".join(name.upper() for name in pair.examples.sizes) or "SHAPE"
         arrays = "torch" if pair.is_torch else "numpy"
         default_cases = False
-        operands = (
-            *(Input(n, dtype=usual[n]) for n in (*pair.input_names, *pair.incoming_names, _SIZES)),
-            *(Output(name, dtype=usual[name]) for name in pair.output_names),
-        )
+        operands = declared
         gradient: str = "dense"
         interleaved: bool = False
 
@@ -81,6 +74,7 @@ def _make_op(instances: Instances, dtypes: dict[str, _dtypes.DType]) -> type[Op]
                 own[...] = own.reshape(-1)[:1].sum()
 
         def reference(self, *values: Any) -> list[Any]:
+            kernels.require_same_weights(self)
             shapes = _shapes_at(instances, values[-1].shape)
             given = instances.arrays(shapes, values[:-1], self.gradient)
             if pair.is_torch:
@@ -92,19 +86,7 @@ def _make_op(instances: Instances, dtypes: dict[str, _dtypes.DType]) -> type[Op]
         def _assay_limits(self, values: list[Any], traits: Traits, closer: bool) -> list[Any]:
             return instances.solver.allowances(values, traits, closer)
 
-    if pair.request.baseline is None:
-        return Check
-
-    class TimedCheck(Check):
-        id = Check.id
-        timed: bool = False
-
-        @classmethod
-        def cases(cls) -> Iterator[Case]:
-            yield from super().cases()
-            yield Case(pair.examples.dims, cls(timed=True), timed=True)
-
-    return TimedCheck
+    return kernels.completed(Check, pair)
 
 
 def _shapes_at(instances: Instances, carried: Sequence[int]) -> Instance:
@@ -120,7 +102,7 @@ def _run_candidate(
     context: Context,
     **given: Any,
 ) -> list[Any]:
-    shapes = _shapes_at(instances, context.shapes[_SIZES])
+    shapes = _shapes_at(instances, context.shapes[kernels.SIZES])
     values = list(given.values())
     arrays = instances.arrays(shapes, values, op.gradient)
     pair.reset()
@@ -175,6 +157,8 @@ def _set_up(
 ) -> Callable[..., Any]:
     """Gives the function that runs `pair`'s candidate on one case."""
     run = functools.partial(_run_candidate, instances, pair, guard)
+    if pair.spread is not None:
+        pair.spread.start(context.threads)
     if not getattr(op, "timed", False):
         return functools.partial(run, recorder, op, context)
     checked = functools.partial(run, None, op, context)
@@ -184,65 +168,67 @@ def _set_up(
 
 def _notes(instances: Instances) -> Notes:
     pair, tape = instances.pair, instances.first.tape
-    notes = Notes([f"the gradient of `{name}` is not checked" for name in pair.unmatched])
-    if guesses := [f"`{w.guess}` for `{w.name}`" for w in pair.weights if w.guess]:
-        notes.doubts.append(f"Only their order has matched these weights: {', '.join(guesses)}.")
+    unchecked = [f"the gradient of `{name}` is not checked" for name in pair.unmatched]
+    notes = Notes(unchecked, kernels.doubts_about(pair))
     for step in tape.steps if tape else ():
         if "topk" in str(step.operator) and step.arguments[4:] == (False,):
             notes.doubts.append("The reference's top-k may come in any order; sort both results.")
     return notes
 
 
+def _pair(request: Request) -> Pair:
+    pair = Pair(request)
+    if request.ranks > 1:
+        from assay._ranks.spread import Spread
+
+        pair.spread = Spread(pair)
+    return pair
+
+
+def _register_functions(request: Request, guard: Guard) -> Notes:
+    pair = _pair(request)
+    if pair.on_gpu:
+        gpu_math.set_up(pair.module, request.traits)
+    try:
+        instances = Instances(pair)
+    except Misuse as error:
+        raise Misuse(f"the reference is unusable: {error}") from None
+    first = instances.first
+    names = (*pair.input_names, *pair.incoming_names)
+    declared, dtypes = kernels.operands_for(
+        pair,
+        dict(zip(names, (*first.example.arrays, *instances.incoming(first)), strict=True)),
+        dict(zip(pair.output_names, first.outputs, strict=True)),
+    )
+
+    def baseline_set_up(rival: Request) -> kernels.SetUp:
+        pair.reset()  # The baseline gets the reference's buffers as they were at first.
+        return functools.partial(_set_up, instances, _pair(rival), guard, None)
+
+    recorder = witness.Recorder(pair) if request.ranks == 1 else None
+    set_up = functools.partial(_set_up, instances, pair, guard, recorder)
+    kernels.add(pair, _make_op(instances, declared), dtypes, first.tape, set_up, baseline_set_up)
+    return _notes(instances)
+
+
 def register(request: Request, guard: Guard = contextlib.nullcontext) -> Notes:
-    """Adds the op and the kernel to the plugin that is being imported."""
+    """Adds the op and its kernels to the plugin that is being imported."""
     _triton.mend()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Some sizes are tried only to be refused.
         try:
-            pair = Pair(request)
+            if request.layer:
+                from assay._check import layers
+
+                request = layers.alone(request)
+            if not request.train:
+                return _register_functions(request, guard)
+            from assay._train import plugin
+
+            return plugin.register(request)
         except Misuse:
             raise
         except Exception as error:
+            if is_out_of_memory(error):
+                raise Misuse(f"the reference ran out of memory: {describe(error)}") from None
             raise Misuse(f"reading the examples raised {describe(error)}") from None
-        if pair.on_gpu:
-            gpu_math.set_up(pair.module, request.traits)
-        try:
-            instances = Instances(pair)
-        except Misuse as error:
-            raise Misuse(f"the reference is unusable: {error}") from None
-        first = instances.first
-        if pair.on_gpu:
-            traits = gpu_math.traits_for(pair.module, request.traits, first.tape)
-            pair.request = dataclasses.replace(request, traits=traits)
-        names = [*pair.input_names, *pair.incoming_names]
-        inputs = (*first.example.arrays, *instances.incoming(first))
-        dtypes = {n: operands.dtype_of(array, n) for n, array in zip(names, inputs, strict=True)}
-        dtypes[_SIZES] = _dtypes.U8
-        for name, output in zip(pair.output_names, first.outputs, strict=True):
-            dtypes[name] = operands.dtype_of(output, name)
-        op = _make_op(instances, dtypes)
-    _registry.add(op)
-    kernel = Kernel(
-        op=op,
-        name=request.kernel_name,
-        device="cuda" if pair.on_gpu else "cpu",
-        arrays="torch" if pair.is_torch else "numpy",
-        traits=pair.request.traits,
-        target=functools.partial(_set_up, instances, pair, guard, witness.Recorder(pair)),
-        dtypes=dtypes,
-        optional=frozenset(),
-        setup=("op", "context"),
-        parameters=tuple(names),
-        returns=tuple(pair.output_names),
-    )
-    _registry.add(kernel)
-    if request.baseline is not None:
-        pair.reset()  # The baseline gets the reference's buffers as they were at first.
-        try:
-            rival = Pair(dataclasses.replace(pair.request, candidate=request.baseline))
-        except Misuse as error:
-            raise Misuse(f"with the baseline as the candidate, {error}") from None
-        target = functools.partial(_set_up, instances, rival, guard, None)
-        name = timing.kernel_name(request.baseline)
-        _registry.add(dataclasses.replace(kernel, name=name, target=target))
-    return _notes(instances)

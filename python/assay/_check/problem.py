@@ -18,7 +18,7 @@ import torch
 from assay import _tf32
 from assay._check import plugin, problem_sizes, session, trees
 from assay._check.examples import seed_libraries
-from assay._check.pair import Request
+from assay._check.request import Request
 from assay._errors import Misuse
 from assay._kernel import Traits
 from assay._loader import import_file

@@ -16,58 +16,23 @@ import importlib
 import importlib.util
 import json
 import os
-import queue
 import signal
 import socket
 import subprocess
 import sys
-import threading
 import warnings
 from collections.abc import Iterator
-from concurrent.futures import thread as pools
 from pathlib import Path
 from typing import Any, NoReturn
 
 from assay import _fork_server, _worker
-from assay._check import plugin, session, witness
-from assay._check.pair import Request
+from assay._check import forking, plugin, session, witness
+from assay._check.request import Request
 from assay._check.results import Notes
 from assay._errors import Misuse
 from assay._loader import Loader, imported_files
 
-_OMP_PAUSE_HARD = 2
 _NOTES = "notes.json"
-
-
-def _end_openmp_threads() -> bool:
-    """Returns whether it could. In a fork, GNU OpenMP would wait for threads that are gone."""
-    with open("/proc/self/maps") as maps:
-        files = {line.split(maxsplit=5)[-1].strip() for line in maps if "/libgomp" in line}
-    for file in files:
-        pause = getattr(ctypes.CDLL(file), "omp_pause_resource_all", None)
-        if pause is None or pause(_OMP_PAUSE_HARD) != 0:
-            return False
-    return True
-
-
-def _thread_pools() -> list[Any]:
-    """Each ThreadPoolExecutor that has threads, such as that of torch.compile."""
-    workers = [t for t in threading.enumerate() if getattr(t, "_target", None) is pools._worker]
-    return [pool for thread in workers if (pool := vars(thread)["_args"][0]()) is not None]
-
-
-def _forget_threads(pool: Any) -> None:
-    """In a fork it would hand its work to threads that are gone. Now it starts new ones."""
-    pool._threads.clear()
-    pool._idle_semaphore = threading.Semaphore(0)
-    pool._work_queue = queue.SimpleQueue()
-
-
-def can_fork() -> bool:
-    torch = sys.modules.get("torch")
-    if (torch and torch.cuda.is_available()) or {"jax", "cupy"} & sys.modules.keys():
-        return False
-    return _end_openmp_threads()
 
 
 def _preload() -> None:
@@ -109,7 +74,7 @@ def _leave_test_runner(log: Path) -> None:
 def _serve_forked(request: Request, file: Path, channel: int, library: Path) -> NoReturn:
     loader = Loader()
     loader.import_plugin(str(file), functools.partial(_register, request))
-    _end_openmp_threads()
+    forking.end_openmp_threads()
     runner, files = ctypes.CDLL(str(library)), imported_files()
     _fork_server.serve(channel, hasty=True)
     _worker.serve(runner, loader, lambda: files)
@@ -122,17 +87,13 @@ def forked(request: Request, file: Path, library: Path) -> Iterator[int]:
     file.write_text('raise RuntimeError("the process that held this check has ended")\n')
     log = file.with_name("server.log")
     ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-    parent, busy_pools = os.getpid(), _thread_pools()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)  # It is about the other threads.
-        server = os.fork()
+    parent = os.getpid()
+    server = forking.fork()
     if server == 0:
         try:
             ours.close()
             _fork_server.die_with(parent)
             _leave_test_runner(log)
-            for pool in busy_pools:
-                _forget_threads(pool)
             _serve_forked(request, file, theirs.detach(), library)
         except BaseException:
             sys.excepthook(*sys.exc_info())
@@ -193,10 +154,9 @@ def load_pickled(name: str) -> None:
 
     file = Path(name)
     session.CURRENT.in_worker = True
-    request, settings = stream.read(file.with_suffix(".pickle"))
-    if settings is not None:
-        request = dataclasses.replace(request, around_call=settings.around_call)
-    _register(dataclasses.replace(request, witness_file=witness.file_beside(file)), file)
+    request = stream.read(file.with_suffix(".pickle"))
+    witness_file = witness.file_beside(file)
+    _register(dataclasses.replace(request, witness_file=witness_file, may_fork=False), file)
 
 
 @contextlib.contextmanager

@@ -75,4 +75,4 @@ class TimedCall:
         return run
 
     def _outputs(self, values: Sequence[Any], result: Any) -> list[Any]:
-        return self._stored(self._pair.outputs_in(result), values[0])
+        return self._stored(self._pair.in_order(self._pair.parts_of(result)), values[0])

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 Path = tuple[str, ...]
+# Where Hugging Face's caches keep their keys and values.
+_CACHE_PARTS = ("layers", "keys", "values", "self_attention_cache", "cross_attention_cache")
 
 
 def _children(value: Any) -> list[tuple[Any, Any]] | None:
@@ -15,6 +17,8 @@ def _children(value: Any) -> list[tuple[Any, Any]] | None:
         return list(enumerate(value))
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return [(field.name, getattr(value, field.name)) for field in dataclasses.fields(value)]
+    if type(value).__module__ == "transformers.cache_utils" and not isinstance(value, type):
+        return [(name, part) for name, part in vars(value).items() if name in _CACHE_PARTS]
     return None
 
 

@@ -56,6 +56,11 @@ def held_by(value: Any, name: str = "", depth: int = 0) -> Iterator[tuple[str, A
             yield from held_by(leaf.__wrapped__, here, depth + 1)
 
 
+def modules_of(value: Any) -> list[Any]:
+    """The outermost that `value` holds."""
+    return [held for _, held in held_by(value) if isinstance(held, torch.nn.Module)]
+
+
 def state_of(value: Any) -> dict[str, Any]:
     """Each tensor that `value` holds, itself or in a module, once."""
     found: dict[int, tuple[str, Any]] = {}

@@ -18,9 +18,11 @@ from pathlib import Path
 from typing import Any
 
 from assay import _arrays, _triton
-from assay._check import gpu_math, operands
-from assay._check.pair import Pair, Request, Side
+from assay._check import operands
+from assay._check.pair import Pair
+from assay._check.request import Request
 from assay._check.results import Results
+from assay._check.sides import Side
 from assay._errors import describe
 
 # One distance may be this many times the other, since an autotuner may choose otherwise.
@@ -135,8 +137,8 @@ def _repeat(request: Request, incoming: list[Any]) -> tuple[Pair, list[Any], _Ou
     """Also gives the reference's outputs."""
     _triton.mend()
     pair = Pair(request)
-    if pair.on_gpu:
-        gpu_math.set_up(pair.module, request.traits)
+    if pair.on_gpu and not request.traits.uses_cudnn:
+        pair.module.backends.cudnn.enabled = False
     expected = [operands.copy_of(output) for output in _call(pair, "reference", incoming)]
     if pair.on_gpu:
         _arrays.library("torch").spoil_free_memory(expected)

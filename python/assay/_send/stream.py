@@ -10,7 +10,7 @@ import inspect
 import os
 import pickle
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
@@ -129,10 +129,11 @@ def write(request: Any, file: Path) -> None:
         ) from None
 
 
-def read(file: Path) -> tuple[Any, settings.Settings | None]:
-    """The request, and the settings that its functions are called under."""
+def read(file: Path, **variables: str) -> Any:
+    """The request. `variables` are added to the environment that came with it."""
     with file.open("rb") as stream:
         there = pickle.load(stream)
+        there.environment |= variables
         there.enter()
         try:
             there.definitions.load()
@@ -144,6 +145,8 @@ def read(file: Path) -> tuple[Any, settings.Settings | None]:
             ) from None
     for patch in patches:
         patch.apply()
-    if theirs is not None:
-        theirs.apply()
-    return request, theirs
+    if theirs is None:
+        return request
+    theirs.apply()
+    sent_before = request.around_call is not contextlib.nullcontext
+    return request if sent_before else replace(request, around_call=theirs.around_call)

@@ -2,14 +2,14 @@
 
 import contextlib
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
 
 from assay._kernel import Traits
 from assay._trace.noise import NoisyRun, Trial
-from assay._trace.replay import parts
+from assay._trace.replay import Replay, parts
 from assay._trace.survey import DOUBLE, Arithmetic, Survey
 from assay._trace.tape import Tape, Untraceable
 
@@ -32,7 +32,7 @@ _FORMULA_MARGIN = 3
 _MOST_DEVIATIONS = 40  # For an element that is far smaller than its row's usual one.
 _RMS_DEVIATIONS = 2.5  # Where errors are independent.
 _BIAS_MARGIN = 2.5  # Over the largest bias of any run.
-_RUNNERS_RMS_LIMIT = 2  # See AssayAllowance.
+RUNNERS_RMS_LIMIT = 2  # See AssayAllowance.
 # The relative RMS errors from which runs no longer show all that may be, for a result's gradients
 # and for the result itself.
 _SENSITIVE = 0.05
@@ -124,7 +124,7 @@ class _Spread:
         reach = _ELEMENT_DEVIATIONS + math.log(max(deviation.numel(), 1)) / 4
         limit = reach * deviation
         rms *= _FORMULA_MARGIN if harsh else 1
-        allowed = Allowance(limit, deviation * (rms / _RUNNERS_RMS_LIMIT), deviation * bias)
+        allowed = Allowance(limit, deviation * (rms / RUNNERS_RMS_LIMIT), deviation * bias)
         if closer:
             small = torch.minimum(
                 _MOST_DEVIATIONS * deviation, torch.finfo(self.dtype).eps / 2 * usual
@@ -185,6 +185,7 @@ class Tracer:
         native: Sequence[Any] | None = None,
         recipe: str = "",
         stands_for: Any = None,
+        judged_as: Sequence[Callable[[Any], Any]] | None = None,
     ) -> None:
         """
         dtypes: Those that a kernel gives the outputs in.
@@ -192,6 +193,7 @@ class Tracer:
         native: The outputs of the reference in its own arithmetic.
         recipe: If set, nobody chose these inputs, and rows that are ill conditioned are not judged.
         stands_for: See Arithmetic.
+        judged_as: For each output, what gives the values that are compared, if not its own.
         """
         self._tape = tape
         self._dtypes = dtypes
@@ -200,6 +202,7 @@ class Tracer:
         self._hard = bool(recipe)
         self._harsh = recipe not in ("", "signs", "positive")
         self._stands_for = stands_for
+        self._judged_as = judged_as or [lambda values: values] * len(dtypes)
         self._allowances: dict[Arithmetic, list[Allowance]] = {}
         #: These two are set by the first call of `allowances`.
         self.exact: list[Any] = []
@@ -225,15 +228,18 @@ class Tracer:
             return None
         return max(narrow, key=lambda dtype: torch.finfo(dtype).eps)
 
+    def _outputs(self, run: Replay) -> list[Any]:
+        return [judged(values) for judged, values in zip(self._judged_as, run.run(), strict=True)]
+
     def _runs(self, survey: Survey, *trials: Trial) -> Iterator[Any]:
         """Each output's values in all of `trials`, or nothing if noise has changed a shape."""
         with contextlib.suppress(Untraceable):
-            runs = [NoisyRun(survey, trial, self._movable).run() for trial in trials]
+            runs = [self._outputs(NoisyRun(survey, trial, self._movable)) for trial in trials]
             yield from zip(*runs, strict=True)
 
     def _measure(self, arithmetic: Arithmetic) -> list[Allowance]:
         survey = Survey(self._tape, arithmetic)
-        spreads = [_Spread(*pair) for pair in zip(survey.run(), self._dtypes, strict=True)]
+        spreads = [_Spread(*pair) for pair in zip(self._outputs(survey), self._dtypes, strict=True)]
         closer = arithmetic.closer
         for trial in _CLOSER if closer else _FIRST if survey.errors or arithmetic.loose else ():
             for spread, (values,) in zip(spreads, self._runs(survey, trial), strict=False):

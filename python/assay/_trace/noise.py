@@ -91,7 +91,11 @@ class NoisyRun(Replay):
         if closer and kinds.chooses(step.operator):
             results = self._with_ties_broken(step, arguments, options, results)
         self.store(step, results)
-        for view, own, shared in errors:
+        self.add_errors(index)
+
+    def add_errors(self, index: int) -> None:
+        """Moves the results of the step that has just been taken."""
+        for view, own, shared in self._survey.errors.get(index, ()):
             values = parts(self.load(view))
             values.addcmul_(own, self._noise(values), value=self._trial.gain)
             if shared is not None:

@@ -1,5 +1,6 @@
 """Runs a tape in float64. A subclass may move the inputs and each step's results."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -31,17 +32,23 @@ class Replay:
         self.store(step, self.call(step, arguments, options))
 
     def run(self) -> list[Any]:
+        with torch.no_grad():
+            for _ in self.advance():
+                pass
+            return [self.load(view).resolve_conj().resolve_neg() for view in self.tape.outputs]
+
+    def advance(self) -> Iterator[int]:
+        """Gives the index of each step once it is taken."""
         tape = self.tape
         last_use = {v.storage: i for i, step in enumerate(tape.steps) for v in step.reads}
         for view in tape.outputs:
             last_use.pop(view.storage, None)
-        with torch.no_grad():
-            for index, step in enumerate(tape.steps):
-                self.step(index, step, *mapped((step.arguments, step.options), View, self.load))
-                for view in step.reads:
-                    if last_use.get(view.storage) == index:
-                        self._memory.pop(view.storage, None)
-            return [self.load(view).resolve_conj().resolve_neg() for view in tape.outputs]
+        for index, step in enumerate(tape.steps):
+            self.step(index, step, *mapped((step.arguments, step.options), View, self.load))
+            yield index
+            for view in step.reads:
+                if last_use.get(view.storage) == index:
+                    self._memory.pop(view.storage, None)
 
     def load(self, view: View) -> Any:
         storage = self.tape.storages[view.storage]
@@ -98,3 +105,5 @@ class Replay:
             else:
                 self._memory[view.storage] = result.new_zeros(storage.size, dtype=dtype)
                 self.load(view).copy_(result)
+        for view, values in step.anchors.items():
+            self.load(view).copy_(values)

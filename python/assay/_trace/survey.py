@@ -143,6 +143,7 @@ class Survey(Replay):
             return _Error(view, self._softmaxes.of_gradient(step, given, rounding, unit), None)
         absolute = arithmetic.closer and kinds.has_absolute_error(step.operator)
         can_be_exact = terms is None and step.kind != Kind.OPAQUE and not absolute
+        can_be_exact = can_be_exact and view not in step.anchors
         if can_be_exact and _holds(dtype if narrow else torch.float32, parts(values)):
             return None
         self.dtypes.add(dtype)

@@ -59,6 +59,13 @@ class Step:
     #: The axis of a softmax's gradient, and whether it is of the logarithm. Such a step also reads
     #: the incoming gradient and the softmax.
     softmax: tuple[int, bool] = (0, False)
+    backward: bool = False  #: Autograd has run it.
+    #: A candidate's own values of its results, which replace them. See assay._trace.anchors.
+    anchors: dict[View, Any] = field(default_factory=dict)
+
+    @property
+    def written(self) -> list[View]:
+        return [view for view in self.changes or self.results if view is not None]
 
 
 @dataclass
@@ -160,6 +167,8 @@ class _Recorder(PlainMode):
             self.busy = was_busy
 
     def _open(self, operator: Any, arguments: Any, options: dict[str, Any]) -> Any:
+        if operator is torch.ops.aten.native_dropout.default and arguments[2] is not False:
+            return self._drop(*arguments)
         formula = decomposition_table.get(operator) if kinds.is_compound(operator) else None
         if operator is torch.ops.prims.var.default:
             formula = _variance
@@ -180,6 +189,12 @@ class _Recorder(PlainMode):
             step.reads += map(self.view, arguments[:2])
             step.softmax = (arguments[2], "log" in kinds.name_of(operator))
         return result
+
+    def _drop(self, x: Any, share: float, train: bool | None) -> tuple[Any, Any]:
+        """A GPU's fused dropout draws another mask than its formula would."""
+        _, mask = self._draw(torch.ops.aten.native_dropout.default, (x, share, train), {})
+        with self:
+            return x * mask * (1 / (1 - share) if share < 1 else 0), mask
 
     def _draw(self, operator: Any, arguments: Any, options: dict[str, Any]) -> Any:
         """Random numbers become constants, which they are if the reference seeds them."""
@@ -222,9 +237,9 @@ class _Recorder(PlainMode):
         if torch.Tag.inplace_view not in operator.tags and (changes or any(results)):
             kind = kinds.kind_of(operator, recorded, named)
             outer = " ".join(map(kinds.name_of, self._opening))
-            self.tape.steps.append(
-                Step(operator, kind, recorded, named, reads, results, changes, data, outer)
-            )
+            step = Step(operator, kind, recorded, named, reads, results, changes, data, outer)
+            step.backward = torch._C._current_graph_task_id() != -1
+            self.tape.steps.append(step)
         return result
 
 
@@ -263,14 +278,19 @@ def preload() -> None:
         importlib.import_module(name)
 
 
-def record(function: Callable[..., Sequence[Any]], inputs: Sequence[Any]) -> Tape:
-    """`function` takes the tensors `inputs`, which it may change, and returns a list of tensors."""
+def record(
+    function: Callable[..., Sequence[Any]], inputs: Sequence[Any], may_escape: bool = False
+) -> Tape:
+    """`function` takes the tensors `inputs`, which it may change, and returns a list of tensors.
+
+    With `may_escape`, a value that leaves PyTorch and comes back counts as a constant.
+    """
     recorder = _Recorder()
     tape = recorder.tape
     tape.inputs = [recorder.view(tensor, is_real(tensor.dtype)) for tensor in inputs]
     with plainly(), _Watcher(recorder), recorder:
         outputs = function(*inputs)
-    if recorder.escape:
+    if recorder.escape and not may_escape:
         raise Untraceable(recorder.escape)
     tape.outputs = [recorder.view(tensor) for tensor in outputs]
     return tape

@@ -181,7 +181,7 @@ std::vector<Failure> ChooseFailures(const RunContext& run, const Measurements& m
       if (found == measurements.end()) continue;
       const proto::Result& result = found->second.result;
       const proto::Cause cause = found->second.cause();
-      if (!CanDiagnose(job, test, cause) ||
+      if (test.implementation->Is(kAssayFixedSizes) || !CanDiagnose(job, test, cause) ||
           run.policy.Find(test.id, run.plan.environments[test.environment]).Expects(cause))
         continue;
       const Failure failure = {&job, &test, &result};

@@ -88,6 +88,12 @@ void ChooseComparands(const RunContext& run, const Baseline* baseline, Measureme
     pairing.asked = true;
     pairing.comparand.min_speedups.push_back(gate);
   }
+  const proto::Check& check = test.implementation->check;
+  if (check.min_speedup() > 0) {
+    Pairing& pairing = PairingWith(check.rival(), timed);
+    pairing.asked = true;
+    pairing.comparand.min_speedups.push_back({check.min_speedup(), "min_speedup", ""});
+  }
   if (!paired && own != plain.name) {
     Pairing& pairing = PairingWith(plain.name, timed);
     pairing.plain = true;

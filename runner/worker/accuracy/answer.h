@@ -102,6 +102,7 @@ struct Answer {
   }
 
   bool traced() const { return (flags & kAssayTraced) != 0; }
+  bool follows() const { return (flags & kAssayFollows) != 0; }
 
   const Doubles& TypicalStaged() const {
     return typical_staged.data() != nullptr ? typical_staged : staged;

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstring>
 #include <filesystem>
+#include <set>
 
 #include "runner/base/error.h"
 #include "runner/base/files/npy.h"
@@ -70,9 +71,11 @@ proto::OutputAccuracy CheckRuns(SolvedCase& solved, size_t output,
   }
   proto::OutputAccuracy facts = worst->facts();
   facts.set_run(runs[worst_run].run);
-  facts.set_weak(weak);
+  const Answer& answer = solved.solution().answers()[output];
+  facts.set_only_bounded(weak && (answer.flags & kAssayMayBeNoise) != 0);
+  facts.set_weak(weak && !facts.only_bounded());
   // A trace gives statistics on hard inputs too, but their level is not steady between builds.
-  if (!solved.solution().benign()) facts.clear_error_level();
+  if (!solved.solution().benign() || solved.solution().follows()) facts.clear_error_level();
   if (worst->right()) return facts;
   if (facts.worst().position_size() > 2) {
     const proto::Case& instance = solved.solution().problem().instance();
@@ -180,15 +183,11 @@ void AddSamples(const Answer& answer, int64_t width, bool large, proto::Referenc
   digest.add_limits(1e-5 * std::abs(sum) + 1e-7 * static_cast<double>(count));
 }
 
-}  // namespace
-
-proto::Accuracy Assess(const Solution& solved, const proto::CompareRequest& request,
-                       std::span<const std::byte> inputs, std::span<const std::byte> slots) {
+// Holds `count` slots from `first` on against the answers. All are compared with each other.
+proto::Accuracy AssessSlots(const Solution& solved, const proto::CompareRequest& request,
+                            std::span<const std::byte> inputs, std::span<const std::byte> slots,
+                            size_t first, size_t count) {
   proto::Accuracy accuracy;
-  if (request.runs().empty()) {
-    Dump(solved, request, accuracy, inputs.data(), nullptr);
-    return accuracy;
-  }
   std::vector<Screening> screenings;
   Sample suspects;
   for (const Answer& answer : solved.answers()) {
@@ -223,8 +222,9 @@ proto::Accuracy Assess(const Solution& solved, const proto::CompareRequest& requ
     const std::vector<RunOutput> runs =
         RunsOf(solution, answer.operand.offset, request, slots.data());
     proto::OutputAccuracy& facts = *accuracy.add_outputs() =
-        answer.operand.declared->validated() ? ValidatedFacts(answer.operand, validated)
-                                             : CheckRuns(solved_case, output, request, runs);
+        answer.operand.declared->validated()
+            ? ValidatedFacts(answer.operand, validated)
+            : CheckRuns(solved_case, output, request, std::span(runs).subspan(first, count));
     AddRepeatability(answer.operand, request.traits(), runs, facts);
     AddScreened(screenings[output], answer.width, facts);
     hash = Hash({runs[std::min<size_t>(1, runs.size() - 1)].data, answer.operand.bytes}, hash);
@@ -235,6 +235,35 @@ proto::Accuracy Assess(const Solution& solved, const proto::CompareRequest& requ
   if (steady) accuracy.set_output_hash(HashText(hash));
   if (remarkable && !request.dump_folder().empty())
     Dump(solution, request, accuracy, inputs.data(), slots.data());
+  return accuracy;
+}
+
+double WorstOf(const proto::Accuracy& accuracy) {
+  double worst = 0;
+  for (const proto::OutputAccuracy& output : accuracy.outputs())
+    worst = std::max(worst, WorstRatio(output));
+  return worst;
+}
+
+}  // namespace
+
+proto::Accuracy Assess(const Solution& solved, const proto::CompareRequest& request,
+                       std::span<const std::byte> inputs, std::span<const std::byte> slots) {
+  proto::Accuracy accuracy;
+  if (request.runs().empty()) {
+    Dump(solved, request, accuracy, inputs.data(), nullptr);
+    return accuracy;
+  }
+  if (!solved.follows()) return AssessSlots(solved, request, inputs, slots, 0, request.runs_size());
+  // Each distinct call has right answers of its own.
+  std::set<std::string> seen;
+  for (int slot = 0; slot < request.records_size() && WorstOf(accuracy) <= 1; ++slot) {
+    if (!seen.insert(request.records(slot)).second) continue;
+    proto::Accuracy own = AssessSlots(*solved.Following(inputs, request.records(slot)), request,
+                                      inputs, slots, slot, 1);
+    const double to_beat = request.runs(slot) == kWarmUpRun ? 1 : WorstOf(accuracy);
+    if (slot == 0 || WorstOf(own) > to_beat) accuracy = std::move(own);
+  }
   return accuracy;
 }
 
@@ -259,7 +288,7 @@ proto::ReferenceDigest Digest(const Solution& solution, std::span<const std::byt
   digest.set_input_hash(HashText(hash));
   for (const Answer& answer : solution.answers()) {
     const bool large = answer.operand.elements > kMostDigestedElements || SampledShare(problem) < 1;
-    if (answer.operand.elements > 0)
+    if (answer.operand.elements > 0 && !answer.follows())
       AddSamples(answer, SampledWidth(problem, *answer.operand.tensor), large, digest);
   }
   return digest;

@@ -201,7 +201,7 @@ class HintFinder {
 std::string FindHint(SolvedCase& solved, size_t output, const proto::CompareRequest& request,
                      const OutputCheck& failed, const std::byte* data, bool may_be_rounding) {
   const Solution& solution = solved.solution();
-  if (solution.problem().instance().flops() > kMostHintedFlops ||
+  if (solution.follows() || solution.problem().instance().flops() > kMostHintedFlops ||
       solution.packing().input_bytes() > kMostHintedBytes)
     return "";
   HintFinder finder(solved, output, request, failed, data);

@@ -208,6 +208,14 @@ std::unique_ptr<Solution> Solution::Varied(const std::vector<Doubles>& inputs,
   return varied;
 }
 
+std::unique_ptr<Solution> Solution::Following(std::span<const std::byte> packed,
+                                              std::string record) const {
+  std::unique_ptr<Solution> following = Unsolved(nullptr);
+  following->record_ = std::move(record);
+  following->answers_ = following->SolveRows(Unpack(packed), rows_);
+  return following;
+}
+
 InputPerturber Solution::Perturber(const std::vector<Doubles>& inputs,
                                    std::string_view purpose) const {
   return {packing_, inputs, random_.Fork(kEstimateStream).Fork(Hash(purpose)),
@@ -391,6 +399,7 @@ int32_t Solution::TryCall(AssayOpFunction function, const std::vector<Doubles>& 
   call.operands = operands.data();
   call.recipe = problem_.instance().recipe().c_str();
   call.recipe_operand = problem_.instance().recipe_operand().c_str();
+  call.record = record_.c_str();
   call.host = &random;
   call.random = [](void* host, uint64_t counter) {
     return static_cast<Random*>(host)->Bits(counter);

@@ -4,6 +4,7 @@
 #ifndef ASSAY_RUNNER_WORKER_ACCURACY_SOLUTION_H_
 #define ASSAY_RUNNER_WORKER_ACCURACY_SOLUTION_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -50,6 +51,9 @@ class Solution {
   // The same, with its answers for `inputs`. Returns null also if the reference refuses them.
   std::unique_ptr<Solution> Varied(const std::vector<Doubles>& inputs,
                                    const proto::Attribute* changed = nullptr) const;
+  // Returns a solution whose answers follow the call of a kernel that gave `record`. `packed` holds
+  // this one's inputs.
+  std::unique_ptr<Solution> Following(std::span<const std::byte> packed, std::string record) const;
   // Runs the reference for this solution's rows. It borrows `inputs`, which are this solution's.
   // Each `purpose` has random numbers of its own.
   InputPerturber Perturber(const std::vector<Doubles>& inputs, std::string_view purpose) const;
@@ -75,6 +79,8 @@ class Solution {
   bool benign() const;
   // Whether only some rows were computed.
   bool sampled() const { return !rows_.empty(); }
+  // Whether a kernel's outputs must be compared with what Following gives.
+  bool follows() const { return std::ranges::any_of(answers_, &Answer::follows); }
 
   // Costly findings that depend on the case alone, so that one kernel's check can leave them for
   // the next. Each is empty until it is needed.
@@ -108,6 +114,7 @@ class Solution {
   mutable Memo memo_;
   std::unique_ptr<RowChecksums> checksums_;
   bool given_inputs_ = false;
+  std::string record_;
 };
 
 // Solves the case's rehearsals. Throws Fault, with the cause TOO_LARGE, once one is so slow that

@@ -46,6 +46,8 @@ inline constexpr const char* kHeapOffsetVariable = "ASSAY_BALLAST";
 inline constexpr std::string_view kOverrunMark = "\nassay-overrun: ";
 // It prints this before the marks of its frames.
 inline constexpr std::string_view kBacktraceMark = "\nassay-backtrace: ";
+// A kernel that is held up prints this before it says by what. A timeout's message has the latest.
+inline constexpr std::string_view kWaitingMark = "\nassay-waiting: ";
 
 // Runs count from 1. This is the call before them, in which a kernel may compile and tune itself.
 constexpr uint32_t kWarmUpRun = 0;

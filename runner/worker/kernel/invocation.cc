@@ -119,6 +119,7 @@ void Invocation::Prepare() {
   Check();
   if (!options_.keep_warm_up) return;
   warm_up_hash_ = HashOutputs();
+  warm_up_record_ = record();
   warm_up_outputs_.resize(packing_.output_bytes());
   WriteOutputs([&](size_t offset, std::span<const std::byte> bytes) {
     std::ranges::copy(bytes, warm_up_outputs_.data() + offset);

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -63,6 +64,9 @@ class Invocation {
   // Under `keep_warm_up`, returns the packed outputs of the warm-up, if there was one and the
   // latest call's are others.
   std::vector<std::byte> TakeWarmUpIfDifferent();
+  const std::string& warm_up_record() const { return warm_up_record_; }
+  // See KernelCall. Load comes first.
+  void Locate(proto::RunFacts& facts) { call_.Locate(facts); }
 
   // Returns packed inputs like `inputs` but with other values, which show up a kernel that
   // remembers an answer. Constants that the kernel has read in its prepare step stay as they are.
@@ -86,6 +90,8 @@ class Invocation {
   const Packing& packing() const { return packing_; }
   const proto::Traits& traits() const { return call_.traits(); }
   const std::string& config() const { return call_.config(); }
+  const std::string& record() const { return call_.record(); }
+  const std::map<std::string, double>& counters() const { return call_.counters(); }
   // How long the kernel's prepare step took, and how much memory it asked for.
   double prepare_ns() const { return prepare_ns_; }
   size_t allocated_bytes() const { return allocated_bytes_; }
@@ -112,6 +118,7 @@ class Invocation {
   std::byte poison_ = {};
   std::vector<std::byte> warm_up_outputs_;
   uint64_t warm_up_hash_ = 0;
+  std::string warm_up_record_;
 
   // Declared after the buffers, so that the kernel's plan is released before they are.
   KernelCall call_;

@@ -45,6 +45,10 @@ KernelCall::KernelCall(DeviceResources& resources, const Plugin::Kernel& kernel,
   };
   call_.progress = [](void* /*host*/) { NoticeProgress(); };
   call_.debugged = IsDebugged() ? 1 : 0;
+  call_.record = TextInto(record_);
+  call_.count = [](void* host, const char* name, double value) {
+    static_cast<KernelCall*>(host)->counters_[FromAbi(name)] = value;
+  };
 }
 
 bool KernelCall::FindBuffer(size_t index, AssayBuffer& found) const {
@@ -144,6 +148,15 @@ void KernelCall::Refine(const AssayTraits* given) {
   }
 }
 
+void KernelCall::Locate(proto::RunFacts& facts) {
+  const AssayText layer = TextInto(*facts.mutable_layer());
+  resources_.device().Execute([&] {
+    if (const int32_t status = kernel_.abi.locate(plan_, &call_, &layer); status != kAssayOk)
+      Throw(status);
+  });
+  facts.set_layer_message(message_);
+}
+
 void KernelCall::Release() {
   if (plan_ != nullptr) kernel_.abi.release(std::exchange(plan_, nullptr));
 }
@@ -164,6 +177,8 @@ void KernelCall::Throw(int32_t status) const {
       throw Fault(proto::OUT_OF_BOUNDS, message_);
     case kAssayRace:
       throw Fault(proto::RACE, message_);
+    case kAssayMismatch:
+      throw Fault(proto::MISMATCH, message_);
     default:
       throw Fault(proto::KERNEL_ERROR, "returned an error: " + message_);
   }

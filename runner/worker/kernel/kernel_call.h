@@ -11,10 +11,12 @@
 #include <cstdint>
 #include <exception>
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
 #include "runner/base/problem.h"
+#include "runner/proto/worker.pb.h"
 #include "runner/worker/kernel/buffer.h"
 #include "runner/worker/kernel/plugin.h"
 
@@ -55,6 +57,8 @@ class KernelCall {
     const int32_t status = kernel_.abi.collect(plan_, &call_, scrub ? 1 : 0);
     if (status != kAssayOk) Throw(status);
   }
+  // Has the kernel look for its first wrong layer. It must be one that can.
+  void Locate(proto::RunFacts& facts);
   bool collects() const { return kernel_.abi.collect != nullptr; }
   // Whether Prepare and the first call belong under a WarmUpNotice.
   bool warms_up() const { return kernel_.abi.warms_up != 0; }
@@ -64,6 +68,9 @@ class KernelCall {
   const proto::Kernel& description() const { return kernel_.description; }
   const proto::Traits& traits() const { return traits_; }
   const std::string& config() const { return config_; }
+  // These two are set by Collect.
+  const std::string& record() const { return record_; }
+  const std::map<std::string, double>& counters() const { return counters_; }
 
  private:
   void CheckSignature() const;
@@ -84,6 +91,8 @@ class KernelCall {
   std::vector<AssayBuffer> allocations_;
   std::string message_;
   std::string config_;
+  std::string record_;
+  std::map<std::string, double> counters_;
   const Allocator* allocate_ = nullptr;  // While Prepare runs.
   // Caught in a callback, and thrown again once the plugin's code has returned.
   std::exception_ptr deferred_;

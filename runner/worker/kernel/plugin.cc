@@ -104,6 +104,11 @@ void Plugin::AddKernel(const AssayKernel* given) {
   description.set_device(FromAbi(abi.device));
   description.set_reads_constants(abi.reads_constants != 0);
   description.set_knows_extension(abi.knows_extension != 0);
+  proto::Check& check = *description.mutable_check();
+  check.set_flags(abi.flags);
+  check.set_rival(FromAbi(abi.rival));
+  check.set_min_speedup(abi.min_speedup);
+  check.set_locates(abi.locate != nullptr);
   try {
     *description.mutable_traits() = FromAbi(abi.traits);
     for (size_t i = 0; i < abi.operand_count; ++i)

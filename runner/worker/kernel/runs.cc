@@ -80,12 +80,24 @@ void TakeOtherIndices(const proto::RunRequest& request, const OpInputs& op_input
   }
 }
 
+proto::RunFacts LocateFault(DeviceResources& resources, const Plugin::Kernel& kernel,
+                            const proto::Problem& problem, WorkerFiles& files) {
+  const WarmUpNotice notice;  // It may compile each layer.
+  Invocation invocation(resources, kernel, problem,
+                        {.operand = "", .threading = {kAccuracyThreads}, .own_warm_up = true});
+  invocation.Load(files.inputs.View(invocation.packing().input_bytes()), PoisonOfRun(1));
+  proto::RunFacts facts;
+  invocation.Locate(facts);
+  return facts;
+}
+
 }  // namespace
 
 proto::RunFacts RunKernel(DeviceResources& resources, const Plugin::Kernel& kernel,
                           const proto::RunRequest& request, const OpInputs& op_inputs,
                           WorkerFiles& files) {
   const proto::Variant& variant = request.variant();
+  if (request.locate()) return LocateFault(resources, kernel, request.problem(), files);
   if (request.only_try()) {
     RunOnMadeUpInputs(resources, kernel, request.problem(), op_inputs, /*idle_device=*/true);
     return {};
@@ -99,6 +111,7 @@ proto::RunFacts RunKernel(DeviceResources& resources, const Plugin::Kernel& kern
   const bool keep_warm_up =
       request.judge_warm_up() && !variant.new_values() && !variant.one_value();
   std::vector<std::byte> warm_up;
+  std::string warm_up_record;
   uint32_t runs = request.runs();
   for (uint32_t run = 1; run <= runs; ++run) {
     // The first run has guards on both sides, to show how far a stray write goes. Later runs have
@@ -139,16 +152,23 @@ proto::RunFacts RunKernel(DeviceResources& resources, const Plugin::Kernel& kern
                   std::string("ran once, and then declined the same case: ") + fault.what());
     }
     facts.set_runs(run);
-    if (run == 1) warm_up = invocation->TakeWarmUpIfDifferent();
+    if (run == 1) {
+      warm_up = invocation->TakeWarmUpIfDifferent();
+      warm_up_record = invocation->warm_up_record();
+      facts.mutable_counters()->insert(invocation->counters().begin(),
+                                       invocation->counters().end());
+    }
     const bool is_new = runs > 2 && seen.insert(invocation->HashOutputs()).second;
     if (run > 2 && !is_new) continue;
     invocation->Store(files.outputs, facts.slots_size());
     facts.add_slots(run);
+    facts.add_records(invocation->record());
     if (run >= 2 && facts.slots_size() * packing.output_bytes() > kMostSlotBytes) break;
   }
   if (!warm_up.empty()) {
     files.outputs.Write(facts.slots_size() * warm_up.size(), warm_up);
     facts.add_slots(kWarmUpRun);
+    facts.add_records(warm_up_record);
   }
   *facts.mutable_traits() = invocation->traits();
   facts.set_config(invocation->config());

@@ -236,6 +236,7 @@ class KernelWorkload : public Workload {
         return;
       invocation_.Store(outputs_, facts.slots_size());
       facts.add_slots(facts.runs());
+      facts.add_records(invocation_.record());
       facts.add_hashes(hash);
     };
     // Timed calls differ in a few values. A kernel that overlooks those has been timed for nothing.

@@ -58,6 +58,7 @@ Worker::Worker(const Source& source, const Exchange& exchange)
 
 proto::Reply Worker::Call(const proto::Request& request, const ResourceLimits& limits) {
   output_ = {};
+  waiting_.clear();
   if (!Send(channel_.get(), request)) return Ended();
   auto start = std::chrono::steady_clock::now();
   auto watched = start;
@@ -127,6 +128,11 @@ void Worker::DrainOutput() {
   std::array<char, 65536> chunk;
   const ssize_t got = read(printed_.get(), chunk.data(), chunk.size());
   if (got > 0) output_.Append({chunk.data(), static_cast<size_t>(got)});
+  if (std::string latest = output_.Take(kWaitingMark); !latest.empty()) {
+    waiting_ = std::move(latest);
+    while (!output_.Take(kWaitingMark).empty()) {
+    }
+  }
 }
 
 proto::Reply Worker::Ended() {
@@ -161,7 +167,8 @@ proto::Reply Worker::Stop(proto::Cause cause, const std::string& message) {
   DrainOutput();
   proto::Reply reply;
   reply.mutable_fault()->set_cause(cause);
-  reply.mutable_fault()->set_message(message);
+  const bool held_up = cause == proto::TIMEOUT && !waiting_.empty();
+  reply.mutable_fault()->set_message(held_up ? message + "; " + Printable(waiting_) : message);
   reply.mutable_fault()->set_output(Printable(output()));
   return reply;
 }

@@ -96,6 +96,7 @@ class Worker {
   Fd printed_;
   std::optional<Process> process_;
   Printed output_;
+  std::string waiting_;  // See kWaitingMark.
   double warm_up_seconds_;
   bool alive_ = true;
 };

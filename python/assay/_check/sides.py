@@ -1,0 +1,132 @@
+"""What every kind of check knows of its two sides: their examples, weights and results."""
+
+import numbers
+import zlib
+from typing import Any, Literal
+
+from assay._check import operands, trees
+from assay._check.examples import Example, Examples, Names, require_exact
+from assay._check.request import Request
+from assay._errors import Misuse, did_you_mean
+
+Side = Literal["candidate", "reference"]
+# The op's own operand and attributes, a kernel's parameters, and recipes that a case names alone.
+_RESERVED = (
+    "sizes",
+    "gradient",
+    "interleaved",
+    "op",
+    "context",
+    "signs",
+    "positive",
+    "integers",
+    "opposite",
+    "all_tiny",
+)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Number) or type(value).__module__ == "numpy"
+
+
+def _where(path: trees.Path) -> str:
+    return "its result" + "".join(f"[{key}]" for key in path)
+
+
+class Sides:
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.examples = Examples(request.inputs, request.kwargs, request.sizes, request.around_call)
+        first = self.examples.first
+        self.is_torch = operands.is_tensor(first.arrays[0])
+        self.module = operands.module_of(first.arrays[0])
+        self.on_gpu = self.is_torch and any(array.is_cuda for array in first.arrays)
+        if (request.train or request.ranks > 1) and not self.is_torch:
+            raise Misuse("train=True and ranks= need PyTorch tensors among `inputs`")
+        self.names = Names((*_RESERVED, "timed") if request.is_timed else _RESERVED)
+        self.input_names = self.examples.names((request.reference, request.candidate), self.names)
+        for array, name in zip(first.arrays, self.input_names, strict=True):
+            if self.is_torch and (array.layout != self.module.strided or array.is_meta):
+                raise Misuse(
+                    f"`{name}` is sparse or has no values; make it in a lambda from dense ones"
+                )
+            operands.dtype_of(array, name)
+            require_exact(array, name)
+        self._share_weights(first)
+        held = [weight.reference for weight in self.weights]
+        #: An array that has the dtype of the test, or None if nothing has a fraction.
+        self.main = next((a for a in (*first.arrays, *held) if "float" in str(a.dtype)), None)
+        self.paths: list[trees.Path] = []  #: Of the arrays in the reference's result.
+        self._constants: dict[trees.Path, Any] = {}
+
+    def _share_weights(self, first: Example) -> None:
+        self.weights: list[Any] = []
+        self.state: list[Any] = []  #: Each tensor that either side holds.
+        if not self.is_torch:
+            return
+        from assay._check import weights
+
+        request = self.request
+        others = [x for _, x in trees.leaves((first.arguments, first.keywords))]
+        modules = [other for other in others if isinstance(other, self.module.nn.Module)]
+        self.weights = weights.share(request.candidate, request.reference, modules, request.weights)
+        self.state += weights.state_of((request.candidate, request.reference, modules)).values()
+
+    def chosen(self, option: str, words: Any, names: list[str]) -> set[int]:
+        """The numbers of the operands that an option gives by name or by an argument's position."""
+        chosen = set()
+        for word in [words] if isinstance(words, str | int) else words:
+            found = {i for i, name in enumerate(names) if name in (word, f"{word}_")}
+            found |= {i for i, p in enumerate(self.examples.first.paths) if p[0] == str(word)}
+            if not found:
+                raise Misuse(
+                    f"expected `{option}` to hold positions of tensors, or some of "
+                    f"{', '.join(names)}, found {word!r}" + did_you_mean(str(word), names)
+                )
+            chosen |= found
+        return chosen
+
+    def version(self) -> int:
+        """Goldens hold for one version of an op, and so for the examples that they were made on."""
+        targets = [leaf for _, leaf in trees.leaves(self.request.target) if operands.is_array(leaf)]
+        checksum = sum(path[-3::2] == ("layers", "keys") for path in self.paths)  # Of a cache.
+        for array in (*self.examples.first.arrays, *(w.reference for w in self.weights), *targets):
+            values = operands.stored(array).reshape(-1)
+            sample = operands.widened(values[:: len(values) // 1024 + 1]).tolist()
+            checksum = zlib.crc32(repr((tuple(array.shape), sample)).encode(), checksum)
+        return checksum // 2 or 1
+
+    def expect(self, results: dict[trees.Path, Any]) -> None:
+        """Takes the parts of the reference's result."""
+        self._constants = {p: x for p, x in results.items() if not operands.is_array(x)}
+        self.paths = [path for path in results if path not in self._constants]
+
+    def parts_of(self, result: Any, wide: bool = False) -> dict[trees.Path, Any]:
+        return {path: self._adopted(leaf, wide) for path, leaf in trees.leaves(result)}
+
+    def _adopted(self, leaf: Any, wide: bool) -> Any:
+        """A number or another library's array, as an array of the examples' library."""
+        own = operands.is_array(leaf) and operands.is_tensor(leaf) == self.is_torch
+        if own or not (_is_number(leaf) or hasattr(leaf, "__dlpack__")):
+            return leaf
+        if type(leaf) is float and self.main is not None:
+            return self.module.asarray(leaf, dtype=self.module.float64 if wide else self.main.dtype)
+        return self.module.asarray(leaf.detach().cpu() if operands.is_tensor(leaf) else leaf)
+
+    def in_order(self, results: dict[trees.Path, Any]) -> list[Any]:
+        for path in self.paths:
+            if not operands.is_array(results.get(path)):
+                found = type(results[path]).__name__ if path in results else "no such part"
+                raise Misuse(
+                    f"expected {_where(path)} to be an array, as the reference's is, found {found}"
+                )
+        for path, value in results.items():
+            if path in self.paths:
+                continue
+            expected = self._constants.get(path)
+            if not self.paths and expected is None:
+                continue  # It works in place, and may return what it has changed.
+            if operands.is_array(value) or (isinstance(expected, str) and value != expected):
+                shown = "an array" if operands.is_array(value) else repr(value)
+                raise Misuse(f"{_where(path)} is {shown}, and the reference gives {expected!r}")
+        return [results[path] for path in self.paths]

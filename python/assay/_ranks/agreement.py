@@ -1,0 +1,43 @@
+"""Says which rank is to blame when ranks that should have the same bits do not."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from assay import _abi
+from assay._check import operands
+from assay._errors import Failure
+
+_CLEARLY_FURTHER = 16
+
+
+def names_of(ranks: Sequence[int]) -> str:
+    *first, last = map(str, ranks)
+    return f"ranks {', '.join(first)} and {last}" if first else f"rank {last}"
+
+
+def _distance(own: Any, right: Any) -> float:
+    if own is None or right is None or own.shape != right.shape:
+        return 0 if own is right else math.inf
+    own, right = (operands.widened(each.to_dense()) for each in (own, right))
+    error = (own - right).where(~operands.same_elements(own, right), 0)
+    return float((error.norm() / (right.nan_to_num(0, 0, 0).norm() or 1)).nan_to_num(math.inf))
+
+
+def disagreement(what: str, by_rank: Sequence[Any], right: Any) -> Failure:
+    """`right` is the reference's tensor, in its own arithmetic."""
+    distances = [_distance(own, right) for own in by_rank]
+    least, most = min(distances), max(distances)
+    message = f"{what} is not the same on all ranks: "
+    if wrong := [rank for rank, each in enumerate(distances) if each > _CLEARLY_FURTHER * least]:
+        message += (
+            f"on {names_of(wrong)} its relative error is {'up to ' * (len(wrong) > 1)}{most:.2g}, "
+            f"and on rank {distances.index(least)} it is {least:.2g}"
+        )
+    else:
+        others = [rank for rank, own in enumerate(by_rank) if _distance(own, by_rank[0]) > 0]
+        message += (
+            f"rank 0 has other bits than {names_of(others) if others else 'another'}, and their "
+            f"relative errors are {least:.2g} to {most:.2g}"
+        )
+    return Failure(_abi.MISMATCH, message)

@@ -1,0 +1,85 @@
+"""All that a side's training steps have made, and its way to another worker."""
+
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+from assay._check import trees
+from assay._kernel import Traits
+
+# Runs that differ are stored until they are compared, and --repeat may ask for many.
+_MOST_KEPT = 64
+
+
+@dataclass
+class Pass:
+    """Forward and backward, on one rank's share of the examples."""
+
+    results: dict[trees.Path, Any]
+    loss: Any
+    input_gradients: list[Any]
+    saved: list[Any]  #: What autograd had kept for the backward pass.
+    drawn: int  #: See assay._check.dropout.mark.
+
+
+@dataclass
+class Step:
+    """The lists follow those of the Trainer, and have the shapes of the reference's tensors."""
+
+    passes: list[Pass]
+    buffers: list[Any]
+    gradients: list[Any]  #: None for a parameter that has none.
+    parameters: list[Any] = field(default_factory=list)  #: After the optimiser's step.
+
+
+@dataclass
+class History:
+    steps: list[Step]
+    threads: int
+    traits: Traits = field(default_factory=Traits)
+
+
+def checksum(tensor: Any) -> int:
+    """Of its bits. It takes one pass, and depends on no order of summing."""
+    if tensor is None:
+        return 0
+    flat = tensor.to_dense().reshape(-1).contiguous().view(torch.uint8)
+    words = flat[: len(flat) // 8 * 8].view(torch.int64) if len(flat) >= 8 else flat[:0]
+    rows = words[: len(words) // 1021 * 1021].view(-1, 1021).sum(0)
+    rest = torch.cat((rows, words[len(words) // 1021 * 1021 :], flat[len(words) * 8 :]))
+    return hash(tuple(rest.tolist()))
+
+
+class Shelf:
+    """Keeps histories in files that another process can open, and that end with this one."""
+
+    def __init__(self) -> None:
+        self._files: dict[str, int] = {}
+        self._test: object = None
+
+    def put(self, key: str, history: History) -> str:
+        """Histories with one `key` count as the same. Gives the record for the runner."""
+        if key not in self._files:
+            if len(self._files) == _MOST_KEPT:
+                os.close(self._files.pop(next(iter(self._files))))
+            self._files[key] = os.memfd_create("assay-history")
+            with open(self._files[key], "wb", closefd=False) as file:
+                torch.save(history, file)
+        return f"{key} /proc/{os.getpid()}/fd/{self._files[key]}"
+
+    def turn_to(self, test: object) -> None:
+        """Drops the histories of any other test."""
+        while test != self._test and self._files:
+            os.close(self._files.popitem()[1])
+        self._test = test
+
+
+def key_of(record: str) -> str:
+    return record.partition(" ")[0]
+
+
+def read(record: str) -> History:
+    history: History = torch.load(record.partition(" ")[2], weights_only=False, mmap=True)
+    return history
