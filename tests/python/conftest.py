@@ -41,6 +41,7 @@ class Project:
 
     source = SOURCE
     build = BUILD
+    python = sys.executable
 
     def __init__(self, folder):
         self.folder = folder

@@ -60,7 +60,7 @@ def check(
     inputs: A tuple of example arguments, or a dict of them by keyword. Or a function that gives
         either, whose integer defaults are sizes that vary: `lambda rows=64, width=768: (...)`.
     backward: Check the gradient of every input and parameter that needs one too.
-    train: Check `steps` training steps. See docs/training.md.
+    train: Check `steps` training steps. See docs/torch-models.md.
     loss: A function of the result, and of `target` if that is given. Or a pair of them, with the
         candidate's first.
     optimizer: One, or a function that makes one from a list of parameters. Or a pair of either.

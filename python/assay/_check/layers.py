@@ -207,9 +207,10 @@ def first_wrong(request: Request, example: Example, arrays: Sequence[Any]) -> tu
     fault = search.first([name for name in names if theirs[name] is not ours[name]], compiled=False)
     compiled = fault is None and is_compiled(request.candidate)
     if fault := search.compiled_within(names) if compiled else fault:
+        kind = type(ours[fault.layer]).__name__
         size = f"{fault.ratio:.3g}× the limit" if fault.ratio < 1e6 else "far beyond the limit"
         return fault.layer, (
-            f"the first wrong layer is `{fault.layer}` ({type(ours[fault.layer]).__name__}), in its "
+            f"the first wrong layer is `{fault.layer}` ({kind}), in its "
             f"{'backward' if fault.backward else 'forward'} pass{', once compiled' * compiled}: "
             f"given the reference's inputs, the error of its `{fault.output}` is {size}"
         )

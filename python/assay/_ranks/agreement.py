@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import torch
+
 from assay import _abi
 from assay._check import operands
 from assay._errors import Failure
@@ -29,7 +31,11 @@ def disagreement(what: str, by_rank: Sequence[Any], right: Any) -> Failure:
     distances = [_distance(own, right) for own in by_rank]
     least, most = min(distances), max(distances)
     message = f"{what} is not the same on all ranks: "
-    if wrong := [rank for rank, each in enumerate(distances) if each > _CLEARLY_FURTHER * least]:
+    rounding = (
+        torch.finfo(right.dtype).eps if right is not None and right.is_floating_point() else 0
+    )
+    far = _CLEARLY_FURTHER * max(least, rounding)
+    if wrong := [rank for rank, each in enumerate(distances) if each > far]:
         message += (
             f"on {names_of(wrong)} its relative error is {'up to ' * (len(wrong) > 1)}{most:.2g}, "
             f"and on rank {distances.index(least)} it is {least:.2g}"

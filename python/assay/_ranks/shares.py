@@ -9,7 +9,7 @@ from assay._errors import Misuse, Unsupported
 
 
 class Shares:
-    """A model's batch is cut into equal pieces. A function's inputs have one entry for each rank."""
+    """A model's batch is cut into equal pieces. A function's inputs have an entry for each."""
 
     def __init__(self, sides: Sides) -> None:
         request, arrays = sides.request, sides.examples.first.arrays
@@ -28,8 +28,8 @@ class Shares:
             if not self._fits(arrays[index]):
                 raise Misuse(
                     f"expected the first axis of `{sides.input_names[index]}` to be "
-                    f"{'a multiple of ' * self._in_pieces}{self._ranks}, the number of ranks, found "
-                    f"shape {tuple(arrays[index].shape)}; `split` names the inputs to divide"
+                    f"{'a multiple of ' * self._in_pieces}{self._ranks}, the number of ranks, "
+                    f"found shape {tuple(arrays[index].shape)}; `split` names the inputs to divide"
                 )
 
     def _fits(self, array: Any) -> bool:

@@ -78,6 +78,9 @@ class Replay:
             else:
                 if "empty" in kinds.name_of(step.operator) and is_real(results[0].dtype):
                     results[0].fill_(torch.nan)
+                if "embedding_bag" in kinds.name_of(step.operator) and len(results) > 1:
+                    # Its lists for the backward pass have other lengths in float64.
+                    results[1:] = self._call_narrowly(step)[1:]
                 return results
         return self._call_narrowly(step)
 

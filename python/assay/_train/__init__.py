@@ -1,4 +1,4 @@
-"""Checks training steps. docs/training.md gives the method.
+"""Checks training steps. docs/torch-models.md gives the method.
 
 `trainer` takes one side's steps, which `history` keeps. The candidate's history goes to the
 reference's worker, where `follower` finds the right answer to each part of each step from what the

@@ -27,6 +27,9 @@ from assay._train.outputs import Output, Outputs
 from assay._train.trainer import Trainer, copy_of_optimizer
 
 _NEAR = 0.8  # An output that has used this much of its first limits gets a closer look.
+# Among a million elements, eight runs give a few far too small a deviation. The closer look would
+# allow them more than this, and takes four times as long.
+_FIRST_MARGIN = 2
 _NEIGHBOURS = 2
 
 
@@ -202,6 +205,8 @@ class Follower:
             allowances = tracer.allowances(history.traits, closer)
             for index in doubtful:
                 allowed = Allowance(*(each.nan_to_num(0, math.inf) for each in allowances[index]))
+                if not closer and dtypes[index].itemsize > 2 and dtypes[index].is_floating_point:
+                    allowed = allowed._replace(limit=_FIRST_MARGIN * allowed.limit)
                 is_change = which[index].kind == "change"
                 if is_change:  # One that is too small for its parameter is lost, and not at random.
                     allowed = allowed._replace(bias=allowed.limit)

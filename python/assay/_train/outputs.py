@@ -1,8 +1,8 @@
 """The values of a training step that are compared, in the order in which they arise.
 
 A large model's gradients would not fit in memory beside their limits. So a large tensor is compared
-by sums: each row gives a few, in which every element has a random sign. A wrong element shows in all
-the sums of its row, and they have the same relative error as the row.
+by sums: each row gives a few, in which every element has a random sign. A wrong element shows in
+all the sums of its row, and they have the same relative error as the row.
 """
 
 import functools
@@ -142,7 +142,7 @@ class Outputs:
                     f"{operands.type_name(t)} of shape {tuple(t.shape)}" for t in (like, own)
                 )
                 raise Misuse(
-                    f"expected `{output.name}` in {expected}, as the reference gives it, found {got}"
+                    f"expected `{output.name}` in {expected}, like the reference's, found {got}"
                 )
             found.append(own.to_dense())
         return found

@@ -60,12 +60,13 @@ proto::OutputAccuracy CheckRuns(SolvedCase& solved, size_t output,
   bool weak = false;
   for (size_t i = 0; i < runs.size(); ++i) {
     if (i > 0 && (bytes == 0 || std::memcmp(runs[0].data, runs[i].data, bytes) == 0)) continue;
-    if (runs[i].run == kWarmUpRun && !worst->right()) continue;
+    const bool late_warm_up = i > 0 && runs[i].run == kWarmUpRun;
+    if (late_warm_up && !worst->right()) continue;
     auto check = std::make_unique<OutputCheck>(solved, output, request.traits(),
                                                request.tolerance(), runs[i].data);
     weak |= check->facts().weak();
     if (i > 0 && WorstRatio(check->facts()) <= WorstRatio(worst->facts())) continue;
-    if (runs[i].run == kWarmUpRun && check->right()) continue;
+    if (late_warm_up && check->right()) continue;
     worst = std::move(check);
     worst_run = i;
   }
