@@ -59,7 +59,9 @@ enum {
   kAssayUnavailable = 6,  // A library or device that the kernel needs is not on this machine.
   kAssayOutOfBounds = 7,
   kAssayRace = 8,
-  kAssayMismatch = 9  // The kernel runs on several processes, and their results disagree.
+  // These two are for a kernel that runs on several processes: their results disagree, or one died.
+  kAssayMismatch = 9,
+  kAssayCrash = 10
 };
 
 // Carries one string to the runner, which copies it.
@@ -199,7 +201,8 @@ typedef struct AssayKernel {
   // May be null. The kernel of the same op and plugin that this one is timed beside, and that is
   // not tested by itself.
   const char* rival;
-  double min_speedup;  // Over the rival. Zero asks for none.
+  double min_speedup;    // Over the rival. Zero asks for none.
+  double working_bytes;  // About how much of the host's memory a test needs beyond its operands.
   // May be null. After a wrong result, it is called in place of `run`. If it finds a part of the
   // kernel that is wrong by itself, it names that in `layer` and says how in the call's message.
   int32_t (*locate)(void* plan, const AssayCall* call, const AssayText* layer);

@@ -20,7 +20,7 @@ from ctypes import (
 from typing import Any, TypeVar
 
 OK, UNSUPPORTED, ERROR, OUT_OF_MEMORY, EXCEPTION, DEVICE_ERROR, UNAVAILABLE = range(7)
-MISMATCH = 9
+MISMATCH, CRASH = 9, 10
 BOOL, INTEGER, REAL, INTEGERS, STRING = range(5)
 OUTPUT, OPTIONAL, CONSTANT, VALIDATED, MADE = 1, 2, 4, 8, 16
 TIMED, PROBE, GPU_ONLY, IF_SOUND = 1, 2, 16, 32
@@ -141,7 +141,7 @@ class Kernel(Structure):
         ("knows_extension", c_int32),
         ("flags", c_uint32),
         ("rival", c_char_p),
-        ("min_speedup", c_double),
+        *_all(c_double, "min_speedup working_bytes"),
         ("locate", Locate),
     )
 

@@ -75,6 +75,7 @@ class Kernel:
     flags: int = 0
     rival: str = ""
     min_speedup: float = 0
+    working_bytes: float = 0
     #: Takes a case's context and inputs, and gives the layer and the message.
     locate: Callable[[Context, list[Any]], tuple[str, str]] | None = None
 

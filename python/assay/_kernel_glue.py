@@ -57,6 +57,7 @@ class KernelGlue:
             flags=kernel.flags,
             rival=kernel.rival.encode(),
             min_speedup=kernel.min_speedup,
+            working_bytes=kernel.working_bytes,
             locate=_abi.Locate() if kernel.locate is None else self._locate_callback,
             **self._callbacks,
         )

@@ -53,7 +53,7 @@ void ForEachJob(const Plan& plan, const Options& options,
   JobQueue queue(TurnsOf(jobs, options), 0.7 * UsableMemoryBytes());
   const auto drive = [&](int index) {
     try {
-      WorkerSet workers(options, count, plan.gpus.empty() ? "" : plan.gpus[index % gpus]);
+      WorkerSet workers(options, count, plan.gpus, index % gpus);
       while (const auto turn = queue.Take(/*only_long=*/one_per_gpu && index >= gpus)) {
         work(workers, turn->index);
         if (turn->bytes > kLargeBytes) workers.FreeMemory();

@@ -1,5 +1,8 @@
 #include "runner/measure/worker_set.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdlib>
@@ -39,8 +42,12 @@ bool RunsApart(const Test& test) {
 
 }  // namespace
 
-WorkerSet::WorkerSet(const Options& options, int peers, std::string gpu)
-    : options_(options), gpu_(std::move(gpu)), memory_share_(UsableMemoryBytes() / (2 * peers)) {}
+WorkerSet::WorkerSet(const Options& options, int peers, const std::vector<std::string>& gpus,
+                     size_t own)
+    : options_(options),
+      gpu_(gpus.empty() ? "" : gpus[own]),
+      all_gpus_(fmt::format("{}", fmt::join(gpus, ","))),
+      memory_share_(UsableMemoryBytes() / (2 * peers)) {}
 
 // Long enough for the plainest loop on a busy machine.
 ResourceLimits WorkerSet::DefaultLimits(double flops, double bytes, double calls) const {
@@ -61,7 +68,10 @@ std::unique_ptr<LoadedWorker> WorkerSet::Start(const Source& source, const Excha
   // A server has one environment, and a worker that a GPU holds up would hold it up for all sets.
   Source launched = on_gpu || !gpu_.empty() ? source : source.Untimed();
   const DeviceKind& kind = GpuKindFor(options_.device);
-  if (!gpu_.empty()) launched.command.environment.push_back(kind.ShowOnly(gpu_));
+  if (!gpu_.empty()) {
+    launched.command.environment.push_back(kind.ShowOnly(gpu_));
+    launched.command.environment.push_back("ASSAY_RUN_GPUS=" + all_gpus_);  // For a check's ranks.
+  }
   launched.command.environment.emplace_back(kPassiveOpenMp);
   if (on_gpu) {
     std::vector<std::string>& words = launched.command.arguments;

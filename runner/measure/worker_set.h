@@ -27,8 +27,9 @@ struct Attempt {
 // It belongs to the thread that made it.
 class WorkerSet {
  public:
-  // `peers` sets share the machine. Without a `gpu`, workers take the first.
-  WorkerSet(const Options& options, int peers, std::string gpu = "");
+  // `peers` sets share the machine. Workers take `gpus[own]`, or the first if there are none.
+  WorkerSet(const Options& options, int peers, const std::vector<std::string>& gpus = {},
+            size_t own = 0);
 
   const std::string& gpu() const { return gpu_; }
 
@@ -79,6 +80,7 @@ class WorkerSet {
 
   const Options& options_;
   std::string gpu_;
+  std::string all_gpus_;
   double memory_share_;
   Exchange exchange_;
   std::map<const Source*, std::shared_ptr<ForkServer>> servers_;

@@ -200,7 +200,13 @@ Plan::Plan(const Options& options) : catalogue(options) {
       notes.push_back(fmt::format("-k {} matches no test", ShellQuote(Printable(pattern))));
   }
   if (!options.listing && !options.models.any()) {
-    for (Job& job : jobs) job.bytes = MemoryNeeded(job, options.check_all);
+    // A check only estimates its needs, so those must not get it skipped.
+    const double most_working = UsableMemoryBytes() / 2;
+    for (Job& job : jobs) {
+      job.bytes = MemoryNeeded(job, options.check_all);
+      const double working = job.tests.front().implementation->check.working_bytes();
+      job.bytes = std::max(job.bytes, std::min(job.bytes + working, most_working));
+    }
   }
   if (options.shard.count > 0) KeepShard(options, *this);
   RefuseWhatCannotFit(jobs);

@@ -72,6 +72,9 @@ def all_checks():
     model = nn.Sequential(nn.Conv2d(8, 16, 3), nn.BatchNorm2d(16), nn.GELU()).to(DEVICE)
     images = (torch.randn(4, 8, 12, 12, device=DEVICE),)
     yield "module", None, (copy.deepcopy(model), model, images), {"backward": True, **once}
+    model.append(nn.Dropout())
+    fused = (lambda given: torch.optim.AdamW(given, fused=True), torch.optim.AdamW)
+    yield "training", None, (model, model, images), {"train": True, "optimizer": fused}
 
 
 def main():

@@ -114,7 +114,8 @@ def test_a_ddp_step_is_held_to_the_same_step_in_one_process():
     results = assay.check(model, model, x, ranks=3, **options)
     assert "loss_rank2_step2" in [output["name"] for output in results[0].accuracy["outputs"]]
     error = failure(model, model, x, ranks=2, wrap=with_hook(lambda rank: 1), **options)
-    assert "off by a constant factor of 2" in error.results[0].message
+    worst = next(o["worst"] for o in error.results[0].accuracy["outputs"] if o["wrong"])
+    assert worst["got"] == pytest.approx(2 * worst["expected"], rel=1e-4)
     for rank in (0, 1):
         wrap = with_hook(lambda own, rank=rank: 0.5005 if own == rank else 0.5)
         message = failure(model, model, x, ranks=2, wrap=wrap, **options).results[0].message
@@ -189,5 +190,5 @@ def test_the_processes_of_torchrun_become_the_ranks(project):
         GLOO_SOCKET_IFNAME="lo",
     )
     assert outcome.status == 0, outcome.text
-    said = "PASS, then threw an exception: rank 1 ended its process with exit status 3"
+    said = "PASS, then rank 1 ended its process with exit status 3"
     assert outcome.text.count(said) == 2, outcome.text

@@ -33,7 +33,7 @@ def test_the_checks_of_gpu_check_on_a_cpu(project):
     script = project.source / "tests/gpu/checks.py"
     outcome = project.shell(f"python {script}", CUDA_VISIBLE_DEVICES="")
     assert outcome.status == 0, outcome.text
-    assert "5 of 5 checks on cpu" in outcome.text
+    assert "6 of 6 checks on cpu" in outcome.text
 
 
 def test_patches_globals_operators_and_settings_reach_the_workers(project):

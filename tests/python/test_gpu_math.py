@@ -52,6 +52,19 @@ def test_cudnn_is_off_unless_it_is_declared():
     assert bits(functional.conv2d, *shapes) == 24
 
 
+def test_a_timed_case_has_cudnn_on_and_limits_for_it():
+    def timed(layer, shape):
+        recorded = tape.record(lambda x: [layer(x)[0]], [torch.ones(shape)])
+        return gpu_math.timed_traits(torch, assay.Traits(), recorded, layer)
+
+    gpu_math.set_up(torch, assay.Traits(), timed=True)
+    assert torch.backends.cudnn.enabled
+    assert timed(torch.nn.Linear(2, 2), (2, 2)) == assay.Traits()
+    for layer in (torch.nn.Conv1d(2, 2, 1), torch.nn.LSTM(2, 2)):
+        traits = timed(layer, (2, 2, 2))
+        assert (traits.input_bits, traits.deterministic) == (11, False)
+
+
 def test_attention_over_too_many_batches_is_declined_on_a_gpu():
     from torch._subclasses import FakeTensorMode
 

@@ -22,10 +22,15 @@ def set_up(torch: Any, traits: Traits, timed: bool = False) -> None:
     torch.backends.cudnn.enabled = _user_wants_cudnn(torch) and (traits.uses_cudnn or timed)
 
 
-def timed_traits(torch: Any, traits: Traits, tape: Any) -> Traits:
+def timed_traits(torch: Any, traits: Traits, tape: Any, reference: Any) -> Traits:
     """Those of the case that has cuDNN on."""
+    from assay._check import weights
+
     loose = traits_for(torch, dataclasses.replace(traits, uses_cudnn=True), tape)
-    if not (loose.transform and _user_wants_cudnn(torch)):
+    layers = [layer for module in weights.modules_of(reference) for layer in module.modules()]
+    if recurrent := any(isinstance(layer, torch.nn.RNNBase) for layer in layers):
+        loose = _tf32.for_cudnn(torch, loose)
+    if not ((loose.transform or recurrent) and _user_wants_cudnn(torch)):
         return traits
     return dataclasses.replace(
         loose, deterministic=False, nondeterministic_outputs="", rounded_intermediates=True

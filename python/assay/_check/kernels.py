@@ -118,6 +118,7 @@ def add(
     op: type[Op],
     dtypes: Mapping[str, _dtypes.DType],
     tape: Any,
+    working_bytes: float,
     set_up: SetUp,
     baseline_set_up: Callable[[Request], SetUp],
 ) -> None:
@@ -126,7 +127,7 @@ def add(
     if sides.on_gpu:
         traits = gpu_math.traits_for(sides.module, sides.request.traits, tape)
         sides.request = dataclasses.replace(sides.request, traits=traits)
-        timed_traits = gpu_math.timed_traits(sides.module, traits, tape)
+        timed_traits = gpu_math.timed_traits(sides.module, traits, tape, sides.request.reference)
     request, rival = sides.request, sides.request.as_baseline()
 
     def target(candidate: Any, own: Callable[[], SetUp]) -> Callable[..., Any]:
@@ -146,6 +147,7 @@ def add(
         setup=("op", "context"),
         parameters=tuple(o.name for o in op.operands if isinstance(o, Input) and o.name != SIZES),
         returns=tuple(o.name for o in op.operands if isinstance(o, Output)),
+        working_bytes=0 if sides.on_gpu else working_bytes,
         flags=_abi.IS_CHECK | _abi.FIXED_SIZES * (request.train or not sides.examples.sizes),
     )
     _registry.add(op)

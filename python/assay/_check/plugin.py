@@ -22,6 +22,7 @@ from assay._kernel import Context, Traits
 from assay._op import Case, Input, InputMaker, Op, Output, Shape, SpareCase
 
 _THREADED_COST = 4_000_000  # From this many elements on, a reference gets all cores.
+_BYTES_PER_COST = 16  # A trace keeps a double for the error of each element, and the live values.
 
 #: Called around the candidate. It gives a function that sees the results first.
 Guard = Callable[[], contextlib.AbstractContextManager[Callable[[list[Any]], None] | None]]
@@ -207,7 +208,8 @@ def _register_functions(request: Request, guard: Guard) -> Notes:
 
     recorder = witness.Recorder(pair) if request.ranks == 1 else None
     set_up = functools.partial(_set_up, instances, pair, guard, recorder)
-    kernels.add(pair, _make_op(instances, declared), dtypes, first.tape, set_up, baseline_set_up)
+    op, working_bytes = _make_op(instances, declared), _BYTES_PER_COST * first.cost
+    kernels.add(pair, op, dtypes, first.tape, working_bytes, set_up, baseline_set_up)
     return _notes(instances)
 
 

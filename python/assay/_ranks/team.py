@@ -28,14 +28,13 @@ def _death(number: int, code: int | None) -> Failure:
     how = "is gone" if code is None else f"ended its process with exit status {code}"
     if code is not None and code < 0:
         how = f"crashed with {signal.Signals(-code).name}"
-    return Failure(_abi.EXCEPTION, f"rank {number} {how}")
+    return Failure(_abi.CRASH, f"rank {number} {how}")
 
 
-def _gpus_for(number: int) -> str:
-    """Its own comes first, since the tensors that it gets are on the first."""
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    gpus = visible.split(",") if visible else list(map(str, range(torch.cuda.device_count())))
-    return ",".join(gpus[number:] + gpus[:number])
+def _gpus() -> list[str]:
+    """The runner may have shown this worker only one of them."""
+    named = os.environ.get("ASSAY_RUN_GPUS") or os.environ.get("CUDA_VISIBLE_DEVICES")
+    return named.split(",") if named else list(map(str, range(torch.cuda.device_count())))
 
 
 class Team:
@@ -58,10 +57,8 @@ class Team:
         if Team._running is not None:
             Team._running.stop()
         local = request.ranks if request.peers is None else 1
-        if self._sides.on_gpu and torch.cuda.device_count() < local:
-            raise Unavailable(
-                f"{local} ranks need a GPU each, and this worker has {torch.cuda.device_count()}"
-            )
+        if self._sides.on_gpu and len(_gpus()) < local:
+            raise Unavailable(f"{local} ranks need a GPU each, and this run has {len(_gpus())}")
         Team._running = self
         for number in range(local):
             ours, theirs = connections.Pipe()
@@ -83,9 +80,9 @@ class Team:
         if self._sides.request.peers is not None:
             return {}
         variables = {"LOCAL_RANK": str(number), "GLOO_SOCKET_IFNAME": "lo"}
-        return variables | (
-            {"CUDA_VISIBLE_DEVICES": _gpus_for(number)} if self._sides.on_gpu else {}
-        )
+        if self._sides.on_gpu:  # Its own comes first, since the check's tensors are on the first.
+            variables["CUDA_VISIBLE_DEVICES"] = ",".join(_gpus()[number:] + _gpus()[:number])
+        return variables
 
     def stop(self) -> None:
         for pid in self._pids.values():

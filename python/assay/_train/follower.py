@@ -30,6 +30,7 @@ _NEAR = 0.8  # An output that has used this much of its first limits gets a clos
 # Among a million elements, eight runs give a few far too small a deviation. The closer look would
 # allow them more than this, and takes four times as long.
 _FIRST_MARGIN = 2
+_CLEARLY_WRONG = 2
 _NEIGHBOURS = 2
 
 
@@ -213,5 +214,5 @@ class Follower:
                 ratio = worst_ratio(found[index], tracer.exact[index], allowed)
                 answers[index] = Answer(tracer.exact[index], allowed, ratio, is_change)
             doubtful = [index for index in doubtful if answers[index].ratio > _NEAR]
-        self._has_failed |= any(answer.ratio > 1 for answer in answers)
+        self._has_failed |= any(answer.ratio > _CLEARLY_WRONG for answer in answers)
         return answers

@@ -25,6 +25,9 @@ from assay._train.follower import Answer, Follower, accepted
 from assay._train.outputs import Outputs
 from assay._train.trainer import Trainer, seed_of, trained
 
+_BYTES_PER_ACTIVATION = 100  # Of those that autograd saves.
+_BYTES_PER_PARAMETER = 80
+_BYTES_PER_PARAMETER_AND_STEP = 24
 _SHELF = history.Shelf()  # A worker runs one test at a time.
 
 
@@ -56,7 +59,7 @@ class _Training:
             copies = list(map(operands.fresh, arrays))
             try:
                 trainer.new_optimizer()
-                first = trainer.gradients_of_all_ranks(copies, 0)
+                first = trainer.gradients_of_all_ranks(copies, 0, watched=True)
             except Exception as error:
                 if isinstance(error, Misuse) or is_out_of_memory(error):
                     raise
@@ -73,6 +76,12 @@ class _Training:
         seed_libraries(seed_of(0, 0))
         self.random = first.passes[0].drawn != dropout.mark()
         sides.expect(first.passes[0].results)
+        activations = sum(tensor.numel() for own in first.passes for tensor in own.saved)
+        parameters = sum(parameter.numel() for parameter in trainer.parameters)
+        #: What the workers need together.
+        self.bytes = _BYTES_PER_ACTIVATION * activations + parameters * (
+            _BYTES_PER_PARAMETER + _BYTES_PER_PARAMETER_AND_STEP * sides.request.steps
+        )
         order |= dict.fromkeys(range(len(trainer.parameters)))
         self.outputs = Outputs(sides, first, list(order))
         likes = [
@@ -213,7 +222,7 @@ def register(request: Request) -> Notes:
         return functools.partial(_set_up, training, side)
 
     op = _make_op(training, declared)
-    kernels.add(sides, op, dtypes, training.tape, set_up(sides), lambda r: set_up(_sides_of(r)))
+    kernels.add(sides, op, dtypes, training.tape, training.bytes, set_up(sides), lambda r: set_up(_sides_of(r)))
     notes = Notes(doubts=kernels.doubts_about(sides))
     if training.random:
         notes.doubts.append(

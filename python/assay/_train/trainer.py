@@ -179,17 +179,17 @@ class Trainer:
         for parameter in self.parameters:
             parameter.grad = None
 
-    def gradients_of_all_ranks(self, arrays: Sequence[Any], step: int) -> Step:
+    def gradients_of_all_ranks(self, arrays: Sequence[Any], step: int, watched: bool = False) -> Step:
         """What DistributedDataParallel gives, in one process: each rank starts from the same
         buffers, the first rank's are kept, and the gradients are averaged."""
         self.drop_gradients()
         ranks = self._request.ranks
         before = self.current_buffers() if ranks > 1 else []
-        passes = [self.one_pass(arrays, step, 0)]
+        passes = [self.one_pass(arrays, step, 0, watched)]
         after = self.current_buffers()
         for rank in range(1, ranks):
             self.load(self.buffers, before)
-            passes.append(self.one_pass(arrays, step, rank))
+            passes.append(self.one_pass(arrays, step, rank, watched))
         gradients = [
             p.grad if p.grad is None or ranks == 1 else p.grad / ranks for p in self.parameters
         ]

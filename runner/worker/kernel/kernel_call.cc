@@ -179,6 +179,8 @@ void KernelCall::Throw(int32_t status) const {
       throw Fault(proto::RACE, message_);
     case kAssayMismatch:
       throw Fault(proto::MISMATCH, message_);
+    case kAssayCrash:
+      throw Fault(proto::CRASH, message_);
     default:
       throw Fault(proto::KERNEL_ERROR, "returned an error: " + message_);
   }

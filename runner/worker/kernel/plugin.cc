@@ -108,6 +108,7 @@ void Plugin::AddKernel(const AssayKernel* given) {
   check.set_flags(abi.flags);
   check.set_rival(FromAbi(abi.rival));
   check.set_min_speedup(abi.min_speedup);
+  check.set_working_bytes(abi.working_bytes);
   check.set_locates(abi.locate != nullptr);
   try {
     *description.mutable_traits() = FromAbi(abi.traits);
