@@ -93,10 +93,11 @@ std::string DescribeOthers(const Group& group, int64_t ran) {
   std::map<std::string, size_t> patterns;
   for (const proto::Result* result : group) {
     recipes.insert(result->recipe());
+    std::set<std::string> own;
     for (const proto::OutputAccuracy& output : result->accuracy().outputs()) {
-      for (const std::string& part : Split(output.pattern(), ';'))
-        ++patterns[std::string(Trim(part))];
+      for (const std::string& part : Split(output.pattern(), ';')) own.emplace(Trim(part));
     }
+    for (const std::string& pattern : own) ++patterns[pattern];
   }
   std::string text;
   if (group.size() > 1) {

@@ -141,3 +141,32 @@ def test_a_lazy_module_must_have_been_called():
         assay.check(lazy, torch.nn.Linear(6, 8), inputs, recipes=[])
     lazy(*inputs)
     assay.check(lazy, torch.nn.Linear(6, 8), inputs, recipes=[])
+
+
+class Masked(nn.Linear):
+    def __init__(self, diagonal):
+        super().__init__(8, 8)
+        self.register_buffer("mask", torch.ones(8, 8).tril(diagonal))
+        self.register_buffer("projection", torch.randn(8, 8))
+
+    def forward(self, x):
+        return self.mask @ super().forward(x) @ self.projection
+
+
+def test_a_table_stays_the_candidates_own_and_a_random_buffer_is_shared():
+    x = torch.randn(8, 8)
+    assay.check(Masked(0), Masked(0), x, recipes=[])
+    error = failure(Masked(1), Masked(0), x, recipes=[])
+    assert "other values in these buffers: `mask`." in str(error)
+
+
+def test_a_buffer_may_be_replaced_by_a_new_tensor():
+    class Assigning(nn.BatchNorm1d):
+        def forward(self, x):
+            self.running_mean = self.running_mean.clone()
+            return super().forward(x)
+
+    x = torch.randn(8, 4)
+    assay.check(Assigning(4), nn.BatchNorm1d(4), x, recipes=[])
+    error = failure(Assigning(4, momentum=0.2), Assigning(4), x, recipes=[])
+    assert error.results[0].message.startswith("running_mean_after")

@@ -231,6 +231,79 @@ def test_dropout_gets_the_same_masks_or_a_message():
     assert "draws other random numbers" in str(error)
 
 
+def test_masks_follow_the_candidates_layout():
+    model = small().insert(2, nn.Dropout(0.25))
+    other = copy.deepcopy(model).to(memory_format=torch.channels_last)
+    assay.check(other, model, images(), train=True, steps=1)
+
+
+def test_what_the_reference_leaves_alone_must_stay():
+    class Unused(nn.Linear):
+        factor = None
+
+        def forward(self, x):
+            y = functional.linear(x, self.weight)
+            return y if self.factor is None else y + self.factor * self.bias
+
+    model, x = Unused(8, 8), torch.randn(4, 8)
+    zeros = copy.deepcopy(model)
+    zeros.factor = 0
+    error = failure(zeros, model, x, train=True, optimizer=torch.optim.AdamW)
+    assert error.results[0].message.startswith("change_bias:")
+    frozen = nn.Linear(8, 8)
+    frozen.bias.requires_grad_(False)
+    assert (
+        failure(nn.Linear(8, 8), frozen, x, train=True).results[0].message.startswith("grad_bias")
+    )
+
+
+def test_a_buffer_counts_though_it_is_not_saved_and_one_that_is_lacking_is_named():
+    class Average(nn.Linear):
+        def __init__(self, share):
+            super().__init__(8, 8)
+            self.share = share
+            self.register_buffer("mean", torch.zeros(8), persistent=False)
+
+        def forward(self, x):
+            self.mean = self.mean.lerp(x.mean(0), self.share)
+            return super().forward(x)
+
+    x = torch.randn(4, 8)
+    assay.check(Average(0.1), Average(0.1), x, train=True)
+    error = failure(Average(0.2), Average(0.1), x, train=True)
+    assert error.results[0].message.startswith("mean_after:")
+    untracked = nn.BatchNorm1d(8, track_running_stats=False)
+    error = failure(untracked, nn.BatchNorm1d(8), x, train=True, kind=assay.Unchecked)
+    assert "updates its buffer `running_mean`" in str(error)
+
+
+def test_a_step_size_that_is_computed_in_f32_is_right():
+    class InF32(torch.optim.Optimizer):
+        def __init__(self, parameters):
+            super().__init__(parameters, {})
+
+        @torch.no_grad()
+        def step(self):
+            first, second = 1 - torch.tensor([0.9, 0.999])
+            for p in self.param_groups[0]["params"]:
+                size = (0.001 * p.grad.square()).sqrt() / second.sqrt() + 1e-8
+                p -= 0.1 * (0.1 * p.grad / first) / size
+
+    model, pair = small(), (InF32, lambda given: torch.optim.Adam(given, 0.1))
+    assay.check(model, model, images(), train=True, steps=1, optimizer=pair)
+
+
+def test_a_gradient_penalty_can_be_traced():
+    class Penalised(nn.Sequential):
+        def forward(self, x):
+            (slope,) = torch.autograd.grad(super().forward(x).sum(), x, create_graph=True)
+            return slope.square().mean()
+
+    other, model = (Penalised(nn.Linear(8, 8), nn.Tanh()) for _ in range(2))
+    other[1].forward = lambda x: 2 * (2 * x).sigmoid() - 1
+    assay.check(other, model, torch.randn(4, 8, requires_grad=True), train=True)
+
+
 def test_graph_breaks_are_counted_and_a_compilers_fault_is_located():
     class Breaking(nn.Tanh):
         def forward(self, x):
@@ -313,6 +386,7 @@ def test_options_that_make_no_sense_are_refused(options, words):
     ("reference", "options", "words"),
     [
         (nn.ReLU(), {}, "parameters that have gradients"),
+        (nn.Linear(8, 8), {"optimizer": torch.optim.LBFGS}, "the reference's step raised"),
         (nn.Linear(8, 8), {"loss": lambda y: y}, "tensor of one element"),
         (nn.Linear(8, 8), {"optimizer": lambda p: torch.optim.SGD(p, 1e30)}, "learning rate"),
     ],

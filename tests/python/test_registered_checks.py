@@ -16,6 +16,7 @@ x = torch.randn(16, 8)
 assay.register_check(own, model, x, name="net.training", train=True)
 with torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
     assay.register_check(own, model, x, name="net.inference", recipes=["signs"])
+model.train()  # The checks keep the modes that they had.
 """
 TRAINING = "net.training/Sequential/f32/16x8"
 

@@ -231,3 +231,25 @@ def test_an_op_whose_inputs_are_token_ids(project):
     outcome = project.check(text, "--shape 32")
     assert outcome.verdicts("*/right/*") == {"PASS"}, outcome.text
     assert outcome.verdicts("*/wrong/*") == {"FAIL"}, outcome.text
+
+
+def test_counts_get_no_noise_and_limits_that_explode_are_weak():
+    from assay._trace import limits, tape
+
+    def traced(function, x):
+        tracer = limits.Tracer(
+            tape.record(lambda x: [function(x)], [x]), [x.dtype], movable=(), native=[function(x)]
+        )
+        return tracer.allowances(assay.Traits(), closer=False)[0].limit, tracer.exact[0]
+
+    limit, _ = traced(lambda x: x.histc(4).int().cumsum(0).float(), torch.randn(100))
+    assert not limit.any()
+
+    def explosive(x):
+        third = x / 3
+        return x + 1e30 * (third - x / 3).abs()
+
+    x = torch.randn(100)
+    limit, exact = traced(explosive, x)
+    assert limit.median() > 1e10
+    assert torch.equal(exact, x.double())

@@ -10,6 +10,17 @@ def is_compiled(function: Any) -> bool:
     return "_torchdynamo_orig_callable" in own or own.get("_compiled_call_impl") is not None
 
 
+def _has_compiled_module(function: Any) -> bool:
+    from assay._check import weights
+
+    modules = weights.modules_of(function)
+    return any(is_compiled(part) for module in modules for part in module.modules())
+
+
+def holds_compiled(function: Any) -> bool:
+    return is_compiled(function) or _has_compiled_module(function)
+
+
 def _totals() -> dict[str, int]:
     dynamo = sys.modules["torch._dynamo"]
     counters, by_frame = dynamo.utils.counters, dynamo.convert_frame.FRAME_COMPILE_COUNTER
@@ -44,12 +55,8 @@ class Compilations:
         if other is self and not late:
             self._on_examples &= on_examples
             return
-        from assay._check import weights
-
-        modules = weights.modules_of(self._candidate)
-        if any(is_compiled(part) for module in modules for part in module.modules()) or (
-            other not in (None, self) and is_compiled(self._candidate)
-        ):
+        after_other = other not in (None, self)
+        if (holds_compiled if after_other else _has_compiled_module)(self._candidate):
             sys.modules["torch._dynamo"].reset()
         self._start, self._on_examples = _totals(), on_examples
 

@@ -138,8 +138,8 @@ def register_check(
 ) -> None:
     """Adds a check to the plugin that is being imported, for `assay --plugin` to run.
 
-    It takes the options of `check`, but for `flags` and `fork`. The autocast and gradient modes
-    that are on now will be on whenever its functions are called.
+    It takes the options of `check`, but for `flags` and `fork`. The autocast, gradient and
+    training modes that are on now will be on whenever its functions are called.
     """
     known = inspect.signature(check).parameters.keys() - {"flags", "fork"}
     for option in options.keys() - known:

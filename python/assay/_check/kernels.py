@@ -61,7 +61,10 @@ def dims_in(sides: Sides, context: Context) -> tuple[int, ...]:
 
 def doubts_about(sides: Sides) -> list[str]:
     guesses = ", ".join(f"`{w.guess}` for `{w.name}`" for w in sides.weights if w.guess)
-    return [f"Only their order has matched these weights: {guesses}."] if guesses else []
+    tables = ", ".join(f"`{w.name}`" for w in sides.weights if w.differs)
+    return [f"Only their order has matched these weights: {guesses}."] * bool(guesses) + [
+        f"The two modules have other values in these buffers: {tables}."
+    ] * bool(tables)
 
 
 def require_same_weights(op: Any) -> None:

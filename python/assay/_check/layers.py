@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from assay._check import dropout, operands, trees
+from assay._check import dropout, operands, trees, weights
 from assay._check.answers import Solver
 from assay._check.compilations import is_compiled
 from assay._check.examples import Example
@@ -27,7 +27,11 @@ from assay._trace.ratios import worst_ratio
 
 _MOST_SECONDS = 200  # Then no further layer is tried.
 
-Arguments = tuple[tuple[Any, ...], dict[str, Any]]
+
+class _Call(NamedTuple):
+    arguments: tuple[Any, ...]
+    keywords: dict[str, Any]
+    backward: bool = False  #: Its result has a gradient.
 
 
 class _Fault(NamedTuple):
@@ -41,12 +45,12 @@ def _layers_of(module: Any) -> dict[str, Any]:
     """Where a layer is compiled, that is what stands under its name."""
     found: dict[str, Any] = {}
     for name, layer in module.named_modules(remove_duplicate=False):
-        found.setdefault(".".join(w for w in name.split(".") if w != "_orig_mod"), layer)
+        found.setdefault(weights.plain_name(name), layer)
     del found[""]
     return found
 
 
-def _copied(arguments: Arguments) -> Any:
+def _copied(arguments: Any) -> Any:
     """A tensor that is given twice stays one, as in self-attention."""
     copies = {
         id(leaf): operands.fresh(leaf).requires_grad_(leaf.requires_grad)
@@ -56,17 +60,20 @@ def _copied(arguments: Arguments) -> Any:
     return trees.rebuilt(arguments, lambda leaf: copies.get(id(leaf), leaf))
 
 
-def _arguments(request: Request, example: Example, arrays: Sequence[Any]) -> dict[str, Arguments]:
+def _arguments(request: Request, example: Example, arrays: Sequence[Any]) -> dict[str, _Call]:
     """Those of each layer's first call, in the order in which the calls end."""
-    begun: dict[str, Arguments] = {}
-    ended: dict[str, Arguments] = {}
+    begun: dict[str, _Call] = {}
+    ended: dict[str, _Call] = {}
+
+    wanted = request.train or request.backward
 
     def begin(name: str, layer: Any, arguments: Any, keywords: Any) -> None:
         if name not in begun:
-            begun[name] = _copied((arguments, keywords))
+            begun[name] = _Call(*_copied((arguments, keywords)))
 
-    def end(name: str, *_: Any) -> None:
-        ended.setdefault(name, begun[name])
+    def end(name: str, layer: Any, arguments: Any, result: Any) -> None:
+        graded = any(getattr(leaf, "requires_grad", False) for _, leaf in trees.leaves(result))
+        ended.setdefault(name, begun[name]._replace(backward=graded and wanted))
 
     with contextlib.ExitStack() as stack:
         stack.callback(Snapshot((request.candidate, request.reference)).restore_tensors)
@@ -80,7 +87,7 @@ def _arguments(request: Request, example: Example, arrays: Sequence[Any]) -> dic
         ]
         arguments, keywords = example.with_arrays(copies)
         torch.manual_seed(0)
-        with request.around_call(), torch.set_grad_enabled(request.train or request.backward):
+        with request.around_call(), torch.set_grad_enabled(wanted):
             request.reference(*arguments, **keywords)
     return ended
 
@@ -91,24 +98,20 @@ def _repeatably(request: Request) -> Iterator[None]:
         yield
 
 
-def _for_layer(request: Request, name: str, given: Arguments, compiled: bool) -> Request:
+def _for_layer(request: Request, name: str, given: _Call, compiled: bool) -> Request:
     candidate, reference = (_layers_of(m)[name] for m in (request.candidate, request.reference))
     kernel_name = as_name(name_of(candidate, "layer"))
     if compiled:
         context = vars(request.candidate).get("dynamo_ctx")
         candidate = torch.compile(candidate) if context is None else context(candidate)
-    graded = [leaf for _, leaf in trees.leaves(given)] + list(reference.parameters())
-    backward = (request.train or request.backward) and any(
-        isinstance(leaf, torch.Tensor) and leaf.requires_grad for leaf in graded
-    )
     return Request(
         candidate=candidate,
         reference=reference,
-        inputs=given[0],
-        kwargs=given[1],
+        inputs=given.arguments,
+        kwargs=given.keywords,
         op_name=request.op_name + ".layer",
         kernel_name=kernel_name,
-        backward=backward,
+        backward=given.backward,
         traits=dataclasses.replace(request.traits, nondeterministic_outputs=""),
         recipes=[] if request.train or request.recipes == [] else None,
         weights="own",
@@ -149,7 +152,7 @@ def _fault(name: str, request: Request) -> _Fault | None:
         return None
     tracer = solver.trace(example, arrays, native, [output.dtype for output in native], "")
     if tracer is None:
-        return None
+        raise Misuse("it cannot be traced")
     for index, values in enumerate(map(operands.stored, found)):
         for closer in (False, True):
             allowed = tracer.allowances(request.traits, closer)[index]
@@ -162,10 +165,11 @@ def _fault(name: str, request: Request) -> _Fault | None:
 
 
 class _Search:
-    def __init__(self, request: Request, given: dict[str, Arguments]) -> None:
+    def __init__(self, request: Request, given: dict[str, _Call]) -> None:
         self._request, self._given = request, given
         self._deadline = time.monotonic() + _MOST_SECONDS
-        self.tried = 0
+        self.tried: set[str] = set()
+        self.refused: set[str] = set()
         self.is_late = False
 
     def first(self, names: list[str], compiled: bool) -> _Fault | None:
@@ -178,11 +182,12 @@ class _Search:
             if compiled:
                 torch.compiler.reset()
             snapshot = Snapshot(_layers_of(self._request.reference)[name])
-            # Some layers cannot be called alone, or have no tensor to compare.
-            with contextlib.suppress(Exception):
+            try:
                 fault = _fault(name, _for_layer(self._request, name, self._given[name], compiled))
                 faults += [fault] if fault else []
-                self.tried += 1
+                self.tried.add(name)
+            except Exception:  # It needs a process group, say, or has no tensor to compare.
+                self.refused.add(name)
             snapshot.restore_tensors()
             if faults and not faults[-1].backward:
                 break
@@ -216,5 +221,7 @@ def first_wrong(request: Request, example: Example, arrays: Sequence[Any]) -> tu
         )
     if not search.tried:
         return "", ""
-    rest = "there was no time for the others" if search.is_late else "the fault lies outside them"
-    return "", f"{search.tried} layers are right when they are checked alone; {rest}"
+    message = f"no layer is wrong in a first call by itself, of {len(search.tried)} tried"
+    if refused := [f"`{name}`" for name in names if name in search.refused]:
+        message += f"; {', '.join(refused[:3])}{', …' * (len(refused) > 3)} could not be called so"
+    return "", message + "; there was no time for the others" * search.is_late

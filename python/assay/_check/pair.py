@@ -26,6 +26,11 @@ class Pair(Sides):
             self.module.set_grad_enabled(True)  # This is a worker's process, and not the test's.
         self._buffers = [(t, t.clone()) for t in self.state if not t.requires_grad]
         self._parameters = [t for t in self.state if t.requires_grad and t.is_leaf]
+        self._homes: Any = None
+        if self.is_torch:
+            from assay._check.snapshot import Homes
+
+            self._homes = Homes((request.candidate, request.reference))
         #: If it is set, it calls the candidate on several ranks. See assay._ranks.spread.
         self.spread: Any = None
         self.patterned = patterns.find(first.arrays, self.input_names)
@@ -52,7 +57,9 @@ class Pair(Sides):
             i for i, pair in enumerate(zip(given, leaves, strict=True)) if not operands.same(*pair)
         ]
         moved = {
-            id(tensor) for tensor, before in self._buffers if not operands.same(tensor, before)
+            id(tensor)
+            for tensor, before in self._buffers
+            if not operands.same(self._homes.now(tensor), before)
         }
         self.changes_buffers = bool(moved)
         self._changed_weights = [
@@ -123,6 +130,7 @@ class Pair(Sides):
         if not self.is_torch:
             return
         for tensor, before in self._buffers:
+            self._homes.put_back(tensor)
             if tensor.shape != before.shape:
                 continue
             # Comparing would wait for the GPU, and so end the runner's hold on its stream.
@@ -177,7 +185,7 @@ class Pair(Sides):
             self._results(side, example, self._other_values(example))
         outputs = [*results, *(given[i] for i in self._changed)]
         outputs += [
-            operands.copy_of(self._weight(w, side, lambda t: t)) for w in self._changed_weights
+            operands.copy_of(self._weight(w, side, self._homes.now)) for w in self._changed_weights
         ]
         if not self.request.backward:
             return outputs

@@ -14,9 +14,22 @@ from assay._send import settings
 
 
 @contextlib.contextmanager
-def _as_registered(modes: settings.Settings, gradients: bool) -> Iterator[None]:
+def _as_registered(modes: settings.Settings, gradients: bool, layers: Any) -> Iterator[None]:
+    layers.restore()  # The plugin may have called .train() or .eval() for its next check.
     with modes.around_call(), sys.modules["torch"].set_grad_enabled(gradients):
         yield
+
+
+def _modes_of(request: Request) -> Any:
+    from assay._check.snapshot import Modes, start_training
+
+    held = (request.candidate, request.reference, request.baseline)
+    given = Modes(held)
+    if request.train:
+        start_training(held)
+    wanted = Modes(held)
+    given.restore()
+    return wanted
 
 
 def add(request: Request) -> None:
@@ -24,7 +37,7 @@ def add(request: Request) -> None:
         if (modes := settings.current()) is not None:
             torch: Any = sys.modules["torch"]
             gradients = torch.is_grad_enabled() or request.train or request.backward
-            around_call = functools.partial(_as_registered, modes, gradients)
+            around_call = functools.partial(_as_registered, modes, gradients, _modes_of(request))
             request = dataclasses.replace(request, around_call=around_call)
             stack.enter_context(torch.enable_grad())
             for device in modes.autocast:

@@ -89,7 +89,7 @@ class Sides:
     def version(self) -> int:
         """Goldens hold for one version of an op, and so for the examples that they were made on."""
         targets = [leaf for _, leaf in trees.leaves(self.request.target) if operands.is_array(leaf)]
-        checksum = sum(path[-3::2] == ("layers", "keys") for path in self.paths)  # Of a cache.
+        checksum = sum(map(trees.is_in_cache, self.paths))
         for array in (*self.examples.first.arrays, *(w.reference for w in self.weights), *targets):
             values = operands.stored(array).reshape(-1)
             sample = operands.widened(values[:: len(values) // 1024 + 1]).tolist()

@@ -14,40 +14,64 @@ def start_training(held: Any) -> None:
             module.train()
 
 
-class Snapshot:
+def _layers(held: Any) -> list[Any]:
+    return [layer for module in weights.modules_of(held) for layer in module.modules()]
+
+
+class Modes:
+    """Which layers are in training mode."""
+
     def __init__(self, held: Any) -> None:
-        tensors = weights.state_of(held).values()
-        self._values = {id(t): (t, t.detach().clone()) for t in tensors}
-        layers = [layer for module in weights.modules_of(held) for layer in module.modules()]
-        self._modes = [(layer, layer.training) for layer in layers]
-        # A layer may assign a new tensor to a buffer's name.
+        self._modes = [(layer, layer.training) for layer in _layers(held)]
+
+    def restore(self) -> None:
+        for layer, training in self._modes:
+            if layer.training != training:
+                layer.training = training
+
+
+class Homes:
+    """Where the buffers are, since a layer may assign a new tensor to a buffer's name."""
+
+    def __init__(self, held: Any) -> None:
         self._homes = {
             id(tensor): (layer._buffers, name)
-            for layer in layers
+            for layer in _layers(held)
             for name, tensor in layer._buffers.items()
-            if id(tensor) in self._values
+            if tensor is not None
         }
 
     def now(self, tensor: Any) -> Any:
-        """What has the name that `tensor` had."""
+        """What has the name that `tensor` had. One of another shape is a cache that has grown."""
         buffers, name = self._homes.get(id(tensor), ({"": tensor}, ""))
-        return buffers[name]
+        return buffers[name] if getattr(buffers[name], "shape", None) == tensor.shape else tensor
 
-    def set(self, tensor: Any, values: Any) -> None:
-        if id(tensor) in self._homes:
+    def put_back(self, tensor: Any) -> None:
+        if self.now(tensor) is not tensor:
             buffers, name = self._homes[id(tensor)]
             buffers[name] = tensor
-        if not operands.overlaps(tensor):
+
+
+class Snapshot:
+    def __init__(self, held: Any) -> None:
+        tensors = (*weights.state_of(held).values(), *weights.unsaved_buffers(held).values())
+        self._values = [(tensor, tensor.detach().clone()) for tensor in tensors]
+        self._modes = Modes(held)
+        self.homes = Homes(held)
+
+    def set(self, tensor: Any, values: Any) -> None:
+        self.homes.put_back(tensor)
+        if not operands.overlaps(tensor) and not tensor.is_inference():
             with torch.no_grad():
                 tensor.copy_(values)
 
     def restore_tensors(self) -> None:
-        for tensor, values in self._values.values():
-            self.set(tensor, values)
+        for tensor, values in self._values:
+            if tensor.shape == values.shape:
+                self.set(tensor, values)
             if tensor.is_leaf:
                 tensor.grad = None
 
     def restore(self) -> None:
         self.restore_tensors()
-        for layer, training in self._modes:
-            layer.training = training
+        self._modes.restore()

@@ -22,6 +22,10 @@ def _children(value: Any) -> list[tuple[Any, Any]] | None:
     return None
 
 
+def is_in_cache(path: Path) -> bool:
+    return path[-3::2] in (("layers", "keys"), ("layers", "values"))
+
+
 def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
     children = _children(value)
     if children is None:

@@ -14,6 +14,11 @@ from assay._check import trees
 from assay._errors import Misuse
 
 _MOST_DEPTH = 3
+# What a wrapper puts into the names of its module's parts.
+_WRAPPED = ("", "_orig_mod", "_checkpoint_wrapped_module")
+_STATISTICS = ("running_mean", "running_var", "num_batches_tracked")
+_MOST_TABLE_ERROR = 1e-3  # Two formulas for one table of angles differ by this much.
+_RELATED_DEVIATIONS = 4  # Of the correlation of two buffers that were drawn at random.
 
 
 @dataclass
@@ -23,10 +28,15 @@ class Weight:
     candidate: Any = None  #: None if it has no such tensor.
     transposed: bool = False
     guess: str = ""  #: The name of the candidate's, if only their order has matched them.
+    differs: bool = False  #: It is a buffer, and the candidate keeps other values in it.
 
     def from_candidate(self, tensor: Any) -> Any:
         """One that has the shape of the candidate's, in the reference's."""
         return tensor.t() if self.transposed else tensor.reshape(self.reference.shape)
+
+
+def plain_name(*parts: str) -> str:
+    return ".".join(word for part in parts for word in part.split(".") if word not in _WRAPPED)
 
 
 def module_of(function: Any) -> Any:
@@ -72,12 +82,23 @@ def state_of(value: Any) -> dict[str, Any]:
                     f"`{key}` of a lazy module has no shape yet; call the module once first"
                 )
             if isinstance(tensor, torch.Tensor):
-                words = [word for word in (name, *key.split(".")) if word not in ("", "_orig_mod")]
-                found.setdefault(id(tensor), (".".join(words), tensor))
+                found.setdefault(id(tensor), (plain_name(name, key), tensor))
     state: dict[str, Any] = {}
     for name, tensor in found.values():
         state[name if name not in state else f"{name}.{len(state)}"] = tensor
     return state
+
+
+def unsaved_buffers(value: Any) -> dict[str, Any]:
+    """Those that are not persistent, and so are missing from `state_of`."""
+    return {
+        plain_name(outer, inner, name): tensor
+        for outer, module in held_by(value)
+        if isinstance(module, torch.nn.Module)
+        for inner, layer in module.named_modules()
+        for name in sorted(layer._non_persistent_buffers_set)
+        if (tensor := layer._buffers.get(name)) is not None
+    }
 
 
 def _squeezed(tensor: Any) -> list[int]:
@@ -153,6 +174,37 @@ def _replace_if_neutral(weight: Weight, generator: Any) -> None:
         tensor.copy_((drawn - 0.5) / (tensor[0].numel() if tensor.dim() > 1 else 1) ** 0.5)
 
 
+def _is_own_table(weight: Weight, same_parameters: bool) -> bool:
+    """Whether a buffer is one that each module computes for itself, as a mask or a table of
+    positions is, and the two differ. To overwrite it would hide that. One that is learnt, or drawn
+    at random, is unrelated to the other's or still has its first value."""
+    shared = weight.candidate is weight.reference
+    if weight.candidate is None or shared or _is_parameter(weight.reference):
+        return False
+    own = weight.from_candidate(weight.candidate)
+    if weight.name.endswith(_STATISTICS) or _is_neutral(own) or own.is_complex() or not own.any():
+        return False
+    rounding = 2 * torch.finfo(own.dtype).eps if own.is_floating_point() else 0
+    a, b = (t.cpu().double().nan_to_num(0, 1e4, -1e4).flatten() for t in (own, weight.reference))
+    if (a - b).norm() <= max(rounding, _MOST_TABLE_ERROR * bool(rounding)) * b.norm():
+        return False
+    a, b = a - a.mean(), b - b.mean()
+    related = (a @ b).abs() * len(a) ** 0.5 > _RELATED_DEVIATIONS * a.norm() * b.norm()
+    return same_parameters or len(a) == 1 or bool(related)
+
+
+def _unmatched(name: str, side: str, other: Any) -> Misuse:
+    if name in map(plain_name, module_of(other).state_dict()):
+        return Misuse(
+            f"the {side}'s parameter `{name}` has a namesake that is of another shape, or is tied "
+            "to another parameter while this one is not"
+        )
+    return Misuse(
+        f"the {side}'s parameter `{name}` matches none of the other module's by name, value or "
+        'shape; if you have given both the same weights yourself, pass weights="own"'
+    )
+
+
 def share(candidate: Any, reference: Any, arguments: Any, mode: str) -> list[Weight]:
     """Returns the reference's tensors, each with its match. `mode` says what two modules do:
 
@@ -176,18 +228,22 @@ def share(candidate: Any, reference: Any, arguments: Any, mode: str) -> list[Wei
             if w.candidate is None and _is_parameter(w.reference) and not _is_neutral(w.reference)
         ]
         if mode == "same" and (spare or lacking):
-            side = "candidate" if spare else "reference"
-            raise Misuse(
-                f"the {side}'s parameter `{(spare or lacking)[0]}` matches none of the other "
-                "module's by name, value or shape; if you have given both the same weights "
-                'yourself, pass weights="own"'
-            )
+            if spare:
+                raise _unmatched(spare[0], "candidate", reference)
+            raise _unmatched(lacking[0], "reference", candidate)
         if mode == "own" or spare or lacking:
             return weights
         generator = torch.Generator().manual_seed(0)
+        learnt = [w for w in weights if _is_parameter(w.reference) and not _is_neutral(w.reference)]
+        same = bool(learnt) and all(
+            _equal(w.reference, w.from_candidate(w.candidate)) for w in learnt
+        )
         for weight in weights:
+            weight.differs = _is_own_table(weight, same)
             _replace_if_neutral(weight, generator)
-            if weight.candidate is not None and weight.candidate is not weight.reference:
+            if weight.candidate is not None and not (
+                weight.differs or weight.candidate is weight.reference
+            ):
                 values = weight.reference.t() if weight.transposed else weight.reference
                 weight.candidate.copy_(values.reshape(weight.candidate.shape))
     return weights

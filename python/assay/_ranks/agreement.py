@@ -44,6 +44,6 @@ def disagreement(what: str, by_rank: Sequence[Any], right: Any) -> Failure:
         others = [rank for rank, own in enumerate(by_rank) if _distance(own, by_rank[0]) > 0]
         message += (
             f"rank 0 has other bits than {names_of(others) if others else 'another'}, and their "
-            f"relative errors are {least:.2g} to {most:.2g}"
+            f"relative errors are up to {most:.2g}"
         )
     return Failure(_abi.MISMATCH, message)

@@ -156,5 +156,7 @@ def _hold_up(latest: dict[int, tuple[float, Any]], waiting: list[int]) -> str:
     behind = [number for number, count in counts.items() if count < max(counts.values())]
     if returned := [number for number in behind if number not in waiting]:
         return f"{names_of(returned)} returned without joining a collective that the others wait in"
-    stuck = behind or waiting
-    return f"it waits for {names_of(sorted(stuck))}{latest[min(stuck)][1].place}"
+    by_place: dict[str, list[int]] = {}
+    for number in sorted(behind or waiting):
+        by_place.setdefault(latest[number][1].place, []).append(number)
+    return "it waits for " + ", and ".join(names_of(own) + place for place, own in by_place.items())

@@ -92,9 +92,22 @@ def _match(saved: _Saved, exact: Any, noisy: Any) -> Any:
     return None
 
 
+def _lay_out_masks(tape: Tape, tensors: Sequence[Any]) -> None:
+    """Dropout fills its mask in the order of memory, so channels_last drops other elements."""
+    for view in tape.masks:
+        drawn = tape.storages[view.storage].start
+        for saved in tensors:
+            if saved.shape != view.shape or saved.stride() == view.strides:
+                continue
+            if torch.equal(_as_stored(saved).reshape(-1) != 0, drawn != 0):
+                drawn.as_strided(view.shape, view.strides, view.offset).copy_(saved != 0)
+                break
+
+
 def place(tape: Tape, tensors: Sequence[Any], traits: Traits) -> None:
     """Gives the forward steps their anchors among `tensors`. The tape's outputs get none."""
-    saved = _Saved(tensors)
+    _lay_out_masks(tape, tensors)
+    saved = _Saved([tensor for tensor in tensors if tensor.is_floating_point()])
     judged = {view.storage for view in tape.outputs}
     forward = forward_of(tape)
     exact = Survey(forward, Arithmetic(traits))

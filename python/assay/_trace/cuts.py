@@ -18,6 +18,16 @@ def forward_of(tape: Tape) -> Tape:
     return dataclasses.replace(tape, steps=steps, outputs=[])
 
 
+def needed_for_outputs(tape: Tape) -> Tape:
+    needed = {view.storage for view in tape.outputs}
+    steps = []
+    for step in reversed(tape.steps):
+        if any(view.storage in needed for view in step.written):
+            needed.update(view.storage for view in step.reads)
+            steps.append(step)
+    return dataclasses.replace(tape, steps=steps[::-1])
+
+
 def independent_parts(tape: Tape) -> list[tuple[list[int], Tape]]:
     """Those that share no computed value, each with the numbers of the outputs that it has."""
     leaders = {view.storage: view.storage for step in tape.steps for view in step.written}

@@ -37,6 +37,7 @@ RUNNERS_RMS_LIMIT = 2  # See AssayAllowance.
 # and for the result itself.
 _SENSITIVE = 0.05
 _ILL_CONDITIONED = 0.15
+_LEAST_CHANCE_ERROR = 0.1  # Two values that are both only rounding errors differ by more.
 _LEAST_ROW = 16
 _SAMPLE = 1 << 14  # The elements on which each run's statistics are taken.
 _ANY_FINITE = 1e150
@@ -104,6 +105,17 @@ class _Spread:
 
     def deviation(self) -> Any:
         return (self._squares / max(len(self._samples), 1)).sqrt_()
+
+    def settled(self, share: float, native: Any) -> Any:
+        """The exact values, with zeros where they are under this share of their deviation.
+
+        What is left of a difference that cancels wholly is only float64's own error. But a value
+        that the reference's own arithmetic gives too is real, and its limits are then weak.
+        """
+        cancelled = self.size < share * self.deviation()
+        if native is not None:
+            cancelled &= self._change(native).abs() >= _LEAST_CHANCE_ERROR * self.size
+        return self.exact.masked_fill(cancelled, 0)
 
     def of_integers(self, native: Any) -> Allowance:
         """An integer must be exact, unless a tie or a rounding can change it."""
@@ -183,6 +195,7 @@ class Tracer:
         *,
         movable: Collection[int],
         native: Sequence[Any] | None = None,
+        allows_native: bool = True,
         recipe: str = "",
         stands_for: Any = None,
         judged_as: Sequence[Callable[[Any], Any]] | None = None,
@@ -191,6 +204,7 @@ class Tracer:
         dtypes: Those that a kernel gives the outputs in.
         movable: See NoisyRun.
         native: The outputs of the reference in its own arithmetic.
+        allows_native: Whether the limits admit the errors of those.
         recipe: If set, nobody chose these inputs, and rows that are ill conditioned are not judged.
         stands_for: See Arithmetic.
         judged_as: For each output, what gives the values that are compared, if not its own.
@@ -198,7 +212,8 @@ class Tracer:
         self._tape = tape
         self._dtypes = dtypes
         self._movable = movable
-        self._native = native or [None] * len(dtypes)
+        self._seen = native or [None] * len(dtypes)
+        self._native = self._seen if allows_native else [None] * len(dtypes)
         self._hard = bool(recipe)
         self._harsh = recipe not in ("", "signs", "positive")
         self._stands_for = stands_for
@@ -249,9 +264,8 @@ class Tracer:
             for spread, (up, down) in zip(spreads, pair, strict=False):
                 spread.add_pair(up, down)
         if not self.exact:
-            # What is left of a difference that cancels wholly is only float64's own error.
             share = _DOUBLE_SCALE if survey.unit == DOUBLE else 2.0**-24
-            self.exact = [s.exact.masked_fill(s.size < share * s.deviation(), 0) for s in spreads]
+            self.exact = [s.settled(share, own) for s, own in zip(spreads, self._seen, strict=True)]
             self.longest_sum = survey.longest_sum
         allowances = []
         # Gradients may hardly move where the result is ill conditioned, and yet depend on how.

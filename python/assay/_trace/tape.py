@@ -75,6 +75,7 @@ class Tape:
     inputs: list[View] = field(default_factory=list)
     outputs: list[View] = field(default_factory=list)
     random: str = ""  # An operator that has drawn random numbers.
+    masks: list[View] = field(default_factory=list)  # Those that dropout has drawn.
 
 
 def mapped(value: Any, kind: type, change: Callable[[Any], Any]) -> Any:
@@ -193,6 +194,7 @@ class _Recorder(PlainMode):
     def _drop(self, x: Any, share: float, train: bool | None) -> tuple[Any, Any]:
         """A GPU's fused dropout draws another mask than its formula would."""
         _, mask = self._draw(torch.ops.aten.native_dropout.default, (x, share, train), {})
+        self.tape.masks.append(self.view(mask))
         with self:
             return x * mask * (1 / (1 - share) if share < 1 else 0), mask
 
@@ -202,6 +204,8 @@ class _Recorder(PlainMode):
         drawn = operator(*arguments, **options)
         if operator._schema.is_mutable:
             self._record(torch.ops.aten.copy_.default, (drawn, drawn.clone()), {})
+            if kinds.name_of(operator) == "bernoulli":
+                self.tape.masks.append(self.tape.steps[-1].reads[1])
         return drawn
 
     def _record(self, operator: Any, arguments: Any, options: dict[str, Any]) -> Any:

@@ -14,12 +14,12 @@ from assay._errors import Misuse
 from assay._ranks import agreement
 from assay._ranks.team import Team
 from assay._train.history import History, Step, checksum
-from assay._train.trainer import Trainer
+from assay._train.trainer import Habits, Trainer
 
 
 class Alone:
-    def __init__(self, sides: Sides, random: bool) -> None:
-        self._trainer = Trainer(sides, "candidate", random)
+    def __init__(self, sides: Sides, habits: Habits) -> None:
+        self._trainer = Trainer(sides, "candidate", habits)
         self.counts: dict[str, int] = {}
 
     def start(self, threads: int) -> None:
@@ -35,9 +35,9 @@ class Alone:
 class _OneRank:
     """What each rank's process holds."""
 
-    def __init__(self, request: Request, rank: int, random: bool) -> None:
+    def __init__(self, request: Request, rank: int, habits: Habits) -> None:
         self._rank = rank
-        self._trainer = trainer = Trainer(Sides(request), "candidate", random)
+        self._trainer = trainer = Trainer(Sides(request), "candidate", habits)
         trainer.model = (request.wrap or DistributedDataParallel)(request.candidate)
         if isinstance(trainer.model, torch.nn.Module):
             kept = set(map(id, trainer.model.parameters()))
@@ -67,7 +67,7 @@ class _OneRank:
 
 
 class OnRanks:
-    def __init__(self, sides: Sides, random: bool) -> None:
+    def __init__(self, sides: Sides, habits: Habits) -> None:
         request = sides.request
         if request.wrap is None and not isinstance(request.candidate, torch.nn.Module):
             raise Misuse("on several ranks, expected a module as the candidate, or `wrap`")
@@ -79,8 +79,8 @@ class OnRanks:
                 )
             if isinstance(layer, torch.nn.SyncBatchNorm):
                 raise Misuse("a module with SyncBatchNorm cannot be checked on several ranks")
-        self._sides = sides
-        self._team = Team(sides, _OneRank, random)
+        self._sides, self._habits = sides, habits
+        self._team = Team(sides, _OneRank, habits)
         self.counts: dict[str, int] = {}
 
     def start(self, threads: int) -> None:
@@ -100,7 +100,7 @@ class OnRanks:
 
     def _blame(self, arrays: Sequence[Any], place: int, steps: list[Step]) -> None:
         """The ranks have agreed on all before `place`, so the reference can start from that."""
-        own = Trainer(self._sides, "reference")
+        own = Trainer(self._sides, "reference", self._habits)
         stage, number = divmod(place, len(own.weights))
         index, is_parameter = divmod(stage, 2)
         with own.training():

@@ -27,7 +27,7 @@ def loss(result: Any) -> Any:
     graded = {
         path: leaf
         for path, leaf in trees.leaves(result)
-        if isinstance(leaf, torch.Tensor) and leaf.requires_grad
+        if isinstance(leaf, torch.Tensor) and leaf.requires_grad and not trees.is_in_cache(path)
     }
     if not graded:
         raise Misuse("no part of the result has a gradient, so there is nothing to train")

@@ -6,25 +6,26 @@ buffers, and the reference's optimiser gets the candidate's own gradients. No fa
 since each of those has been judged in its turn.
 """
 
-import dataclasses
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
-from assay._check import operands
+from assay._check import operands, trees
+from assay._check.compilations import holds_compiled
 from assay._check.sides import Sides
 from assay._errors import Misuse, Unsupported
+from assay._kernel import Traits
 from assay._trace import anchors, cuts, tape
 from assay._trace.limits import Allowance, Tracer
 from assay._trace.ratios import is_sharp, worst_ratio
 from assay._trace.replay import Replay
 from assay._train.history import History, Step
 from assay._train.outputs import Output, Outputs
-from assay._train.trainer import Trainer, copy_of_optimizer
+from assay._train.trainer import Habits, Trainer, copy_of_optimizer
 
 _NEAR = 0.8  # An output that has used this much of its first limits gets a closer look.
 # Among a million elements, eight runs give a few far too small a deviation. The closer look would
@@ -48,8 +49,40 @@ def accepted(found: Any) -> Answer:
     return Answer(found.double(), Allowance(zeros, zeros, zeros))
 
 
-def _identical(a: Any, b: Any) -> bool:
-    return bool(torch.equal(a, b))
+class _Compared:
+    """One output, as the candidate and the reference's own arithmetic give it."""
+
+    def __init__(self, output: Output, values: Any, native: Any, before: Any = None) -> None:
+        """`before` is the parameter of a change."""
+        self.output, self.native = output, native
+        self.judged = functools.partial(output.judged, before=before)
+        self.found = output.as_operand(values, before)
+        self.same = torch.equal(values, native)
+
+    def answer(self, exact: Any, allowed: Allowance, scaling: float) -> Answer:
+        if exact.isnan().any() and self.native.isfinite().all():
+            raise Misuse(
+                f"its trace gives NaN in `{self.output.name}`, as when an operator fills a "
+                "tensor's memory by itself"
+            )
+        if is_change := self.output.kind == "change":
+            # One that is too small for its parameter is lost, and not at random.
+            allowed = allowed._replace(bias=allowed.limit)
+        if scaling:
+            factor = ((self.found * exact).sum() / exact.square().sum()).nan_to_num(1, 1, 1)
+            exact = exact * factor.clamp(1 - scaling, 1 + scaling)
+        return Answer(exact, allowed, worst_ratio(self.found, exact, allowed), is_change)
+
+
+def _step_size_error(optimizer: Any) -> float:
+    """A kernel computes 1 - beta in f32, where that cancels. The reference does so in Python."""
+    rates = [
+        float(rate)
+        for group in optimizer.param_groups
+        for _, rate in trees.leaves({key: each for key, each in group.items() if key != "params"})
+        if isinstance(rate, float) and 0 <= rate < 1
+    ]
+    return torch.finfo(torch.float32).eps / (1 - max(rates, default=0))
 
 
 def _excuse_cancelled(gradients: list[Answer]) -> None:
@@ -61,19 +94,21 @@ def _excuse_cancelled(gradients: list[Answer]) -> None:
 
 
 class Follower:
-    def __init__(self, sides: Sides, outputs: Outputs, random: bool) -> None:
-        self._sides, self._outputs, self._random = sides, outputs, random
-        self._trainer = Trainer(sides, "reference")
+    def __init__(self, sides: Sides, outputs: Outputs, habits: Habits) -> None:
+        self._sides, self._outputs, self._random = sides, outputs, habits.random
+        self._trainer = Trainer(sides, "reference", habits)
         self._of_passes = [output for output in outputs.all if output.kind != "change"]
         self._changes = [output for output in outputs.all if output.kind == "change"]
+        self._compiled = holds_compiled(sides.request.candidate)
         self._has_failed = False
+        self._has_gradient: list[bool] = []  # Of each parameter, in the reference's latest step.
 
     def first_results(self, arrays: Sequence[Any]) -> list[Any]:
         """The first outputs, which depend on no candidate, in float64."""
         which = [output for output in self._of_passes if output.kind in ("result", "loss")]
         with self._trainer.training():
             recorded, _ = self._record(arrays, 0, which)
-        forward = dataclasses.replace(cuts.forward_of(recorded), outputs=recorded.outputs)
+        forward = cuts.needed_for_outputs(recorded)
         return [o.judged(exact) for o, exact in zip(which, Replay(forward).run(), strict=True)]
 
     def answers(self, arrays: Sequence[Any], history: History) -> list[Answer]:
@@ -108,20 +143,19 @@ class Follower:
         self, arrays: Sequence[Any], index: int, step: Step, history: History
     ) -> list[Answer]:
         own, which = self._trainer, self._of_passes
-        values = self._outputs.values(step, which)
-        found = [output.as_operand(each) for output, each in zip(which, values, strict=True)]
         buffers = own.current_buffers()
         threads = torch.get_num_threads()
         torch.set_num_threads(history.threads)
         native = own.gradients_of_all_ranks(list(map(operands.fresh, arrays)), index)
         torch.set_num_threads(threads)
-        if not all(each.loss.isfinite() for each in native.passes):
-            if self._has_failed:  # Its wrong weights leave nothing to judge.
-                return list(map(accepted, found))
+        self._has_gradient = [gradient is not None for gradient in native.gradients]
+        both = (self._outputs.values(each, which) for each in (step, native))
+        compared = list(map(_Compared, which, *both))
+        finite = all(each.loss.isfinite() for each in native.passes)
+        if not finite and not self._has_failed:
             raise Misuse(f"its loss is not finite in step {index + 1}; lower the learning rate")
-        same = list(map(_identical, values, self._outputs.values(native, which)))
-        if all(same):
-            return list(map(accepted, found))
+        if not finite or all(each.same for each in compared):  # Wrong weights may leave no answer.
+            return [accepted(each.found) for each in compared]
 
         own.load(own.buffers, buffers)
         recorded, traced = self._record(arrays, index, which)
@@ -132,11 +166,12 @@ class Follower:
             raise Unsupported(
                 "a fused attention draws dropout masks that cannot be traced; set its dropout to 0"
             )
-        answers = self._measure(recorded, which, [o.judged for o in which], found, history, same)
+        answers = self._measure(recorded, compared, history.traits)
         if other_masks and any(answer.ratio > 1 for answer in answers):
             raise Unsupported(
-                "the candidate draws other random numbers than the reference, or none, so their "
-                "dropout masks differ; set the dropout of both to 0"
+                "the candidate draws other random numbers than the reference, so their dropout "
+                "masks differ; either it lacks some dropout, or it has a generator of its own and "
+                "can be checked only with a dropout of 0"
             )
         pairs = zip(which, answers, strict=True)
         _excuse_cancelled([answer for output, answer in pairs if "gradient" in output.kind])
@@ -146,22 +181,30 @@ class Follower:
         self, optimizer: Any, step: Step, before: Sequence[Any], history: History
     ) -> list[Answer]:
         own, which = self._trainer, self._changes
-        found = [
-            o.as_operand(*pair) for o, *pair in zip(which, step.parameters, before, strict=True)
-        ]
         spare = copy_of_optimizer(optimizer, {}) if hasattr(optimizer, "param_groups") else None
 
         def give_gradients() -> list[Any]:
-            for parameter, gradient in zip(own.parameters, step.gradients, strict=True):
-                dense = gradient is not None and not gradient.is_sparse
-                parameter.grad = torch.empty_like(parameter).copy_(gradient) if dense else gradient
+            for parameter, gradient, has_one in zip(
+                own.parameters, step.gradients, self._has_gradient, strict=True
+            ):
+                # A compiled graph gives zeros for none, and its optimiser then decays that weight.
+                if not has_one and not (self._compiled and parameter.requires_grad):
+                    parameter.grad = None
+                elif gradient is None:
+                    parameter.grad = torch.zeros_like(parameter) if has_one else None
+                else:
+                    parameter.grad = (
+                        gradient
+                        if gradient.is_sparse
+                        else torch.empty_like(parameter).copy_(gradient)
+                    )
             return [parameter.grad for parameter in own.parameters if parameter.grad is not None]
 
         give_gradients()
         own.step_with(optimizer)
-        same = list(map(_identical, own.parameters, step.parameters))
-        answers = list(map(accepted, found))
-        if all(same):
+        compared = list(map(_Compared, which, step.parameters, own.current_parameters(), before))
+        answers = [accepted(each.found) for each in compared]
+        if all(each.same for each in compared):
             return answers
         if spare is None:
             raise Misuse("its optimiser is no torch.optim.Optimizer, and so cannot be traced")
@@ -176,43 +219,39 @@ class Follower:
         except tape.Untraceable as error:
             raise Misuse(f"its optimiser cannot be traced, as {error}") from None
         for numbers, part in cuts.independent_parts(recorded):
-            if all(same[i] for i in numbers):
+            chosen = [compared[number] for number in numbers]
+            if all(each.same for each in chosen):
                 continue
-            judged = [functools.partial(which[i].judged, before=before[i]) for i in numbers]
-            chosen = [[each[i] for i in numbers] for each in (which, found, same)]
-            measured = self._measure(part, chosen[0], judged, chosen[1], history, chosen[2])
+            measured = self._measure(part, chosen, history.traits, _step_size_error(spare))
             for number, answer in zip(numbers, measured, strict=True):
                 answers[number] = answer
         return answers
 
     def _measure(
-        self,
-        recorded: Any,
-        which: Sequence[Output],
-        judged: Sequence[Callable[[Any], Any]],
-        found: Sequence[Any],
-        history: History,
-        same: Sequence[bool],
+        self, recorded: Any, compared: Sequence[_Compared], traits: Traits, scaling: float = 0
     ) -> list[Answer]:
-        """`same` marks what the candidate has just as the reference's own arithmetic gives it."""
-        dtypes = [operands.stored(output.like).dtype for output in which]
-        tracer = Tracer(recorded, dtypes, movable=(), judged_as=judged)
-        answers = list(map(accepted, found))
-        doubtful = [index for index, equal in enumerate(same) if not equal]
+        """Each whole output may be too large or too small by the share `scaling`."""
+        dtypes = [operands.stored(each.output.like).dtype for each in compared]
+        tracer = Tracer(
+            recorded,
+            dtypes,
+            movable=(),
+            native=[each.judged(each.native) for each in compared],
+            allows_native=False,  # It has not followed the candidate.
+            judged_as=[each.judged for each in compared],
+        )
+        answers = [accepted(each.found) for each in compared]
+        doubtful = [index for index, each in enumerate(compared) if not each.same]
         # Once a test has failed, no closer look can save it.
         for closer in (False,) if self._has_failed else (False, True):
             if not doubtful:
                 break
-            allowances = tracer.allowances(history.traits, closer)
+            allowances = tracer.allowances(traits, closer)
             for index in doubtful:
                 allowed = Allowance(*(each.nan_to_num(0, math.inf) for each in allowances[index]))
                 if not closer and dtypes[index].itemsize > 2 and dtypes[index].is_floating_point:
                     allowed = allowed._replace(limit=_FIRST_MARGIN * allowed.limit)
-                is_change = which[index].kind == "change"
-                if is_change:  # One that is too small for its parameter is lost, and not at random.
-                    allowed = allowed._replace(bias=allowed.limit)
-                ratio = worst_ratio(found[index], tracer.exact[index], allowed)
-                answers[index] = Answer(tracer.exact[index], allowed, ratio, is_change)
+                answers[index] = compared[index].answer(tracer.exact[index], allowed, scaling)
             doubtful = [index for index in doubtful if answers[index].ratio > _NEAR]
         self._has_failed |= any(answer.ratio > _CLEARLY_WRONG for answer in answers)
         return answers

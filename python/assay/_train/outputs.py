@@ -66,11 +66,13 @@ class Output:
 class Outputs:
     """Those of one step. Later steps have the same, with the step's number in their names."""
 
-    def __init__(self, sides: Sides, first: Step, backward_order: Sequence[int]) -> None:
+    def __init__(
+        self, sides: Sides, habits: trainer.Habits, first: Step, backward_order: Sequence[int]
+    ) -> None:
         """`first` is the reference's. Gradients come as the backward pass makes them."""
         self._sides = sides
         self.all: list[Output] = []
-        weights, buffers = trainer.trained(sides), trainer.buffers(sides)
+        weights, buffers = trainer.trained(sides), trainer.buffers(sides, habits)
         large = sum(weight.reference.numel() for weight in weights) > _MOST_WHOLE_PARAMETERS
         most = 2 * _SUMS if large else math.inf
         graded = [
@@ -85,7 +87,7 @@ class Outputs:
                 )
             self._add(("loss",), "loss", 0, own.loss, 1, rank)
         for index, weight in enumerate(buffers):
-            self._add((weight.name, "after"), "buffer", index, first.buffers[index], most)
+            self._add((weight.name, "after"), "buffer", index, weight.reference, most)
         for index in backward_order:
             self._add(
                 ("grad", weights[index].name), "gradient", index, weights[index].reference, most

@@ -7,7 +7,7 @@ import torch
 
 
 def activations(loss: Any, weights: Collection[Any]) -> list[Any]:
-    """Copies of the floating-point ones that are no views of `weights`."""
+    """Copies of the masks and the floating-point ones that are no views of `weights`."""
     skipped = {tensor.untyped_storage().data_ptr() for tensor in weights}
     found: dict[Any, Any] = {}
     waiting, seen = [loss.grad_fn], set()
@@ -32,7 +32,6 @@ def _is_plain(tensor: Any) -> bool:
     return bool(
         type(tensor) is torch.Tensor
         and tensor.layout == torch.strided
-        and tensor.is_floating_point()
-        and tensor.itemsize > 1
+        and (tensor.dtype == torch.bool or (tensor.is_floating_point() and tensor.itemsize > 1))
         and tensor.numel() > 0
     )

@@ -3,11 +3,11 @@
 import contextlib
 import copy
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
-from assay._check import dropout, operands, weights
+from assay._check import dropout, operands, trees, weights
 from assay._check.examples import seed_libraries
 from assay._check.sides import Side, Sides
 from assay._check.snapshot import Snapshot, start_training
@@ -21,17 +21,35 @@ def seed_of(step: int, rank: int) -> int:
     return step << 16 | rank
 
 
+class Habits(NamedTuple):
+    """What a first pass has shown of the reference."""
+
+    random: bool = False
+    unsaved: tuple[str, ...] = ()  #: The buffers that it changes, and that are not persistent.
+
+
+def _is_trained(tensor: Any) -> bool:
+    return tensor is not None and tensor.requires_grad and tensor.is_leaf
+
+
 def trained(sides: Sides) -> list[weights.Weight]:
-    return [w for w in sides.weights if w.reference.requires_grad and w.reference.is_leaf]
+    """By either side, as one must not move what the other has frozen."""
+    return [w for w in sides.weights if _is_trained(w.reference) or _is_trained(w.candidate)]
 
 
-def buffers(sides: Sides) -> list[weights.Weight]:
+def buffers(sides: Sides, habits: Habits) -> list[weights.Weight]:
+    """Those that the candidate has too."""
+    ours, theirs = map(weights.unsaved_buffers, (sides.request.reference, sides.request.candidate))
     return [
         weight
         for weight in sides.weights
         if weight.candidate is not None
-        and not weight.reference.requires_grad
+        and not (weight.reference.requires_grad or weight.candidate.requires_grad)
         and not isinstance(weight.reference, torch.nn.Parameter)
+    ] + [
+        weights.Weight(name, ours[name], theirs[name])
+        for name in habits.unsaved
+        if name in theirs and theirs[name].numel() == ours[name].numel()
     ]
 
 
@@ -56,13 +74,13 @@ def copy_of_optimizer(optimizer: Any, tensors: dict[int, Any]) -> Any:
 
 
 class Trainer:
-    def __init__(self, sides: Sides, side: Side, random: bool = False) -> None:
-        """`random` says that the reference draws random numbers."""
-        self._sides, self._side, self._random = sides, side, random
+    def __init__(self, sides: Sides, side: Side, habits: Habits) -> None:
+        self._sides, self._side = sides, side
+        self._random = habits.random and side == "candidate"
         self._request = request = sides.request
         self._held = getattr(request, side)
         self.model = self._held  #: What is called. A rank wraps it.
-        self.weights, self.buffers = trained(sides), buffers(sides)
+        self.weights, self.buffers = trained(sides), buffers(sides, habits)
         self.parameters = [getattr(weight, side) for weight in self.weights]
         self._loss = request.of_side("loss", side) or defaults.loss
         self.shares = Shares(sides)
@@ -95,7 +113,7 @@ class Trainer:
     def new_optimizer(self) -> Any:
         given = self._request.of_side("optimizer", self._side) or defaults.optimizer
         if not hasattr(given, "param_groups"):
-            made = given(list(self.parameters))
+            made = given(list(filter(_is_trained, self.parameters)))
             if not callable(getattr(made, "step", None)):
                 found = type(made).__name__
                 raise Misuse(f"expected `optimizer` to give an optimiser, found {found}")
@@ -149,7 +167,8 @@ class Trainer:
             results = {
                 path: leaf.detach().clone() if operands.is_tensor(leaf) else leaf
                 for path, leaf in self._sides.parts_of(result).items()
-                if operands.is_tensor(leaf) or isinstance(leaf, str)
+                if (operands.is_tensor(leaf) or isinstance(leaf, str))
+                and not trees.is_in_cache(path)
             }
             kept = saved.activations(loss, self._sides.state) if watched else []
             value = loss.detach().reshape(()).clone()
@@ -170,7 +189,7 @@ class Trainer:
         return copies
 
     def current_buffers(self) -> list[Any]:
-        return self._copies(self.buffers, self._snapshot.now)
+        return self._copies(self.buffers, self._snapshot.homes.now)
 
     def current_parameters(self) -> list[Any]:
         return self._copies(self.weights, lambda parameter: parameter)
@@ -179,7 +198,9 @@ class Trainer:
         for parameter in self.parameters:
             parameter.grad = None
 
-    def gradients_of_all_ranks(self, arrays: Sequence[Any], step: int, watched: bool = False) -> Step:
+    def gradients_of_all_ranks(
+        self, arrays: Sequence[Any], step: int, watched: bool = False
+    ) -> Step:
         """What DistributedDataParallel gives, in one process: each rank starts from the same
         buffers, the first rank's are kept, and the gradients are averaged."""
         self.drop_gradients()
