@@ -338,7 +338,9 @@ def test_a_gradient_that_changes_from_run_to_run_is_flaky_unless_it_is_declared(
     model, x = small(), images()
     wobbling = with_layer(model, 2, Wobbling())
     assert failure(wobbling, model, x, train=True, steps=1).results[0].verdict == "FLAKY"
-    assay.check(wobbling, model, x, train=True, steps=1, traits={"deterministic": False})
+    assay.check(
+        wobbling, model, x, train=True, steps=1, traits={"deterministic": False}, flags="--repeat 5"
+    )
 
 
 def test_running_out_of_memory_has_its_own_cause():

@@ -14,9 +14,13 @@ own = copy.deepcopy(model)
 own[2] = Own()
 x = torch.randn(16, 8)
 assay.register_check(own, model, x, name="net.training", train=True)
+assert not model.training
 with torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
     assay.register_check(own, model, x, name="net.inference", recipes=["signs"])
-model.train()  # The checks keep the modes that they had.
+# The checks above keep their modes and weights, and this one leaves them other buffers.
+other = copy.deepcopy(model).train()
+other[0].reset_parameters()
+assay.register_check(own.train(), other, x, name="net.a_batch", recipes=[])
 """
 TRAINING = "net.training/Sequential/f32/16x8"
 
@@ -28,7 +32,7 @@ def suite(project, one=1):
 def test_goldens_and_shards_apply_and_a_test_stands_alone(project):
     suite(project)
     whole = project.run("--accuracy --plugin suite.py --goldens goldens --update-goldens")
-    assert (whole.status, len(whole.results)) == (0, 3), whole.text
+    assert (whole.status, len(whole.results)) == (0, 4), whole.text
     assert whole.only("net.inference/*/16x8")["accuracy"]["outputs"][0]["dtype"] == "bf16"
     parts = [
         project.run(f"--accuracy --plugin suite.py --goldens goldens --shard {index}/2 --bitwise")

@@ -16,7 +16,7 @@ def eager_generator() -> contextlib.AbstractContextManager[object]:
         return contextlib.nullcontext()
     from torch._inductor import config
 
-    return config.patch(fallback_random=True)  # type: ignore[no-any-return]
+    return config.patch(fallback_random=True)
 
 
 @contextlib.contextmanager

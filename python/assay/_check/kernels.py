@@ -67,8 +67,13 @@ def doubts_about(sides: Sides) -> list[str]:
     ] * bool(tables)
 
 
-def require_same_weights(op: Any) -> None:
-    if getattr(op, "assay_checksum", op.version) != op.version:
+def turn_to(sides: Sides, op: Any) -> None:
+    """Call it before a case. The checks of a plugin may share their modules."""
+    if not sides.request.registered:
+        return
+    sides.restore_buffers()
+    sides.share_again()
+    if op.assay_checksum != op.version:
         raise Misuse(
             "its weights or examples differ from one import of the plugin to the next; seed the "
             "generator that draws them"
@@ -83,7 +88,7 @@ def _set_up(
     op: Any,
     context: Context,
 ) -> Callable[..., Any]:
-    require_same_weights(op)
+    turn_to(sides, op)
     timed = getattr(op, "timed", False)
     if sides.on_gpu:
         gpu_math.set_up(sides.module, sides.request.traits, timed)

@@ -24,13 +24,7 @@ class Pair(Sides):
             raise Misuse("backward=True needs PyTorch tensors among `inputs`")
         if request.backward:
             self.module.set_grad_enabled(True)  # This is a worker's process, and not the test's.
-        self._buffers = [(t, t.clone()) for t in self.state if not t.requires_grad]
         self._parameters = [t for t in self.state if t.requires_grad and t.is_leaf]
-        self._homes: Any = None
-        if self.is_torch:
-            from assay._check.snapshot import Homes
-
-            self._homes = Homes((request.candidate, request.reference))
         #: If it is set, it calls the candidate on several ranks. See assay._ranks.spread.
         self.spread: Any = None
         self.patterned = patterns.find(first.arrays, self.input_names)
@@ -127,18 +121,7 @@ class Pair(Sides):
 
     def reset(self) -> None:
         """Undoes what earlier calls have done to buffers and gradients."""
-        if not self.is_torch:
-            return
-        for tensor, before in self._buffers:
-            self._homes.put_back(tensor)
-            if tensor.shape != before.shape:
-                continue
-            # Comparing would wait for the GPU, and so end the runner's hold on its stream.
-            needless = (
-                operands.overlaps(tensor) if tensor.is_cuda else operands.same(tensor, before)
-            )
-            if not needless:
-                tensor.data.copy_(before)
+        self.restore_buffers()
         for parameter in self._parameters:
             parameter.grad = None
 
@@ -204,7 +187,7 @@ class Pair(Sides):
         It works on copies of the inputs that it changes. Autograd needs new ones for each call.
         """
         if self.spread is not None:
-            return self.spread.bare_call(example, arrays)  # type: ignore[no-any-return]
+            return self.spread.bare_call(example, arrays)
         private = sorted({*self._changed, *self._overwritten})
         if private and (self._needing or self.request.backward):
             return functools.partial(self.call, "candidate", example, arrays)

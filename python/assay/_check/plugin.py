@@ -75,7 +75,7 @@ def _make_op(instances: Instances, declared: Sequence[Input | Output]) -> type[O
                 own[...] = own.reshape(-1)[:1].sum()
 
         def reference(self, *values: Any) -> list[Any]:
-            kernels.require_same_weights(self)
+            kernels.turn_to(pair, self)
             shapes = _shapes_at(instances, values[-1].shape)
             given = instances.arrays(shapes, values[:-1], self.gradient)
             if pair.is_torch:

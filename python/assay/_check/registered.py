@@ -20,16 +20,15 @@ def _as_registered(modes: settings.Settings, gradients: bool, layers: Any) -> It
         yield
 
 
-def _modes_of(request: Request) -> Any:
+def _modes_of(request: Request, stack: contextlib.ExitStack) -> Any:
+    """Those that its calls have. The `stack` gives the plugin its own back."""
     from assay._check.snapshot import Modes, start_training
 
     held = (request.candidate, request.reference, request.baseline)
-    given = Modes(held)
+    stack.callback(Modes(held).restore)
     if request.train:
         start_training(held)
-    wanted = Modes(held)
-    given.restore()
-    return wanted
+    return Modes(held)
 
 
 def add(request: Request) -> None:
@@ -37,7 +36,9 @@ def add(request: Request) -> None:
         if (modes := settings.current()) is not None:
             torch: Any = sys.modules["torch"]
             gradients = torch.is_grad_enabled() or request.train or request.backward
-            around_call = functools.partial(_as_registered, modes, gradients, _modes_of(request))
+            around_call = functools.partial(
+                _as_registered, modes, gradients, _modes_of(request, stack)
+            )
             request = dataclasses.replace(request, around_call=around_call)
             stack.enter_context(torch.enable_grad())
             for device in modes.autocast:

@@ -85,7 +85,9 @@ class Request:
         """Refuses options that are of the wrong kind, or that do not go together."""
         speedup = self.min_speedup
         if speedup is not None and (
-            isinstance(speedup, bool) or not isinstance(speedup, numbers.Real) or not speedup > 0
+            isinstance(speedup, bool)
+            or not isinstance(speedup, numbers.Real)
+            or (self.registered and not speedup > 0)
         ):
             raise Misuse(f"expected min_speedup to be a number such as 1.5, found {speedup!r}")
         for role in ("candidate", "reference", "baseline"):

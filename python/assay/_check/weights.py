@@ -34,6 +34,16 @@ class Weight:
         """One that has the shape of the candidate's, in the reference's."""
         return tensor.t() if self.transposed else tensor.reshape(self.reference.shape)
 
+    def is_copy(self) -> bool:
+        """Whether the candidate's is another tensor with the same values."""
+        other = self.candidate is not None and self.candidate is not self.reference
+        return other and _equal(self.reference, self.from_candidate(self.candidate))
+
+    def copy_to_candidate(self) -> None:
+        with torch.no_grad():
+            values = self.reference.t() if self.transposed else self.reference
+            self.candidate.copy_(values.reshape(self.candidate.shape))
+
 
 def plain_name(*parts: str) -> str:
     return ".".join(word for part in parts for word in part.split(".") if word not in _WRAPPED)
@@ -244,6 +254,5 @@ def share(candidate: Any, reference: Any, arguments: Any, mode: str) -> list[Wei
             if weight.candidate is not None and not (
                 weight.differs or weight.candidate is weight.reference
             ):
-                values = weight.reference.t() if weight.transposed else weight.reference
-                weight.candidate.copy_(values.reshape(weight.candidate.shape))
+                weight.copy_to_candidate()
     return weights

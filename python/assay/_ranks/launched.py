@@ -115,7 +115,7 @@ def _serve(request: Request, number: int, store: Any) -> Outcome:
                     connection.close()
                     continue
                 if verb == "end":
-                    return detail  # type: ignore[no-any-return]
+                    return detail
                 own = request.as_baseline() if detail else request
                 running[rank.start(own, connection, number)] = connection
         finally:

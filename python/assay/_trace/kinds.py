@@ -9,7 +9,7 @@ import torch
 
 
 class Kind(enum.Enum):
-    COPY = enum.auto()  # It moves or selects elements.
+    COPY = enum.auto()  # It moves, selects or counts elements.
     STEP = enum.auto()  # One rounding for each element.
     FUNCTION = enum.auto()  # A library function, which is off by a few.
     SUM = enum.auto()
@@ -32,7 +32,8 @@ _KINDS = {
         im2col pixel_(un)?shuffle upsample_nearest\dd abs neg relu clamp(_min|_max)? hardtanh
         threshold(_backward)? hardtanh_backward a?m(ax|in)(imum)? aminmax fm(ax|in) cumm(ax|in) sort
         topk kthvalue median mode (adaptive_)?max_pool\dd(_with_indices)? sign sgn floor ceil round
-        trunc complex (new_)?(zeros|ones)(_like)? zero eye lift_fresh_copy"""
+        trunc complex (new_)?(zeros|ones)(_like)? zero eye lift_fresh_copy histc floor_divide
+        _?unique\w*"""
     ),
     Kind.STEP: _names(
         r"""add r?sub mul _to_copy copy convert_element_type copy_to fill (new_)?full(_like)?

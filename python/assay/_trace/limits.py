@@ -265,7 +265,8 @@ class Tracer:
                 spread.add_pair(up, down)
         if not self.exact:
             share = _DOUBLE_SCALE if survey.unit == DOUBLE else 2.0**-24
-            self.exact = [s.settled(share, own) for s, own in zip(spreads, self._seen, strict=True)]
+            seen = [None] * len(spreads) if survey.unit == DOUBLE else self._seen
+            self.exact = [s.settled(share, own) for s, own in zip(spreads, seen, strict=True)]
             self.longest_sum = survey.longest_sum
         allowances = []
         # Gradients may hardly move where the result is ill conditioned, and yet depend on how.

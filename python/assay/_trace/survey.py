@@ -66,12 +66,6 @@ def _holds(dtype: Any, values: Any) -> bool:
     return all(bool((part.to(dtype) == part).all()) for part in (first, values))
 
 
-def _are_counts(values: Any, dtype: Any) -> bool:
-    """Whole numbers, not all zero, that are small enough to be exact."""
-    most = float(values.abs().max())
-    return 0 < most <= 1 / torch.finfo(dtype).eps / 4 and bool((values == values.round()).all())
-
-
 def _rounding(dtype: Any, size: Any) -> Any:
     """The RMS error of rounding values of this size. Subnormal results may be flushed."""
     info = torch.finfo(dtype)
@@ -151,9 +145,6 @@ class Survey(Replay):
         can_be_exact = terms is None and step.kind != Kind.OPAQUE and not absolute
         can_be_exact = can_be_exact and view not in step.anchors
         if can_be_exact and _holds(dtype if narrow else torch.float32, parts(values)):
-            return None
-        # Counts, as of a histogram, may become offsets, which any noise would move by one.
-        if step.kind == Kind.OPAQUE and _are_counts(parts(values), dtype):
             return None
         self.dtypes.add(dtype)
         size = values.abs().nan_to_num_(0, 0)

@@ -1,6 +1,7 @@
 """All that a side's training steps have made, and its way to another worker."""
 
 import os
+import resource
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,9 +9,6 @@ import torch
 
 from assay._check import trees
 from assay._kernel import Traits
-
-# Runs that differ are stored until they are compared, and --repeat may ask for many.
-_MOST_KEPT = 64
 
 
 @dataclass
@@ -53,27 +51,36 @@ def checksum(tensor: Any) -> int:
 
 
 class Shelf:
-    """Keeps histories in files that another process can open, and that end with this one."""
+    """Keeps histories in files that another process can open, and that end with this one.
+
+    The runner makes two plans for a test before it compares their runs, so those of the latest two
+    are kept.
+    """
 
     def __init__(self) -> None:
-        self._files: dict[str, int] = {}
+        self._earlier: dict[str, int] = {}
+        self._latest: dict[str, int] = {}
         self._test: object = None
+
+    def begin_plan(self, test: object) -> None:
+        # Under --repeat, each run that differs has a file.
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+        for _ in range(1 if test == self._test else 2):
+            for file in self._earlier.values():
+                os.close(file)
+            self._earlier, self._latest = self._latest, {}
+        self._test = test
 
     def put(self, key: str, history: History) -> str:
         """Histories with one `key` count as the same. Gives the record for the runner."""
-        if key not in self._files:
-            if len(self._files) == _MOST_KEPT:
-                os.close(self._files.pop(next(iter(self._files))))
-            self._files[key] = os.memfd_create("assay-history")
-            with open(self._files[key], "wb", closefd=False) as file:
+        if key in self._earlier:
+            self._latest[key] = self._earlier.pop(key)
+        if key not in self._latest:
+            self._latest[key] = os.memfd_create("assay-history")
+            with open(self._latest[key], "wb", closefd=False) as file:
                 torch.save(history, file)
-        return f"{key} /proc/{os.getpid()}/fd/{self._files[key]}"
-
-    def turn_to(self, test: object) -> None:
-        """Drops the histories of any other test."""
-        while test != self._test and self._files:
-            os.close(self._files.popitem()[1])
-        self._test = test
+        return f"{key} /proc/{os.getpid()}/fd/{self._latest[key]}"
 
 
 def key_of(record: str) -> str:

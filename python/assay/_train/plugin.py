@@ -39,7 +39,7 @@ def _make_op(rehearsal: Rehearsal, declared: Sequence[Any]) -> type[Op]:
     latest: dict[str, list[Answer]] = {}  # By the key of the history that was last followed.
 
     def enter(op: Any) -> None:
-        kernels.require_same_weights(op)
+        kernels.turn_to(sides, op)
         torch.set_num_threads(len(os.sched_getaffinity(0)))
 
     class Step(Op):
@@ -111,7 +111,8 @@ def _as_operands(
     rehearsal: Rehearsal, done: history.History, context: Context, device: Any
 ) -> list[Any]:
     before = [weight.reference for weight in trained(rehearsal.sides)]
-    found, sums = [], []
+    found: list[Any] = []
+    sums: list[int] = []
     for step in done.steps:
         found += rehearsal.outputs.as_operands(step, before)
         sums += map(history.checksum, rehearsal.outputs.values(step, rehearsal.outputs.all))
@@ -122,7 +123,7 @@ def _as_operands(
 
 
 def _set_up(rehearsal: Rehearsal, side: Any, op: Any, context: Context) -> Callable[..., Any]:
-    _SHELF.turn_to((side, op))
+    _SHELF.begin_plan((side, op))
     side.start(context.threads)
     if not getattr(op, "timed", False):
         return lambda **given: _checked(rehearsal, side, context, list(given.values()))

@@ -42,7 +42,7 @@ def _buffers_of(reference: Any) -> dict[str, Any]:
 class Rehearsal:
     def __init__(self, sides: Sides) -> None:
         self.sides = sides
-        self.tape = None  #: Of one pass, if the check is on a GPU.
+        self.tape: Any = None  #: Of one pass, if the check is on a GPU.
         trainer = Trainer(sides, "reference", Habits())
         try:
             with trainer.training():

@@ -20,9 +20,8 @@ def activations(loss: Any, weights: Collection[Any]) -> list[Any]:
         for name in (name for name in dir(node) if name.startswith("_raw_saved_")):
             held = getattr(node, name)
             # Unpacking would run a checkpointed layer again, and move its statistics.
-            for tensor in (
-                getattr(each, "data", None) for each in (held if type(held) is tuple else [held])
-            ):
+            for each in held if type(held) is tuple else [held]:
+                tensor: Any = getattr(each, "data", None)
                 if _is_plain(tensor) and tensor.untyped_storage().data_ptr() not in skipped:
                     found[tensor.data_ptr(), tensor.shape, tensor.stride(), tensor.dtype] = tensor
     return [tensor.detach().clone() for tensor in found.values()]

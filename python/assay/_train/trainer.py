@@ -82,7 +82,7 @@ class Trainer:
         self.model = self._held  #: What is called. A rank wraps it.
         self.weights, self.buffers = trained(sides), buffers(sides, habits)
         self.parameters = [getattr(weight, side) for weight in self.weights]
-        self._loss = request.of_side("loss", side) or defaults.loss
+        self._loss: Any = request.of_side("loss", side) or defaults.loss
         self.shares = Shares(sides)
         self._snapshot: Any = None
 
