@@ -5,12 +5,15 @@ zero, and their gradients then differ by percents. Limits that admit this would 
 But a candidate shows its activations, compiled or not, in the tensors that it saves for its
 backward pass. So the tape runs exactly and with noise, side by side. Where a saved tensor is as
 near to a step's exact result as the noisy one is, it becomes that step's result in all later runs.
-Only errors of a rounding's size are taken over in this way, so a chance match does no harm.
+Only errors of a rounding's size are taken over in this way.
 """
 
 import functools
+import heapq
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 import torch
@@ -25,6 +28,7 @@ from assay._trace.tape import Tape
 _MOST_RMS = 2.5
 _MOST_PEAK = 4
 _MOST_SCALING = 0.25  # Of the noise's RMS, for an error that is a multiple of the values.
+_MOST_SHARE = 0.03  # Of the values. Under loose traits, noise alone would admit other tensors.
 _SAMPLE = 64  # The elements that tell which saved tensors are worth comparing.
 _SAMPLE_MARGIN = 4
 _SEED = 1000  # No run of a Tracer has it.
@@ -45,49 +49,66 @@ def _sample(tensor: Any) -> Any:
     return tensor.take(_places(tensor.numel(), tensor.device)).double()
 
 
+@dataclass
+class _Form:
+    """A saved tensor in one order of its elements."""
+
+    values: Any
+    # It may have been taken a step too early, as before a small bias is added. The right step must
+    # then take it too, so it is allowed the norm and the peak of the errors that it came with.
+    norm: float = 0
+    peak: float = 0
+
+
 class _Saved:
     """A saved tensor may be a reshaped or transposed view, or be stored in another order."""
 
     def __init__(self, tensors: Sequence[Any]) -> None:
-        self._by_size: dict[int, list[Any]] = defaultdict(list)
+        self._by_size: dict[int, list[_Form]] = defaultdict(list)
         for tensor in tensors:
             forms = [tensor] if tensor.is_contiguous() else [tensor, _as_stored(tensor)]
-            self._by_size[tensor.numel()] += forms
+            self._by_size[tensor.numel()] += map(_Form, forms)
         self._samples = {
-            size: torch.stack([_sample(form) for form in forms])
+            size: torch.stack([_sample(form.values) for form in forms])
             for size, forms in self._by_size.items()
         }
 
     def has(self, size: int) -> bool:
         return size in self._samples
 
-    def near(self, exact: Any, distance: float) -> Iterator[Any]:
-        """Those that may be within this RMS distance, laid out like `exact`."""
-        for form in range(1 if exact.is_contiguous() else 2):
-            sample = _sample(_as_stored(exact) if form else exact)
-            found = (self._samples[exact.numel()] - sample).nan_to_num(0).square().mean(1).sqrt()
-            for index in found.argsort()[: int((found <= _SAMPLE_MARGIN * distance).sum())][:2]:
-                saved = self._by_size[exact.numel()][index]
-                values = torch.empty_like(exact, dtype=saved.dtype)
-                target = _as_stored(values) if form else values
-                target.copy_(saved.reshape(target.shape))
-                yield values
+    def near(self, exact: Any, norm: float) -> Iterator[tuple[_Form, Any]]:
+        """The nearest whose errors may have this norm, with their values laid out like `exact`."""
+        forms = self._by_size[exact.numel()]
+        for stored in range(1 if exact.is_contiguous() else 2):
+            sample = _sample(_as_stored(exact) if stored else exact)
+            squares = (self._samples[exact.numel()] - sample).nan_to_num(0).square().mean(1)
+            norms = (squares * exact.numel()).sqrt().tolist()
+            for found, form in heapq.nsmallest(2, zip(norms, forms, strict=True), itemgetter(0)):
+                if found <= _SAMPLE_MARGIN * (norm + form.norm):
+                    values = torch.empty_like(exact, dtype=form.values.dtype)
+                    target = _as_stored(values) if stored else values
+                    target.copy_(form.values.reshape(target.shape))
+                    yield form, values
 
 
 def _match(saved: _Saved, exact: Any, noisy: Any) -> Any:
     finite = exact.nan_to_num(0, 0, 0)
     noise = (noisy - exact).nan_to_num_(0, 0, 0)
-    size = float(noise.norm())
+    size, whole = float(noise.norm()), float(finite.norm())
     if size == 0:
         return None
-    for values in saved.near(exact, _MOST_RMS * size / exact.numel() ** 0.5):
+    most_norm, most_peak = _MOST_RMS * size, _MOST_PEAK * float(noise.abs().max())
+    scaling = _MOST_RMS * float((noise * finite).sum().abs()) + _MOST_SCALING * size * whole
+    for form, values in saved.near(exact, most_norm):
         error = (values - exact).where(values != exact, 0)
-        scaling = _MOST_RMS * (noise * finite).sum().abs() + _MOST_SCALING * size * finite.norm()
+        norm, peak = float(error.norm()), float(error.abs().max())
         if (
-            error.norm() <= _MOST_RMS * size
-            and error.abs().max() <= _MOST_PEAK * noise.abs().max()
-            and (error * finite).sum().abs() <= scaling
+            norm <= min(most_norm + form.norm, _MOST_SHARE * whole)
+            and peak <= most_peak + form.peak
+            and (error * finite).sum().abs() <= scaling + form.norm * whole
         ):
+            if not form.norm:
+                form.norm, form.peak = norm, peak
             return values
     return None
 
