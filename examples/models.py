@@ -52,8 +52,9 @@ def add(name: str, model: nn.Module, batch: Any, **training: Any) -> None:
 
 images = torch.randn(4, 3, 64, 64)
 classes = {"loss": functional.cross_entropy, "target": torch.randint(10, (4,))}
+# Under --performance, its step must reach this share of the eager one's speed.
 resnet = vision.resnet50(num_classes=10)
-add("resnet50", resnet, images, **classes)
+add("resnet50", resnet, images, min_speedup=0.7, **classes)
 add("mobilenet_v3", vision.mobilenet_v3_small(num_classes=10), images, **classes)
 swin = vision.SwinTransformer([4, 4], 32, [2, 2], [2, 4], [4, 4], num_classes=10)
 add("swin", swin, images, optimizer=torch.optim.AdamW, **classes)
@@ -87,5 +88,6 @@ add(
 
 # The same step on two ranks, against that step in one process.
 assay.register_check(
-    torch.compile(resnet), resnet, images, name="resnet50.ddp", train=True, ranks=2, **classes
-)
+    torch.compile(resnet), resnet, images, name="resnet50.ddp", train=True, ranks=2,
+    min_speedup=0.7, **classes,
+)  # fmt: skip

@@ -119,7 +119,7 @@ def test_a_ddp_step_is_held_to_the_same_step_in_one_process():
     for rank in (0, 1):
         wrap = with_hook(lambda own, rank=rank: 0.5005 if own == rank else 0.5)
         message = failure(model, model, x, ranks=2, wrap=wrap, **options).results[0].message
-        assert message.startswith("the gradient of `0.weight` in step 1 is not the same")
+        assert message.startswith("the gradient of `3.bias` in step 1 is not the same")
         assert f"on rank {rank} its relative error is 0.001" in message
 
 
@@ -130,7 +130,7 @@ def test_an_optimiser_that_is_wrong_on_one_rank_is_located():
         lambda given: torch.optim.SGD(given, 0.1),
     )
     error = failure(model, model, torch.randn(8, 8), train=True, ranks=2, optimizer=optimizers)
-    assert "`0.weight` after step 1 is not the same on all ranks: on rank 1" in str(error)
+    assert "`3.bias` after step 1 is not the same on all ranks: on rank 1" in str(error)
 
 
 def test_the_time_is_the_slowest_ranks():

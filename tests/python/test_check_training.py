@@ -190,6 +190,14 @@ def test_gradients_stay_sharp_in_a_network_whose_forward_passes_drift_apart():
     assert worst["limit"] < 1e-3 * abs(worst["expected"]) + 1e-5
 
 
+def test_a_block_is_not_blamed_for_the_statistics_that_its_norm_took_alone():
+    model = nn.Sequential(Block(nn.BatchNorm2d), Block(nn.BatchNorm2d))
+    wrong = copy.deepcopy(model)
+    wrong[1].relu = ScaledGradient(1.01)
+    error = failure(wrong, model, torch.randn(2, 16, 4, 4), train=True, steps=1)
+    assert error.results[0].wrong_layer == "1.relu"
+
+
 def test_one_wrong_element_shows_in_the_sums_of_a_large_model():
     class OneWrong(nn.Linear):
         def forward(self, x):

@@ -181,7 +181,8 @@ class _Search:
                 continue
             if compiled:
                 torch.compiler.reset()
-            snapshot = Snapshot(_layers_of(self._request.reference)[name])
+            modules = (self._request.candidate, self._request.reference)
+            snapshot = Snapshot([_layers_of(module)[name] for module in modules])
             try:
                 fault = _fault(name, _for_layer(self._request, name, self._given[name], compiled))
                 faults += [fault] if fault else []

@@ -88,9 +88,11 @@ class OnRanks:
 
     def run(self, arrays: Sequence[Any]) -> History:
         histories, sums, counts = zip(*self._team.ask("run", arrays), strict=True)
-        for place, own in enumerate(zip(*sums, strict=True)):
-            if len(set(own)) > 1:
-                self._blame(arrays, place, histories[0].steps)
+        if places := [i for i, own in enumerate(zip(*sums, strict=True)) if len(set(own)) > 1]:
+            # The last layer's gradient shows best which rank is right, as no ReLU comes before it.
+            count = len(histories[0].steps[0].gradients)
+            place = max(each for each in places if each // count == places[0] // count)
+            self._blame(arrays, place, histories[0].steps)
         self.counts = counts[0]
         steps = [
             dataclasses.replace(own[0], passes=[step.passes[0] for step in own])
@@ -99,7 +101,7 @@ class OnRanks:
         return History(steps, histories[0].threads)
 
     def _blame(self, arrays: Sequence[Any], place: int, steps: list[Step]) -> None:
-        """The ranks have agreed on all before `place`, so the reference can start from that."""
+        """The ranks have agreed until that part of a step, so the reference can start there."""
         own = Trainer(self._sides, "reference", self._habits)
         stage, number = divmod(place, len(own.weights))
         index, is_parameter = divmod(stage, 2)

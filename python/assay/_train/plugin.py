@@ -40,7 +40,8 @@ def _make_op(rehearsal: Rehearsal, declared: Sequence[Any]) -> type[Op]:
 
     def enter(op: Any) -> None:
         kernels.turn_to(sides, op)
-        torch.set_num_threads(len(os.sched_getaffinity(0)))
+        # A trace has many small steps, whose threads would spin for a core that another test has.
+        torch.set_num_threads(max(len(os.sched_getaffinity(0)) // 2, 1))
 
     class Step(Op):
         id = sides.request.op_name
