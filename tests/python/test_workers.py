@@ -145,6 +145,7 @@ TORCH = """
 with open(__file__ + ".log", "a") as log:
     print(file=log)
 get_num_threads = lambda: 3
+manual_seed = id
 """
 
 
