@@ -50,7 +50,7 @@ def completed(op: type[Op], sides: Sides) -> type[Op]:
 
     class Registered(Timed):
         #: A case brings the value that the plugin's first import gave.
-        assay_checksum: int = op.version
+        weights_checksum: int = op.version
 
     return Registered if sides.request.registered else Timed
 
@@ -73,7 +73,7 @@ def turn_to(sides: Sides, op: Any) -> None:
         return
     sides.restore_buffers()
     sides.share_again()
-    if op.assay_checksum != op.version:
+    if op.weights_checksum != op.version:
         raise Misuse(
             "its weights or examples differ from one import of the plugin to the next; seed the "
             "generator that draws them"
