@@ -7,7 +7,7 @@ cmake_path(GET ASSAY_TEST_PYTHON PARENT_PATH python_folder)
 set(environment "ASSAY_PYTHON=set:${ASSAY_TEST_PYTHON}" "PATH=path_list_prepend:${python_folder}"
     "ASSAY_DOCS_HAVE=string_append:,torch")
 file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_SOURCE_DIR}/docs/*.md"
-     "${PROJECT_SOURCE_DIR}/CONTRIBUTING.md")
+     "${PROJECT_SOURCE_DIR}/docs/guides/*.md" "${PROJECT_SOURCE_DIR}/CONTRIBUTING.md")
 foreach(page IN LISTS pages)
   cmake_path(GET page STEM name)
   add_test(NAME Docs.${name}
