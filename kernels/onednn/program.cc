@@ -35,7 +35,7 @@ Status Program::Prepare(const Planner& planner, const Cpu& cpu, const Tensor& ou
                         const std::function<Status()>& build) {
   omp_set_num_threads(cpu.threads());
   if (!Supports(output.type()))
-    return Unavailable("oneDNN lacks this dtype here; ONEDNN_MAX_CPU_ISA=ALL allows AVX-512");
+    return Unavailable("oneDNN lacks this dtype on this CPU");
   if (output.size() == 0) return Ok();
   planner_ = &planner;
   try {

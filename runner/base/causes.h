@@ -22,6 +22,11 @@ constexpr bool WasRight(proto::Cause cause) {
 
 constexpr bool WentWrong(proto::Cause cause) { return !DidNotRun(cause) && !WasRight(cause); }
 
+// The output was right, as far as a check could tell that would have missed much.
+inline bool IsThinPass(proto::Cause cause) {
+  return cause == proto::WEAK || cause == proto::SAMPLED;
+}
+
 }  // namespace assay
 
 #endif  // ASSAY_RUNNER_BASE_CAUSES_H_

@@ -1,6 +1,7 @@
 #include "runner/base/random.h"
 
 #include <array>
+#include <cstring>
 
 #ifdef __AVX2__
 #include <immintrin.h>
@@ -25,9 +26,9 @@ Quad LowProduct(Quad words, uint32_t factor) {
 // Philox4x32, with the seven rounds that are the fewest that its authors found to pass every
 // statistical test. It is written out so that it also works on vectors. Each of its four words is
 // the low half of a T, or of each lane of one. kWays blocks go together, to hide their latency.
-template <class T, size_t kWays>
+template <class T, size_t kWays, class Key>
 [[gnu::always_inline]] inline std::array<std::array<T, 2>, kWays> Blocks(
-    uint64_t key, const std::array<T, kWays>& indices, uint32_t use) {
+    const std::array<Key, kWays>& keys, const std::array<T, kWays>& indices, uint32_t use) {
   std::array<std::array<T, 4>, kWays> blocks;
 #pragma GCC unroll 4
   for (size_t way = 0; way < kWays; ++way)
@@ -35,7 +36,9 @@ template <class T, size_t kWays>
 #pragma GCC unroll 7
   for (uint64_t round = 0; round < 7; ++round) {
 #pragma GCC unroll 4
-    for (std::array<T, 4>& words : blocks) {
+    for (size_t way = 0; way < kWays; ++way) {
+      std::array<T, 4>& words = blocks[way];
+      const Key key = keys[way];
       const T first = LowProduct(words[0], 0xD2511F53);
       const T second = LowProduct(words[2], 0xCD9E8D57);
       words = {(second >> 32U) ^ words[1] ^ (key + round * 0x9E3779B9), second,
@@ -53,7 +56,7 @@ template <class T, size_t kWays>
 }
 
 std::array<uint64_t, 2> Block(uint64_t key, uint64_t index, uint32_t use) {
-  return Blocks<uint64_t, 1>(key, {index}, use)[0];
+  return Blocks<uint64_t, 1>(std::array{key}, {index}, use)[0];
 }
 
 }  // namespace
@@ -70,7 +73,7 @@ void Random::Fill(uint64_t first, std::span<uint64_t> bits) const {
 #ifdef __AVX2__
   for (; done + 32 <= bits.size(); done += 32) {
     const Quad indices = Quad{0, 2, 1, 3} + (first + done) / 2;
-    const auto pairs = Blocks<Quad, 4>(key, {indices, indices + 4, indices + 8, indices + 12}, 0);
+    const auto pairs = Blocks<Quad, 4>(std::array{key, key, key, key}, {indices, indices + 4, indices + 8, indices + 12}, 0);
 #pragma GCC unroll 4
     for (size_t way = 0; way < 4; ++way) {
       auto* to = reinterpret_cast<__m256i*>(&bits[done + 8 * way]);
@@ -86,6 +89,23 @@ void Random::Fill(uint64_t first, std::span<uint64_t> bits) const {
     bits[done + 1] = pair[1];
   }
   if (done < bits.size()) bits[done] = Bits(first + done);
+}
+
+void Random::FillFromForks(uint64_t first, std::span<uint64_t> bits) const {
+  size_t done = 0;
+#ifdef __AVX2__
+  const uint64_t key = key_;
+  for (; done + 16 <= bits.size(); done += 16) {
+    const Quad streams = Quad{0, 1, 2, 3} + first + done;
+    const auto forks = Blocks<Quad, 4>(std::array{key, key, key, key},
+                                       {streams, streams + 4, streams + 8, streams + 12}, 1);
+    const auto pairs =
+        Blocks<Quad, 4>(std::array{forks[0][0], forks[1][0], forks[2][0], forks[3][0]}, {}, 0);
+    for (size_t way = 0; way < 4; ++way)
+      std::memcpy(&bits[done + 4 * way], pairs[way].data(), sizeof(Quad));
+  }
+#endif
+  for (; done < bits.size(); ++done) bits[done] = Fork(first + done).Bits(0);
 }
 
 }  // namespace assay

@@ -23,6 +23,8 @@ class Random {
   }
   // Fills `bits` with Bits(first), Bits(first + 1) and so on, faster than single calls would.
   void Fill(uint64_t first, std::span<uint64_t> bits) const;
+  // Fills `bits` with Fork(first).Bits(0), Fork(first + 1).Bits(0) and so on, likewise.
+  void FillFromForks(uint64_t first, std::span<uint64_t> bits) const;
 
  private:
   uint64_t key_;

@@ -144,6 +144,7 @@ std::vector<std::string> Notes(const proto::Results& results) {
   std::map<std::string, std::map<std::string, int64_t>> skips;
   Remark weak;
   Remark sampled;
+  Remark screened;
   Remark missing;
   Remark newer_than_goldens;
   Remark other_bits;
@@ -161,7 +162,7 @@ std::vector<std::string> Notes(const proto::Results& results) {
     const auto partial = std::ranges::find_if(
         outputs, [](const auto& output) { return output.checked() < output.elements(); });
     if (partial != outputs.end()) {
-      sampled.Add(true, result,
+      (partial->only_sampled() ? sampled : screened).Add(true, result,
                   fmt::format(" ({:.3g}%)", 100 * partial->checked() / partial->elements()));
     }
     const bool lacks_golden = result.accuracy().golden() == proto::Accuracy::MISSING;
@@ -189,6 +190,9 @@ std::vector<std::string> Notes(const proto::Results& results) {
   };
   add(weak, "too weak to reject zeros or a 10% error, such as {}");
   add(sampled, "checked on a sample of rows, such as {}; --check-all checks them all");
+  add(screened,
+      "checked on a sample of rows and screened on the others, such as {}; --check-all checks them "
+      "all");
   add(other_bits,
       "with other bits than the golden's, such as {}; --bitwise makes that a regression");
   add(newer_than_goldens,

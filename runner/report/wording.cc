@@ -71,12 +71,12 @@ const char* GapNoun(proto::Gap::Kind kind) {
   }
 }
 
-// Whether every test that computed something was weak.
-bool OnlyWeak(const proto::Results& results) {
-  const auto weak = [](const proto::Result& result) { return result.cause() == proto::WEAK; };
-  return std::ranges::any_of(results.results(), weak) &&
+// Whether every test that computed something was weak, or only sampled.
+bool OnlyThinPasses(const proto::Results& results) {
+  const auto thin = [](const proto::Result& result) { return IsThinPass(result.cause()); };
+  return std::ranges::any_of(results.results(), thin) &&
          std::ranges::all_of(results.results(), [&](const proto::Result& result) {
-           return weak(result) || result.verdict() == proto::SKIP ||
+           return thin(result) || result.verdict() == proto::SKIP ||
                   HasEmptyOutputs(result.accuracy());
          });
 }
@@ -226,7 +226,7 @@ Headline HeadlineOf(const Comparison& comparison) {
     ran = ran || result.verdict() != proto::SKIP;
     fails = fails || result.fails_run();
   }
-  Headline headline = {SettledNothing(results) || OnlyWeak(results) ? "INCONCLUSIVE" : "PASS",
+  Headline headline = {SettledNothing(results) || OnlyThinPasses(results) ? "INCONCLUSIVE" : "PASS",
                        results.has_baseline() ? Counts(comparison) : tally.Describe(Style())};
   const bool disjoint = !results.baseline().results().empty() && comparison.in_common == 0 &&
                         results.shard().count() <= 1;

@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <memory>
+#include <set>
 
 #include "runner/measure/measure.h"
 #include "runner/measure/timing/comparands.h"
@@ -17,9 +18,13 @@ namespace {
 
 // A damaged golden file must be found before any test runs.
 void LoadGoldens(const Plan& plan, const Policy& policy) {
+  // A kernel's tests share their files.
+  std::set<std::pair<const Implementation*, uint32_t>> loaded;
   for (const Job& job : plan.jobs) {
-    for (const Test& test : job.tests)
-      policy.golden_store().Load(test.id, plan.environments[test.environment]);
+    for (const Test& test : job.tests) {
+      if (loaded.emplace(test.implementation, test.environment).second)
+        policy.golden_store().Load(test.id, plan.environments[test.environment]);
+    }
   }
 }
 

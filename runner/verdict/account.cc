@@ -201,7 +201,7 @@ void ApplyStrictness(const PolicyOptions& options, proto::Results& results) {
                         result.findings_size() == 1 && IsFromBaseline(result.findings(0));
     const bool failed = result.fails_run();
     if (options.fail_inconclusive || !mended) FailInconclusive(result);
-    if (!failed && result.cause() == proto::WEAK && !result.repro().empty())
+    if (!failed && IsThinPass(result.cause()) && !result.repro().empty())
       result.set_repro(result.repro() + " --strict");
   }
 }

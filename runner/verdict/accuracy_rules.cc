@@ -52,6 +52,19 @@ void JudgeWeakness(proto::Result& result) {
              result);
 }
 
+// Nor does it say anything about rows that were not looked at.
+void JudgeSample(proto::Result& result) {
+  if (!WasRight(result.accuracy().measured_cause())) return;
+  const auto& outputs = result.accuracy().outputs();
+  const auto sampled = std::ranges::find_if(outputs, &proto::OutputAccuracy::only_sampled);
+  if (sampled == outputs.end()) return;
+  AddFinding(MakeFinding(proto::Finding::CHECK, proto::INCONCLUSIVE, proto::SAMPLED,
+                         fmt::format("it is right on a sample of rows, and a wrong number elsewhere "
+                                     "in {} would not be seen; --check-all checks every row",
+                                     sampled->name())),
+             result);
+}
+
 // Bits that differ as the kernel has declared are shown, and fail nothing.
 void JudgeDeclaredFlake(proto::Result& result) {
   if (result.accuracy().measured_cause() != proto::NONE) return;
@@ -156,6 +169,7 @@ void JudgeAccuracy(const Policy& policy, const proto::Environment& environment,
   Combine(result);
   JudgeCheck(listing, result);
   JudgeWeakness(result);
+  JudgeSample(result);
   JudgeDeclaredFlake(result);
   JudgeGoldens(policy, listing, environment, result);
   JudgeUnexpectedPass(listing.xfail, result);

@@ -44,8 +44,8 @@ class Sorter {
       if (both_ran || OnlyCounts(*pair_.old) || OnlyCounts(*pair_.now)) SortCounters();
     }
     if (results_.has_baseline()) SortVerdicts();
-    // Whatever fails the run is listed, and so is a weak test.
-    if (pair_.now != nullptr && (pair_.now->fails_run() || pair_.now->cause() == proto::WEAK) &&
+    // Whatever fails the run is listed, and so is a pass that says little.
+    if (pair_.now != nullptr && (pair_.now->fails_run() || IsThinPass(pair_.now->cause())) &&
         !ExplainsFailure()) {
       AddVerdicts(pair_.now->verdict() == proto::INCONCLUSIVE ? Change::kInconclusive
                                                               : ChangeOfCause(pair_.now->cause()));

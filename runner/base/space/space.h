@@ -3,6 +3,7 @@
 #ifndef ASSAY_RUNNER_BASE_SPACE_SPACE_H_
 #define ASSAY_RUNNER_BASE_SPACE_SPACE_H_
 
+#include <array>
 #include <cstdint>
 #include <initializer_list>
 #include <string>
@@ -50,7 +51,10 @@ class Dice {
  public:
   explicit Dice(uint64_t key) : random_(key) {}
 
-  int64_t Below(int64_t bound) { return random_.Below(counter_++, bound); }
+  int64_t Below(int64_t bound) {
+    if (counter_ % ahead_.size() == 0) random_.Fill(counter_, ahead_);
+    return static_cast<int64_t>(ahead_[counter_++ % ahead_.size()] % static_cast<uint64_t>(bound));
+  }
   int Index(int count) { return static_cast<int>(Below(count)); }
   bool Percent(int chance) { return Below(100) < chance; }
   int64_t OneOf(std::initializer_list<int64_t> values) {
@@ -60,6 +64,7 @@ class Dice {
  private:
   Random random_;
   uint64_t counter_ = 0;
+  std::array<uint64_t, 32> ahead_ = {};
 };
 
 }  // namespace assay

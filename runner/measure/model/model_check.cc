@@ -182,6 +182,7 @@ class Trial {
     const proto::OutputAccuracy& output =
         *std::ranges::max_element(accuracy.outputs(), {}, &proto::OutputAccuracy::error);
     sampled_ = sampled_ || output.checked() < output.elements();
+    only_sampled_ = only_sampled_ || output.only_sampled();
     current_->mutable_node()->set_error(output.error());
     if (output.error() >= result_.model().least_accurate().error())
       *result_.mutable_model()->mutable_least_accurate() = current_->node();
@@ -268,6 +269,7 @@ class Trial {
   void Conclude() {
     proto::Accuracy& accuracy = *result_.mutable_accuracy();
     for (proto::OutputAccuracy& output : *accuracy.mutable_outputs()) {
+      output.set_only_sampled(only_sampled_ && !reference_.whole());
       output.set_may_differ(may_differ_);
       output.set_differing(differs_ ? 1 : 0);
       if (may_differ_) output.clear_error_level();
@@ -324,6 +326,7 @@ class Trial {
   bool may_differ_ = false;
   bool differs_ = false;
   bool sampled_ = false;
+  bool only_sampled_ = false;  // The other rows of some node were not screened either.
 };
 
 }  // namespace

@@ -75,7 +75,8 @@ function cellText(test) {
   if (test.verdict === "SKIP") return test.cause === "DECLINED" ? "declined" : "skipped";
   if (test.fails) return failureText(test);
   if (test.verdict === "PASS") return duration(test.ns) || (test.counters?.length === 1 ? test.counters[0][1] : "✓");
-  if (test.verdict === "INCONCLUSIVE") return test.cause === "WEAK" ? "? weak" : "? " + duration(test.ns);
+  if (test.verdict === "INCONCLUSIVE")
+    return "? " + (["WEAK", "SAMPLED"].includes(test.cause) ? test.cause.toLowerCase() : duration(test.ns));
   return kind === FAILED_BEFORE ? "failed before" : (test.verdict ?? "").toLowerCase();
 }
 

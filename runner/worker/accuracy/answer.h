@@ -15,6 +15,7 @@
 #include <span>
 #include <vector>
 
+#include "runner/base/handles.h"
 #include "runner/base/problem.h"
 
 namespace assay {
@@ -28,6 +29,9 @@ class Doubles {
   // a few rows will be used.
   explicit Doubles(int64_t count, bool sparse = false);
 
+  // Returns an array that holds anything, for a caller that writes all of it.
+  static Doubles Unset(int64_t count);
+
   // Returns an array that shares this one's values, and must not outlive it.
   Doubles Borrow() const;
 
@@ -37,9 +41,16 @@ class Doubles {
 
  private:
   struct Free {
-    void operator()(double* data) const { std::free(data); }
+    void operator()(void* data) const { std::free(data); }
   };
-  std::unique_ptr<double, Free> owned_;
+  struct Spare {
+    void operator()(Mapping* mapping) const;
+  };
+  void Allocate(int64_t count, bool sparse, bool zeros);
+
+  // At most one of these holds the values.
+  std::unique_ptr<void, Free> small_;
+  std::unique_ptr<Mapping, Spare> large_;
   std::span<double> values_;
 };
 

@@ -35,9 +35,14 @@ struct Row {
 
 // Rows differ in scale and their mean is not zero. That shows a kernel that uses another row's
 // statistics, or counts padding among its elements.
+double PlainValue(double value, uint64_t row_bits) {
+  const double scale = 0.5 + 1.5 * ToUniform(row_bits);
+  return value * scale + 0.25 * scale;
+}
+
 void Plain(const Row& row) {
-  const double scale = 0.5 + 1.5 * ToUniform(row.random.Bits(0));
-  row.Map(scale, 0.25 * scale);
+  const uint64_t bits = row.random.Bits(0);
+  for (double& value : row.values) value = PlainValue(value, bits);
 }
 
 // As far from zero as leaves values with a spread of 1 apart.
@@ -222,7 +227,7 @@ void Draw(const Random& random, const Piece& piece, const Make& make) {
 void DrawBase(const InputFill& how, const Random& random, const Piece& piece) {
   const DType& dtype = *how.dtype;
   if (!dtype.floating()) {
-    if (dtype.abi.bits > 8) return;
+    if (dtype.abi.bits > 8) return static_cast<void>(std::ranges::fill(piece.values, 0));
     const uint64_t mask = (1U << dtype.abi.bits) - 1;
     Draw(random, piece,
          [&](uint64_t bits) { return dtype.lowest + static_cast<int>(bits & mask); });
@@ -237,6 +242,21 @@ void DrawBase(const InputFill& how, const Random& random, const Piece& piece) {
     Draw(random, piece, [](uint64_t bits) { return std::floor(5 * ToUniform(bits)) - 2; });
   } else {
     Draw(random, piece, [](uint64_t bits) { return ToBell(bits); });
+  }
+}
+
+// What Plain does to each row of `piece`. Where rows are short, drawing for one at a time would take
+// most of the time.
+void PlainRows(const Random& random, int64_t width, const Piece& piece) {
+  std::vector<uint64_t> bits(piece.values.size() / width);
+  random.FillFromForks(1 + piece.first / width, bits);
+  if (width == 1) {
+    std::ranges::transform(piece.values, bits, piece.values.begin(), PlainValue);
+    return;
+  }
+  for (size_t row = 0; row < bits.size(); ++row) {
+    for (double& value : piece.values.subspan(row * width, width))
+      value = PlainValue(value, bits[row]);
   }
 }
 
@@ -255,7 +275,9 @@ void FillRows(const InputFill& how, const Random& random, int64_t rows, const Pi
   const auto shape = recipe == kRecipes.end() ? &Plain : recipe->shape;
   const bool fits =
       how.fill == kAssayFillSigned || (how.fill == kAssayFillPositive && shape == &NearZero);
-  if (how.target && shape != nullptr && fits) {
+  if (how.target && shape == &Plain && fits) {
+    PlainRows(random, how.width, piece);
+  } else if (how.target && shape != nullptr && fits) {
     int64_t row = piece.first / how.width;
     for (size_t at = 0; at < piece.values.size(); at += how.width, ++row)
       shape({piece.values.subspan(at, how.width), row, rows, random.Fork(1 + row), *how.dtype});

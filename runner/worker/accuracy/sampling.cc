@@ -1,7 +1,6 @@
 #include "runner/worker/accuracy/sampling.h"
 
 #include <algorithm>
-#include <functional>
 
 #include "runner/base/problem.h"
 
@@ -11,8 +10,11 @@ namespace {
 // A case with more work or more output elements than this is sampled down to about this much.
 constexpr double kFlopLimit = 2e10;
 constexpr double kElementLimit = 0x1p25;
-// The largest output that is still checked in full, a block at a time.
-constexpr double kBlockwiseElementLimit = 0x1p28;
+// The most work that is still done in full, a block at a time. It takes in an attention of 32 heads
+// on 32,768 tokens, for which the reference needs a minute or a few.
+constexpr double kBlockwiseFlopLimit = 2e13;
+// Checksums replace blocks above this many output elements, or above kFlopLimit.
+constexpr double kUnfoldedElementLimit = 0x1p28;
 // A narrowed row has at least one column from each edge and one checksum.
 constexpr int64_t kNarrowestFolding = 3;
 constexpr int64_t kWidestFolding = 64;
@@ -27,9 +29,9 @@ const proto::Tensor* FirstOutput(const proto::Problem& problem) {
   return nullptr;
 }
 
-int64_t CountOutputs(const proto::Op& op) {
-  return std::count_if(op.operands().begin(), op.operands().end(),
-                       std::mem_fn(&proto::Operand::output));
+// Whether RowChecksums can narrow the op's output.
+bool Folds(const proto::Op& op) {
+  return op.folds() && std::ranges::count_if(op.operands(), &proto::Operand::output) == 1;
 }
 
 std::span<const int64_t> LeadingDims(const proto::Tensor& tensor) {
@@ -111,14 +113,14 @@ Sample SampleRows(const proto::Problem& problem, const Random& random) {
 bool ChecksInBlocks(const proto::Problem& problem) {
   if (SampledShare(problem) == 1) return false;
   const proto::Tensor& output = *FirstOutput(problem);
-  if (problem.op().folds() && RowWidth(output) < 2 * kNarrowestFolding) return true;
-  return problem.instance().flops() <= kFlopLimit &&
-         static_cast<double>(Elements(output)) <= kBlockwiseElementLimit;
+  const double flops = problem.instance().flops();
+  if (!Folds(problem.op())) return flops <= kBlockwiseFlopLimit;
+  return RowWidth(output) < 2 * kNarrowestFolding ||
+         (flops <= kFlopLimit && static_cast<double>(Elements(output)) <= kUnfoldedElementLimit);
 }
 
 int64_t FoldedWidth(const proto::Problem& problem) {
-  if (!problem.op().folds() || CountOutputs(problem.op()) > 1) return 0;
-  if (SampledShare(problem) == 1 || ChecksInBlocks(problem)) return 0;
+  if (!Folds(problem.op()) || SampledShare(problem) == 1 || ChecksInBlocks(problem)) return 0;
   const int64_t columns = RowWidth(*FirstOutput(problem));
   // Checksums of this width cost about as much as the sample does.
   const auto affordable =

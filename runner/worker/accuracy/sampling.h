@@ -26,9 +26,8 @@ int64_t SampledWidth(const proto::Problem& problem, const proto::Tensor& output)
 // axis, and random rows between them. It is empty if the case is computed in full.
 Sample SampleRows(const proto::Problem& problem, const Random& random);
 
-// Whether the rows outside the sample are all checked too, a block at a time. That is done where
-// they would take too much memory but not too much work, and where they are so narrow that
-// RowChecksums would save less than half of the work.
+// Whether the rows outside the sample are all checked too, a block at a time. That is done unless
+// RowChecksums save much of the work, or the work is too much even for minutes.
 bool ChecksInBlocks(const proto::Problem& problem);
 
 // The `width` for RowChecksums, or zero if the case gets none.

@@ -1,7 +1,9 @@
 #include "runner/worker/accuracy/screen.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
+#include <map>
 #include <utility>
 
 #include "runner/worker/accuracy/compare.h"
@@ -11,9 +13,11 @@ namespace assay {
 namespace {
 
 constexpr int64_t kBlockElements = 1 << 23;
-// At most this many rows with a wrong element, and with an outlying checksum, join the sample.
+// At most this many rows with a wrong element, and that only stand out, join the sample.
 constexpr size_t kMostMissedRows = 256;
 constexpr size_t kMostOutliers = 64;
+// A row without limits stands out if it is this many times as far off as the sample's worst.
+constexpr double kUnusual = 2;
 
 void KeepWorse(const proto::OutputAccuracy& other, proto::OutputAccuracy& kept) {
   kept.set_max_abs_error(std::max(kept.max_abs_error(), other.max_abs_error()));
@@ -63,6 +67,35 @@ struct WorstBlock {
   std::vector<RowRange> rows;
   double ratio = 1;
 };
+
+// How far off a row is: its largest error, over the RMS of its right values. The `typical` mean
+// square counts as one more of those, so that a short row whose sums cancel does not stand out. A
+// NaN or an infinity in the output is left to FindSuspects.
+double DistanceOfRow(const Answer& answer, int64_t begin, const std::byte* data, double typical,
+                     std::vector<double>& got) {
+  got.resize(answer.width);
+  Decode(*answer.operand.dtype, data, begin, got);
+  double error = 0;
+  double squares = typical;
+  for (int64_t i = 0; i < answer.width; ++i) {
+    const double right = answer.values[begin + i];
+    if (!std::isfinite(got[i]) || answer.ignored.contains(begin + i)) continue;
+    if (!std::isfinite(right)) return HUGE_VAL;
+    error = std::max(error, std::abs(got[i] - right));
+    squares += right * right;
+  }
+  return error == 0 ? 0 : error / std::sqrt(squares / static_cast<double>(answer.width + 1));
+}
+
+double MeanSquareOf(const Answer& answer) {
+  double squares = 0;
+  double count = 0;
+  answer.ForEachElement([&](int64_t i) {
+    squares += FiniteOrZero(answer.values[i] * answer.values[i]);
+    ++count;
+  });
+  return squares / count;
+}
 
 class Screener {
  public:
@@ -114,6 +147,35 @@ class Screener {
     return std::move(found_);
   }
 
+  // For an op that states no error terms, the blocks have no limits. The suspects are then the rows
+  // that are much further off than any in the sample, and the furthest first.
+  Screening ByDistance(std::span<const std::byte> packed) && {
+    const std::vector<Doubles> inputs = solution_.Unpack(packed);
+    const double typical = MeanSquareOf(answer_);
+    std::vector<double> got;
+    const auto measure = [&](const Answer& part, const auto& visit) {
+      part.ForEachRow([&](int64_t begin, int64_t /*end*/) {
+        double distance = 0;
+        for (const std::byte* output : outputs_)
+          distance = std::max(distance, DistanceOfRow(part, begin, output, typical, got));
+        visit(begin / part.width, distance);
+      });
+    };
+    double usual = 0;
+    measure(answer_, [&](int64_t /*row*/, double distance) {
+      usual = std::max(usual, FiniteOrZero(distance));
+    });
+    std::multimap<double, int64_t> furthest;
+    for (const std::vector<RowRange>& block : BlocksLeftOut(answer_)) {
+      measure(solution_.SolvePart(inputs, answer_, block), [&](int64_t row, double distance) {
+        if (distance > kUnusual * usual) furthest.emplace(distance, row);
+        if (furthest.size() > kMostOutliers) furthest.erase(furthest.begin());
+      });
+    }
+    for (const auto& [distance, row] : furthest) found_.suspects.push_back({row, row + 1});
+    return std::move(found_);
+  }
+
  private:
   // Rows with a miss become suspects.
   proto::OutputAccuracy Compare(const Answer& part, const std::byte* data) {
@@ -143,15 +205,13 @@ Screening Screen(const Solution& solution, const Answer& answer,
   Screener screener(solution, answer, request, runs);
   if (solution.checksums() != nullptr)
     return std::move(screener).ByChecksums(*solution.checksums());
-  // Estimating error terms moves all of the inputs, which is too slow to do for each block.
-  const bool stated = std::ranges::all_of(solution.answers(), [](const Answer& any) {
-    return (any.flags & kAssayBounded) != 0 || any.operand.elements == 0;
-  });
-  return stated && ChecksInBlocks(solution.problem()) ? std::move(screener).ByBlocks(inputs)
-                                                      : Screening();
+  if (!ChecksInBlocks(solution.problem())) return {.suspects = {}, .skipped = true, .worst = {}};
+  return (answer.flags & kAssayBounded) != 0 ? std::move(screener).ByBlocks(inputs)
+                                             : std::move(screener).ByDistance(inputs);
 }
 
 void AddScreened(const Screening& screening, int64_t width, proto::OutputAccuracy& facts) {
+  facts.set_only_sampled(screening.skipped);
   if (screening.columns == 0 || WorstRatio(facts) > 1 || WorstRatio(screening.worst) > 1) return;
   facts.set_checked(facts.checked() +
                     (facts.elements() - facts.checked()) / width * screening.columns);

@@ -24,6 +24,7 @@ struct Screening {
   std::vector<RowRange> suspects;
   // How many elements of each row outside the sample were compared with their limits.
   int64_t columns = 0;
+  bool skipped = false;         // There are such rows, and too many to screen.
   proto::OutputAccuracy worst;  // Only the fields about the worst of those elements are set.
 };
 
@@ -33,8 +34,8 @@ Screening Screen(const Solution& solution, const Answer& answer,
                  const proto::CompareRequest& request, std::span<const std::byte> inputs,
                  std::span<const RunOutput> runs);
 
-// Adds the screened elements to the `facts` of a sample whose rows have `width` elements. It does
-// nothing if either has wrong elements.
+// Adds the screened elements to the `facts` of a sample whose rows have `width` elements, unless
+// either has wrong ones.
 void AddScreened(const Screening& screening, int64_t width, proto::OutputAccuracy& facts);
 
 }  // namespace assay

@@ -165,11 +165,13 @@ void Solution::SolveSample(const std::vector<Doubles>& inputs, bool check_all) {
 Answer Solution::SolvePart(const std::vector<Doubles>& inputs, const Answer& answer,
                            std::vector<RowRange> rows) const {
   const auto index = &answer - answers_.data();
-  // An output with no row might state no error terms, which would then be estimated.
+  // The reference gets a row of every output, as it does for the sample.
   Sample sample;
   for (const Answer& other : answers_) sample.push_back({{0, other.operand.elements > 0 ? 1 : 0}});
   sample[index] = std::move(rows);
-  return std::move(SolveRows(inputs, sample)[index]);
+  std::vector<Answer> answers = Evaluate(inputs, sample);
+  if (HasSubnormalInputs()) AcceptFlushedInputs(inputs, sample, answers);
+  return std::move(answers[index]);
 }
 
 std::unique_ptr<Solution> Solution::Widened(std::span<const std::byte> packed, Sample more) const {
@@ -265,7 +267,7 @@ std::vector<Doubles> Solution::Unpack(std::span<const std::byte> packed) const {
   for (const Packing::Operand& operand : packing_.operands()) {
     if (operand.declared->output()) break;
     Decode(*operand.dtype, packed.data() + operand.offset, 0,
-           inputs.emplace_back(operand.elements).span());
+           inputs.emplace_back(Doubles::Unset(operand.elements)).span());
   }
   return inputs;
 }
@@ -276,7 +278,7 @@ std::vector<Answer> Solution::SolveRows(const std::vector<Doubles>& inputs,
   EstimateErrorTerms({packing_, inputs, random_.Fork(kEstimateStream),
                       [&](const std::vector<Doubles>& moved) { return Evaluate(moved, rows); }},
                      answers);
-  if (problem_.instance().recipe() == "subnormal") AcceptFlushedInputs(inputs, rows, answers);
+  if (HasSubnormalInputs()) AcceptFlushedInputs(inputs, rows, answers);
   return answers;
 }
 
@@ -319,7 +321,7 @@ std::vector<Doubles> Solution::MakeInputs(std::span<std::byte> packed) const {
     const InputFill how = {instance.recipe(), static_cast<int>(inputs.size()) == target,
                            operand.declared->fill(), operand.dtype, RowWidth(*operand.tensor)};
     MakeInput(how, random_.Fork(Hash(operand.declared->name())),
-              inputs.emplace_back(operand.elements).span(), packed.data() + operand.offset,
+              inputs.emplace_back(Doubles::Unset(operand.elements)).span(), packed.data() + operand.offset,
               threads_);
     if (!operand.tensor->file().empty() || operand.declared->name() == instance.repeated_operand())
       settle(inputs.size() - 1);

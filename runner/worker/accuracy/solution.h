@@ -42,7 +42,8 @@ class Solution {
   std::vector<Doubles> Unpack(std::span<const std::byte> packed) const;
   // Returns a new solution with this one's rows and `more`. `packed` holds this one's inputs.
   std::unique_ptr<Solution> Widened(std::span<const std::byte> packed, Sample more) const;
-  // Computes other `rows` of the output that `answer`, one of this solution's, belongs to.
+  // Computes other `rows` of the output that `answer`, one of this solution's, belongs to. Error
+  // terms that the reference does not state are left out, as estimating them moves all the inputs.
   Answer SolvePart(const std::vector<Doubles>& inputs, const Answer& answer,
                    std::vector<RowRange> rows) const;
   // Returns a solution of the same rows that has no answers yet, and has the attribute `changed` if
@@ -92,6 +93,7 @@ class Solution {
   Memo& memo() const { return memo_; }
 
  private:
+  bool HasSubnormalInputs() const { return problem_.instance().recipe() == "subnormal"; }
   void SolveSample(const std::vector<Doubles>& inputs, bool check_all);
   std::vector<Answer> SolveRows(const std::vector<Doubles>& inputs, const Sample& rows) const;
   void AcceptFlushedInputs(const std::vector<Doubles>& inputs, const Sample& rows,
