@@ -201,6 +201,9 @@ void Catalogue::AddOps(const Source& source, const proto::Catalogue& offered) {
 }
 
 void Catalogue::AddKernels(const Source& source, const proto::Catalogue& offered) {
+  std::set<std::pair<std::string, std::string>> comparands;  // Each is an op and a kernel.
+  for (const proto::Kernel& kernel : offered.kernels())
+    comparands.emplace(kernel.op(), kernel.check().rival());
   for (int i = 0; i < offered.kernels_size(); ++i) {
     const proto::Kernel& kernel = offered.kernels(i);
     const auto op = ops_.find(kernel.op());
@@ -219,9 +222,7 @@ void Catalogue::AddKernels(const Source& source, const proto::Catalogue& offered
                         {kernel.operands().begin(), kernel.operands().end()},
                         kernel.knows_extension()});
     kernels_.back().check = kernel.check();
-    kernels_.back().is_rival = std::ranges::any_of(offered.kernels(), [&](const auto& other) {
-      return other.check().rival() == kernel.name() && other.op() == kernel.op();
-    });
+    kernels_.back().is_rival = comparands.contains({kernel.op(), kernel.name()});
     for (proto::Operand& operand : kernels_.back().operands)
       operand.set_made(described.operands(IndexOf(described.operands(), operand.name())).made());
   }
