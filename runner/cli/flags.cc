@@ -276,7 +276,7 @@ void Imagine(const std::string& hardware, Options& options) {
 }
 
 // The start of a command that repeats a test. It has every flag that can change one test's verdict.
-std::string ReproCommand(const Flags& flags, const std::string& program, const Options& options) {
+std::string StartOfRepro(const Flags& flags, const std::string& program, const Options& options) {
   const bool own_command = options.repro_caller.empty();
   std::string command = own_command ? ShellQuote(program) : "";
   const auto add = [&](bool applies, std::string_view flag, const auto& value) {
@@ -340,7 +340,7 @@ void ApplyFlags(Flags flags, Arguments& arguments) {
   if (flags.hardware) Imagine(*flags.hardware, options);
   ApplyProject(flags, arguments);
   options.policy.seed = options.seed;
-  options.repro = ReproCommand(flags, arguments.program, options);
+  options.repro = StartOfRepro(flags, arguments.program, options);
 }
 
 }  // namespace assay

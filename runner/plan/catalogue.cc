@@ -68,7 +68,7 @@ proto::Catalogue OfferOf(const Source& source, const Exchange& exchange, const O
     if (!source.built_in) code_files = worker.CodeFiles();
     return worker.catalogue();
   } catch (const InputError&) {
-    if (!source.rival_only) throw;
+    if (!source.comparands_only) throw;
     return {};
   }
 }
@@ -222,7 +222,7 @@ void Catalogue::AddKernels(const Source& source, const proto::Catalogue& offered
                         {kernel.operands().begin(), kernel.operands().end()},
                         kernel.knows_extension()});
     kernels_.back().check = kernel.check();
-    kernels_.back().is_rival = comparands.contains({kernel.op(), kernel.name()});
+    kernels_.back().comparand_only = comparands.contains({kernel.op(), kernel.name()});
     for (proto::Operand& operand : kernels_.back().operands)
       operand.set_made(described.operands(IndexOf(described.operands(), operand.name())).made());
   }

@@ -46,7 +46,7 @@ struct KernelEntry : Implementation {
   std::vector<std::string> dtypes;       // One for each of the op's operands.
   std::vector<proto::Operand> operands;  // As the kernel declares them, with the op's `made`.
   bool knows_extension;
-  bool is_rival = false;  // It is only timed beside another.
+  bool comparand_only = false;  // It is only timed beside another.
 };
 
 // Describes how to start a worker for a shared library or a Python file. Throws InputError if there

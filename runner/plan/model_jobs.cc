@@ -98,7 +98,7 @@ std::vector<std::string> ModelJobs::Backends(const std::string& device) const {
   for (const KernelEntry& kernel : plan_.catalogue.kernels()) {
     const bool wanted =
         !options_.keep.empty() || options_.plugins.empty() || !kernel.source->built_in;
-    if (wanted && !kernel.source->rival_only && kernel.device == device)
+    if (wanted && !kernel.source->comparands_only && kernel.device == device)
       names.insert(BackendOf(kernel.name));
   }
   return {names.begin(), names.end()};

@@ -130,20 +130,20 @@ double MemoryNeeded(const Job& job, bool check_all) {
   // The inputs as doubles are freed before a kernel runs. An answer is four arrays of doubles.
   double inputs = 0;
   double answers = 0;
-  double folded = 0;
-  const int64_t folded_width = check_all ? 0 : FoldedWidth(problem);
+  double checksums = 0;
+  const int64_t checksum_width = check_all ? 0 : FoldedWidth(problem);
   for (const Packing::Operand& operand : packing.operands()) {
     const auto doubles = 8 * static_cast<double>(operand.elements);
     (operand.declared->output() ? answers : inputs) +=
         operand.declared->output() ? 4 * share * doubles : doubles;
-    if (operand.declared->output() && folded_width > 0)
-      folded = RowChecksums::PeakBytes(operand, folded_width);
+    if (operand.declared->output() && checksum_width > 0)
+      checksums = RowChecksums::PeakBytes(operand, checksum_width);
   }
   const auto packed_inputs = static_cast<double>(packing.input_bytes());
   const double running = packed_inputs + 3 * static_cast<double>(packing.output_bytes());
   if (share == 1) return answers + packed_inputs + std::max(inputs, running);
   // Suspect rows or a block take about another sample, and blocks need the doubles again.
-  return 2 * answers + folded + packed_inputs +
+  return 2 * answers + checksums + packed_inputs +
          (ChecksInBlocks(problem) ? inputs + running : std::max(inputs, running));
 }
 

@@ -79,7 +79,7 @@ std::optional<Source> TorchBackend(const Options& options) {
     Source source = PythonSource(
         "torch", fs::weakly_canonical(PackageFolder() / "torch_kernels.py"), options.python);
     source.built_in = true;
-    source.rival_only = !named;
+    source.comparands_only = !named;
     return source;
   } catch (const InputError&) {
     if (named) throw;

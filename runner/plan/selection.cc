@@ -55,7 +55,7 @@ bool Selection::TakesKind(const std::string& device, const std::string& dtype) c
 bool Selection::MayTake(const KernelEntry& kernel) const {
   const std::string& device = kernel.device;
   if (!TakesDevice(device) || !TakesKind(device, kernel.dtype)) return false;
-  if (kernel.source->rival_only || kernel.is_rival) return false;
+  if (kernel.source->comparands_only || kernel.comparand_only) return false;
   if (!options_.only_source.empty() && kernel.source->label != options_.only_source) return false;
   if (options_.keep.empty()) return options_.plugins.empty() || !kernel.source->built_in;
   const std::string prefix = kernel.IdPrefix();

@@ -35,7 +35,7 @@ Result Pair::Step(Member& member, Result (Subject::*step)(TimedWorker&, Paramete
   }
 }
 
-void Pair::Sample(Sides& sides, const Probes& probes) {
+void Pair::Sample(Sides& sides, const Extras& extras) {
   mine_.side = &sides.mine;
   other_.side = &sides.other;
   Members members = {&mine_};
@@ -54,20 +54,20 @@ void Pair::Sample(Sides& sides, const Probes& probes) {
     if (apart) {
       for (Member* member : members) {
         EndWorkers();
-        TimeTogether({member}, sides, probes);
+        TimeTogether({member}, sides, extras);
       }
     } else {
-      TimeTogether(members, sides, probes);
+      TimeTogether(members, sides, extras);
     }
   } catch (const SideFailed&) {
     return EndWorkers();
   }
-  if (sides.mine.process_ns.empty() && probes.stretch_seconds > 0) {
-    sides.stretch_seconds = probes.stretch_seconds;
+  if (sides.mine.process_ns.empty() && extras.stretch_seconds > 0) {
+    sides.stretch_seconds = extras.stretch_seconds;
     if (LearnFromStretch(members, sides)) {
       EndWorkers();
       for (Member* member : members) member->side->facts.clear_batch();
-      return Sample(sides, probes);
+      return Sample(sides, extras);
     }
   }
   Record(members, sides);
@@ -144,7 +144,7 @@ void Pair::AgreeOnBatches(const Members& members, bool apart) {
   }
 }
 
-void Pair::TimeTogether(const Members& members, Sides& sides, const Probes& probes) {
+void Pair::TimeTogether(const Members& members, Sides& sides, const Extras& extras) {
   for (Member* member : members) {
     if (!member->is_ready) Prepare(*member);
   }
@@ -157,13 +157,13 @@ void Pair::TimeTogether(const Members& members, Sides& sides, const Probes& prob
            watch.Seconds() < kSecondsAfterSlowStart);
   // The stretch comes last, since it may leave a kernel slow for good.
   for (Member* member : members) {
-    if (probes.new_addresses) TryNewAddresses(*member);
+    if (extras.new_addresses) TryNewAddresses(*member);
   }
-  if (probes.stretch_seconds > 0) TakeStretch(members, probes.stretch_seconds);
+  if (extras.stretch_seconds > 0) TakeStretch(members, extras.stretch_seconds);
   proto::VerifyRequest wishes;
-  wishes.set_count_spinning(probes.spinning);
+  wishes.set_count_spinning(extras.spinning);
   for (Member* member : members) {
-    wishes.set_control(probes.control && member == &mine_);
+    wishes.set_control(extras.control && member == &mine_);
     Verify(*member, wishes);
   }
 }

@@ -44,7 +44,7 @@ struct Sides {
 };
 
 // What a pair measures besides the typical call and the start-up, at a cost in time.
-struct Probes {
+struct Extras {
   bool control = false;
   double stretch_seconds = 0;
   bool new_addresses = false;
@@ -57,7 +57,7 @@ class Pair {
   explicit Pair(TimingContext& context);
 
   // Adds a ratio to `sides`, or a failure to one of them.
-  void Sample(Sides& sides, const Probes& probes);
+  void Sample(Sides& sides, const Extras& extras);
 
  private:
   // A worker, and what it has done for the comparison in hand.
@@ -84,7 +84,7 @@ class Pair {
   void EndWorkers();
   // `apart` says that the two cannot be on their device at once.
   void AgreeOnBatches(const Members& members, bool apart);
-  void TimeTogether(const Members& members, Sides& sides, const Probes& probes);
+  void TimeTogether(const Members& members, Sides& sides, const Extras& extras);
   // The subject finds a batch, unless its side has one.
   void Prepare(Member& member);
   static bool StartedSlowly(const Members& members);

@@ -79,7 +79,7 @@ void SampleAll(std::vector<TimeComparison*> comparisons, TimingContext& context,
         continue;
       }
       if (served.empty() || KeysOf(served.back()) != KeysOf(comparison)) pair.emplace(context);
-      pair->Sample(*comparison, comparison->probes ? comparison->probes() : Probes());
+      pair->Sample(*comparison, comparison->extras ? comparison->extras() : Extras());
       clock.Served(need);
       progress.Sampled(pass, std::max(clock.SecondsLeft(need), 0.0));
       served.push_back(comparison);

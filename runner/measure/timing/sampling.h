@@ -33,7 +33,7 @@ struct TimeComparison : Sides {
   bool with_baseline = false;  // Such comparisons share no worker with others.
   // Both are asked before each pair. The second may be empty.
   std::function<Need(const TimeComparison&)> need;
-  std::function<Probes()> probes;
+  std::function<Extras()> extras;
 };
 
 // How long sampling may go on. Without `given_seconds`, every comparison gets the least that a

@@ -67,7 +67,7 @@ bool LooksLikeNewLeak(const Pairing& pairing, const Bounds& bounds) {
          Median(ratios) > 1 + kAspects[Aspect::kPeakMemory].least_growth;
 }
 
-Probes ProbesOf(const Pairing& pairing, const Bounds& bounds, double stretch_seconds) {
+Extras ExtrasOf(const Pairing& pairing, const Bounds& bounds, double stretch_seconds) {
   const Sides& sides = pairing.comparison;
   ByAspect<Need> needs = {};
   if (sides.mine.process_ns.empty()) {
@@ -233,11 +233,11 @@ void TimedTest::SetUp(const Bounds& bounds, bool for_stored, double stretch_seco
     const bool first = &pairing == &pairings.front();
     TimeComparison& comparison = pairing.comparison;
     comparison.with_baseline = pairing.comparand.is_baseline;
-    comparison.probes = [=, &pairing, &bounds] {
-      Probes probes = ProbesOf(pairing, bounds, stretch_seconds);
+    comparison.extras = [=, &pairing, &bounds] {
+      Extras extras = ExtrasOf(pairing, bounds, stretch_seconds);
       // Controls serve a later comparison with stored times, which a paired one makes needless.
-      probes.control = first && !pairing.comparand.is_baseline;
-      return probes;
+      extras.control = first && !pairing.comparand.is_baseline;
+      return extras;
     };
     comparison.mine.subject = measured->subject;
     comparison.other.subject = pairing.subject;

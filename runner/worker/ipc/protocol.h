@@ -41,7 +41,7 @@ inline constexpr const char* kWorkerVariable = "ASSAY_WORKER";
 inline constexpr std::string_view kDebugged = "debugged";
 
 // A worker that finds a seed in this variable makes a HeapOffset before it loads any plugin.
-inline constexpr const char* kHeapOffsetVariable = "ASSAY_BALLAST";
+inline constexpr const char* kHeapOffsetVariable = "ASSAY_HEAP_OFFSET";
 // A crashing worker prints this before it says which buffer the kernel overran.
 inline constexpr std::string_view kOverrunMark = "\nassay-overrun: ";
 // It prints this before the marks of its frames.

@@ -29,11 +29,11 @@ constexpr size_t kPage = 4096;
 
 // Changes the low bits of a few elements of an input, differently for each call, so that a kernel
 // that recognises its inputs by their contents has to do its work every time.
-class InputPerturber {
+class LowBitFlipper {
  public:
   // Looks in the floating-point `values` for eight bytes of normal numbers, which stay normal and
   // finite whatever their low bits are.
-  static std::optional<InputPerturber> Find(const DType& dtype, std::span<const std::byte> values);
+  static std::optional<LowBitFlipper> Find(const DType& dtype, std::span<const std::byte> values);
 
   size_t offset() const { return offset_; }
   // The next contents of those bytes.
@@ -49,14 +49,14 @@ class InputPerturber {
   uint64_t flipped_ = 0;
 };
 
-std::optional<InputPerturber> InputPerturber::Find(const DType& dtype,
-                                                   std::span<const std::byte> values) {
+std::optional<LowBitFlipper> LowBitFlipper::Find(const DType& dtype,
+                                                 std::span<const std::byte> values) {
   constexpr size_t kWord = sizeof(uint64_t);
   constexpr size_t kMostTries = 4096;
-  InputPerturber perturber;
+  LowBitFlipper flipper;
   const auto low_bits = static_cast<unsigned>(std::clamp(dtype.precision - 4, 1, 12));
   for (unsigned shift = 0; shift < 64; shift += dtype.abi.bits) {
-    perturber.mask_ |= ((uint64_t{1} << low_bits) - 1) << shift;
+    flipper.mask_ |= ((uint64_t{1} << low_bits) - 1) << shift;
   }
   const auto ordinary = [&](double value) {
     return std::abs(value) >= std::ldexp(1, dtype.min_exponent) &&
@@ -67,10 +67,10 @@ std::optional<InputPerturber> InputPerturber::Find(const DType& dtype,
   // The search starts in the middle, so that the store of the new bits is long done when the kernel
   // reads them.
   for (size_t step = 0; step < std::min(words, kMostTries); ++step) {
-    perturber.offset_ = (words / 2 + step) % words * kWord;
-    std::memcpy(&perturber.word_, &values[perturber.offset_], kWord);
-    Decode(dtype, reinterpret_cast<const std::byte*>(&perturber.word_), 0, elements);
-    if (std::ranges::all_of(elements, ordinary)) return perturber;
+    flipper.offset_ = (words / 2 + step) % words * kWord;
+    std::memcpy(&flipper.word_, &values[flipper.offset_], kWord);
+    Decode(dtype, reinterpret_cast<const std::byte*>(&flipper.word_), 0, elements);
+    if (std::ranges::all_of(elements, ordinary)) return flipper;
   }
   return {};
 }
@@ -172,16 +172,16 @@ class KernelWorkload : public Workload {
     for (Input& input : inputs_) {
       for (int64_t copy = 0; copy < (input.overwritten ? calls : 1); ++copy) {
         if (input.overwritten) Renew(input, Copy(input, copy));
-        if (!input.perturber || values_ == Values::kTrue) continue;
-        const uint64_t word = input.perturber->Next();
+        if (!input.flipper || values_ == Values::kTrue) continue;
+        const uint64_t word = input.flipper->Next();
         device_.Upload(std::as_bytes(std::span(&word, 1)),
-                       Copy(input, copy) + input.perturber->offset());
+                       Copy(input, copy) + input.flipper->offset());
       }
     }
   }
 
   void Launch(int64_t calls) override {
-    InputPerturber* perturber = values_ == Values::kShifted ? between_calls_ : nullptr;
+    LowBitFlipper* flipper = values_ == Values::kShifted ? between_calls_ : nullptr;
     // The last call gets the operands themselves, where Verify looks.
     for (int64_t copy = calls - 1; copy >= 0; --copy) {
       if (copies_ != nullptr) {
@@ -189,9 +189,9 @@ class KernelWorkload : public Workload {
           if (input.overwritten) invocation_.Point(input.operand, Copy(input, copy));
         }
       }
-      if (perturber != nullptr) {
-        const uint64_t word = perturber->Next();
-        std::memcpy(perturbed_, &word, sizeof word);
+      if (flipper != nullptr) {
+        const uint64_t word = flipper->Next();
+        std::memcpy(flipped_bytes_, &word, sizeof word);
       }
       invocation_.Launch();
     }
@@ -274,12 +274,12 @@ class KernelWorkload : public Workload {
     size_t shift;  // In bytes. Zero if its values never change.
     bool overwritten;
     size_t copy_offset = 0;
-    std::optional<InputPerturber> perturber = {};
+    std::optional<LowBitFlipper> flipper = {};
   };
 
   void FindInputs() {
     const std::vector<Packing::Operand>& operands = invocation_.packing().operands();
-    bool perturbed = false;
+    bool has_flipper = false;
     for (size_t i = 0; i < operands.size(); ++i) {
       const Packing::Operand& operand = operands[i];
       if (operand.declared->output() || operand.bytes == 0) continue;
@@ -288,14 +288,14 @@ class KernelWorkload : public Workload {
           Input{i, packed_.subspan(operand.offset, operand.bytes), invocation_.memory(i).data(),
                 varies ? operand.dtype->Bytes(1) : 0, invocation_.Overwritten(i), copy_bytes_});
       if (input.overwritten) copy_bytes_ += RoundUp(operand.bytes, device_.alignment());
-      if (!varies || perturbed) continue;
-      input.perturber = InputPerturber::Find(*operand.dtype, input.values.subspan(input.shift));
-      perturbed = input.perturber.has_value();
+      if (!varies || has_flipper) continue;
+      input.flipper = LowBitFlipper::Find(*operand.dtype, input.values.subspan(input.shift));
+      has_flipper = input.flipper.has_value();
     }
     for (Input& input : inputs_) {
-      if (!input.perturber || input.overwritten || !device_.is_host()) continue;
-      between_calls_ = &*input.perturber;
-      perturbed_ = input.home + input.perturber->offset();
+      if (!input.flipper || input.overwritten || !device_.is_host()) continue;
+      between_calls_ = &*input.flipper;
+      flipped_bytes_ = input.home + input.flipper->offset();
     }
     // A kernel that fed on its own output would drift to infinity or to zero. So each call of a
     // batch has a copy of what it overwrites, and there are as many as stay in the cache.
@@ -353,8 +353,8 @@ class KernelWorkload : public Workload {
 
   std::vector<Input> inputs_;
   Values values_ = Values::kTrue;
-  InputPerturber* between_calls_ = nullptr;
-  std::byte* perturbed_ = nullptr;
+  LowBitFlipper* between_calls_ = nullptr;
+  std::byte* flipped_bytes_ = nullptr;
   size_t copy_bytes_ = 0;
   std::unique_ptr<Block> copies_;
   // Device copies of the overwritten inputs, to restore them without an upload.

@@ -32,7 +32,7 @@ struct Source {
   Command command;
   bool built_in = false;
   // Its kernels are only timed against others, and the run goes on if it does not load.
-  bool rival_only = false;
+  bool comparands_only = false;
   bool python = false;         // The command is an interpreter, which is slow to start.
   double warm_up_seconds = 0;  // For each warm-up, and for loading Python. Zero for the default.
   // It imports a Python plugin once for the whole run. Timed workers do not come from it, since
