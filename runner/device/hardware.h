@@ -1,8 +1,8 @@
 // Reads and writes the text that stands for hardware. Skip lists and the traits of kernels state
 // conditions, such as `nvidia sm>=80 !h100` or `(sm_80 | sm_86) & cuda<12.4`, whose grammar is in
 // docs/skiplists.md. A run prints each device's tags, and --hardware takes such tags back.
-#ifndef ASSAY_RUNNER_HARDWARE_H_
-#define ASSAY_RUNNER_HARDWARE_H_
+#ifndef ASSAY_RUNNER_DEVICE_HARDWARE_H_
+#define ASSAY_RUNNER_DEVICE_HARDWARE_H_
 
 #include <string>
 #include <string_view>
@@ -24,4 +24,4 @@ std::vector<proto::Environment> ImagineHardware(std::string_view tags);
 
 }  // namespace assay
 
-#endif  // ASSAY_RUNNER_HARDWARE_H_
+#endif  // ASSAY_RUNNER_DEVICE_HARDWARE_H_

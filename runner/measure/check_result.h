@@ -29,10 +29,10 @@ struct CheckEnded {
 // The result of a check that a fault ended.
 CheckResult Faulted(const proto::Fault& fault);
 
-// Sets the measured cause and the message. A fault without a cause counts as a crash.
 // The simulator gives poison to a read that races, and prints a note. If the test then went wrong
 // in any way, this makes the race its cause.
 void BlameNotedRace(CheckResult& check);
+// Sets the measured cause and the message. A fault without a cause counts as a crash.
 void SetCause(proto::Cause cause, const std::string& message, proto::Accuracy& accuracy);
 
 // The same from the outputs: the first that is beyond its limits, or else the first whose bits

@@ -17,8 +17,8 @@ class CaseAsker {
   // Borrows `options`.
   explicit CaseAsker(const Options& options) : options_(options) {}
 
-  // `batches` asks for what a test of batch invariance needs too.
   std::vector<proto::Case> Listed(const OpEntry& op);
+  // For these two, `batches` asks for what a test of batch invariance needs too.
   proto::Case Named(const OpEntry& op, const proto::CaseSpec& spec, bool batches);
   std::vector<proto::Case> Drawn(const OpEntry& op, const proto::Draw& draw, bool batches);
   // Nothing if the op rejects it.

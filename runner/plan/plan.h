@@ -70,7 +70,7 @@ struct Plan {
   explicit Plan(const Options& options);
 
   size_t CountTests() const;
-  // "op/kernel" for each loaded kernel, and "op" for each op.
+  // "op/kernel/dtype/" for each loaded kernel and model backend, and "op" for each op.
   std::vector<std::string> KernelNames() const;
 
   Catalogue catalogue;

@@ -41,7 +41,7 @@ std::string ReproCommand(const Options& options, const Repro& repro) {
     command += " --device " + ShellQuote(last.device);
   if (last.traits.uses_cudnn()) command += " " + GpuKindFor(last.device).library_flag;
   if (repro.tests.size() > 1) command += " -j 1";
-  // python/assay/_check/layers.py reads this variable, and gives the layer's op this name.
+  // In python/assay/_check, front.py reads this variable, and layers.py names the op OP.layer.
   std::string setting;
   if (repro.layer.empty()) {
     for (const Test* test : repro.tests) command += " -k " + ShellQuote(test->id);

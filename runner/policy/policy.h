@@ -73,7 +73,7 @@ class Policy {
   const GoldenStore* goldens() const { return options_.seed == kGoldenSeed ? &goldens_ : nullptr; }
 
   // Lines for the run's summary, such as entries that have expired, or whose op or kernel is nearly
-  // that of one of `kernels`, which are as "op/kernel".
+  // that of one of `kernels`, which are the starts of ids.
   std::vector<std::string> Notes(const std::vector<std::string>& kernels = {}) const;
 
  private:
