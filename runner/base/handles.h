@@ -3,8 +3,10 @@
 #define ASSAY_RUNNER_BASE_HANDLES_H_
 
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <cstddef>
 #include <new>
@@ -47,6 +49,18 @@ class Fd {
  private:
   int fd_ = -1;
 };
+
+// An empty file that lives in memory. `name` only shows in /proc.
+inline Fd NewMemoryFile(const char* name) {
+  return Fd(CheckSystem(memfd_create(name, MFD_CLOEXEC), "memfd_create"));
+}
+
+// Two connected sockets of a `type` such as SOCK_STREAM.
+inline std::pair<Fd, Fd> NewSocketPair(int type) {
+  std::array<int, 2> ends = {};
+  CheckSystem(socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
+  return {Fd(ends[0]), Fd(ends[1])};
+}
 
 class Mapping {
  public:

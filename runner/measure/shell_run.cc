@@ -9,6 +9,7 @@
 #include <csignal>
 #include <future>
 
+#include "runner/base/handles.h"
 #include "runner/worker/ipc/parent/worker.h"
 
 namespace assay {
@@ -30,7 +31,7 @@ std::string EndOf(const Fd& file) {
 ShellRun RunInShell(const std::string& command, double timeout_seconds,
                     const std::atomic<bool>* stop) {
   // Not a pipe, whose reader would have to run beside the command.
-  const Fd printed(CheckSystem(memfd_create("assay-output", MFD_CLOEXEC), "memfd_create"));
+  const Fd printed = NewMemoryFile("assay-output");
   fcntl(printed.get(), F_SETFL, O_APPEND);
   const Clock::time_point start = Clock::now();
   Process process({{"/bin/bash", "-o", "pipefail", "-c", command}, {}},

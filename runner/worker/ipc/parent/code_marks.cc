@@ -11,6 +11,7 @@
 #include <thread>
 #include <vector>
 
+#include "runner/base/handles.h"
 #include "runner/base/install.h"
 #include "runner/base/text.h"
 #include "runner/worker/ipc/parent/loaded_files.h"
@@ -55,8 +56,8 @@ std::string AskAddr2line(std::vector<std::string> arguments) {
   if (program.empty()) return "";
   arguments.insert(arguments.begin(),
                    {program, "--addresses", "--demangle", "--functions", "--inlines"});
-  const Fd answer(CheckSystem(memfd_create("assay-lines", MFD_CLOEXEC), "memfd_create"));
-  const Fd errors(CheckSystem(memfd_create("assay-errors", MFD_CLOEXEC), "memfd_create"));
+  const Fd answer = NewMemoryFile("assay-lines");
+  const Fd errors = NewMemoryFile("assay-errors");
   // It must not ask a server for debug information.
   const Process process({arguments, {"DEBUGINFOD_URLS"}}, {answer.get(), errors.get()});
   const auto deadline = std::chrono::steady_clock::now() + kLookUpTime;

@@ -5,9 +5,9 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include <array>
 #include <optional>
 
+#include "runner/base/handles.h"
 #include "runner/base/text.h"
 #include "runner/worker/ipc/parent/code_marks.h"
 
@@ -17,14 +17,11 @@ proto::Reply CallUnder(const std::vector<std::string>& debugger, const Source& s
                        const Exchange& exchange, const proto::Request& request) {
   proto::Request load;
   load.set_load(source.plugin);
-  const Fd script(CheckSystem(memfd_create("assay-requests", MFD_CLOEXEC), "memfd_create"));
+  const Fd script = NewMemoryFile("assay-requests");
   MemoryFile(script.get())
       .Write(0, std::as_bytes(std::span<const char>(Framed(load) + Framed(request))));
 
-  std::array<int, 2> ends = {};
-  CheckSystem(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
-  const Fd channel(ends[0]);
-  const Fd far_channel(ends[1]);
+  const auto [channel, far_channel] = NewSocketPair(SOCK_STREAM);
   Command command = {debugger, source.command.environment, source.command.folder};
   command.arguments.insert(command.arguments.end(), source.command.arguments.begin(),
                            source.command.arguments.end());

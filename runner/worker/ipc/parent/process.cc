@@ -151,10 +151,8 @@ double Process::ResidentBytes() const {
 
 ForkServer::ForkServer(Command worker, double seconds, const std::atomic<bool>* stop)
     : start_seconds_(seconds), stop_(stop) {
-  std::array<int, 2> ends = {};
-  CheckSystem(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
-  channel_ = Fd(ends[0]);
-  const Fd far_channel(ends[1]);
+  auto [channel, far_channel] = NewSocketPair(SOCK_SEQPACKET);
+  channel_ = std::move(channel);
   const Fd nothing(CheckSystem(open("/dev/null", O_RDWR | O_CLOEXEC), "/dev/null"));
   // Files that the imports open must not get the numbers that a worker's descriptors will have.
   std::vector<int> fds(kPagesFd, nothing.get());

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -12,6 +11,7 @@
 #include <cstring>
 #include <thread>
 
+#include "runner/base/handles.h"
 #include "runner/base/text.h"
 #include "runner/worker/ipc/parent/code_marks.h"
 
@@ -31,9 +31,9 @@ std::string DescribeSignal(int signal) {
 }
 
 Exchange::Exchange()
-    : inputs_(CheckSystem(memfd_create("assay-inputs", MFD_CLOEXEC), "memfd_create")),
-      outputs_(CheckSystem(memfd_create("assay-outputs", MFD_CLOEXEC), "memfd_create")),
-      pages_(CheckSystem(memfd_create("assay-pages", MFD_CLOEXEC), "memfd_create")) {}
+    : inputs_(NewMemoryFile("assay-inputs")),
+      outputs_(NewMemoryFile("assay-outputs")),
+      pages_(NewMemoryFile("assay-pages")) {}
 
 void Exchange::Release() const {
   for (const int fd : {inputs(), outputs(), pages()}) CheckSystem(ftruncate(fd, 0), "ftruncate");
@@ -41,10 +41,9 @@ void Exchange::Release() const {
 
 Worker::Worker(const Source& source, const Exchange& exchange)
     : warm_up_seconds_(source.WarmUpSeconds()) {
+  auto [channel, far_channel] = NewSocketPair(SOCK_STREAM);
+  channel_ = std::move(channel);
   std::array<int, 2> ends = {};
-  CheckSystem(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
-  channel_ = Fd(ends[0]);
-  const Fd far_channel(ends[1]);
   CheckSystem(pipe2(ends.data(), O_CLOEXEC), "pipe");
   printed_ = Fd(ends[0]);
   const Fd far_printed(ends[1]);
