@@ -3,13 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <optional>
 
 #include "runner/base/error.h"
 #include "runner/base/install.h"
 #include "runner/base/stats/median.h"
+#include "runner/base/stopwatch.h"
 #include "runner/base/text.h"
 #include "runner/device/cpu/cpu_identity.h"
 #include "runner/measure/metric.h"
@@ -125,7 +125,7 @@ void RecordWallTimes(proto::TimeFacts facts, proto::Timing& timing) {
 
 MeasuredCommands MeasureCommands(const Commands& commands, const Options& options) {
   constexpr const char* kLabel = "the old command";
-  const auto start = std::chrono::steady_clock::now();
+  const Stopwatch watch;
   MeasuredCommands measured;
   proto::Result& now = StartResults(commands.new_command, measured.results);
   proto::Result& old = StartResults(commands.old_command, *measured.results.mutable_baseline());
@@ -155,8 +155,7 @@ MeasuredCommands MeasureCommands(const Commands& commands, const Options& option
   } catch (const CheckEnded& ended) {
     comparison.mine.failure = Faulted(ended.fault);
   }
-  measured.results.set_seconds(
-      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  measured.results.set_seconds(watch.Seconds());
 
   if (const std::optional<CheckResult>& failure = comparison.mine.failure) {
     measured.failure.set_cause(failure->cause());

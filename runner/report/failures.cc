@@ -10,6 +10,7 @@
 
 #include "runner/base/text.h"
 #include "runner/measure/check_result.h"
+#include "runner/plan/suite.h"
 #include "runner/report/escape.h"
 #include "runner/report/wording.h"
 #include "runner/verdict/findings.h"
@@ -75,11 +76,10 @@ std::string SuiteLines(const Group& group) {
   for (const proto::Result* result : group) {
     if (result->origin() != proto::EXPLORED || !shown.insert(result->case_name()).second) continue;
     if (shown.size() > kShownFinds) continue;
-    const auto quoted = [](const std::string& word) {
-      return ReplaceAll(ReplaceAll(Printable(word), "\\", "\\\\"), "\"", "\\\"");
-    };
-    text += fmt::format("    case {{ op: \"{}\" shape: \"{}\" }}\n", quoted(result->op()),
-                        quoted(result->case_name()));
+    proto::SuiteCase found;
+    found.set_op(Printable(result->op()));
+    found.set_shape(Printable(result->case_name()));
+    text += "    " + CaseText(found) + "\n";
   }
   if (shown.size() > kShownFinds)
     text += fmt::format("    # and {} more\n", shown.size() - kShownFinds);

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <chrono>
 #include <memory>
 
+#include "runner/base/stopwatch.h"
 #include "runner/measure/measure.h"
 #include "runner/measure/timing/comparands.h"
 #include "runner/plan/baseline.h"
@@ -39,14 +39,13 @@ std::unique_ptr<Baseline> LoadBaseline(const Plan& plan, const Options& options)
 
 proto::Results Run(const Plan& plan, const Options& options, const Policy& policy,
                    Progress& progress) {
-  const auto start = std::chrono::steady_clock::now();
+  const Stopwatch watch;
   LoadGoldens(plan, policy);
   CheckRelativeTo(plan, options);
   const std::unique_ptr<Baseline> baseline = LoadBaseline(plan, options);
   const RunContext run = {plan, options, policy, progress};
   proto::Results results = Judge(Measure(run, baseline.get()), run, baseline.get());
-  results.set_seconds(
-      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  results.set_seconds(watch.Seconds());
   return results;
 }
 

@@ -12,6 +12,7 @@
 #include "runner/base/text.h"
 #include "runner/policy/golden/golden_compare.h"
 #include "runner/policy/skiplist/shadows.h"
+#include "runner/worker/accuracy/compare.h"
 
 namespace assay {
 namespace {
@@ -43,8 +44,7 @@ Tally TallyOf(const std::vector<const proto::Result*>& results) {
     if (!result->fails_run()) ++tally.clean;
     for (const proto::OutputAccuracy& output : accuracy.outputs()) {
       tally.derived_ratio = std::max(tally.derived_ratio, output.derived_ratio());
-      tally.ratio = std::max({tally.ratio, output.error(), output.rms_ratio(),
-                              output.row_rms_ratio(), output.bias_ratio(), output.ceiling_ratio()});
+      tally.ratio = std::max(tally.ratio, WorstRatio(output));
     }
   }
   return tally;
