@@ -35,7 +35,7 @@ std::string WildcardParts(std::string_view glob) {
   std::string kept;
   for (const std::string& part : Split(glob, '/')) {
     if (!kept.empty()) kept += '/';
-    kept += part.find_first_of("*?") == std::string::npos ? "*" : part;
+    kept += HasWildcard(part) ? part : "*";
   }
   return kept;
 }

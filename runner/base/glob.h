@@ -13,6 +13,10 @@ namespace assay {
 // matches any one. Every other character stands for itself.
 bool GlobMatch(std::string_view pattern, std::string_view text);
 
+inline bool HasWildcard(std::string_view pattern) {
+  return pattern.find_first_of("*?") != std::string_view::npos;
+}
+
 // A glob on test ids as people write it. Case is ignored and a dtype may have any of its spellings,
 // so `GELU/*/fp16/*` matches `gelu/acme/f16/8`.
 class TestPattern {

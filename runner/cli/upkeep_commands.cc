@@ -115,11 +115,7 @@ void WriteAll(const std::map<fs::path, Text>& files) {
   for (const auto& [file, text] : files) {
     ParseSkipList(text.utf8, file);
     const std::string bytes = EncodeText(text);
-    if (bytes.size() > kMaxTextBytes) {
-      throw InputError(fmt::format("{} would take {}, and the limit is {}; select fewer tests",
-                                   Shown(file), FormatBytes(bytes.size()),
-                                   FormatBytes(kMaxTextBytes)));
-    }
+    CheckTextSize(file, bytes.size());
     staged.emplace_back(file, bytes);
   }
   for (StagedFile& file : staged) file.Commit();

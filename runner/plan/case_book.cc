@@ -10,6 +10,7 @@
 #include "assay/abi.h"
 #include "runner/base/case_name.h"
 #include "runner/base/error.h"
+#include "runner/base/glob.h"
 #include "runner/base/problem.h"
 #include "runner/base/text.h"
 #include "runner/plan/quick.h"
@@ -64,10 +65,7 @@ std::vector<proto::Case> StandardCases(const OpEntry& op, bool batches, const Op
 
 void CheckOpExists(const Catalogue& catalogue, const UserCase& user) {
   if (user.op.empty() || !user.op_required || catalogue.ops().contains(user.op)) return;
-  std::vector<std::string> ids;
-  for (const auto& [id, op] : catalogue.ops()) ids.push_back(id);
-  throw InputError(fmt::format("{}: there is no op `{}`{}", user.origin, Printable(user.op),
-                               DidYouMean(user.op, ids)));
+  throw InputError(user.origin + ": " + catalogue.NoSuchOp(user.op));
 }
 
 // If a standard case has the same name it is kept instead, unless only some kernels get it or it is
@@ -152,9 +150,7 @@ CaseBook ReadCaseBook(const Catalogue& catalogue, const std::vector<const OpEntr
     }
     if (unfit.empty()) continue;
     // A command that names one test, and an old build, may lack the op that a --shape was for.
-    const bool narrowed = std::ranges::any_of(options.keep, [](const std::string& pattern) {
-      return pattern.find_first_of("*?") == std::string::npos;
-    });
+    const bool narrowed = !std::ranges::all_of(options.keep, HasWildcard);
     if (!fits &&
         !(user.op.empty() && (!user.op_required || (narrowed && options.user_cases.size() > 1))))
       throw InputError(first_error +

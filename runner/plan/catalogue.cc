@@ -31,7 +31,7 @@ Source BuiltInSource(const fs::path& path) {
 }
 
 std::deque<Source> FindSources(const Options& options) {
-  std::deque<Source> sources = {BuiltInSource(PrivateFolder() / "reference.so")};
+  std::deque<Source> sources = {ReferenceSource()};
   // Timing reports a speed-up over the built-in kernels, and a model needs them for its other
   // nodes.
   if (options.plugins.empty() || options.models.any() || !options.keep.empty() ||
@@ -84,6 +84,8 @@ Source PluginSource(const std::string& path, const PythonOptions& python) {
   if (IsPythonFile(path)) return PythonSource(path, fs::absolute(path), python);
   return {path, file, {{PrivateFolder() / "assay-worker"}, {}}};
 }
+
+Source ReferenceSource() { return BuiltInSource(PrivateFolder() / "reference.so"); }
 
 bool IsBuiltInBackend(const std::string& name) {
   std::error_code absent;
@@ -163,6 +165,13 @@ Catalogue::Catalogue(const Options& options)
         twice->name, twice->op, twice->dtype, twice->device, Printable(twice->source->label),
         other == twice->source->label ? "" : " and by " + Printable(other)));
   }
+}
+
+std::string Catalogue::NoSuchOp(const std::string& id) const {
+  std::vector<std::string> ids;
+  ids.reserve(ops_.size());
+  for (const auto& [known, op] : ops_) ids.push_back(known);
+  return fmt::format("there is no op `{}`{}", Printable(id), DidYouMean(id, ids));
 }
 
 std::string Catalogue::HashOfBuild(bool with_installed) const {

@@ -53,6 +53,9 @@ struct KernelEntry : Implementation {
 // is no such file.
 Source PluginSource(const std::string& path, const PythonOptions& python = {});
 
+// The plugin that defines the built-in ops. It has no kernels.
+Source ReferenceSource();
+
 // Whether assay has kernels of this name, though this machine or this run may lack them.
 bool IsBuiltInBackend(const std::string& name);
 
@@ -82,6 +85,8 @@ class Catalogue {
   Catalogue& operator=(const Catalogue&) = delete;
 
   const std::map<std::string, OpEntry>& ops() const { return ops_; }
+  // The message for an op that no plugin defines, with the nearest that one does.
+  std::string NoSuchOp(const std::string& id) const;
   // They are sorted by op, dtype, device and name.
   const std::vector<KernelEntry>& kernels() const { return kernels_; }
   const std::deque<Source>& sources() const { return sources_; }

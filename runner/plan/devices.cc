@@ -11,7 +11,6 @@
 #include <set>
 
 #include "runner/base/error.h"
-#include "runner/base/install.h"
 #include "runner/base/text.h"
 #include "runner/device/cpu/cpu_identity.h"
 #include "runner/device/device_kind.h"
@@ -28,7 +27,7 @@ constexpr double kMostAnswerSeconds = 120;
 // command, and its environment is added to the worker's.
 proto::Reply AskNewWorker(const proto::Request& request, const Options& options,
                           const Command& launcher = {}) {
-  Source source = PluginSource(PrivateFolder() / "reference.so");
+  Source source = ReferenceSource();
   std::vector<std::string>& words = source.command.arguments;
   words.insert(words.begin(), launcher.arguments.begin(), launcher.arguments.end());
   source.command.environment = launcher.environment;

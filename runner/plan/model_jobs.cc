@@ -49,12 +49,7 @@ void EstimateSize(const Graph& graph, ModelCase& model) {
 
 void CheckUse(const Catalogue& catalogue, const std::string& op, const std::string& name) {
   const std::string flag = Printable(fmt::format("--use {}={}", op, name));
-  if (!catalogue.ops().contains(op)) {
-    std::vector<std::string> ids;
-    for (const auto& [id, entry] : catalogue.ops()) ids.push_back(id);
-    throw NothingSelected(
-        fmt::format("{}: there is no op `{}`{}", flag, Printable(op), DidYouMean(op, ids)));
-  }
+  if (!catalogue.ops().contains(op)) throw NothingSelected(flag + ": " + catalogue.NoSuchOp(op));
   std::set<std::string> names;
   for (const KernelEntry& kernel : catalogue.kernels()) {
     if (kernel.op == op) names.insert(kernel.name);

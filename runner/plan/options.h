@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "runner/base/glob.h"
 #include "runner/policy/policy.h"
 #include "runner/proto/catalogue.pb.h"
 #include "runner/worker/ipc/parent/worker.h"
@@ -76,11 +77,7 @@ struct SpeedOptions {
 
 struct Options {
   // Whether each -k is a whole id, as in a repro command. Such a run owes only those tests.
-  bool NamesWholeIds() const {
-    return !keep.empty() && std::ranges::all_of(keep, [](const std::string& pattern) {
-      return pattern.find_first_of("*?") == std::string::npos;
-    });
-  }
+  bool NamesWholeIds() const { return !keep.empty() && std::ranges::none_of(keep, HasWildcard); }
 
   bool accuracy = false;
   bool performance = false;

@@ -123,6 +123,12 @@ std::string ReadBytes(const fs::path& file, size_t limit) {
   return bytes;
 }
 
+void CheckTextSize(const fs::path& file, size_t bytes) {
+  if (bytes <= kMaxTextBytes) return;
+  throw InputError(fmt::format("{} would take {}, and the limit is {}; select fewer tests",
+                               Shown(file), FormatBytes(bytes), FormatBytes(kMaxTextBytes)));
+}
+
 Text DecodeText(std::string bytes, const std::string& name) {
   Text text;
   const auto* marked = std::ranges::find_if(

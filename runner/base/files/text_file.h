@@ -22,6 +22,9 @@ std::vector<std::filesystem::path> DistinctFolders(
 // Reads a file or a pipe of at most `limit` bytes.
 std::string ReadBytes(const std::filesystem::path& file, size_t limit = kMaxTextBytes);
 
+// Refuses to write `bytes` of text to `file` if they could not be read back.
+void CheckTextSize(const std::filesystem::path& file, size_t bytes);
+
 struct Encoding {
   std::string_view name = "UTF-8";
   std::string_view mark;  // The byte-order mark that starts the file, if it has one.

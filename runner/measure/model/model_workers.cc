@@ -1,6 +1,5 @@
 #include "runner/measure/model/model_workers.h"
 
-#include "runner/base/install.h"
 #include "runner/base/machine.h"
 #include "runner/plan/model_staging.h"
 
@@ -56,11 +55,7 @@ const proto::ReferenceDigest& ModelReference::Solve(size_t load) {
 }
 
 proto::ModelReply ModelReference::Ask(const proto::ModelRequest& request) {
-  if (worker_ == nullptr) {
-    Source source = PluginSource(PrivateFolder() / "reference.so");
-    source.built_in = true;
-    worker_ = StartModelWorker(workers_, source, exchange_, false);
-  }
+  if (worker_ == nullptr) worker_ = StartModelWorker(workers_, ReferenceSource(), exchange_, false);
   const double seconds = 60 + model_.weight_bytes / 1e6 + model_.instance.flops() / 1e7;
   try {
     return AskModel(

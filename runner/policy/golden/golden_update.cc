@@ -81,11 +81,7 @@ class Update {
     for (const auto& [file, change] : changes_.files) {
       const std::string text = FormatGoldens(files_[file]);
       // A file that could not be read back would be worse than none.
-      if (text.size() > kMaxTextBytes) {
-        throw InputError(fmt::format("{} would take {}, and the limit is {}; select fewer tests",
-                                     Shown(file), FormatBytes(text.size()),
-                                     FormatBytes(kMaxTextBytes)));
-      }
+      CheckTextSize(file, text.size());
       ParseGoldens(text, "the new " + Shown(file));
       staged.emplace_back(file, text);
     }

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "runner/base/dtype.h"
+#include "runner/base/glob.h"
 #include "runner/base/text.h"
 #include "runner/policy/golden/golden_compare.h"
 #include "runner/policy/skiplist/shadows.h"
@@ -183,7 +184,7 @@ class Checker {
       if (test->usual && its_device && !seen_.contains(test->id)) complete = false;
     }
     // No results are complete for a wildcard over a model, which takes any shape and any kernels.
-    if (entry.fields.test().find_first_of("*?") != std::string::npos &&
+    if (HasWildcard(entry.fields.test()) &&
         (NamesModel(entry) || std::ranges::any_of(results_[&entry], &proto::Result::has_model))) {
       complete = false;
     }
