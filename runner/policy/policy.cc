@@ -29,7 +29,7 @@ Policy::Policy(const PolicyOptions& options)
       skip_lists_(options.skiplist_folders,
                   options.today.empty() ? DaysFromToday(0) : options.today),
       goldens_(options.golden_folders) {
-  if (options.seed != kGoldenSeed &&
+  if (!has_golden_seed() &&
       (options.update_goldens || options.require_goldens || options.bitwise)) {
     throw InputError(
         fmt::format("goldens describe the inputs of seed {}, not {}; leave out --seed to use "
@@ -83,7 +83,7 @@ std::vector<std::string> Policy::Notes(const std::vector<std::string>& kernels) 
                                 entry.place.Name(), entry.KindName(), entry.fields.test(),
                                 entry.fields.expires()));
   }
-  if (options_.seed != kGoldenSeed) {
+  if (!has_golden_seed()) {
     notes.push_back(
         fmt::format("goldens describe the inputs of seed {}, so none were compared", kGoldenSeed));
   }

@@ -69,8 +69,8 @@ class Policy {
 
   // Which cases a kernel takes does not depend on the seed, so this is always there.
   const GoldenStore& golden_store() const { return goldens_; }
-  // Null under a seed whose inputs the goldens do not describe.
-  const GoldenStore* goldens() const { return options_.seed == kGoldenSeed ? &goldens_ : nullptr; }
+  // Whether the run's inputs are those that goldens describe.
+  bool has_golden_seed() const { return options_.seed == kGoldenSeed; }
 
   // Lines for the run's summary, such as entries that have expired, or whose op or kernel is nearly
   // that of one of `kernels`, which are the starts of ids.

@@ -105,7 +105,7 @@ void JudgeGoldens(const Policy& policy, const Listing& listing,
                   const proto::Environment& environment, proto::Result& result) {
   // Whether a kernel takes a case does not depend on the seed.
   const bool ran = !DidNotRun(result.accuracy().measured_cause());
-  if ((ran && policy.goldens() == nullptr) || result.origin() == proto::EXPLORED) return;
+  if ((ran && !policy.has_golden_seed()) || result.origin() == proto::EXPLORED) return;
   const bool same_bits_expected =
       listing.flaky == nullptr && result.accuracy().measured_cause() == proto::NONE;
   const std::vector<GoldenDifference> differences =

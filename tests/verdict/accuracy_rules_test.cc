@@ -190,8 +190,8 @@ TEST_F(PolicyTest, GoldensOfAnotherOpVersionOrSeedAreNotCompared) {
 TEST_F(PolicyTest, FindsADamagedGoldenOnlyWhereItIsNeeded) {
   folder.Write("goldens/cuda/sm_90/acme/gelu.txtpb", "\n=======\n");
   const Policy policy(options);
-  policy.goldens()->Load("gelu/other/f32/8", test::H100());
-  EXPECT_THAT(test::Refusal([&] { policy.goldens()->Load(kId, test::H100()); }),
+  policy.golden_store().Load("gelu/other/f32/8", test::H100());
+  EXPECT_THAT(test::Refusal([&] { policy.golden_store().Load(kId, test::H100()); }),
               HasSubstr("gelu.txtpb:2: found the merge-conflict marker"));
 }
 
