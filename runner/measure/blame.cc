@@ -8,6 +8,9 @@
 namespace assay {
 namespace {
 
+// A kernel that fails by chance must not get another accused, so a trigger must hold this often.
+constexpr int kConfirmations = 3;
+
 bool FailsAfter(WorkerSet& workers, std::span<const Attempt> earlier, const Attempt& attempt) {
   workers.Discard(*attempt.test);
   const bool as_before = std::ranges::all_of(
@@ -27,8 +30,7 @@ const Attempt* FindTrigger(WorkerSet& workers, std::span<const Attempt> earlier,
     const size_t middle = (passes + fails) / 2;
     (FailsAfter(workers, earlier.first(middle), attempt) ? fails : passes) = middle;
   }
-  // A kernel that fails by chance must not get another accused.
-  for (int i = 0; i < 3; ++i) {
+  for (int i = 0; i < kConfirmations; ++i) {
     if (!FailsAfter(workers, earlier.first(fails), attempt) ||
         FailsAfter(workers, earlier.first(passes), attempt))
       return nullptr;

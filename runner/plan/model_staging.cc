@@ -5,10 +5,17 @@
 #include <algorithm>
 
 #include "runner/base/machine.h"
+#include "runner/base/problem.h"
 #include "runner/device/device_kind.h"
 
 namespace assay {
 namespace {
+
+// What the plainest code manages on a busy machine, after a start that may take this long.
+constexpr double kStartSeconds = 30;
+constexpr double kLeastFlopsPerSecond = 5e7;
+constexpr double kLeastLoadedBytesPerSecond = 5e6;
+constexpr double kLeastCheckedBytesPerSecond = 1e7;
 
 // A program that holds its own kernels, or an interpreter, must be the worker.
 const Source& ChooseHost(const Catalogue& catalogue, const std::vector<Offer>& offers) {
@@ -66,14 +73,23 @@ StagedModel::StagedModel(const ModelCase& model, const ModelBackend& backend,
 }
 
 ResourceLimits ModelResourceLimits(const Options& options, const ModelCase& model, double calls) {
-  const double loading = model.weight_bytes / 5e6;
-  const double seconds = options.timeout_seconds > 0
-                             ? options.timeout_seconds * calls + loading
-                             : 30 + loading + calls * model.instance.flops() / 5e7;
+  const double loading = model.weight_bytes / kLeastLoadedBytesPerSecond;
+  const double seconds =
+      options.timeout_seconds > 0
+          ? options.timeout_seconds * calls + loading
+          : kStartSeconds + loading + calls * model.instance.flops() / kLeastFlopsPerSecond;
   return {seconds,
           options.memory_limit_bytes > 0 ? options.memory_limit_bytes
                                          : std::max(UsableMemoryBytes() / 2, 1e9 + 2 * model.bytes),
           options.stop};
+}
+
+double NodeTimeLimit(const Options& options, const proto::Problem& node) {
+  if (options.timeout_seconds > 0) return options.timeout_seconds;
+  const Packing packing(node);
+  const auto bytes = static_cast<double>(packing.input_bytes() + packing.output_bytes());
+  return kStartSeconds + node.instance().flops() / kLeastFlopsPerSecond +
+         bytes / kLeastCheckedBytesPerSecond;
 }
 
 }  // namespace assay

@@ -24,6 +24,8 @@ struct StagedModel {
 // Enough time for the plainest loops on a busy machine, or what --timeout gives, to run a model
 // `calls` times.
 ResourceLimits ModelResourceLimits(const Options& options, const ModelCase& model, double calls);
+// The seconds in its place while a single node runs with the checks of a kernel test.
+double NodeTimeLimit(const Options& options, const proto::Problem& node);
 
 }  // namespace assay
 

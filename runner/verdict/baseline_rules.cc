@@ -14,14 +14,23 @@
 namespace assay {
 namespace {
 
+// A mismatch counts as a new one once its wrong elements have grown by this factor and this share
+// of the output, or its largest error by this factor.
+constexpr double kMostWrongGrowth = 2;
+constexpr double kMostNewlyWrongShare = 0.01;
+constexpr double kMostWorstErrorGrowth = 100;
+
 // A known fault must not hide a new one in the same test.
 bool MuchWorse(const proto::Accuracy& old, const proto::Accuracy& now) {
   for (const proto::OutputAccuracy& after : now.outputs()) {
     for (const proto::OutputAccuracy& before : old.outputs()) {
       // What a race or a stray read spoils is another part each time.
       if (before.name() != after.name() || before.differing() > 0) continue;
-      if (after.wrong() > 2 * before.wrong() + 0.01 * after.elements()) return true;
-      if (std::isfinite(before.error()) && after.error() > 100 * std::max(before.error(), 1.0)) {
+      if (after.wrong() >
+          kMostWrongGrowth * before.wrong() + kMostNewlyWrongShare * after.elements())
+        return true;
+      if (std::isfinite(before.error()) &&
+          after.error() > kMostWorstErrorGrowth * std::max(before.error(), 1.0)) {
         return true;
       }
     }

@@ -16,6 +16,7 @@
 namespace assay {
 namespace {
 
+// The samples of one run share its luck, so more than this many narrow no interval.
 constexpr unsigned kMostSamples = 10;
 // A misread unit divides a time by 1,000, and may hide a slowdown of twenty.
 constexpr double kLeastBelievableRatio = 0.02;

@@ -101,13 +101,7 @@ class Trial {
 
   proto::ModelReply Ask(const proto::ModelRequest& request) {
     ResourceLimits limits = ModelResourceLimits(run_.options, model_, 1);
-    if (current_) {
-      const Packing packing(current_->problem());
-      const auto bytes = static_cast<double>(packing.input_bytes() + packing.output_bytes());
-      limits.seconds = run_.options.timeout_seconds > 0
-                           ? run_.options.timeout_seconds
-                           : 30 + current_->problem().instance().flops() / 5e7 + bytes / 1e7;
-    }
+    if (current_) limits.seconds = NodeTimeLimit(run_.options, current_->problem());
     return AskModel(*worker_, request, limits);
   }
 
