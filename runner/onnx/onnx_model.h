@@ -1,6 +1,5 @@
-// The importer's interface: it turns an ONNX file into a Graph for one shape and dtype, and finds
-// ONNX's standard test folders. Loading needs no plugin, and reads no weight unless a shape depends
-// on it. passes.h lists the steps.
+// The importer's interface: it turns an ONNX file into a Graph for one shape and dtype. Loading
+// needs no plugin, and reads no weight unless a shape depends on it. passes.h lists the steps.
 #ifndef ASSAY_RUNNER_ONNX_ONNX_MODEL_H_
 #define ASSAY_RUNNER_ONNX_ONNX_MODEL_H_
 
@@ -71,17 +70,6 @@ class OnnxModel {
  private:
   std::shared_ptr<const importer::OnnxFile> file_;
 };
-
-// One of ONNX's standard tests: a model beside test_data_set_N folders of inputs and outputs.
-struct TestFolder {
-  std::filesystem::path folder;
-  std::filesystem::path model;  // model.onnx, or else the folder's only .onnx file.
-  std::vector<std::filesystem::path> data_sets;
-};
-
-// Returns `root` if it is a test folder, or else those at any depth below it, in order. Throws
-// InputError if there are none.
-std::vector<TestFolder> FindTestFolders(const std::filesystem::path& root);
 
 }  // namespace assay
 

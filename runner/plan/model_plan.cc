@@ -11,6 +11,7 @@
 #include "runner/base/install.h"
 #include "runner/base/problem.h"
 #include "runner/base/text.h"
+#include "runner/onnx/test_folders.h"
 #include "runner/plan/model_jobs.h"
 
 namespace assay {
