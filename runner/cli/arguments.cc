@@ -4,7 +4,6 @@
 
 #include <CLI/CLI.hpp>
 
-#include "runner/base/dtype.h"
 #include "runner/base/error.h"
 #include "runner/base/install.h"
 #include "runner/base/text.h"

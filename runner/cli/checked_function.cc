@@ -11,7 +11,6 @@
 #include "runner/base/error.h"
 #include "runner/base/files/text_file.h"
 #include "runner/base/install.h"
-#include "runner/base/text.h"
 #include "runner/plan/python_source.h"
 
 namespace assay {

@@ -6,7 +6,6 @@
 
 #include "runner/base/error.h"
 #include "runner/base/files/text_file.h"
-#include "runner/base/text.h"
 #include "runner/cli/commands.h"
 #include "runner/results/merge.h"
 #include "runner/results/result_file.h"

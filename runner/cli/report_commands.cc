@@ -8,7 +8,6 @@
 #include "runner/base/text.h"
 #include "runner/cli/commands.h"
 #include "runner/plan/selection.h"
-#include "runner/report/wording.h"
 #include "runner/results/history.h"
 #include "runner/results/import/any_results.h"
 #include "runner/verdict/account.h"

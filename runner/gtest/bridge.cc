@@ -15,7 +15,6 @@
 #include "runner/report/summary.h"
 #include "runner/results/run.h"
 #include "runner/verdict/account.h"
-#include "runner/verdict/findings.h"
 #include "runner/worker/serve.h"
 
 namespace assay {

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "runner/onnx/graph/steps.h"
-
 namespace assay::importer {
 
 void Refuse(fmt::string_view format, fmt::format_args args) {

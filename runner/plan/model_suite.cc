@@ -8,7 +8,6 @@
 
 #include "runner/base/case_name.h"
 #include "runner/base/problem.h"
-#include "runner/base/text.h"
 #include "runner/onnx/graph/node_problem.h"
 #include "runner/plan/case_asker.h"
 #include "runner/plan/suite.h"

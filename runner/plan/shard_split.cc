@@ -12,7 +12,6 @@
 #include "runner/base/install.h"
 #include "runner/policy/skiplist/edit.h"
 #include "runner/policy/skiplist/skip_lists.h"
-#include "runner/worker/ipc/parent/loaded_files.h"
 
 namespace assay {
 namespace {

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "runner/base/causes.h"
 #include "runner/base/gap.h"
 #include "runner/base/glob.h"
 #include "runner/base/text.h"

@@ -7,7 +7,6 @@
 #include <map>
 #include <optional>
 #include <set>
-#include <tuple>
 
 #include "runner/base/hash.h"
 #include "runner/base/text.h"

@@ -4,7 +4,6 @@
 
 #include "runner/base/case_name.h"
 #include "runner/base/handles.h"
-#include "runner/base/text.h"
 #include "runner/onnx/onnx_model.h"
 
 namespace assay {

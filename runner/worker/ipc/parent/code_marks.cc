@@ -13,7 +13,6 @@
 
 #include "runner/base/handles.h"
 #include "runner/base/install.h"
-#include "runner/base/text.h"
 #include "runner/worker/ipc/parent/loaded_files.h"
 #include "runner/worker/ipc/parent/process.h"
 
