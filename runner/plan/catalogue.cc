@@ -13,6 +13,7 @@
 #include "runner/base/hash.h"
 #include "runner/base/install.h"
 #include "runner/base/machine.h"
+#include "runner/base/problem.h"
 #include "runner/base/text.h"
 #include "runner/device/device_kind.h"
 #include "runner/plan/python_source.h"
