@@ -13,6 +13,7 @@
 #include "runner/base/hash.h"
 #include "runner/base/install.h"
 #include "runner/base/machine.h"
+#include "runner/base/problem.h"
 #include "runner/base/text.h"
 #include "runner/device/device_kind.h"
 #include "runner/plan/python_source.h"
@@ -31,7 +32,7 @@ Source BuiltInSource(const fs::path& path) {
 }
 
 std::deque<Source> FindSources(const Options& options) {
-  std::deque<Source> sources = {BuiltInSource(PrivateFolder() / "reference.so")};
+  std::deque<Source> sources = {ReferenceSource()};
   // Timing reports a speed-up over the built-in kernels, and a model needs them for its other
   // nodes.
   if (options.plugins.empty() || options.models.any() || !options.keep.empty() ||
@@ -68,7 +69,7 @@ proto::Catalogue OfferOf(const Source& source, const Exchange& exchange, const O
     if (!source.built_in) code_files = worker.CodeFiles();
     return worker.catalogue();
   } catch (const InputError&) {
-    if (!source.rival_only) throw;
+    if (!source.comparands_only) throw;
     return {};
   }
 }
@@ -84,6 +85,8 @@ Source PluginSource(const std::string& path, const PythonOptions& python) {
   if (IsPythonFile(path)) return PythonSource(path, fs::absolute(path), python);
   return {path, file, {{PrivateFolder() / "assay-worker"}, {}}};
 }
+
+Source ReferenceSource() { return BuiltInSource(PrivateFolder() / "reference.so"); }
 
 bool IsBuiltInBackend(const std::string& name) {
   std::error_code absent;
@@ -165,6 +168,13 @@ Catalogue::Catalogue(const Options& options)
   }
 }
 
+std::string Catalogue::NoSuchOp(const std::string& id) const {
+  std::vector<std::string> ids;
+  ids.reserve(ops_.size());
+  for (const auto& [known, op] : ops_) ids.push_back(known);
+  return fmt::format("there is no op `{}`{}", Printable(id), DidYouMean(id, ids));
+}
+
 std::string Catalogue::HashOfBuild(bool with_installed) const {
   const bool built_in = std::ranges::all_of(sources_, &Source::built_in);
   std::set<std::string> parts;
@@ -201,6 +211,9 @@ void Catalogue::AddOps(const Source& source, const proto::Catalogue& offered) {
 }
 
 void Catalogue::AddKernels(const Source& source, const proto::Catalogue& offered) {
+  std::set<std::pair<std::string, std::string>> comparands;  // Each is an op and a kernel.
+  for (const proto::Kernel& kernel : offered.kernels())
+    comparands.emplace(kernel.op(), kernel.check().rival());
   for (int i = 0; i < offered.kernels_size(); ++i) {
     const proto::Kernel& kernel = offered.kernels(i);
     const auto op = ops_.find(kernel.op());
@@ -219,9 +232,7 @@ void Catalogue::AddKernels(const Source& source, const proto::Catalogue& offered
                         {kernel.operands().begin(), kernel.operands().end()},
                         kernel.knows_extension()});
     kernels_.back().check = kernel.check();
-    kernels_.back().is_rival = std::ranges::any_of(offered.kernels(), [&](const auto& other) {
-      return other.check().rival() == kernel.name() && other.op() == kernel.op();
-    });
+    kernels_.back().comparand_only = comparands.contains({kernel.op(), kernel.name()});
     for (proto::Operand& operand : kernels_.back().operands)
       operand.set_made(described.operands(IndexOf(described.operands(), operand.name())).made());
   }

@@ -46,12 +46,15 @@ struct KernelEntry : Implementation {
   std::vector<std::string> dtypes;       // One for each of the op's operands.
   std::vector<proto::Operand> operands;  // As the kernel declares them, with the op's `made`.
   bool knows_extension;
-  bool is_rival = false;  // It is only timed beside another.
+  bool comparand_only = false;  // It is only timed beside another.
 };
 
 // Describes how to start a worker for a shared library or a Python file. Throws InputError if there
 // is no such file.
 Source PluginSource(const std::string& path, const PythonOptions& python = {});
+
+// The plugin that defines the built-in ops. It has no kernels.
+Source ReferenceSource();
 
 // Whether assay has kernels of this name, though this machine or this run may lack them.
 bool IsBuiltInBackend(const std::string& name);
@@ -82,6 +85,8 @@ class Catalogue {
   Catalogue& operator=(const Catalogue&) = delete;
 
   const std::map<std::string, OpEntry>& ops() const { return ops_; }
+  // The message for an op that no plugin defines, with the nearest that one does.
+  std::string NoSuchOp(const std::string& id) const;
   // They are sorted by op, dtype, device and name.
   const std::vector<KernelEntry>& kernels() const { return kernels_; }
   const std::deque<Source>& sources() const { return sources_; }

@@ -9,9 +9,11 @@
 #include <set>
 
 #include "runner/base/dtype.h"
+#include "runner/base/glob.h"
 #include "runner/base/text.h"
 #include "runner/policy/golden/golden_compare.h"
 #include "runner/policy/skiplist/shadows.h"
+#include "runner/worker/accuracy/compare.h"
 
 namespace assay {
 namespace {
@@ -43,8 +45,7 @@ Tally TallyOf(const std::vector<const proto::Result*>& results) {
     if (!result->fails_run()) ++tally.clean;
     for (const proto::OutputAccuracy& output : accuracy.outputs()) {
       tally.derived_ratio = std::max(tally.derived_ratio, output.derived_ratio());
-      tally.ratio = std::max({tally.ratio, output.error(), output.rms_ratio(),
-                              output.row_rms_ratio(), output.bias_ratio(), output.ceiling_ratio()});
+      tally.ratio = std::max(tally.ratio, WorstRatio(output));
     }
   }
   return tally;
@@ -183,7 +184,7 @@ class Checker {
       if (test->usual && its_device && !seen_.contains(test->id)) complete = false;
     }
     // No results are complete for a wildcard over a model, which takes any shape and any kernels.
-    if (entry.fields.test().find_first_of("*?") != std::string::npos &&
+    if (HasWildcard(entry.fields.test()) &&
         (NamesModel(entry) || std::ranges::any_of(results_[&entry], &proto::Result::has_model))) {
       complete = false;
     }
