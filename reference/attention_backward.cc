@@ -39,7 +39,7 @@ struct HeadGradient {
 };
 
 Matrix HeadMatrix(const RefIn& in, const HeadRows& of, int64_t first, int64_t count) {
-  return Rows(in)(Eigen::seqN(of.first + first * of.step, count, of.step), Eigen::all);
+  return Rows(in)(Eigen::seqN(of.first + first * of.step, count, of.step), Eigen::indexing::all);
 }
 
 struct AttentionBackwardDefinition : DenseHeads<AttentionBackward> {
@@ -80,7 +80,7 @@ struct AttentionBackwardDefinition : DenseHeads<AttentionBackward> {
     ForEachHead(
         q.shape(), k.shape(), [&](int64_t head, const HeadRows& queries, const HeadRows& keys) {
           const Eigen::ArrayXXd columns = Eigen::Map<const Matrix>(k.data(), k.rows(), depth)(
-              Eigen::seqN(keys.first, keys.count, keys.step), Eigen::all);
+              Eigen::seqN(keys.first, keys.count, keys.step), Eigen::indexing::all);
           Eigen::ArrayXd scores;
           for (int64_t i = 0; i < queries.count; ++i) {
             const int64_t row = queries.first + i * queries.step;

@@ -23,7 +23,7 @@ constexpr bool WasRight(proto::Cause cause) {
 constexpr bool WentWrong(proto::Cause cause) { return !DidNotRun(cause) && !WasRight(cause); }
 
 // The output was right, as far as a check could tell that would have missed much.
-inline bool IsThinPass(proto::Cause cause) {
+constexpr bool IsThinPass(proto::Cause cause) {
   return cause == proto::WEAK || cause == proto::SAMPLED;
 }
 

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <google/protobuf/text_format.h>
 
+#include <tuple>
+
 #include "runner/base/text.h"
 
 namespace assay {
@@ -27,7 +29,7 @@ MachineKey::MachineKey(const proto::Environment& environment, Detail detail) {
     case kEverything:
       proto::Environment lasting = environment;
       lasting.clear_most_jobs();
-      google::protobuf::TextFormat::PrintToString(lasting, &text_);
+      std::ignore = google::protobuf::TextFormat::PrintToString(lasting, &text_);
   }
 }
 

@@ -26,6 +26,8 @@ class CaseAsker {
 
   // The op's own space, or null if nothing has been drawn from it.
   const proto::Space* SpaceOf(const OpEntry& op) const;
+  // Takes over the spaces that `other` has learnt.
+  void TakeSpaces(CaseAsker& other) { spaces_.merge(other.spaces_); }
 
  private:
   std::vector<proto::Case> Ask(const OpEntry& op, proto::CasesRequest cases);

@@ -4,13 +4,17 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <atomic>
+#include <deque>
 #include <future>
 #include <set>
+#include <thread>
 
 #include "assay/abi.h"
 #include "runner/base/case_name.h"
 #include "runner/base/error.h"
 #include "runner/base/glob.h"
+#include "runner/base/machine.h"
 #include "runner/base/problem.h"
 #include "runner/base/text.h"
 #include "runner/plan/quick.h"
@@ -61,6 +65,41 @@ std::vector<proto::Case> StandardCases(const OpEntry& op, bool batches, const Op
   }
   KeepAndExplore(op, nullptr, options, asker, cases);
   return cases;
+}
+
+// Calls `take` for each op in turn, with its standard cases. Generating them is most of the work of
+// planning, so for built-in ops, whose workers start at once, each core does a share.
+void ReadStandardCases(const Catalogue& catalogue, const std::vector<const OpEntry*>& ops,
+                       const Options& options, CaseAsker& asker,
+                       const std::function<void(const OpEntry&, std::vector<proto::Case>)>& take) {
+  constexpr int64_t kOpsPerThread = 4;
+  const auto built_in = [](const OpEntry* op) { return op->source->built_in; };
+  const int64_t count =
+      std::min<int64_t>(UsableCores(), std::ranges::count_if(ops, built_in) / kOpsPerThread);
+  std::vector<std::packaged_task<std::vector<proto::Case>(CaseAsker&)>> tasks;
+  std::vector<std::future<std::vector<proto::Case>>> answers;
+  for (const OpEntry* op : ops) {
+    tasks.emplace_back([&, op](CaseAsker& any) {
+      return StandardCases(*op, WantsBatches(catalogue, *op, options), options, any);
+    });
+    answers.push_back(tasks.back().get_future());
+  }
+  std::deque<CaseAsker> askers;
+  std::atomic<size_t> next = 0;
+  std::vector<std::jthread> threads;
+  while (std::ssize(threads) < count) {
+    threads.emplace_back([&, own = &askers.emplace_back(options)](const std::stop_token& stop) {
+      for (size_t i = next++; i < ops.size() && !stop.stop_requested(); i = next++) {
+        if (built_in(ops[i])) tasks[i](*own);
+      }
+    });
+  }
+  for (size_t i = 0; i < ops.size(); ++i) {
+    if (threads.empty() || !built_in(ops[i])) tasks[i](asker);
+    take(*ops[i], answers[i].get());
+  }
+  threads.clear();
+  for (CaseAsker& own : askers) asker.TakeSpaces(own);
 }
 
 void CheckOpExists(const Catalogue& catalogue, const UserCase& user) {
@@ -117,19 +156,14 @@ CaseBook ReadCaseBook(const Catalogue& catalogue, const std::vector<const OpEntr
                       const CaseUser& use) {
   CaseBook book;
   std::map<std::string, std::set<std::string>> names;
-  std::future<void> used;
-  for (const OpEntry* op : ops) {
-    std::vector<proto::Case>& cases = book[op->description.id()];
-    if (options.user_cases.empty() || options.standard_cases)
-      cases = StandardCases(*op, WantsBatches(catalogue, *op, options), options, asker);
-    if (options.user_cases.empty()) {
-      if (used.valid()) used.get();
-      used = std::async(std::launch::async | std::launch::deferred, std::cref(use), std::cref(*op),
-                        std::cref(cases));
-      continue;
-    }
-    for (const proto::Case& instance : cases) names[op->description.id()].insert(instance.name());
-  }
+  const auto take = [&](const OpEntry& op, std::vector<proto::Case> standard) {
+    const std::vector<proto::Case>& cases = book[op.description.id()] = std::move(standard);
+    if (options.user_cases.empty()) return use(op, cases);
+    for (const proto::Case& instance : cases) names[op.description.id()].insert(instance.name());
+  };
+  if (options.user_cases.empty() || options.standard_cases)
+    ReadStandardCases(catalogue, ops, options, asker, take);
+  if (options.user_cases.empty()) return book;
   for (const UserCase& user : options.user_cases) {
     CheckOpExists(catalogue, user);
     std::vector<std::string> unfit;
@@ -157,11 +191,7 @@ CaseBook ReadCaseBook(const Catalogue& catalogue, const std::vector<const OpEntr
                        (unfit.size() > 1 ? "\nIt fits no other selected op either." : ""));
     notes.push_back(fmt::format("{} does not fit {}", user.origin, fmt::join(unfit, ", ")));
   }
-  if (used.valid()) {
-    used.get();
-  } else {
-    for (const OpEntry* op : ops) use(*op, book[op->description.id()]);
-  }
+  for (const OpEntry* op : ops) use(*op, book[op->description.id()]);
   return book;
 }
 

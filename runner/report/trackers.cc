@@ -31,7 +31,7 @@ std::vector<TrackedTest> TrackedTests(const Comparison& comparison) {
       continue;
     std::vector<double> times(timing.process_ns().begin(), timing.process_ns().end());
     std::erase_if(times, [](double ns) { return !std::isnormal(ns); });
-    if (times.empty()) times = {timing.median_ns()};
+    if (times.empty()) times.push_back(timing.median_ns());
     tests.push_back({Printable(places.Name(pair)), *pair.now, comparison.EnvironmentOf(pair),
                      std::move(times)});
   }

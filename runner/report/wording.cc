@@ -9,6 +9,7 @@
 #include <unordered_map>
 
 #include "runner/base/aspects.h"
+#include "runner/base/causes.h"
 #include "runner/base/text.h"
 #include "runner/device/device_kind.h"
 #include "runner/device/machine_key.h"

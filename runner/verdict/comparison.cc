@@ -8,6 +8,7 @@
 #include <optional>
 #include <set>
 
+#include "runner/base/causes.h"
 #include "runner/base/hash.h"
 #include "runner/base/text.h"
 #include "runner/device/machine_key.h"

@@ -86,8 +86,7 @@ class Server {
           Assess(*solution_, request.compare(), files_.inputs.View(packing.input_bytes()),
                  files_.outputs.View(request.compare().runs_size() * packing.output_bytes()));
     } else if (request.has_model()) {
-      proto::ModelRequest inner;
-      inner.ParseFromString(request.model());
+      const auto inner = Enclosed<proto::ModelRequest>(request.model());
       reply.set_model(AnswerForModel(inner).SerializeAsString());
     } else if (request.has_run()) {
       const Plugin::Kernel& kernel = plugin_->kernel(request.run().kernel());

@@ -112,8 +112,7 @@ class ModelSubject : public TestSubject {
   }
 
   proto::Accuracy CheckTimed(TimingContext& /*context*/, const proto::Reply& verified) override {
-    proto::ModelReply reply;
-    reply.ParseFromString(verified.model());
+    const auto reply = Enclosed<proto::ModelReply>(verified.model());
     if (processes_++ == 0) first_ = reply.facts();
     for (const proto::ModelRun::OpTime& time : reply.facts().run().times())
       times_[time.op()].push_back(time.ns());

@@ -26,9 +26,7 @@ proto::ModelReply AskModel(Worker& worker, const proto::ModelRequest& request,
   outer.set_model(request.SerializeAsString());
   const proto::Reply answer = worker.Call(outer, limits);
   if (answer.has_fault()) throw CheckEnded{answer.fault()};
-  proto::ModelReply reply;
-  reply.ParseFromString(answer.model());
-  return reply;
+  return Enclosed<proto::ModelReply>(answer.model());
 }
 
 bool ModelReference::whole() const {

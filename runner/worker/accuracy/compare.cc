@@ -86,10 +86,10 @@ class Tally {
     facts.set_max_abs_error(max_abs_error);
     if (worst_.index < 0) return facts;
     proto::Element& worst = *facts.mutable_worst();
-    worst.mutable_position()->Resize(static_cast<int>(expected_.dims.size()), 0);
     int64_t rest = worst_.index;
-    for (int axis = worst.position_size(); axis-- > 0; rest /= expected_.dims[axis])
-      worst.set_position(axis, rest % expected_.dims[axis]);
+    for (size_t axis = expected_.dims.size(); axis-- > 0; rest /= expected_.dims[axis])
+      worst.add_position(rest % expected_.dims[axis]);
+    std::ranges::reverse(*worst.mutable_position());
     worst.set_got(worst_.got);
     worst.set_expected(worst_.expected);
     worst.set_limit(worst_.limit);

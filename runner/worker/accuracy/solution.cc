@@ -171,6 +171,7 @@ Answer Solution::SolvePart(const std::vector<Doubles>& inputs, const Answer& ans
   sample[index] = std::move(rows);
   std::vector<Answer> answers = Evaluate(inputs, sample);
   if (HasSubnormalInputs()) AcceptFlushedInputs(inputs, sample, answers);
+  if (answers[index].terms < 0) answers[index].terms = answer.terms;
   return std::move(answers[index]);
 }
 
@@ -321,8 +322,8 @@ std::vector<Doubles> Solution::MakeInputs(std::span<std::byte> packed) const {
     const InputFill how = {instance.recipe(), static_cast<int>(inputs.size()) == target,
                            operand.declared->fill(), operand.dtype, RowWidth(*operand.tensor)};
     MakeInput(how, random_.Fork(Hash(operand.declared->name())),
-              inputs.emplace_back(Doubles::Unset(operand.elements)).span(), packed.data() + operand.offset,
-              threads_);
+              inputs.emplace_back(Doubles::Unset(operand.elements)).span(),
+              packed.data() + operand.offset, threads_);
     if (!operand.tensor->file().empty() || operand.declared->name() == instance.repeated_operand())
       settle(inputs.size() - 1);
   }

@@ -32,7 +32,7 @@ bool ReadAll(int fd, char* to, size_t size) {
 
 std::string Framed(const google::protobuf::MessageLite& message) {
   std::string bytes(sizeof(Length), '\0');
-  message.AppendToString(&bytes);
+  if (!message.AppendToString(&bytes)) throw std::length_error("a message is too long to send");
   const auto length = static_cast<Length>(bytes.size() - sizeof(Length));
   std::memcpy(bytes.data(), &length, sizeof length);
   return bytes;

@@ -18,6 +18,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <stdexcept>
 #include <string>
 
 #include "runner/base/handles.h"
@@ -57,6 +58,14 @@ constexpr uint32_t kWarmUpRun = 0;
 // floating-point type. 0x7B gives a huge number, which a maximum cannot swallow as it can a NaN.
 constexpr std::byte PoisonOfRun(uint32_t run) {
   return run % 2 == 1 || run == kWarmUpRun ? std::byte{0xFF} : std::byte{0x7B};
+}
+
+// Parses a message that travels as bytes inside another, as those about models do.
+template <class Message>
+Message Enclosed(const std::string& bytes) {
+  Message message;
+  if (!message.ParseFromString(bytes)) throw std::runtime_error("an enclosed message is damaged");
+  return message;
 }
 
 // A message as it travels.

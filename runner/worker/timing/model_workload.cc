@@ -80,8 +80,7 @@ class ModelWorkload : public Workload {
 
 std::unique_ptr<Workload> MakeModelWorkload(const ModelHost& host,
                                             const proto::TimeRequest& request) {
-  proto::BoundModel model;
-  model.ParseFromString(request.model());
+  const auto model = Enclosed<proto::BoundModel>(request.model());
   return std::make_unique<ModelWorkload>(host, model, request.threads());
 }
 

@@ -45,7 +45,9 @@ TEST(Sampling, SaysWhatShareItCheckedAndCanCheckAll) {
     const proto::Accuracy& some = sampled.Only(op + "/right/*").accuracy();
     for (const proto::OutputAccuracy& output : some.outputs())
       EXPECT_NEAR(output.checked() / output.elements(), 0.045, 0.003);
-    EXPECT_EQ(sampled.Only(op + "/unseen/*").verdict(), proto::PASS);
+    EXPECT_EQ(sampled.Only(op + "/unseen/*").verdict(), proto::INCONCLUSIVE);
+    EXPECT_EQ(sampled.Only(op + "/unseen/*").cause(), proto::SAMPLED);
+    EXPECT_EQ(all.Only(op + "/right/*").verdict(), proto::PASS);
     EXPECT_EQ(all.Only(op + "/unseen/*").verdict(), proto::FAIL);
     // Or a golden recorded one way would fail the other.
     EXPECT_THAT(all.Only(op + "/right/*").accuracy().reference().values(),
@@ -54,6 +56,23 @@ TEST(Sampling, SaysWhatShareItCheckedAndCanCheckAll) {
   const proto::Result& unsampled = sampled.Only("all_heads/right/*");
   EXPECT_EQ(unsampled.verdict(), proto::PASS);
   EXPECT_EQ(unsampled.accuracy().outputs(1).checked(), 3000);
+}
+
+TEST(Sampling, IsNoEvidenceUnderStrict) {
+  EXPECT_EQ(Sampled("-k 'costly/right/*'").status, 0);
+  const Outcome strict = Sampled("-k 'costly/right/*' --strict");
+  EXPECT_EQ(strict.status, 1);
+  EXPECT_THAT(strict.text, HasSubstr("a wrong number elsewhere in y would not be seen"));
+  EXPECT_EQ(Sampled("-k 'costly/right/*' --strict --check-all").status, 0);
+}
+
+TEST(Sampling, FindsAWrongNumberInAnyRowUnlessTheWorkIsTooMuch) {
+  const Outcome run =
+      Assay(Checking("sampled") + "--shape 2x3x500x4 -k '*/right/*' -k '*/unseen/*'");
+  for (const std::string op : {"costly", "heads", "plain"}) {
+    EXPECT_EQ(run.Only(op + "/right/*").verdict(), proto::PASS) << op;
+    EXPECT_EQ(run.Only(op + "/unseen/*").cause(), proto::MISMATCH) << op;
+  }
 }
 
 // One flag for each row of an output of 32,000 tokens.
@@ -92,7 +111,7 @@ TEST(Sampling, PassesARealAttentionWithLse) {
       "--shape 1x4x1x5000x4600x128-causal-align_end-heads_inside-lse");
   EXPECT_EQ(run.status, 0) << run.text;
   for (const proto::OutputAccuracy& output : run.Only().accuracy().outputs())
-    EXPECT_LT(output.checked(), output.elements());
+    EXPECT_EQ(output.checked(), output.elements());
 }
 
 }  // namespace

@@ -10,11 +10,14 @@ namespace {
 using assay::In;
 using assay::Out;
 
+// In the tests' 3000 rows, a width of 4 is little enough to screen every row, and 16 is too much.
+double FlopsOf(const assay::Shapes& in) { return 3e12 * static_cast<double>(in[0].back()); }
+
 // Copies, one range of rows at a time.
 struct Costly : assay::UnaryOp {
   static constexpr const char* kId = "costly";
   static constexpr bool kRowRanges = true;
-  static double Flops(const assay::Shapes& /*in*/) { return 1e13; }
+  static double Flops(const assay::Shapes& in) { return FlopsOf(in); }
   static void Reference(assay::RefIn x, assay::RefOut y) {
     y.SetExact();
     for (int64_t i = y.row_begin() * y.width(); i < y.row_end() * y.width(); ++i) y[i] = x[i];
@@ -27,6 +30,24 @@ struct Costly : assay::UnaryOp {
   }
 };
 
+// Its reference states no error terms.
+struct Plain : assay::UnaryOp {
+  static constexpr const char* kId = "plain";
+  static constexpr bool kRowRanges = true;
+  static double Flops(const assay::Shapes& in) { return FlopsOf(in); }
+  static void Reference(assay::RefIn x, assay::RefOut y) {
+    for (int64_t i = y.row_begin() * y.width(); i < y.row_end() * y.width(); ++i) y[i] = x[i] / 3;
+  }
+};
+
+void AddThird(assay::Registry& registry, const char* name, int64_t row) {
+  registry.Add(name, [=](assay::Cpu& /*cpu*/, const Plain& /*op*/, In<float> x, Out<float> y) {
+    for (int64_t i = 0; i < x.size(); ++i)
+      y.data()[i] = x.data()[i] / 3 + (i + 1 == (row + 1) * x.dim(-1) ? 1e-3F : 0);
+    return assay::Ok();
+  });
+}
+
 // Also gives each row's first element, as attention gives lse.
 template <bool kReadsWanted>
 struct Heads {
@@ -37,7 +58,7 @@ struct Heads {
   static assay::Shapes OutputShapes(const assay::Shapes& in) {
     return {in[0], {in[0].begin(), in[0].end() - 1}};
   }
-  static double Flops(const assay::Shapes& /*in*/) { return 1e13; }
+  static double Flops(const assay::Shapes& in) { return FlopsOf(in); }
   static void Reference(assay::RefIn x, assay::RefOut y, assay::RefOut head) {
     for (const auto& [out, step] : {std::pair(y, int64_t{1}), {head, x.width()}}) {
       out.SetExact();
@@ -102,6 +123,10 @@ ASSAY_PLUGIN(registry) {
   AddCopy(registry, "edge.last", 2999, Negated);
   AddCopy(registry, "edge.batch_end", 1499, Negated);
   AddCopy(registry, "edge.batch_start", 1500, Negated);
+
+  registry.AddOp<Plain>();
+  AddThird(registry, "right", -1);
+  AddThird(registry, "unseen", 1234);
 
   registry.AddOp<Heads<true>>();
   AddHeads<Heads<true>>(registry, "right", -1, Negated);
