@@ -70,6 +70,17 @@ def test_ranks_must_have_the_same_bits():
     assert "on rank 0 its relative error is" in str(error)
 
 
+@pytest.mark.parametrize("change", [lambda y: y.where(y != 0, -0.0), torch.Tensor.double])
+def test_equal_values_are_not_the_same_bits(change):
+    def candidate(x):
+        y = reduced(x).relu()
+        return change(y) if dist.get_rank() == 1 else y
+
+    error = failure(candidate, lambda x: total(x).relu(), torch.randn(2, 64), ranks=2, recipes=[])
+    assert error.results[0].cause == "MISMATCH"
+    assert "rank 0 has other bits than rank 1" in error.results[0].message
+
+
 @pytest.mark.parametrize(
     ("mishap", "cause", "words"),
     [

@@ -18,6 +18,18 @@ def names_of(ranks: Sequence[int]) -> str:
     return f"ranks {', '.join(first)} and {last}" if first else f"rank {last}"
 
 
+def same_bits(a: Any, b: Any) -> bool:
+    """Unlike ==, it tells -0 from +0, and one dtype from another. None stands for no gradient."""
+    if a is None or b is None:
+        return a is b
+    return (a.dtype, a.shape) == (b.dtype, b.shape) and torch.equal(_bytes(a), _bytes(b))
+
+
+def _bytes(tensor: Any) -> Any:
+    dense = tensor.to_dense().clone(memory_format=torch.contiguous_format)
+    return dense.as_strided([dense.numel()], [1]).view(torch.uint8)
+
+
 def _distance(own: Any, right: Any) -> float:
     if own is None or right is None or own.shape != right.shape:
         return 0 if own is right else math.inf
@@ -41,7 +53,7 @@ def disagreement(what: str, by_rank: Sequence[Any], right: Any) -> Failure:
             f"and on rank {distances.index(least)} it is {least:.2g}"
         )
     else:
-        others = [rank for rank, own in enumerate(by_rank) if _distance(own, by_rank[0]) > 0]
+        others = [rank for rank, own in enumerate(by_rank) if not same_bits(own, by_rank[0])]
         message += (
             f"rank 0 has other bits than {names_of(others) if others else 'another'}, and their "
             f"relative errors are up to {most:.2g}"

@@ -94,7 +94,7 @@ class Spread:
         ):
             shape = self._shapes[example.dims][path]
             if all(part.shape == shape for part in parts):
-                if not all(operands.same(part, parts[0]) for part in parts[1:]):
+                if not all(agreement.same_bits(part, parts[0]) for part in parts[1:]):
                     expected = self._reference(example, arrays)[path]
                     raise agreement.disagreement(f"`{name}`", parts, expected)
             elif all((len(parts), *part.shape) == shape for part in parts):
