@@ -191,6 +191,18 @@ def test_a_result_that_is_weak_everywhere_is_not_green():
     assert "would admit zeros" in str(error)
 
 
+@pytest.mark.parametrize("flags", ["--json -", "--version"])
+def test_a_run_without_a_result_file_is_not_green(flags):
+    inputs = (torch.randn(4),)
+    error = failure(torch.relu, F.relu, inputs, kind=assay.Unchecked, recipes=[], flags=flags)
+    assert "no result file" in str(error)
+
+
+def test_a_shard_may_have_no_tests():
+    options = {"name": "sharded", "recipes": [], "flags": "--shard 99/100"}
+    assert assay.check(torch.relu, F.relu, (torch.randn(4),), **options) == []
+
+
 def test_declining():
     def raises(kind):
         def candidate(x):

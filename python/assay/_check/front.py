@@ -280,6 +280,12 @@ def _conclude(
         return unittest.SkipTest(results[0].message)
     if status != 0:
         return Unchecked(results.text or f"assay ended with status {status}", results)
+    if not results.file:
+        return Unchecked(
+            "assay has left no result file to read, so nothing is known to be checked. If the "
+            f"flags have --json, give it a plain file's name.\n{results.text}",
+            results,
+        )
     for result in results:
         if result.get("timing", {}).get("verdict") == "INCONCLUSIVE":
             why = result.timing["message"]
