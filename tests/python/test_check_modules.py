@@ -68,8 +68,9 @@ def test_gradient_of_a_parameter_in_a_closure():
     error = failure(lambda x: wrong(x, gain), lambda x: x * gain, inputs, backward=True, **FEW)
     assert "grad_gain" in str(error)
     own = gain.detach().clone()
-    with pytest.warns(assay.UncheckedWarning, match="`gain` is not checked"):
+    with pytest.warns(assay.UncheckedWarning, match="`gain` is not checked") as caught:
         assay.check(lambda x: x * own, lambda x: x * gain, inputs, backward=True, **FEW)
+    assert caught.pop(assay.UncheckedWarning).filename == __file__
 
 
 class Block(nn.Module):

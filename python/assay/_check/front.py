@@ -303,5 +303,5 @@ def _conclude(
     if notes.unchecked and strict:
         return Unchecked("\n".join((results.text, *notes.unchecked)), results)
     for note in notes.unchecked:
-        warnings.warn(note, UncheckedWarning, stacklevel=3)
+        warnings.warn(note, UncheckedWarning, stacklevel=4)
     return None
