@@ -13,8 +13,7 @@ def is_compiled(function: Any) -> bool:
 def _has_compiled_module(function: Any) -> bool:
     from assay._check import weights
 
-    modules = weights.modules_of(function)
-    return any(is_compiled(part) for module in modules for part in module.modules())
+    return any(map(is_compiled, weights.layers_of(function)))
 
 
 def holds_compiled(function: Any) -> bool:

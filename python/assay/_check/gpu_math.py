@@ -27,7 +27,7 @@ def timed_traits(torch: Any, traits: Traits, tape: Any, reference: Any) -> Trait
     from assay._check import weights
 
     loose = traits_for(torch, dataclasses.replace(traits, uses_cudnn=True), tape)
-    layers = [layer for module in weights.modules_of(reference) for layer in module.modules()]
+    layers = weights.layers_of(reference)
     if recurrent := any(isinstance(layer, torch.nn.RNNBase) for layer in layers):
         loose = _tf32.for_cudnn(torch, loose)
     if not ((loose.transform or recurrent) and _user_wants_cudnn(torch)):

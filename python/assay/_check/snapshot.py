@@ -14,15 +14,11 @@ def start_training(held: Any) -> None:
             module.train()
 
 
-def _layers(held: Any) -> list[Any]:
-    return [layer for module in weights.modules_of(held) for layer in module.modules()]
-
-
 class Modes:
     """Which layers are in training mode."""
 
     def __init__(self, held: Any) -> None:
-        self._modes = [(layer, layer.training) for layer in _layers(held)]
+        self._modes = [(layer, layer.training) for layer in weights.layers_of(held)]
 
     def restore(self) -> None:
         for layer, training in self._modes:
@@ -36,7 +32,7 @@ class Homes:
     def __init__(self, held: Any) -> None:
         self._homes = {
             id(tensor): (layer._buffers, name)
-            for layer in _layers(held)
+            for layer in weights.layers_of(held)
             for name, tensor in layer._buffers.items()
             if tensor is not None
         }

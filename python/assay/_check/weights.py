@@ -81,6 +81,11 @@ def modules_of(value: Any) -> list[Any]:
     return [held for _, held in held_by(value) if isinstance(held, torch.nn.Module)]
 
 
+def layers_of(value: Any) -> list[Any]:
+    """Those modules, and all that are inside them."""
+    return [layer for module in modules_of(value) for layer in module.modules()]
+
+
 def state_of(value: Any) -> dict[str, Any]:
     """Each tensor that `value` holds, itself or in a module, once."""
     found: dict[int, tuple[str, Any]] = {}
