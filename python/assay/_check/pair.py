@@ -50,11 +50,7 @@ class Pair(Sides):
         self._changed = [
             i for i, pair in enumerate(zip(given, leaves, strict=True)) if not operands.same(*pair)
         ]
-        moved = {
-            id(tensor)
-            for tensor, before in self._buffers
-            if not operands.same(self._homes.now(tensor), before)
-        }
+        moved = set(map(id, self._buffers.changed() if self.is_torch else ()))
         self.changes_buffers = bool(moved)
         self._changed_weights = [
             w
@@ -168,7 +164,8 @@ class Pair(Sides):
             self._results(side, example, self._other_values(example))
         outputs = [*results, *(given[i] for i in self._changed)]
         outputs += [
-            operands.copy_of(self._weight(w, side, self._homes.now)) for w in self._changed_weights
+            operands.copy_of(self._weight(w, side, self._buffers.homes.now))
+            for w in self._changed_weights
         ]
         if not self.request.backward:
             return outputs

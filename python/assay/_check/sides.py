@@ -62,7 +62,6 @@ class Sides:
     def _share_weights(self, first: Example) -> None:
         self.weights: list[Any] = []
         self.state: list[Any] = []  #: Each tensor that either side holds.
-        self._buffers: list[tuple[Any, Any]] = []  # Each with its first values.
         self._shared: list[Any] = []
         if not self.is_torch:
             return
@@ -73,22 +72,14 @@ class Sides:
         modules = [other for other in others if isinstance(other, self.module.nn.Module)]
         self.weights = weights.share(request.candidate, request.reference, modules, request.weights)
         self.state += weights.state_of((request.candidate, request.reference, modules)).values()
-        self._buffers = [(t, t.clone()) for t in self.state if not t.requires_grad]
-        self._homes = snapshot.Homes((request.candidate, request.reference))
+        buffers = [tensor for tensor in self.state if not tensor.requires_grad]
+        self._buffers = snapshot.Snapshot((request.candidate, request.reference), buffers)
         if request.registered:
             self._shared = [weight for weight in self.weights if weight.is_copy()]
 
     def restore_buffers(self) -> None:
-        for tensor, before in self._buffers:
-            self._homes.put_back(tensor)
-            if tensor.shape != before.shape:
-                continue
-            # Comparing would wait for the GPU, and so end the runner's hold on its stream.
-            needless = (
-                operands.overlaps(tensor) if tensor.is_cuda else operands.same(tensor, before)
-            )
-            if not needless:
-                tensor.data.copy_(before)
+        if self.is_torch:
+            self._buffers.restore_unseen()
 
     def share_again(self) -> None:
         """A later check of the plugin may have given one of the modules other weights."""

@@ -1,5 +1,6 @@
 """Puts back what calls have done to the modules and tensors that a function holds."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -49,8 +50,10 @@ class Homes:
 
 
 class Snapshot:
-    def __init__(self, held: Any) -> None:
-        tensors = (*weights.state_of(held).values(), *weights.unsaved_buffers(held).values())
+    def __init__(self, held: Any, tensors: Iterable[Any] | None = None) -> None:
+        """It keeps the values of `tensors`, which by default are all that `held` has."""
+        if tensors is None:
+            tensors = (*weights.state_of(held).values(), *weights.unsaved_buffers(held).values())
         self._values = [(tensor, tensor.detach().clone()) for tensor in tensors]
         self._modes = Modes(held)
         self.homes = Homes(held)
@@ -61,7 +64,24 @@ class Snapshot:
             with torch.no_grad():
                 tensor.copy_(values)
 
+    def changed(self) -> list[Any]:
+        return [t for t, values in self._values if not operands.same(self.homes.now(t), values)]
+
+    def restore_unseen(self) -> None:
+        """Puts back the values alone, and leaves each tensor's version as it is."""
+        for tensor, values in self._values:
+            self.homes.put_back(tensor)
+            if tensor.shape != values.shape:
+                continue
+            # Comparing would wait for the GPU, and so end the runner's hold on its stream.
+            needless = (
+                operands.overlaps(tensor) if tensor.is_cuda else operands.same(tensor, values)
+            )
+            if not needless:
+                tensor.data.copy_(values)
+
     def restore_tensors(self) -> None:
+        """Also drops their gradients."""
         for tensor, values in self._values:
             if tensor.shape == values.shape:
                 self.set(tensor, values)
