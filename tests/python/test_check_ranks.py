@@ -164,6 +164,23 @@ def test_the_time_is_the_slowest_ranks():
     assert failed.timing["median_ns"] >= 1e7
 
 
+def test_a_step_is_timed_on_its_ranks():
+    def slow_on_one(parameters):
+        optimizer = plain(parameters)
+        optimizer.register_step_post_hook(lambda *_: time.sleep(0.02 * dist.get_rank()))
+        return optimizer
+
+    def plain(parameters):
+        return torch.optim.SGD(parameters, 0.1)
+
+    model = nn.Linear(8, 4)
+    options = {"optimizer": (slow_on_one, plain), "baseline": model, "flags": "--time-budget 1"}
+    error = failure(model, model, torch.randn(8, 8), train=True, ranks=2, **options)
+    (failed,) = [result for result in error.results if result.fails_run]
+    assert failed.cause == "SLOWER"
+    assert failed.timing["median_ns"] >= 2e7
+
+
 def test_ranks_that_are_new_processes_pass():
     model = network()
     assay.check(model, model, torch.randn(8, 8), train=True, ranks=2, fork=False)

@@ -1,5 +1,6 @@
 """One rank's process: how it starts, and how it serves the worker that leads it."""
 
+import abc
 import datetime
 import os
 import subprocess
@@ -7,6 +8,7 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NoReturn
@@ -18,12 +20,28 @@ from assay import _fork_server
 from assay._check import forking, session
 from assay._check.request import Request
 from assay._errors import explain, place_in
+from assay._op import Shape
 from assay._ranks import messages
 
 BEAT_SECONDS = 0.5
-_NEVER = datetime.timedelta(
-    days=7
-)  # The runner's timeouts apply, and a timed rank is often paused.
+# The runner's timeouts apply, and a timed rank is often paused.
+_NEVER = datetime.timedelta(days=7)
+
+
+class Role(abc.ABC):
+    """What a rank's process holds. Its public methods are the orders that a Team can give."""
+
+    _timed: Callable[[], Any]
+
+    @abc.abstractmethod
+    def _bare_call(self, dims: Shape, arrays: Sequence[Any]) -> Callable[[], Any]:
+        """Gives this rank's function to time."""
+
+    def bind(self, dims: Shape, arrays: Sequence[Any]) -> None:
+        self._timed = self._bare_call(dims, arrays)
+
+    def call(self) -> None:
+        self._timed()
 
 
 def start(request: Request, connection: Connection, rank: int, **variables: str) -> int:

@@ -1,6 +1,5 @@
 """A function or a module that runs on several ranks, called like one that does not."""
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,17 +14,15 @@ from assay._check.sides import Sides
 from assay._errors import Misuse
 from assay._op import Shape
 from assay._ranks import agreement
+from assay._ranks.rank import Role
 from assay._ranks.shares import Shares
 from assay._ranks.team import Team
 
 
-class _OneRank:
-    """What each rank's process holds."""
-
+class _CallingRank(Role):
     def __init__(self, request: Request, rank: int) -> None:
         self._sides, self._rank = Sides(request), rank
         self._shares = Shares(self._sides)
-        self._bare: Callable[[], Any] = lambda: None
 
     def _bound(self, dims: Shape, own: list[Any]) -> Callable[[], Any]:
         request = self._sides.request
@@ -51,15 +48,12 @@ class _OneRank:
             if operands.is_tensor(leaf) or isinstance(leaf, str)
         }
 
-    def bind(self, dims: Shape, arrays: Sequence[Any]) -> None:
+    def _bare_call(self, dims: Shape, arrays: Sequence[Any]) -> Callable[[], Any]:
         true, own = self._own(arrays), self._own(arrays)
-        self._bare = self._bound(dims, own)
-        self._bare()
-        if changed := [pair for pair in zip(own, true, strict=True) if not operands.same(*pair)]:
-            self._bare = Renewing(self._bare, changed)
-
-    def call(self) -> None:
-        self._bare()
+        call = self._bound(dims, own)
+        call()
+        changed = [pair for pair in zip(own, true, strict=True) if not operands.same(*pair)]
+        return Renewing(call, changed) if changed else call
 
 
 class Spread:
@@ -71,7 +65,7 @@ class Spread:
             )
         Shares(pair)  # It refuses inputs that cannot be divided.
         self._pair = pair
-        self._team = Team(pair, _OneRank)
+        self._team = Team(pair, _CallingRank)
         self.start = self._team.start
         self._shapes: dict[Shape, dict[trees.Path, Shape]] = {}
 
@@ -109,5 +103,4 @@ class Spread:
         return joined
 
     def bare_call(self, example: Example, arrays: Sequence[Any]) -> Callable[[], Any]:
-        self._team.ask("bind", example.dims, arrays)
-        return functools.partial(self._team.ask, "call")
+        return self._team.bare_call(example.dims, arrays)

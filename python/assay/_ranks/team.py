@@ -1,9 +1,11 @@
 """A worker's side of its ranks: it gives them orders, and names one that fails."""
 
 import contextlib
+import functools
 import os
 import signal
 import time
+from collections.abc import Callable, Sequence
 from multiprocessing import connection as connections
 from typing import Any, ClassVar
 
@@ -13,6 +15,7 @@ import torch.distributed as dist
 from assay import _abi
 from assay._check.sides import Sides
 from assay._errors import Failure, Unavailable
+from assay._op import Shape
 from assay._ranks import messages, rank
 from assay._ranks.agreement import names_of
 
@@ -40,7 +43,7 @@ def _gpus() -> list[str]:
 class Team:
     _running: ClassVar["Team | None"] = None  # A worker keeps the ranks of its latest check.
 
-    def __init__(self, sides: Sides, role: Any, *arguments: Any) -> None:
+    def __init__(self, sides: Sides, role: type[rank.Role], *arguments: Any) -> None:
         """Each rank makes `role(request, rank, *arguments)`."""
         self._sides, self._role, self._arguments = sides, role, arguments
         self._connections: list[Any] = []
@@ -96,6 +99,11 @@ class Team:
     def ask(self, method: str, *arguments: Any) -> list[Any]:
         """Each rank's answer, once the slowest has given its own. Raises Failure."""
         return self._give(messages.Order(method, arguments))
+
+    def bare_call(self, dims: Shape, arrays: Sequence[Any]) -> Callable[[], Any]:
+        """Gives a function to time, which has every rank call its own."""
+        self.ask("bind", dims, arrays)
+        return functools.partial(self.ask, "call")
 
     def _give(self, order: Any) -> list[Any]:
         encoded = messages.encoded(order)

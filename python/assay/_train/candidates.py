@@ -11,7 +11,9 @@ from assay._check.compilations import Compilations
 from assay._check.request import Request
 from assay._check.sides import Sides
 from assay._errors import Misuse
+from assay._op import Shape
 from assay._ranks import agreement
+from assay._ranks.rank import Role
 from assay._ranks.team import Team
 from assay._train.history import History, Step, checksum
 from assay._train.trainer import Habits, Trainer
@@ -32,9 +34,7 @@ class Alone:
         return self._trainer.bare_step(arrays, 0)
 
 
-class _OneRank:
-    """What each rank's process holds."""
-
+class _TrainingRank(Role):
     def __init__(self, request: Request, rank: int, habits: Habits) -> None:
         self._rank = rank
         self._trainer = trainer = Trainer(Sides(request), "candidate", habits)
@@ -46,7 +46,6 @@ class _OneRank:
         self._compilations = Compilations(request.candidate)
         self._compilations.begin(on_examples=True)
         self._steps: list[Step] = []
-        self._bare: Callable[[], Any] = lambda: None
 
     def run(self, arrays: Sequence[Any]) -> tuple[History, list[int], dict[str, int]]:
         """Only the first rank sends what all must have alike."""
@@ -59,11 +58,8 @@ class _OneRank:
     def tensor(self, place: int) -> Any:
         return [t for step in self._steps for t in (*step.gradients, *step.parameters)][place]
 
-    def bind(self, arrays: Sequence[Any]) -> None:
-        self._bare = self._trainer.bare_step(arrays, self._rank)
-
-    def step(self) -> None:
-        self._bare()
+    def _bare_call(self, dims: Shape, arrays: Sequence[Any]) -> Callable[[], Any]:
+        return self._trainer.bare_step(arrays, self._rank)
 
 
 class OnRanks:
@@ -80,7 +76,7 @@ class OnRanks:
             if isinstance(layer, torch.nn.SyncBatchNorm):
                 raise Misuse("a module with SyncBatchNorm cannot be checked on several ranks")
         self._sides, self._habits = sides, habits
-        self._team = Team(sides, _OneRank, habits)
+        self._team = Team(sides, _TrainingRank, habits)
         self.counts: dict[str, int] = {}
 
     def start(self, threads: int) -> None:
@@ -123,5 +119,4 @@ class OnRanks:
         )
 
     def bare_step(self, arrays: Sequence[Any]) -> Callable[[], Any]:
-        self._team.ask("bind", arrays)
-        return lambda: self._team.ask("step")
+        return self._team.bare_call(self._sides.examples.dims, arrays)
