@@ -5,7 +5,7 @@ import itertools
 import random
 import re
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
@@ -40,6 +40,10 @@ class Example:
     arrays: list[Any]  #: Each that is among them, once.
     paths: list[trees.Path]  #: Where each is first found, from its position or keyword on.
     dims: Shape = ()  #: What Examples.at gives it for.
+
+    def arrays_from(self, values: Sequence[Any]) -> list[Any]:
+        """The first of the operands' `values`, with the types and layouts of its own arrays."""
+        return [operands.like(*pair) for pair in zip(values, self.arrays, strict=False)]
 
     def with_arrays(self, arrays: list[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         others = {id(old): new for old, new in zip(self.arrays, arrays, strict=True)}
@@ -148,6 +152,14 @@ class Examples:
         if kinds[0] != kinds[1]:
             raise Unsupported("its arguments are of other kinds than at the default sizes")
         return example
+
+    def dims_in(self, carried: Sequence[int]) -> Shape:
+        """Those of a case, from the shape of its operand `sizes`."""
+        return tuple(carried[1:]) or self.dims
+
+    def shape_format(self) -> str:
+        """What --shape means."""
+        return "x".join(name.upper() for name in self.sizes) or "SHAPE"
 
     def names(self, functions: Iterable[Any], names: Names) -> list[str]:
         """For the arrays, after the parameters of the first function that names them."""

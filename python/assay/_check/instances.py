@@ -81,9 +81,8 @@ class Instances:
 
     def arrays(self, shapes: Instance, values: Sequence[Any], gradient: str) -> list[Any]:
         """The operands' `values` as the functions take them."""
-        given = shapes.example.arrays
-        arrays = [operands.like(*pair) for pair in zip(values, given, strict=False)]
-        for own, output in zip(values[len(given) :], self.incoming(shapes), strict=True):
+        arrays = shapes.example.arrays_from(values)
+        for own, output in zip(values[len(arrays) :], self.incoming(shapes), strict=True):
             arrays.append(_lay_out_gradient(operands.restored(own, output), gradient))
         return arrays
 

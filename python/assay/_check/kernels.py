@@ -55,10 +55,6 @@ def completed(op: type[Op], sides: Sides) -> type[Op]:
     return Registered if sides.request.registered else Timed
 
 
-def dims_in(sides: Sides, context: Context) -> tuple[int, ...]:
-    return tuple(context.shapes[SIZES][1:]) or sides.examples.dims
-
-
 def doubts_about(sides: Sides) -> list[str]:
     guesses = ", ".join(f"`{w.guess}` for `{w.name}`" for w in sides.weights if w.guess)
     tables = ", ".join(f"`{w.name}`" for w in sides.weights if w.differs)
@@ -116,9 +112,8 @@ def _set_up(
 def _locate(sides: Sides, context: Context, values: list[Any]) -> tuple[str, str]:
     from assay._check import layers
 
-    example = sides.examples.at(dims_in(sides, context))
-    arrays = [operands.like(*pair) for pair in zip(values, example.arrays, strict=False)]
-    return layers.first_wrong(sides.request, example, arrays)
+    example = sides.examples.at(sides.examples.dims_in(context.shapes[SIZES]))
+    return layers.first_wrong(sides.request, example, example.arrays_from(values))
 
 
 def add(

@@ -43,7 +43,7 @@ def _make_op(instances: Instances, declared: Sequence[Input | Output]) -> type[O
     class Check(Op):
         id = pair.request.op_name
         version = pair.version()
-        shape = "x".join(name.upper() for name in pair.examples.sizes) or "SHAPE"
+        shape = pair.examples.shape_format()
         arrays = "torch" if pair.is_torch else "numpy"
         default_cases = False
         operands = declared
@@ -91,7 +91,7 @@ def _make_op(instances: Instances, declared: Sequence[Input | Output]) -> type[O
 
 
 def _shapes_at(instances: Instances, carried: Sequence[int]) -> Instance:
-    return instances.at(tuple(carried[1:]) or instances.pair.examples.dims)
+    return instances.at(instances.pair.examples.dims_in(carried))
 
 
 def _run_candidate(

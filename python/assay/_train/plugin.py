@@ -46,7 +46,7 @@ def _make_op(rehearsal: Rehearsal, declared: Sequence[Any]) -> type[Op]:
     class Step(Op):
         id = sides.request.op_name
         version = sides.version()
-        shape = "x".join(name.upper() for name in sides.examples.sizes) or "SHAPE"
+        shape = sides.examples.shape_format()
         arrays = "torch"
         default_cases = False
         operands = declared

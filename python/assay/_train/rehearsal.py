@@ -119,5 +119,4 @@ class Rehearsal:
         return first, list(order | dict.fromkeys(range(len(trainer.parameters)))), changed
 
     def arrays(self, values: Sequence[Any]) -> list[Any]:
-        examples = self.sides.examples.first.arrays
-        return [operands.like(*pair) for pair in zip(values, examples, strict=False)]
+        return self.sides.examples.first.arrays_from(values)
