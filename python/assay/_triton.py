@@ -140,7 +140,11 @@ def _mend_once() -> None:
         mend_part(*modules)
 
 
+def is_interpreting() -> bool:
+    return os.environ.get("TRITON_INTERPRET") == "1" and "triton" in sys.modules
+
+
 def mend() -> None:
     """Does nothing unless the interpreter is in use."""
-    if os.environ.get("TRITON_INTERPRET") == "1" and "triton" in sys.modules:
+    if is_interpreting():
         _mend_once()

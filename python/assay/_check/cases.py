@@ -1,11 +1,10 @@
 """Chooses the cases of a check beyond its examples."""
 
 import math
-import os
-import sys
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from assay import _triton
 from assay._check.instances import Instances
 from assay._check.pair import Pair
 from assay._check.recipes import Recipes
@@ -37,8 +36,7 @@ def _sizes(pair: Pair, cost_at: Callable[[Shape], int | None]) -> Iterator[Shape
     usual = examples.dims
     first = examples.first.arrays[0]
     most_cost = max(_MOST_CASE_COST, cost_at(usual) or 0)
-    interpreted = os.environ.get("TRITON_INTERPRET") == "1" and "triton" in sys.modules
-    most_rows = _MOST_INTERPRETED_ROWS if interpreted else _MOST_ROWS
+    most_rows = _MOST_INTERPRETED_ROWS if _triton.is_interpreting() else _MOST_ROWS
     most_rows = max(most_rows, math.prod(first.shape[:-1]))
 
     def changed(dims: Shape, place: int, size: int) -> Shape:
