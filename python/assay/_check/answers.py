@@ -12,6 +12,8 @@ from assay._kernel import Traits
 from assay._op import Answer, TracedAnswer
 
 _REPEATS = 2
+# Hints solve a few other inputs before the case's own limits are asked for again.
+_EARLIER_TRACES = 8
 _MOST_DRIFT = 0.02  # Of an output's largest element. Atomic sums on a GPU differ by less.
 
 
@@ -106,8 +108,7 @@ class Solver:
         if tracer is None:
             answers = [operands.widened(output) for output in self._widely(example, values, arrays)]
         else:
-            # Hints solve a few other inputs before the case's own limits are asked for again.
-            self._traced = [*self._traced[-8:], (values, tracer)]
+            self._traced = [*self._traced[-_EARLIER_TRACES:], (values, tracer)]
             answers = [exact.cpu() for exact in tracer.exact]
         if recipe and not self.is_sound(answers):
             raise Unsupported("its answer to these inputs is not finite")

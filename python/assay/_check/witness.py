@@ -27,10 +27,11 @@ from assay._errors import describe
 
 # One distance may be this many times the other, since an autotuner may choose otherwise.
 _MOST_RATIO = 4
-# It may also exceed it by a share of the output's size. The larger share is for gradients and
+# It may also exceed it by a share of the output's size. The largest share is for gradients and
 # integers, where a rounding can flip a kink or a tie.
 _LEAST_SHARE = 1e-4
 _SHARE_WITH_JUMPS = 0.05
+_SHARE_IF_NARROW = 2.0**-7  # One step of bf16.
 # After these, a call could end the test's process, or spoil its memory or its GPU.
 _HARMFUL = {
     *("CRASH", "TIMEOUT", "OUT_OF_MEMORY", "OUT_OF_BOUNDS", "DEVICE_ERROR", "WRONG_STREAM"),
@@ -155,7 +156,7 @@ def _share(pair: Pair, index: int, output: Any) -> float:
     if pair.output_names[index].startswith("grad_") or not operands.is_floating(output):
         return _SHARE_WITH_JUMPS
     narrow = operands.stored(output).itemsize <= 2
-    return 2.0**-7 if narrow else _LEAST_SHARE
+    return _SHARE_IF_NARROW if narrow else _LEAST_SHARE
 
 
 def difference(request: Request, file: Path, results: Results) -> str:

@@ -10,6 +10,8 @@ import torch
 from assay._check import trees
 from assay._kernel import Traits
 
+_CHECKSUM_COLUMNS = 1021  # A prime, so that words whose places differ by a usual size stay apart.
+
 
 @dataclass
 class Pass:
@@ -45,8 +47,9 @@ def checksum(tensor: Any) -> int:
         return 0
     flat = tensor.to_dense().reshape(-1).contiguous().view(torch.uint8)
     words = flat[: len(flat) // 8 * 8].view(torch.int64) if len(flat) >= 8 else flat[:0]
-    rows = words[: len(words) // 1021 * 1021].view(-1, 1021).sum(0)
-    rest = torch.cat((rows, words[len(words) // 1021 * 1021 :], flat[len(words) * 8 :]))
+    in_rows = len(words) - len(words) % _CHECKSUM_COLUMNS
+    sums = words[:in_rows].view(-1, _CHECKSUM_COLUMNS).sum(0)
+    rest = torch.cat((sums, words[in_rows:], flat[len(words) * 8 :]))
     return hash(tuple(rest.tolist()))
 
 

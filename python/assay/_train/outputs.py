@@ -22,6 +22,8 @@ from assay._train.history import Step
 _MOST_WHOLE_PARAMETERS = 1 << 20  # In a model, up to which all are compared element by element.
 _MOST_WHOLE_RESULT = 1 << 18
 _SUMS = 4096  # That a tensor gets, unless it has more rows.
+_MOST_SUMS_IN_A_ROW = 16
+_MOST_BATCH = 63  # A longer first axis is taken for the rows of a weight.
 
 Kind = Literal["result", "loss", "buffer", "gradient", "input gradient", "change"]
 
@@ -35,9 +37,11 @@ def _signs(width: int, count: int, device: Any) -> Any:
 
 def _sums(values: Any) -> Any:
     rows = values.reshape(len(values), -1) if values.dim() > 1 else values.reshape(-1, 1)
-    if values.dim() > 2 and len(values) < 64:  # A batch, whose rows are along the last axis.
+    if (
+        values.dim() > 2 and len(values) <= _MOST_BATCH
+    ):  # A batch, whose rows are along the last axis.
         rows = values.reshape(-1, values.shape[-1])
-    count = max(min(_SUMS // len(rows), 16), 1)
+    count = max(min(_SUMS // len(rows), _MOST_SUMS_IN_A_ROW), 1)
     return rows.double() @ _signs(rows.shape[1], count, rows.device)
 
 
