@@ -21,7 +21,7 @@ import torch
 import assay
 from assay._check import problem
 
-DTYPES = {"f32": torch.float32, "bf16": torch.bfloat16}
+DTYPES = ("f32", "bf16")
 TOLERANCES = {"f32": 1e-4, "bf16": 1e-2}  # KernelBench's own, for both atol and rtol.
 SCALE_ERRORS = {"f32": 1 + 1e-4, "bf16": 1 + 2**-6}
 Forward = Callable[..., Any]

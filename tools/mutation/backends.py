@@ -19,7 +19,7 @@ class Backend:
     plugin: str
     device: str
     header: str  # It comes before each of its files, and is precompiled where that can be done.
-    flags: tuple[str, ...]  # As in its CMakeLists.txt. {root} is the checkout.
+    flags: tuple[str, ...]  # As in its CMakeLists.txt.
     libraries: tuple[str, ...] = ()  # In the build folder or installation.
 
 
@@ -74,7 +74,7 @@ class Compiler:
         self.folder = folder
         self.header = folder / "header.pch"
         self.flags = [*CODE_FLAGS, *SOURCE_FLAGS, f"-I{root}", f"-I{root}/include"]
-        self.flags += [flag.format(root=root) for flag in backend.flags]
+        self.flags += backend.flags
 
     def sources(self, wanted: set[Path]) -> list[Path]:
         """The files that it takes to test those in `wanted`, or all of them if that is empty."""

@@ -45,9 +45,8 @@ class Request:
     registered: bool = False
     min_speedup: float | None = None
     may_fork: bool = True  #: Whether a worker or a rank may be a copy of this process.
-    peers: Any = (
-        None  #: The other ranks, if a launcher has started them. See assay._ranks.launched.
-    )
+    #: The other ranks, if a launcher has started them. See assay._ranks.launched.
+    peers: Any = None
     is_baseline: bool = False
     layer: str = ""  #: If it is set, only this part of the two modules is checked.
     compares_buffers: bool = True

@@ -36,7 +36,7 @@ class Done:
 
 @dataclass
 class Busy:
-    """A rank sends this each second until it is done."""
+    """A rank sends this at each beat until it is done."""
 
     place: str
     collectives: int

@@ -95,7 +95,7 @@ def _excuse_cancelled(gradients: list[Answer]) -> None:
 
 class Follower:
     def __init__(self, sides: Sides, outputs: Outputs, habits: Habits) -> None:
-        self._sides, self._outputs, self._random = sides, outputs, habits.random
+        self._outputs, self._random = outputs, habits.random
         self._trainer = Trainer(sides, "reference", habits)
         self._of_passes = [output for output in outputs.all if output.kind != "change"]
         self._changes = [output for output in outputs.all if output.kind == "change"]
