@@ -70,6 +70,17 @@ def test_ranks_must_have_the_same_bits():
     assert "on rank 0 its relative error is" in str(error)
 
 
+@pytest.mark.parametrize("change", [lambda y: y.where(y != 0, -0.0), torch.Tensor.double])
+def test_equal_values_are_not_the_same_bits(change):
+    def candidate(x):
+        y = reduced(x).relu()
+        return change(y) if dist.get_rank() == 1 else y
+
+    error = failure(candidate, lambda x: total(x).relu(), torch.randn(2, 64), ranks=2, recipes=[])
+    assert error.results[0].cause == "MISMATCH"
+    assert "rank 0 has other bits than rank 1" in error.results[0].message
+
+
 @pytest.mark.parametrize(
     ("mishap", "cause", "words"),
     [
@@ -151,6 +162,23 @@ def test_the_time_is_the_slowest_ranks():
     (failed,) = [result for result in error.results if result.fails_run]
     assert failed.cause == "SLOWER"
     assert failed.timing["median_ns"] >= 1e7
+
+
+def test_a_step_is_timed_on_its_ranks():
+    def slow_on_one(parameters):
+        optimizer = plain(parameters)
+        optimizer.register_step_post_hook(lambda *_: time.sleep(0.02 * dist.get_rank()))
+        return optimizer
+
+    def plain(parameters):
+        return torch.optim.SGD(parameters, 0.1)
+
+    model = nn.Linear(8, 4)
+    options = {"optimizer": (slow_on_one, plain), "baseline": model, "flags": "--time-budget 1"}
+    error = failure(model, model, torch.randn(8, 8), train=True, ranks=2, **options)
+    (failed,) = [result for result in error.results if result.fails_run]
+    assert failed.cause == "SLOWER"
+    assert failed.timing["median_ns"] >= 2e7
 
 
 def test_ranks_that_are_new_processes_pass():

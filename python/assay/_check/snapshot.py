@@ -1,5 +1,6 @@
 """Puts back what calls have done to the modules and tensors that a function holds."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -14,15 +15,11 @@ def start_training(held: Any) -> None:
             module.train()
 
 
-def _layers(held: Any) -> list[Any]:
-    return [layer for module in weights.modules_of(held) for layer in module.modules()]
-
-
 class Modes:
     """Which layers are in training mode."""
 
     def __init__(self, held: Any) -> None:
-        self._modes = [(layer, layer.training) for layer in _layers(held)]
+        self._modes = [(layer, layer.training) for layer in weights.layers_of(held)]
 
     def restore(self) -> None:
         for layer, training in self._modes:
@@ -36,7 +33,7 @@ class Homes:
     def __init__(self, held: Any) -> None:
         self._homes = {
             id(tensor): (layer._buffers, name)
-            for layer in _layers(held)
+            for layer in weights.layers_of(held)
             for name, tensor in layer._buffers.items()
             if tensor is not None
         }
@@ -53,8 +50,10 @@ class Homes:
 
 
 class Snapshot:
-    def __init__(self, held: Any) -> None:
-        tensors = (*weights.state_of(held).values(), *weights.unsaved_buffers(held).values())
+    def __init__(self, held: Any, tensors: Iterable[Any] | None = None) -> None:
+        """It keeps the values of `tensors`, which by default are all that `held` has."""
+        if tensors is None:
+            tensors = (*weights.state_of(held).values(), *weights.unsaved_buffers(held).values())
         self._values = [(tensor, tensor.detach().clone()) for tensor in tensors]
         self._modes = Modes(held)
         self.homes = Homes(held)
@@ -65,7 +64,24 @@ class Snapshot:
             with torch.no_grad():
                 tensor.copy_(values)
 
+    def changed(self) -> list[Any]:
+        return [t for t, values in self._values if not operands.same(self.homes.now(t), values)]
+
+    def restore_unseen(self) -> None:
+        """Puts back the values alone, and leaves each tensor's version as it is."""
+        for tensor, values in self._values:
+            self.homes.put_back(tensor)
+            if tensor.shape != values.shape:
+                continue
+            # Comparing would wait for the GPU, and so end the runner's hold on its stream.
+            needless = (
+                operands.overlaps(tensor) if tensor.is_cuda else operands.same(tensor, values)
+            )
+            if not needless:
+                tensor.data.copy_(values)
+
     def restore_tensors(self) -> None:
+        """Also drops their gradients."""
         for tensor, values in self._values:
             if tensor.shape == values.shape:
                 self.set(tensor, values)
