@@ -24,9 +24,6 @@ int Merge(const MergeFlags& flags, const Arguments& arguments) {
   if (!options.keep.empty() || !options.drop.empty() || !(options.device + options.dtype).empty())
     throw InputError("merge: it joins whole shards, so it takes no flag that selects tests");
   RefuseJudgingFlags(options, "merge");
-  if (options.policy.bitwise || options.policy.require_goldens)
-    throw InputError(
-        "merge: it judges nothing again; give --bitwise and --require-goldens to the shards");
   CheckReports(arguments.reports, {flags.files.begin(), flags.files.end()});
   std::vector<ShardFile> files;
   files.reserve(flags.files.size());

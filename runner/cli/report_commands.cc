@@ -51,6 +51,11 @@ void RefuseRunFlags(const Options& options, const char* command) {
         "`assay compare OLD NEW`",
         command));
   }
+  if (options.policy.bitwise || options.policy.require_goldens) {
+    throw InputError(fmt::format(
+        "`{}` reads no goldens; give --bitwise and --require-goldens to the runs themselves",
+        command));
+  }
 }
 
 int Compare(Arguments& arguments, const Words& words) {

@@ -18,6 +18,15 @@ bool Computed(const proto::Accuracy& accuracy) {
   return Ran(accuracy) && (WentWrong(accuracy.measured_cause()) || !HasEmptyOutputs(accuracy));
 }
 
+bool Meets(const Claim& claim, const Job& job, const proto::Accuracy& accuracy) {
+  if (!Computed(accuracy)) return false;
+  const bool right = WasRight(accuracy.measured_cause());
+  if (claim.needs_time) return right;
+  // A weak pass of a listed case is in doubt by itself, but that of a generated one is skipped.
+  const bool skipped = right && IsWeak(accuracy) && job.instance->origin() != proto::NAMED;
+  return !skipped || claim.gap.kind() == proto::Gap::NOTHING_COMPUTED;
+}
+
 // A kernel that has reached what the simulator cannot run is untested, but not for declining.
 bool TookCase(const Test& test, const proto::Accuracy& accuracy) {
   return Computed(accuracy) || (accuracy.measured_cause() == proto::UNAVAILABLE &&
@@ -109,8 +118,9 @@ std::vector<proto::Gap> FindUnmetClaims(const std::vector<Claim>& claims, const 
     const auto is_here = [&](const PlannedTest& each) { return measurements.contains(each.test); };
     if (!claim.tests.empty() && std::ranges::none_of(claim.tests, is_here)) continue;
     if (std::ranges::none_of(claim.tests, [&](const PlannedTest& each) {
-          return is_here(each) ? Computed(measurements.at(each.test).result.accuracy())
-                               : Computed(check(*each.job, *each.test));
+          return Meets(claim, *each.job,
+                       is_here(each) ? measurements.at(each.test).result.accuracy()
+                                     : check(*each.job, *each.test));
         }))
       gaps.push_back(claim.gap);
   }

@@ -60,6 +60,11 @@ class ClaimLister {
     claims_.push_back({MakeGap(kind, message), std::move(tests)});
   }
 
+  void AddTimed(const std::string& message, std::vector<PlannedTest> tests) {
+    Add(proto::Gap::GATE, message, std::move(tests));
+    claims_.back().needs_time = true;
+  }
+
   template <class Predicate>
   std::vector<PlannedTest> Where(Predicate holds) const {
     std::vector<PlannedTest> found;
@@ -289,11 +294,11 @@ class ClaimLister {
 
   void AddSpeedGates() {
     const std::vector<PlannedTest> timed = Where([](const Test& test) { return test.timed; });
-    Add(proto::Gap::GATE, "--performance timed no test", timed);
+    AddTimed("--performance timed no test", timed);
     if (const std::string& other = options_.speed.relative_to; !other.empty()) {
-      Add(proto::Gap::GATE, "no test was timed against --relative-to " + other,
-          Where(
-              [&](const Test& test) { return test.timed && test.implementation->name != other; }));
+      AddTimed("no test was timed against --relative-to " + other, Where([&](const Test& test) {
+                 return test.timed && test.implementation->name != other;
+               }));
     }
     const SkipLists& lists = policy_.skip_lists();
     if (std::ranges::none_of(lists.entries(), &Entry::gates_speed)) return;
@@ -317,10 +322,9 @@ class ClaimLister {
         continue;
       if (!gated.contains(&entry) && (unselected.contains(&entry) || IsForAnotherRun(entry)))
         continue;
-      Add(proto::Gap::GATE,
-          fmt::format("{}, for {}, {}", entry.Name(), entry.fields.test(),
-                      expired ? "has expired" : "applies to no test that was timed"),
-          gated[&entry]);
+      AddTimed(fmt::format("{}, for {}, {}", entry.Name(), entry.fields.test(),
+                           expired ? "has expired" : "applies to no test that was timed"),
+               gated[&entry]);
     }
   }
 

@@ -19,6 +19,7 @@ struct PlannedTest {
 struct Claim {
   proto::Gap gap;                  // What to report if it stays unmet.
   std::vector<PlannedTest> tests;  // Any one of these meets it. They may be other shards'.
+  bool needs_time = false;         // Only a test that is right meets it, as no other is timed.
 };
 
 // The claims point into `plan`. Throws InputError for a damaged golden file.

@@ -27,6 +27,16 @@ TEST(Random, FillsWithTheSameBitsFromAnyCounter) {
   }
 }
 
+TEST(Random, FillsWithTheFirstBitsOfEachFork) {
+  const Random random(0xFEDCBA9876543210);
+  for (const uint64_t first : {0UL, 7UL, 0xFFFFFFF3UL}) {
+    std::vector<uint64_t> bits(37);
+    random.FillFromForks(first, bits);
+    for (size_t i = 0; i < bits.size(); ++i)
+      ASSERT_EQ(bits[i], random.Fork(first + i).Bits(0)) << first << " " << i;
+  }
+}
+
 }  // namespace
 
 }  // namespace assay::test

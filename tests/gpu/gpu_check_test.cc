@@ -72,6 +72,10 @@ TEST_F(GpuCheck, RunsOnlyTheNamedSteps) {
   EXPECT_THAT(misspelt.text, testing::HasSubstr("expected some of faults,"));
 }
 
+TEST_F(GpuCheck, FailsIfANamedStepIsLeftOut) {
+  EXPECT_EQ(Run("ASSAY_PYTHON=./python", "--only sanitize").status, 1);
+}
+
 TEST_F(GpuCheck, GoesOnAfterAFailedStepAndWithoutPython) {
   const Outcome outcome = Run("ASSAY_PYTHON=false FAILING=resnet50");
   EXPECT_THAT(outcome.text, testing::ContainsRegex("python left out.*model FAILED.*graph passed"));

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "runner/base/glob.h"
+#include "runner/results/result_file.h"
 #include "tests/verdict/ci_job.h"
 
 namespace assay::test {
@@ -154,6 +155,37 @@ TEST_F(Account, AGateEntryNeedsATimedTestUnlessItIsForAnotherRun) {
                "time_limit { test: '*/acme/*' ms: 9 expires: '2020-01-01' reason: 'r' }");
   EXPECT_EQ(Time("", "--time-budget 0.01 --strict"), 1);
   EXPECT_THAT(text, HasSubstr("has expired"));
+}
+
+TEST_F(Account, ATestThatFailsAsListedIsNotTimedAndMeetsNoGate) {
+  folder.Write("skiplists/a.txtpb",
+               "xfail { test: '*/acme/*' reason: 'r' }\n"
+               "time_limit { test: '*/acme/*' ms: 900 reason: 'r' }");
+  EXPECT_EQ(Time("NEW=wrong", "--time-budget 0.01"), 0) << text;
+  EXPECT_THAT(text, HasSubstr("applies to no test that was timed"));
+  EXPECT_EQ(Time("NEW=wrong", "--time-budget 0.01 --strict"), 1) << text;
+}
+
+TEST_F(Account, WeakGeneratedCasesAloneAreNoEvidence) {
+  folder.Write("skiplists/a.txtpb", "tolerance { test: '*/acme/*' atol: 1e30 reason: 'r' }");
+  const std::string check = "--accuracy --plugin new.so --quick -k '*/good/*' ";
+  ASSERT_EQ(Run("", check + "-k '*/acme/*' --json r.json"), 0) << text;
+  const proto::Results run = ReadResults(folder / "r.json");
+  const auto skipped = std::ranges::find_if(run.results(), [](const proto::Result& result) {
+    return result.verdict() == proto::SKIP && result.cause() == proto::WEAK;
+  });
+  ASSERT_NE(skipped, run.results().end());
+  EXPECT_EQ(Run("", check + "--strict -k " + ShellQuote(skipped->id())), 1) << text;
+  EXPECT_THAT(text, HasSubstr("matches no test that computed anything"));
+}
+
+TEST_F(Account, CommandsThatReadNoGoldensRefuseTheirFlags) {
+  ASSERT_EQ(Check("", "--json r.json"), 0);
+  for (const char* command :
+       {"compare r.json r.json --bitwise", "report r.json --require-goldens"}) {
+    EXPECT_EQ(Run("", command), 2) << command;
+    EXPECT_THAT(text, HasSubstr("reads no goldens"));
+  }
 }
 
 TEST_F(Account, AGrossSlowdownIsSettledAfterTheBudgetIsSpent) {

@@ -82,9 +82,25 @@ def against_pytest(machine: Machine) -> Iterator[Row]:
         flags = ["-q", "-p", "no:cacheprovider", "--tb=line", str(HERE / "torch_suite.py")]
         commands.append(["env", *variables, machine.python, "-B", "-m", "pytest", *flags])
     seconds, _ = machine.together(commands)
-    ratio = seconds / machine.assay(*LISTED_RUN, "-j", 2).seconds
-    figure = f"{ratio:.1f}× ({seconds:.1f} s for {sum(map(len, jobs.values())):,} tests)"
-    yield Row("case set 1 against pytest and PyTorch", "at least 2×", figure, ratio >= 2)
+    ours = machine.assay(*LISTED_RUN, "-j", 2)
+    ratio = seconds / ours.seconds
+    figure = (
+        f"{ratio:.1f}×: {ours.seconds:.1f} s for {tests_run(ours):,} tests, "
+        f"against {seconds:.1f} s for {sum(map(len, jobs.values())):,}"
+    )
+    yield Row("case set 1 against pytest and PyTorch", "at least 4×", figure, ratio >= 4)
+
+
+def checks(machine: Machine) -> Iterator[Row]:
+    pytest = ["env", f"PYTHONPATH={machine.build / 'share/assay/python'}", machine.python, "-B"]
+    pytest += ["-m", "pytest", "-q", "-p", "no:cacheprovider", "-p", "assay.pytest_plugin"]
+    suite = HERE / "check_suite.py"
+    close = machine.run(*pytest, f"{suite}::test_close").seconds
+    ours = machine.run(*pytest, f"{suite}::test_check", "--assay-json", "checks.json").seconds
+    cases = sum(result["verdict"] == "PASS" for result in machine.read("checks.json")["results"])
+    for name, seconds, count in [("assert_close", close, 50), ("assay.check", ours, cases)]:
+        figure = f"{seconds:.1f} s for {count} cases, {1000 * seconds / count:.0f} ms each"
+        yield Row(f"a pytest file of 50 `{name}` calls", "none", figure, True)
 
 
 def median_seconds(machine: Machine, times: int, *words: object) -> float:
@@ -97,6 +113,8 @@ def one_kernel(machine: Machine) -> Iterator[Row]:
     yield Row(
         "`examples/rms_norm.cc` on all its cases", "under 2 s", f"{seconds:.2f} s", seconds < 2
     )
+    seconds = median_seconds(machine, 5, "--accuracy", "--quick", "--plugin", plugin)
+    yield Row("the same with `--quick`", "under 0.3 s", f"{seconds:.2f} s", seconds < 0.3)
     ops = {test.split("/")[0] for test in machine.assay("list").output.splitlines()}
     seconds, op = max(
         (machine.assay("--accuracy", "-k", f"{op}/eigen/f32/*").seconds, op) for op in ops
@@ -179,6 +197,7 @@ def harness(machine: Machine) -> Iterator[Row]:
 ROWS: dict[str, Callable[[Machine], Iterator[Row]]] = {
     "default": default,
     "pytest": against_pytest,
+    "checks": checks,
     "scaling": scaling,
     "kernel": one_kernel,
     "start": start,
@@ -210,7 +229,7 @@ def main() -> int:
         python = os.path.abspath(arguments.python) if "/" in arguments.python else arguments.python
         machine = Machine(arguments.build.resolve(), Path(folder), python)
         probe = [python, "-c", "import pytest, torch"]
-        if {"pytest", "reference"} & set(names) and subprocess.run(["env", *probe]).returncode != 0:
+        if {"pytest", "checks", "reference"} & set(names) and subprocess.run(["env", *probe]).returncode != 0:
             parser.error(f"{python} lacks PyTorch or pytest; name another with --python")
         print("| Measure | Target | Measured | Met |\n|---|---|---|---|")
         for name in names:

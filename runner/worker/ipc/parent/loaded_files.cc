@@ -44,10 +44,16 @@ std::vector<std::string> MappedCode(pid_t pid) {
 
 bool IsInstalled(const std::string& path) {
   static const std::string kRunners = PrivateFolder() / "runtime" / "";
-  return path.starts_with(kRunners) || path.starts_with("/usr/lib") ||
-         path.starts_with("/usr/local/") || path.starts_with("/lib") || path.starts_with("/opt/") ||
-         GlobMatch("*/lib*/python3*", path) || GlobMatch("*/bin/python*", path) ||
-         GlobMatch("*/libpython3*", path);
+  if (path.starts_with(kRunners) || GlobMatch("*/lib*/python3*", path) ||
+      GlobMatch("*/bin/python*", path) || GlobMatch("*/libpython3*", path))
+    return true;
+  // A project may be checked out beside packages, as in /opt/acme, and assay then runs inside it.
+  const std::string here = fs::current_path() / "";
+  for (const char* packages : {"/opt/", "/usr/local/"}) {
+    if (path.starts_with(packages))
+      return !(here.starts_with(packages) && here != packages && path.starts_with(here));
+  }
+  return path.starts_with("/usr/lib") || path.starts_with("/lib/") || path.starts_with("/lib64/");
 }
 
 std::vector<std::string> LoadedFiles::InProcess(const Source& source, pid_t pid,
