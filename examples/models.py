@@ -40,10 +40,11 @@ class Dlrm(nn.Module):
 
 def add(name: str, model: nn.Module, batch: Any, **training: Any) -> None:
     model.eval()  # A check with train=True turns training on for its own calls.
+    recipes = [] if isinstance(batch, dict) else ["signs"]  # A dict holds only token ids.
     for kind, candidate in (("eager", model), ("compiled", torch.compile(model))):
         with torch.no_grad():
             assay.register_check(
-                candidate, model, batch, name=f"{name}.{kind}.inference", recipes=["signs"]
+                candidate, model, batch, name=f"{name}.{kind}.inference", recipes=recipes
             )
         assay.register_check(
             candidate, model, batch, name=f"{name}.{kind}.training", train=True, **training

@@ -13,6 +13,7 @@ from typing import Any
 
 import pytest
 
+from assay._check import selection
 from assay._check import session as checks
 
 _REPORTS = ("json", "markdown", "junit", "csv", "html")
@@ -42,6 +43,7 @@ def _report_flags(config: pytest.Config) -> list[str]:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    selection.CURRENT = selection.Selection(has_plugin=True)
     checks.CURRENT.flags = shlex.split(config.getoption("--assay"))
     checks.CURRENT.flags += [f"--{n}" for n in _SWITCHES if config.getoption(f"--assay-{n}")]
     if not _report_flags(config):
@@ -60,6 +62,14 @@ def pytest_configure_node(node: Any) -> None:
     node.workerinput["assay_folder"] = str(checks.CURRENT.folder)
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node: Any) -> None:
+    """Learns from a process of pytest-xdist what -k has selected there."""
+    missed, matched = getattr(node, "workeroutput", {}).get("assay_selection", ((), False))
+    selection.CURRENT.missed.update(missed)
+    selection.CURRENT.matched |= matched
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item: pytest.Item) -> Iterator[None]:
     file = os.path.relpath(item.path, item.config.invocation_params.dir)
@@ -71,7 +81,13 @@ def pytest_runtest_protocol(item: pytest.Item) -> Iterator[None]:
 
 
 def pytest_sessionfinish(session: pytest.Session) -> None:
-    config = session.config
+    config, selected = session.config, selection.CURRENT
+    if hasattr(config, "workeroutput"):
+        config.workeroutput["assay_selection"] = (sorted(selected.missed), selected.matched)
+    elif complaint := selected.complaint():
+        config.stash[_SUMMARY] = complaint
+        session.exitstatus = session.exitstatus or pytest.ExitCode.USAGE_ERROR
+        return
     if _FOLDER not in config.stash or config.getoption("collectonly"):
         return
     files = sorted(Path(config.stash[_FOLDER].name).glob("*.json"))

@@ -3,10 +3,8 @@
 import dataclasses
 import functools
 import inspect
-import itertools
 import json
 import os
-import re
 import shlex
 import shutil
 import subprocess
@@ -19,7 +17,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from assay import _registry
-from assay._check import forking, servers, session, timing, witness
+from assay._check import forking, selection, servers, session, timing, witness
 from assay._check.request import Request
 from assay._check.results import CheckFailed, Notes, Results, Unchecked, UncheckedWarning
 from assay._errors import Misuse, did_you_mean
@@ -113,8 +111,16 @@ def check(
         timing.flags_for(request.baseline, request.min_speedup),
         shlex.split(flags) if isinstance(flags, str) else flags,
     )
-    if _selects_other_checks(words, request.op_name):
-        warnings.warn(f"-k leaves out {request.op_name}", UncheckedWarning, stacklevel=2)
+    op_name = request.op_name + ".layer" * bool(request.layer)
+    # A check's own -k can mean no other check, so the runner refuses one that matches nothing.
+    named = selection.ops_named(session.CURRENT.all_flags())
+    if selection.CURRENT.leaves_out(op_name, named):
+        if not selection.CURRENT.can_fail_run():
+            raise Unchecked(
+                f"-k leaves out {op_name}, and may name no check at all. Under pytest-xdist, only "
+                "assay's plugin can tell. Pass `-p assay.pytest_plugin` or `-n 0`."
+            )
+        warnings.warn(f"-k leaves out {op_name}", UncheckedWarning, stacklevel=2)
         return Results()
     judge = functools.partial(_outcome, words=words, fork=fork)
     if request.ranks > 1:
@@ -182,13 +188,6 @@ def _outcome(request: Request, words: list[str], fork: bool | None) -> Results |
     return _conclude(status, results, notes, request.min_speedup, "--strict" in words) or results
 
 
-def _selects_other_checks(words: list[str], op_name: str) -> bool:
-    """A command that repeats one test runs the earlier checks of the same pytest test too."""
-    patterns = [value for flag, value in itertools.pairwise(words) if flag == "-k"]
-    ids = [re.fullmatch(r"([^/*?]+)(/[^/*?]+){3}", pattern) for pattern in patterns]
-    return bool(ids) and all(found and found[1] != op_name for found in ids)
-
-
 def run(request: Request, words: list[str], fork: bool | None) -> tuple[int, Results, Notes]:
     """The first is the runner's exit status."""
     prefix = session.installation()
@@ -248,6 +247,18 @@ def _findings(results: Results, notes: Notes) -> str:
     return "\n".join(lines)
 
 
+def _skipped_recipes(results: Results, named: list[str]) -> list[str]:
+    """The runner takes their cases for generated ones, which it may skip without a doubt."""
+    return [
+        f"the recipe `{recipe}` is not checked: {result.message}"
+        for recipe in named
+        for result in results
+        if result.case_name.endswith(f"-{recipe}")
+        and result.verdict == "SKIP"
+        and result.cause in ("NO_REFERENCE", "WEAK", "TOO_LARGE")
+    ]
+
+
 def _conclude(
     status: int, results: Results, notes: Notes, min_speedup: float | None, strict: bool
 ) -> BaseException | None:
@@ -300,8 +311,9 @@ def _conclude(
             f"10% off. Try examples that cancel less, or a wider dtype.\n{results.text}",
             results,
         )
-    if notes.unchecked and strict:
-        return Unchecked("\n".join((results.text, *notes.unchecked)), results)
-    for note in notes.unchecked:
+    unchecked = [*notes.unchecked, *_skipped_recipes(results, notes.recipes)]
+    if unchecked and strict:
+        return Unchecked("\n".join((results.text, *unchecked)), results)
+    for note in unchecked:
         warnings.warn(note, UncheckedWarning, stacklevel=4)
     return None

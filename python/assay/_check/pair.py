@@ -42,6 +42,8 @@ class Pair(Sides):
         self.reset()
         leaves = self._leaves([operands.fresh(array) for array in first.arrays])
         given = [operands.copy_of(leaf) for leaf in leaves]
+        unsaved = self._unsaved_buffers_of_reference_alone()
+        before = {name: tensor.detach().clone() for name, tensor in unsaved.items()}
         try:
             results = self._results("reference", first, given)
         except Exception as error:
@@ -59,6 +61,18 @@ class Pair(Sides):
             and w.candidate is not None
             and self.request.compares_buffers
         ]
+        unsaved = self._unsaved_buffers_of_reference_alone()
+        updated = [w.name for w in self.weights if id(w.reference) in moved and w.candidate is None]
+        updated += [
+            name
+            for name, tensor in unsaved.items()
+            # One of another shape is a cache that has grown.
+            if name in before
+            and before[name].shape == tensor.shape
+            and not operands.same(before[name], tensor)
+        ]
+        #: The buffers that the reference updates and the candidate lacks. A norm needs no count.
+        self.lacking = [name for name in updated if not name.endswith("num_batches_tracked")]
         self.output_names = [
             *(self.names.add("y", *path) for path in self.paths),
             *(self.names.add(self.input_names[i], "after") for i in self._changed),
@@ -78,6 +92,17 @@ class Pair(Sides):
         self.unmatched: list[str] = []
         if self.request.backward:
             self._learn_gradients(first, leaves, forward)
+
+    def _unsaved_buffers_of_reference_alone(self) -> dict[str, Any]:
+        if not self.is_torch:
+            return {}
+        from assay._check import weights
+
+        ours, theirs = map(
+            weights.unsaved_buffers, (self.request.reference, self.request.candidate)
+        )
+        shared = set(map(id, theirs.values()))
+        return {n: t for n, t in ours.items() if n not in theirs and id(t) not in shared}
 
     def _needing_gradients(self, first: Example) -> set[int]:
         if not self.is_torch:

@@ -32,10 +32,11 @@ def _shape_of(array: Any) -> Shape:
     return (*array.shape, 2) if operands.is_complex(array) else tuple(array.shape)
 
 
-def _make_op(instances: Instances, declared: Sequence[Input | Output]) -> type[Op]:
+def _make_op(
+    instances: Instances, recipes: Recipes, declared: Sequence[Input | Output]
+) -> type[Op]:
     pair = instances.pair
     count = len(pair.input_names)
-    recipes = Recipes(instances)
     choices = cases.choose(instances, recipes)
     strided = pair.request.traits.strides != "dense" or pair.request.traits.unaligned
     last_recipe = [""]  # The runner makes a case's inputs just before it asks for the answer.
@@ -87,7 +88,38 @@ def _make_op(instances: Instances, declared: Sequence[Input | Output]) -> type[O
         def _assay_limits(self, values: list[Any], traits: Traits, closer: bool) -> list[Any]:
             return instances.solver.allowances(values, traits, closer)
 
-    return kernels.completed(Check, pair)
+    if not (pair.request.registered and (omissions := _omissions(pair, recipes))):
+        return kernels.completed(Check, pair)
+
+    class WithOmissions(Check):
+        """A plugin cannot warn. Its kernel declines one more case, which --strict fails."""
+
+        left_unchecked: bool = False
+
+        @classmethod
+        def cases(cls) -> Iterator[Case]:
+            yield from super().cases()
+            yield Case(pair.examples.dims, cls(left_unchecked=True))
+
+        def why_unchecked(self) -> str:
+            return "; ".join(omissions)
+
+    return kernels.completed(WithOmissions, pair)
+
+
+def _omissions(pair: Pair, recipes: Recipes) -> list[str]:
+    """What the user would take for checked, and no case covers."""
+    omissions = [
+        f"the reference updates its buffer `{name}`, which is not checked because the candidate "
+        "has none like it"
+        for name in pair.lacking
+    ]
+    if not pair.varying():
+        omissions += [
+            f"the recipe `{name}` is not checked because no input varies; leave it out"
+            for name in recipes.asked()
+        ]
+    return omissions
 
 
 def _shapes_at(instances: Instances, carried: Sequence[int]) -> Instance:
@@ -157,6 +189,8 @@ def _set_up(
     context: Context,
 ) -> Callable[..., Any]:
     """Gives the function that runs `pair`'s candidate on one case."""
+    if getattr(op, "left_unchecked", False):
+        raise Unsupported(op.why_unchecked())
     run = functools.partial(_run_candidate, instances, pair, guard)
     if pair.spread is not None:
         pair.spread.start(context.threads)
@@ -167,10 +201,13 @@ def _set_up(
     return timing.TimedCall(instances, pair, checked, stored)
 
 
-def _notes(instances: Instances) -> Notes:
+def _notes(instances: Instances, recipes: Recipes) -> Notes:
     pair, tape = instances.pair, instances.first.tape
     unchecked = [f"the gradient of `{name}` is not checked" for name in pair.unmatched]
-    notes = Notes(unchecked, kernels.doubts_about(pair))
+    if not pair.request.registered:
+        unchecked += _omissions(pair, recipes)
+    named = recipes.names() if recipes.asked() else []
+    notes = Notes(unchecked, named, kernels.doubts_about(pair))
     for step in tape.steps if tape else ():
         if "topk" in str(step.operator) and step.arguments[4:] == (False,):
             notes.doubts.append("The reference's top-k may come in any order; sort both results.")
@@ -208,9 +245,10 @@ def _register_functions(request: Request, guard: Guard) -> Notes:
 
     recorder = witness.Recorder(pair) if request.ranks == 1 else None
     set_up = functools.partial(_set_up, instances, pair, guard, recorder)
-    op, working_bytes = _make_op(instances, declared), _BYTES_PER_COST * first.cost
+    recipes = Recipes(instances)
+    op, working_bytes = _make_op(instances, recipes, declared), _BYTES_PER_COST * first.cost
     kernels.add(pair, op, dtypes, first.tape, working_bytes, set_up, baseline_set_up)
-    return _notes(instances)
+    return _notes(instances, recipes)
 
 
 def register(request: Request, guard: Guard = contextlib.nullcontext) -> Notes:

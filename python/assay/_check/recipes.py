@@ -56,27 +56,31 @@ class Recipes:
 
     def names(self) -> list[str]:
         """As in a case's name."""
-        names, asked = self._names, self._pair.request.recipes
+        names, asked = self._names, self.asked()
         if not names:
             return []
-        if asked is None:
+        if self._pair.request.recipes is None:
             several = len(names) > 1
             first = [*_FOR_FIRST, *_FOR_MASKS * self._instances.takes_masks()]
             aimed = [f"{names[0]}={recipe}" for recipe in first + ["signs"] * several]
             aimed += [f"{n}={recipe}" for n in names[1:_MOST_TARGETS] for recipe in _FOR_OTHERS]
             return [_FOR_ALL[0], *aimed, *_FOR_ALL[1:], *_FOR_SEVERAL * several]
+        whole = (*_FOR_ALL, *_FOR_SEVERAL)
+        return [text if "=" in text or text in whole else f"{names[0]}={text}" for text in asked]
+
+    def asked(self) -> list[str]:
+        """Those that the user has named, even if no input varies."""
+        names, given = self._names or self._pair.input_names, self._pair.request.recipes
         known = (*_FOR_ALL, *_FOR_SEVERAL, *_FOR_FIRST, *_ON_REQUEST)
-        recipes = []
-        for text in [asked] if isinstance(asked, str) else asked:
+        asked = [given] if isinstance(given, str) else list(given or ())
+        for text in asked:
             name, _, recipe = str(text).rpartition("=")
             if recipe not in known or name not in ("", *names):
                 raise Misuse(
                     f"expected `recipes` to hold some of {', '.join(known)}, each alone or as "
                     f"`{names[0]}=large`, found {text!r}" + did_you_mean(recipe, known)
                 )
-            whole = name or recipe in (*_FOR_ALL, *_FOR_SEVERAL)
-            recipes.append(text if whole else f"{names[0]}={recipe}")
-        return recipes
+        return [text.removeprefix("=") for text in asked]
 
     def for_odd_sizes(self) -> list[str]:
         """These show a tile's padding."""

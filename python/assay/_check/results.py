@@ -10,6 +10,7 @@ class Notes:
     """What a check knows of itself, and the runner does not."""
 
     unchecked: list[str] = field(default_factory=list)
+    recipes: list[str] = field(default_factory=list)  #: Those that the user has named.
     doubts: list[str] = field(default_factory=list)  #: Why a failure may not be the candidate's.
     #: How the candidate behaves otherwise in the test's process than in the workers, if it does.
     difference: str = ""

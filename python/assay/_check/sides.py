@@ -1,10 +1,9 @@
 """What every kind of check knows of its two sides: their examples, weights and results."""
 
-import numbers
 import zlib
 from typing import Any, Literal
 
-from assay._check import operands, trees
+from assay._check import operands, parts, trees
 from assay._check.examples import Example, Examples, Names, require_exact
 from assay._check.request import Request
 from assay._errors import Misuse, did_you_mean
@@ -25,12 +24,9 @@ _RESERVED = (
 )
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, numbers.Number) or type(value).__module__ == "numpy"
-
-
 def _where(path: trees.Path) -> str:
-    return "its result" + "".join(f"[{key}]" for key in path)
+    steps = (f".{key}" if isinstance(key, parts.Attribute) else f"[{key}]" for key in path)
+    return "its result" + "".join(steps)
 
 
 class Sides:
@@ -58,6 +54,8 @@ class Sides:
         self.main = next((a for a in (*first.arrays, *held) if "float" in str(a.dtype)), None)
         self.paths: list[trees.Path] = []  #: Of the arrays in the reference's result.
         self._constants: dict[trees.Path, Any] = {}
+        # What leads to `paths`. A candidate's object may keep more, such as a workspace.
+        self._wanted: set[trees.Path] | None = None
 
     def _share_weights(self, first: Example) -> None:
         self.weights: list[Any] = []
@@ -104,7 +102,7 @@ class Sides:
     def version(self) -> int:
         """Goldens hold for one version of an op, and so for the examples that they were made on."""
         targets = [leaf for _, leaf in trees.leaves(self.request.target) if operands.is_array(leaf)]
-        checksum = sum(map(trees.is_in_cache, self.paths))
+        checksum = sum(trees.is_in_cache(p) or parts.is_in_object(p) for p in self.paths)
         for array in (*self.examples.first.arrays, *(w.reference for w in self.weights), *targets):
             values = operands.stored(array).reshape(-1)
             sample = operands.widened(values[:: len(values) // 1024 + 1]).tolist()
@@ -113,20 +111,35 @@ class Sides:
 
     def expect(self, results: dict[trees.Path, Any]) -> None:
         """Takes the parts of the reference's result."""
+        for path, part in results.items():
+            if isinstance(part, parts.Closed):
+                raise Misuse(
+                    f"the reference gives a `{part.kind}` as {_where(path)}, whose contents cannot "
+                    "be compared; wrap both functions in lambdas that return its tensors and "
+                    "numbers, or that leave it out"
+                )
         self._constants = {p: x for p, x in results.items() if not operands.is_array(x)}
         self.paths = [path for path in results if path not in self._constants]
+        self._wanted = {path[: end + 1] for path in self.paths for end in range(len(path))}
 
     def parts_of(self, result: Any, wide: bool = False) -> dict[trees.Path, Any]:
-        return {path: self._adopted(leaf, wide) for path, leaf in trees.leaves(result)}
+        return {path: self._adopted(leaf, wide) for path, leaf in parts.find(result, self._wanted)}
 
     def _adopted(self, leaf: Any, wide: bool) -> Any:
         """A number or another library's array, as an array of the examples' library."""
+        if isinstance(leaf, bytes | bytearray):
+            return self.module.asarray(list(leaf), dtype=self.module.uint8)
         own = operands.is_array(leaf) and operands.is_tensor(leaf) == self.is_torch
-        if own or not (_is_number(leaf) or hasattr(leaf, "__dlpack__")):
+        if own or not (parts.is_number(leaf) or hasattr(leaf, "__dlpack__")):
             return leaf
         if type(leaf) is float and self.main is not None:
             return self.module.asarray(leaf, dtype=self.module.float64 if wide else self.main.dtype)
         return self.module.asarray(leaf.detach().cpu() if operands.is_tensor(leaf) else leaf)
+
+    def _is_wanted(self, path: trees.Path) -> bool:
+        """Whether each attribute on the way to it holds an array in the reference's result."""
+        ends = (end for end, key in enumerate(path, 1) if isinstance(key, parts.Attribute))
+        return all(path[:end] in (self._wanted or ()) for end in ends)
 
     def in_order(self, results: dict[trees.Path, Any]) -> list[Any]:
         for path in self.paths:
@@ -136,7 +149,7 @@ class Sides:
                     f"expected {_where(path)} to be an array, as the reference's is, found {found}"
                 )
         for path, value in results.items():
-            if path in self.paths:
+            if path in self.paths or (parts.is_in_object(path) and not self._is_wanted(path)):
                 continue
             expected = self._constants.get(path)
             if not self.paths and expected is None:

@@ -10,14 +10,18 @@ Path = tuple[str, ...]
 _CACHE_PARTS = ("layers", "keys", "values", "self_attention_cache", "cross_attention_cache")
 
 
-def _children(value: Any) -> list[tuple[Any, Any]] | None:
+def is_cache(value: Any) -> bool:
+    return type(value).__module__ == "transformers.cache_utils" and not isinstance(value, type)
+
+
+def children_of(value: Any) -> list[tuple[Any, Any]] | None:
     if isinstance(value, Mapping):
         return list(value.items())
     if isinstance(value, list | tuple):
         return list(enumerate(value))
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return [(field.name, getattr(value, field.name)) for field in dataclasses.fields(value)]
-    if type(value).__module__ == "transformers.cache_utils" and not isinstance(value, type):
+    if is_cache(value):
         return [(name, part) for name, part in vars(value).items() if name in _CACHE_PARTS]
     return None
 
@@ -27,7 +31,7 @@ def is_in_cache(path: Path) -> bool:
 
 
 def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    children = _children(value)
+    children = children_of(value)
     if children is None:
         yield path, value
     for key, child in children or ():
@@ -36,7 +40,7 @@ def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
 
 def rebuilt(value: Any, change: Callable[[Any], Any]) -> Any:
     """A copy of `value`, with what `change` gives for each leaf."""
-    children = _children(value)
+    children = children_of(value)
     if children is None:
         return change(value)
     changed = {key: rebuilt(child, change) for key, child in children}

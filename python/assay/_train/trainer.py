@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from assay._check import dropout, operands, trees, weights
+from assay._check import dropout, operands, parts, trees, weights
 from assay._check.examples import seed_libraries
 from assay._check.sides import Side, Sides
 from assay._check.snapshot import Snapshot, start_training
@@ -167,7 +167,7 @@ class Trainer:
             results = {
                 path: leaf.detach().clone() if operands.is_tensor(leaf) else leaf
                 for path, leaf in self._sides.parts_of(result).items()
-                if (operands.is_tensor(leaf) or isinstance(leaf, str))
+                if (operands.is_tensor(leaf) or isinstance(leaf, str | parts.Closed))
                 and not trees.is_in_cache(path)
             }
             kept = saved.activations(loss, self._sides.state) if watched else []
