@@ -35,6 +35,7 @@ DeviceKind CpuKind() {
           .is_cpu = true,
           .plain_kernel = "eigen",
           .optional_backends = {"onednn"},
+          .library_backends = {"onednn"},
           .open = []() -> std::unique_ptr<Device> { return std::make_unique<CpuDevice>(); }};
 }
 

@@ -34,6 +34,9 @@ struct DeviceKind {
   std::string plain_kernel{};
   // The built-in backends that a build has only if it found their libraries.
   std::vector<std::string> optional_backends{};
+  // Those of them whose arithmetic is a library's, which chooses it by its version and the
+  // hardware.
+  std::vector<std::string> library_backends{};
   // Opens the device in this process. Throws Fault.
   std::unique_ptr<Device> (*open)() = nullptr;
 

@@ -179,6 +179,7 @@ DeviceKind GpuKind() {
           .is_gpu = true,
           .plain_kernel = "cuda",
           .optional_backends = {"cuda", "cublas", "cudnn"},
+          .library_backends = {"cublas", "cudnn"},
           .open = []() -> std::unique_ptr<Device> { return std::make_unique<CudaDevice>(); },
           .visible_variable = "CUDA_VISIBLE_DEVICES",
           .many_queues = "CUDA_DEVICE_MAX_CONNECTIONS=32",

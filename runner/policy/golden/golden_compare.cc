@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "runner/base/text.h"
+#include "runner/device/device_kind.h"
 
 namespace assay {
 namespace {
@@ -32,6 +33,20 @@ GoldenDifference CompareKernel(const proto::KernelGolden& golden, const proto::A
                 : "the output's bits are not those of the golden, and its error has not grown"};
   }
   return {};
+}
+
+// Whether the record came with assay, and describes a library that may not be this machine's. A
+// CPU's environment names no library's version.
+bool IsOfAnotherLibrary(const FoundKernel& kernel, const proto::Environment& environment,
+                        const proto::Result& result) {
+  const auto is_used = [&](const std::string& backend) {
+    return std::ranges::any_of(Split(result.kernel(), '+'), [&](const std::string& name) {
+      return name == backend || name.starts_with(backend + ".");
+    });
+  };
+  return kernel.built_in &&
+         std::ranges::any_of(KindOf(environment.device()).library_backends, is_used) &&
+         (kernel.file->libraries.empty() || kernel.file->libraries != LibraryVersions(environment));
 }
 
 }  // namespace
@@ -91,7 +106,8 @@ std::vector<GoldenDifference> CompareGoldens(const GoldenStore& store,
     difference.message += fmt::format("; {}", kAccept);
     return difference;
   };
-  if (Declined(accuracy) && passed_here) {
+  const bool comparable = !IsOfAnotherLibrary(kernel, environment, result);
+  if (Declined(accuracy) && passed_here && comparable) {
     return {
         from_kernel({proto::DECLINED, "the kernel used to pass this case and now declines it: " +
                                           accuracy.message()})};
@@ -116,7 +132,7 @@ std::vector<GoldenDifference> CompareGoldens(const GoldenStore& store,
 
   std::vector<GoldenDifference> differences;
   const bool current = used_to_pass && kernel.record->op_version() == digest.op_version();
-  if (current) {
+  if (current && comparable) {
     const GoldenDifference changed =
         CompareKernel(*kernel.record, accuracy, same_bits_expected && passed_here);
     if (changed.cause != proto::NONE) differences.push_back(from_kernel(changed));

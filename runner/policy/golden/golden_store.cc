@@ -255,9 +255,10 @@ void GoldenStore::Load(const std::string& id, const proto::Environment& environm
 }
 
 FoundKernel GoldenStore::Find(const GoldenKey& key, bool users_only) const {
-  for (const GoldenFile& layer : Usable(Layers(key.file), users_only)) {
+  const std::vector<GoldenFile>& layers = Layers(key.file);
+  for (const GoldenFile& layer : Usable(layers, users_only)) {
     const auto found = layer.tests.find(key.id);
-    if (found != layer.tests.end()) return {&found->second, &layer};
+    if (found != layer.tests.end()) return {&found->second, &layer, &layer == &layers.back()};
   }
   return {};
 }

@@ -59,6 +59,7 @@ std::string LibraryVersions(const proto::Environment& environment);
 struct FoundKernel {
   const proto::KernelGolden* record = nullptr;
   const GoldenFile* file = nullptr;
+  bool built_in = false;
 };
 
 // A file of kernel goldens.

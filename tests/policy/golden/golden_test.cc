@@ -137,6 +137,24 @@ TEST_F(Goldens, AUsersKernelOrOpDoesNotInheritThoseOfABuiltInNamesake) {
   EXPECT_EQ(difference(mine), proto::NONE);
 }
 
+TEST_F(Goldens, BuiltInOnesDoNotHoldALibraryToAnotherVersionsErrors) {
+  proto::Result result = Measured("gelu/cudnn/f32/8");
+  result.set_kernel("cudnn");
+  const GoldenTarget both = std::exchange(target, {{folder / "low"}});
+  Update({result});
+  target = both;
+  const auto regresses = [&](double level, const proto::Environment& environment) {
+    result.mutable_accuracy()->mutable_outputs(0)->set_error_level(level);
+    return !CompareGoldens(GoldenStore(both.folders), environment, result, true).empty();
+  };
+  proto::Environment upgraded = test::H100();
+  (*upgraded.mutable_versions())["cudnn"] = "10.0.0";
+  EXPECT_TRUE(regresses(9, test::H100()));
+  EXPECT_FALSE(regresses(9, upgraded));
+  Update({result});
+  EXPECT_TRUE(regresses(90, upgraded));
+}
+
 TEST_F(Goldens, TheLocaleChangesNoByte) {
   struct DecimalComma : std::numpunct<char> {
     char do_decimal_point() const override { return ','; }
