@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "runner/base/fault.h"
 #include "runner/base/handles.h"
@@ -96,14 +97,15 @@ AssayTensor Buffer::tensor() {
 template <class Visit>
 void Buffer::ForEachElement(const Visit& visit) const {
   const int64_t count = Product(spec_.dims);
+  std::vector<int64_t> position(spec_.dims.size());
+  int64_t offset = 0;
   for (int64_t index = 0; index < count; ++index) {
-    int64_t offset = 0;
-    int64_t rest = index;
-    for (size_t axis = spec_.dims.size(); axis-- > 0;) {
-      offset += rest % spec_.dims[axis] * geometry_.strides[axis];
-      rest /= spec_.dims[axis];
-    }
     visit(spec_.dtype->Bytes(index), spec_.dtype->Bytes(offset));
+    for (size_t axis = position.size(); axis-- > 0;) {
+      offset += geometry_.strides[axis];
+      if (++position[axis] < spec_.dims[axis]) break;
+      offset -= std::exchange(position[axis], 0) * geometry_.strides[axis];
+    }
   }
 }
 
