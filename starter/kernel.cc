@@ -1,5 +1,5 @@
-// A kernel, and the wrapper that shows it to assay. Put your own in its place; `assay list --ops`
-// shows the ops.
+// A kernel, and the wrapper that shows it to assay. Put your own in its place.
+// `assay list --ops -k '*'` shows the ops.
 #include <assay/plugin.h>
 
 #include <cmath>

@@ -55,6 +55,9 @@ int ListCommand(Arguments& arguments) {
   for (const auto& notes : {plan.notes, policy.Notes(plan.KernelNames())}) {
     for (const std::string& note : notes) std::cerr << "note: " << note << "\n";
   }
+  const Options& options = arguments.options;
+  if (arguments.list_ops && !options.plugins.empty() && options.keep.empty() && plan.models.empty())
+    std::cerr << "note: these are the ops of your kernels; -k '*' shows every op\n";
   return 0;
 }
 

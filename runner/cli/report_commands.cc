@@ -52,9 +52,10 @@ void RefuseRunFlags(const Options& options, const char* command) {
         command));
   }
   if (options.policy.bitwise || options.policy.require_goldens) {
-    throw InputError(fmt::format(
-        "`{}` reads no goldens; give --bitwise and --require-goldens to the runs themselves",
-        command));
+    throw InputError(
+        fmt::format("`{}` reads no goldens, and judges nothing against them; give --bitwise and "
+                    "--require-goldens to the runs themselves",
+                    command));
   }
 }
 

@@ -76,6 +76,8 @@ class HintFinder {
 
   std::string OtherTraits() {
     const proto::OutputAccuracy& facts = failed_.facts();
+    // Some trait may excuse a NaN, but nobody means a kernel to be that loose.
+    if (std::isnan(facts.worst().got())) return "";
     const bool widespread = facts.wrong() == 0 || facts.rms_ratio() > 1;
     if (solution_.benign() && answer_.operand.dtype->floating() && !widespread) return "";
     const double error = RelativeError();
