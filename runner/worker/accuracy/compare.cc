@@ -126,6 +126,7 @@ class DerivedTally : public Tally {
                            tolerance_.atol() == 0 && tolerance_.rtol() == 0;
     const PlainRules rules = {limits_.InFloats(), limits_.benign(),
                               any_plain ? static_cast<float>(std::min(least_, 1.0) * kClearly) : -1,
+                              static_cast<float>(most_deviations_ * kClearly),
                               static_cast<float>(std::min(scale_, 1e30))};
     for (const RowRange range : answer_.rows) {
       ReadChunks(data, range.begin * answer_.width, range.end * answer_.width,
@@ -146,6 +147,11 @@ class DerivedTally : public Tally {
   static constexpr double kRowRmsLimit = 3;
   // The mean error may exceed the allowed bias by this many standard errors.
   static constexpr double kBiasStandardErrors = 6;
+  // The worst case of a sum of kLongSum terms is far above its usual error, and a few wrong
+  // elements among many move no statistic. So one element may be off by only this many allowed
+  // deviations. The limit on a row's RMS allows fewer than that in any row of up to 113 elements.
+  static constexpr double kElementDeviations = 32;
+  static constexpr int64_t kLongSum = 1024;
   // An error level is steady enough to compare between builds from this many elements.
   static constexpr double kSteadyElements = 1024;
   // The fast path passes errors up to this share of their limit, since its floats round.
@@ -153,6 +159,12 @@ class DerivedTally : public Tally {
 
   // Another accepted answer may lie within an element's limit, and is no error for the statistics.
   bool HasRivals() const { return limits_.benign() && !answer_.alternatives.empty(); }
+
+  // Deviations that were estimated or measured are not exact enough to judge one element by.
+  double MostDeviations() const {
+    const bool exact = !answer_.estimated && !limits_.by_element() && !limits_.rows_share_errors();
+    return limits_.benign() && exact && answer_.terms >= kLongSum ? kElementDeviations : HUGE_VAL;
+  }
 
   void AddChunk(int64_t first, int64_t count) {
     KeepWorstPlain(first);
@@ -199,6 +211,9 @@ class DerivedTally : public Tally {
     }
     const bool comparable = bounded && std::isfinite(error);
     const double size = std::abs(expected);
+    const bool widened = Widen(0, size, tolerance_) > allowed.deviation;
+    if (comparable && !widened && error > most_deviations_ * allowed.deviation)
+      allowed.limit = std::min(allowed.limit, most_deviations_ * allowed.deviation);
     const bool beyond = !comparable || error > allowed.limit;
     const bool open =
         answer_.ignored.contains(index) || (HasRivals() && answer_.alternatives.contains(index));
@@ -219,7 +234,7 @@ class DerivedTally : public Tally {
     ErrorSums own = {error, size,
                      std::min(kPerturbation * size - limit, size - limits_.Flushable(index))};
     if (limits_.benign()) {
-      widened_ = widened_ || Widen(0, size, tolerance_) > allowed.deviation;
+      widened_ = widened_ || widened;
       AddSquares(1, Square(error / allowed.deviation));
       const double rounded = Rounded(*expected_.dtype, expected);
       // Which way a tie went says nothing about a kernel's accuracy.
@@ -298,6 +313,7 @@ class DerivedTally : public Tally {
   const DerivedLimits& limits_;
   const Answer& answer_;
   double scale_;
+  double most_deviations_ = MostDeviations();
   ErrorSums sums_ = {};
   double worst_plain_ = -1;
   double derived_ratio_ = 0;  // The largest ratio, had no tolerance entry applied.

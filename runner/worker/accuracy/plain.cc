@@ -89,8 +89,9 @@ double MarkPlain(const PlainRules rules, const Answer& answer, int64_t first,
 }
 
 // Elements whose squares floats cannot hold cease to be plain.
-void AddStatistics(const LimitFormula<float> formula, const DType& dtype, std::span<Group> groups,
+void AddStatistics(const PlainRules rules, const DType& dtype, std::span<Group> groups,
                    std::span<float> squares, ErrorSums& sums) {
+  const LimitFormula<float>& formula = rules.formula;
   const float greatest = std::min(kGreatestSize, static_cast<float>(dtype.highest));
   for (Group& group : groups) {
     const Allowance<Floats> relative = formula.Relative(group.of, group.per_limit);
@@ -106,11 +107,12 @@ void AddStatistics(const LimitFormula<float> formula, const DType& dtype, std::s
   Floats allowed_bias = {};
   for (int64_t at = 0; Group & group : groups) {
     const Floats size = group.of.size;
-    const Mask plain = group.plain & (size <= greatest) & ((size >= kLeastSize) | (size == 0)) &
-                       (group.deviation >= kLeastDeviation);
-    group.plain = plain;
     const Floats per_relative = 1 / group.deviation;
     const Floats per = group.per_limit * per_relative;
+    const Mask plain = group.plain & (size <= greatest) & ((size >= kLeastSize) | (size == 0)) &
+                       (group.deviation >= kLeastDeviation) &
+                       (group.error * per <= rules.most_deviations);
+    group.plain = plain;
     // Bias is measured from the correctly rounded answer, which has some of its own.
     const Floats rounder = formula.Spacing(size) * spacings;
     const Floats rounded = group.value + rounder - rounder;
@@ -149,7 +151,7 @@ void PlainChunk::Find(const PlainRules& rules, const Answer& answer, int64_t fir
   const std::span<Group> groups = std::span(storage).first(count / kLanes);
   Load(answer, first, got.data(), groups);
   sums = {.margin = MarkPlain(rules, answer, first, groups)};
-  if (rules.benign) AddStatistics(rules.formula, *answer.operand.dtype, groups, squares, sums);
+  if (rules.benign) AddStatistics(rules, *answer.operand.dtype, groups, squares, sums);
 
   Floats max_error = {};
   Floats max_size = {};

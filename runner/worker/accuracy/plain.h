@@ -35,8 +35,9 @@ struct ErrorSums {
 struct PlainRules {
   LimitFormula<float> formula;
   bool benign;
-  float most_ratio;  // An element with a larger ratio of error to limit is not plain.
-  float scale;       // The factor by which the user's tolerance entry widens limits.
+  float most_ratio;       // An element with a larger ratio of error to limit is not plain.
+  float most_deviations;  // Nor is one, on benign inputs, that is off by more allowed deviations.
+  float scale;            // The factor by which the user's tolerance entry widens limits.
 };
 
 struct PlainChunk {

@@ -1,9 +1,11 @@
 #include "runner/worker/accuracy/screen.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <map>
+#include <ranges>
 #include <utility>
 
 #include "runner/worker/accuracy/compare.h"
@@ -68,23 +70,34 @@ struct WorstBlock {
   double ratio = 1;
 };
 
-// How far off a row is: its largest error, over the RMS of its right values. The `typical` mean
-// square counts as one more of those, so that a short row whose sums cancel does not stand out. A
-// NaN or an infinity in the output is left to FindSuspects.
-double DistanceOfRow(const Answer& answer, int64_t begin, const std::byte* data, double typical,
-                     std::vector<double>& got) {
-  got.resize(answer.width);
-  Decode(*answer.operand.dtype, data, begin, got);
+// How far off a row is, by three measures, since each is blind to some faults:
+// - its largest error, over the RMS of its right values;
+// - its largest relative error, which shows a small element beside large ones, unless sums cancel;
+// - its mean relative error, which shows many small elements even then.
+using Distances = std::array<double, 3>;
+
+// The `typical` mean square counts as one more right value, so that a short row whose sums cancel
+// does not stand out. A NaN or an infinity in the output is left to FindSuspects.
+Distances DistancesOfRow(const Answer& answer, int64_t begin, std::span<const double> got,
+                         double typical) {
   double error = 0;
   double squares = typical;
+  double largest = 0;
+  double sum = 0;
   for (int64_t i = 0; i < answer.width; ++i) {
     const double right = answer.values[begin + i];
     if (!std::isfinite(got[i]) || answer.ignored.contains(begin + i)) continue;
-    if (!std::isfinite(right)) return HUGE_VAL;
-    error = std::max(error, std::abs(got[i] - right));
+    if (!std::isfinite(right)) return {HUGE_VAL, 0, 0};
     squares += right * right;
+    if (got[i] == right) continue;
+    error = std::max(error, std::abs(got[i] - right));
+    const double relative = std::min(std::abs(got[i] / right - 1), 1.0);
+    largest = std::max(largest, relative);
+    sum += relative;
   }
-  return error == 0 ? 0 : error / std::sqrt(squares / static_cast<double>(answer.width + 1));
+  if (error == 0) return {};
+  const auto width = static_cast<double>(answer.width);
+  return {error / std::sqrt(squares / (width + 1)), largest, sum / width};
 }
 
 double MeanSquareOf(const Answer& answer) {
@@ -152,27 +165,30 @@ class Screener {
   Screening ByDistance(std::span<const std::byte> packed) && {
     const std::vector<Doubles> inputs = solution_.Unpack(packed);
     const double typical = MeanSquareOf(answer_);
-    std::vector<double> got;
+    std::vector<double> got(answer_.width);
     const auto measure = [&](const Answer& part, const auto& visit) {
       part.ForEachRow([&](int64_t begin, int64_t /*end*/) {
-        double distance = 0;
-        for (const std::byte* output : outputs_)
-          distance = std::max(distance, DistanceOfRow(part, begin, output, typical, got));
-        visit(begin / part.width, distance);
+        for (const std::byte* output : outputs_) {
+          Decode(*part.operand.dtype, output, begin, got);
+          const Distances distances = DistancesOfRow(part, begin, got, typical);
+          for (size_t k = 0; k < distances.size(); ++k) visit(begin / part.width, k, distances[k]);
+        }
       });
     };
-    double usual = 0;
-    measure(answer_, [&](int64_t /*row*/, double distance) {
-      usual = std::max(usual, FiniteOrZero(distance));
+    Distances usual = {};
+    measure(answer_, [&](int64_t /*row*/, size_t k, double distance) {
+      usual[k] = std::max(usual[k], FiniteOrZero(distance));
     });
-    std::multimap<double, int64_t> furthest;
+    std::array<std::multimap<double, int64_t>, usual.size()> furthest;
     for (const std::vector<RowRange>& block : BlocksLeftOut(answer_)) {
-      measure(solution_.SolvePart(inputs, answer_, block), [&](int64_t row, double distance) {
-        if (distance > kUnusual * usual) furthest.emplace(distance, row);
-        if (furthest.size() > kMostOutliers) furthest.erase(furthest.begin());
-      });
+      measure(solution_.SolvePart(inputs, answer_, block),
+              [&](int64_t row, size_t k, double distance) {
+                if (distance > kUnusual * usual[k]) furthest[k].emplace(distance, row);
+                if (furthest[k].size() > kMostOutliers) furthest[k].erase(furthest[k].begin());
+              });
     }
-    for (const auto& [distance, row] : furthest) found_.suspects.push_back({row, row + 1});
+    for (const auto& [distance, row] : std::views::join(furthest))
+      found_.suspects.push_back({row, row + 1});
     return std::move(found_);
   }
 

@@ -85,6 +85,22 @@ TEST(Comparator, OnSeededAnswersPassesRoundingAndFindsOneWrongElement) {
   }
 }
 
+TEST(Comparator, HoldsEachElementOfALongSumToItsDeviation) {
+  // The terms cancel to a hundredth of their size, so the worst case is a fifth of each value.
+  OneOutput output("f32", 0, 32768);
+  for (double& magnitude : output.answer().magnitude.span()) magnitude *= 100;
+  output.answer().width = 16;
+  output.answer().rows = {{0, 256}};
+  proto::Tolerance tolerance;
+  const auto off_by = [&](double share) {
+    return output.Compare([&](auto& values) { values[7] *= 1 + share; }, tolerance);
+  };
+  EXPECT_LE(WorstRatio(off_by(0.002)), 1);
+  EXPECT_EQ(off_by(0.05).wrong(), 1);
+  tolerance.set_rtol(0.01);
+  EXPECT_EQ(off_by(0.05).wrong(), 0);
+}
+
 // An atol, however small, has every element judged in doubles.
 TEST(Comparator, GivesTheSameFactsInFloatsAsInDoubles) {
   proto::Tolerance in_doubles;

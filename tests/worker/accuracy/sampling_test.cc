@@ -23,7 +23,7 @@ TEST(Sampling, FindsAWrongElementAtEveryEdge) {
 TEST(Sampling, FindsNanInfinityAndEitherPoisonOutsideTheSample) {
   const Outcome run = Sampled(
       "--shape 2x3x500x16-large --shape 2x3x500x16-masked --shape 2x3x500x16-nan -k '*/odd.*' "
-      "-k '*/unseen/*' -k '*/right/*'");
+      "-k '*/unseen/*' -k '*/right/*' -x 'plain/*'");
   ASSERT_EQ(run.Matching("*/odd.*").size(), 4 * 5) << run.text;
   for (const proto::Result& result : run.results.results()) {
     // Under `masked` the right value there is an infinity.

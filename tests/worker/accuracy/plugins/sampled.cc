@@ -30,20 +30,26 @@ struct Costly : assay::UnaryOp {
   }
 };
 
-// Its reference states no error terms.
+// Its reference states no error terms, and its first column is far larger than the others.
 struct Plain : assay::UnaryOp {
   static constexpr const char* kId = "plain";
   static constexpr bool kRowRanges = true;
   static double Flops(const assay::Shapes& in) { return FlopsOf(in); }
+  static float Divisor(int64_t column) { return column == 0 ? 0.003F : 3; }
   static void Reference(assay::RefIn x, assay::RefOut y) {
-    for (int64_t i = y.row_begin() * y.width(); i < y.row_end() * y.width(); ++i) y[i] = x[i] / 3;
+    for (int64_t i = y.row_begin() * y.width(); i < y.row_end() * y.width(); ++i)
+      y[i] = x[i] / Divisor(i % y.width());
   }
 };
 
+// In bf16, the first column's rounding is larger than the element that this loses.
 void AddThird(assay::Registry& registry, const char* name, int64_t row) {
-  registry.Add(name, [=](assay::Cpu& /*cpu*/, const Plain& /*op*/, In<float> x, Out<float> y) {
-    for (int64_t i = 0; i < x.size(); ++i)
-      y.data()[i] = x.data()[i] / 3 + (i + 1 == (row + 1) * x.dim(-1) ? 1e-3F : 0);
+  using assay::bf16;
+  registry.Add(name, [=](assay::Cpu& /*cpu*/, const Plain& /*op*/, In<bf16> x, Out<bf16> y) {
+    for (int64_t i = 0; i < x.size(); ++i) {
+      const bool bad = i + 1 == (row + 1) * x.dim(-1);
+      y.data()[i] = bad ? 0 : x.data()[i] / Plain::Divisor(i % x.dim(-1));
+    }
     return assay::Ok();
   });
 }
