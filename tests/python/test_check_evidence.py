@@ -15,6 +15,7 @@ import assay
 
 pytestmark = pytest.mark.usefixtures("seeded")
 X = np.linspace(-2, 3, 32, dtype=np.float32).reshape(4, 8)
+TENSOR = torch.tensor(X)
 STRICT = {"kind": assay.Unchecked, "flags": "--strict"}
 
 
@@ -170,3 +171,123 @@ def test_some_check_of_a_run_must_match_its_pattern(project, command, op):
     project.write("test_it.py", TWO_CHECKS)
     outcome = project.shell(f"{command} test_it.py", ASSAY_FLAGS=f"-k {op}/abs/f32/4")
     assert (outcome.status != 0) == ("names no check" in outcome.text) == (op == "typo")
+
+
+def outputs(results):
+    return [output["name"] for output in results[0].accuracy["outputs"]]
+
+
+class Holding(nn.Module):
+    def __init__(self, update=None, **buffers):
+        super().__init__()
+        self.update, self.ready = update, False
+        for name, values in buffers.items():
+            self.register_buffer(name, values)
+
+    def forward(self, x):
+        if self.update:
+            self.update(self, x)
+        return -x
+
+
+def test_a_buffer_that_only_the_candidate_updates():
+    class Drifting(nn.BatchNorm1d):
+        def forward(self, x):
+            y = super().forward(x)
+            self.running_mean.lerp_(x.mean(0), 0.1)
+            return y
+
+    error = failure(Drifting(8).eval(), nn.BatchNorm1d(8).eval(), TENSOR, recipes=[])
+    assert "updates the buffer `running_mean`" in str(error)
+
+
+def test_scratch_casts_and_updates_that_both_make_are_no_faults():
+    def peak(module, x):  # The examples leave it as it is.
+        module.peak.clamp_(min=x.max())
+
+    def more(module, x):
+        peak(module, x)
+        module.scratch.copy_(x[0])
+        module.table = module.table.half()
+
+    candidate = Holding(more, peak=TENSOR.max(), table=TENSOR / 3, scratch=torch.zeros(8))
+    reference = Holding(peak, peak=TENSOR.max(), table=TENSOR / 3, origin=torch.zeros(8))
+    results = assay.check(candidate, reference, TENSOR, recipes=["large"], flags="--strict")
+    assert outputs(results) == ["y"]
+
+
+def test_a_tensor_that_both_hold_is_scratch_unless_the_reference_reads_it():
+    held = {"scratch": torch.ones(8), "gain": torch.ones(8)}
+
+    def candidate(x):
+        y = x * held["gain"]
+        for tensor in held.values():
+            tensor.copy_(x[0])
+        return y
+
+    error = failure(candidate, lambda x: x * held["gain"], TENSOR, recipes=[])
+    assert "updates the buffer `held.gain`" in str(error)
+
+
+def averaging(mean=lambda x: x.mean(0), momentum=0.1):
+    def update(module, x):
+        module.mean = module.mean.lerp(mean(x), momentum) if module.ready else mean(x)
+        module.ready = True
+
+    return Holding(update, mean=None)
+
+
+@pytest.mark.parametrize(
+    "candidate",
+    [averaging(lambda x: x.mean(0) * 1.001), averaging(momentum=0.2), Holding(mean=None)],
+)
+def test_a_wrong_value_in_a_buffer_that_starts_as_none(candidate):
+    assert "buffer `mean`" in str(failure(candidate, averaging(), TENSOR, recipes=[]))
+
+
+def test_a_buffer_that_starts_as_none_may_round_otherwise_but_not_be_lacking():
+    candidate = averaging(lambda x: (x / 3).sum(0) * 0.75)
+    assert outputs(assay.check(candidate, averaging(), TENSOR, recipes=[], flags="--strict")) == [
+        "y"
+    ]
+    error = failure(Holding(), averaging(), TENSOR, recipes=[], **STRICT)
+    assert "updates its buffer `mean`" in str(error)
+
+
+def test_a_table_that_is_made_on_first_use_needs_no_match():
+    reference = Holding(lambda module, x: setattr(module, "table", torch.arange(8)), table=None)
+    assay.check(Holding(table=None), reference, TENSOR, recipes=[], flags="--strict")
+
+
+def test_the_mask_of_a_masked_array():
+    def reference(x):
+        return np.ma.masked_array(x, x < 0)
+
+    assert outputs(
+        assay.check(lambda x: np.ma.masked_less(x, 0), reference, X, recipes=[], flags="--strict")
+    ) == ["y"]
+    for candidate in (lambda x: np.ma.masked_array(x, x > 0), np.copy):
+        assert "the mask of `y`" in str(failure(candidate, reference, X, recipes=[]))
+
+
+def test_the_fields_of_named_tuples():
+    def giving(fields):
+        return lambda x: collections.namedtuple("Result", fields)(-x, x + x)
+
+    assert outputs(assay.check(giving("a b"), giving("s c"), X, recipes=[], flags="--strict")) == [
+        "y_0",
+        "y_1",
+    ]
+    error = failure(giving("c s"), giving("s c"), X, recipes=[])
+    assert "has the fields (c, s)" in str(error)
+
+
+def test_a_sparse_result_is_compared_as_a_dense_one():
+    assay.check(
+        lambda x: (x + x).to_sparse(),
+        lambda x: (2 * x).to_sparse(),
+        TENSOR,
+        recipes=[],
+        flags="--strict",
+    )
+    failure(lambda x: x.to_sparse(), lambda x: (2 * x).to_sparse(), TENSOR, recipes=[])

@@ -1,7 +1,7 @@
 """Gets the right answer of a case from the reference, and its limits where PyTorch shows them."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from assay._check import operands
@@ -17,7 +17,7 @@ _EARLIER_TRACES = 8
 _MOST_DRIFT = 0.02  # Of an output's largest element. Atomic sums on a GPU differ by less.
 
 
-def _differ(a: Any, b: Any, drift: float) -> bool:
+def differ(a: Any, b: Any, drift: float) -> bool:
     if a.shape != b.shape or 0 in a.shape:
         return bool(a.shape != b.shape)
     a, b = (operands.module_of(each).nan_to_num(each, posinf=0, neginf=0) for each in (a, b))
@@ -37,8 +37,10 @@ def _wide_array_type(numpy: Any) -> Any:
 
 
 class Solver:
-    def __init__(self, pair: Pair) -> None:
+    def __init__(self, pair: Pair, traced: Callable[..., list[Any]] | None = None) -> None:
+        """`traced` takes an example and its arrays, and is traced in place of the reference."""
         self._pair = pair
+        self._call = traced or functools.partial(pair.call, "reference")
         self._infinite: set[int] = set()  # The outputs that hold infinities on the examples.
         self._traced: list[tuple[Sequence[Any], Any]] = []
 
@@ -61,7 +63,7 @@ class Solver:
         for _ in range(_REPEATS):
             pairs = zip(outputs, self.natively(example, example.arrays), strict=True)
             drift = 0 if tape and tape.random else _MOST_DRIFT
-            if any(_differ(operands.widened(a), operands.widened(b), drift) for a, b in pairs):
+            if any(differ(operands.widened(a), operands.widened(b), drift) for a, b in pairs):
                 why = "or keeps state, as two calls disagree"
                 if tape and tape.random:
                     why = f"as it calls {tape.random}"
@@ -77,7 +79,7 @@ class Solver:
         from assay._trace import tape
 
         def outputs(*given: Any) -> list[Any]:
-            return self._pair.call("reference", example, given)
+            return self._call(example, given)
 
         self._pair.reset()
         try:

@@ -28,6 +28,10 @@ def is_array(value: Any) -> bool:
     return is_tensor(value) or (numpy is not None and isinstance(value, numpy.ndarray))
 
 
+def is_masked(value: Any) -> bool:
+    return "numpy.ma" in sys.modules and isinstance(value, sys.modules["numpy.ma"].MaskedArray)
+
+
 def module_of(array: Any) -> Any:
     return sys.modules["torch" if is_tensor(array) else "numpy"]
 

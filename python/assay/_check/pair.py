@@ -28,6 +28,11 @@ class Pair(Sides):
         #: If it is set, it calls the candidate on several ranks. See assay._ranks.spread.
         self.spread: Any = None
         self.patterned = patterns.find(first.arrays, self.input_names)
+        self.watch: Any = None  #: It is set if there may be buffers. See assay._check.watch.
+        if self.is_torch and request.compares_buffers:
+            from assay._check.watch import Watch
+
+            self.watch = Watch(self)
         self._learn_from_reference(first)
         names = [*self.input_names, *self.incoming_names]
         self.kept = self.chosen("keep", request.keep, self.input_names)
@@ -35,6 +40,8 @@ class Pair(Sides):
         self._overwritten = self.chosen(
             "overwrites", names if everything else request.overwrites or (), names
         )
+        if self.watch:
+            self.lacking += self.watch.learn(self, self._changed_weights)
 
     def _learn_from_reference(self, first: Example) -> None:
         """Runs it on the examples, to see what it returns, changes and has gradients for."""
@@ -49,10 +56,11 @@ class Pair(Sides):
         except Exception as error:
             raise Misuse(f"on the examples, the reference raised {describe(error)}") from None
         self.expect(results)
+        self._gives_masks = bool(self.masked)
         self._changed = [
             i for i, pair in enumerate(zip(given, leaves, strict=True)) if not operands.same(*pair)
         ]
-        moved = set(map(id, self._buffers.changed() if self.is_torch else ()))
+        moved = set(map(id, self.buffers.changed() if self.is_torch else ()))
         self.changes_buffers = bool(moved)
         self._changed_weights = [
             w
@@ -186,10 +194,10 @@ class Pair(Sides):
         if inspect is not None:
             inspect(results)
         if interleaved:
-            self._results(side, example, self._other_values(example))
+            self._results(side, example, self.other_values(example))
         outputs = [*results, *(given[i] for i in self._changed)]
         outputs += [
-            operands.copy_of(self._weight(w, side, self._buffers.homes.now))
+            operands.copy_of(self._weight(w, side, self.buffers.homes.now))
             for w in self._changed_weights
         ]
         if not self.request.backward:
@@ -247,7 +255,30 @@ class Pair(Sides):
         self.reset()
         return self.call(side, example, [operands.fresh(array) for array in arrays])
 
-    def _other_values(self, example: Example) -> list[Any]:
+    def compare_the_rest(
+        self, example: Example, arrays: Sequence[Any], outputs: list[Any], interleaved: bool
+    ) -> list[Any]:
+        """Follows the candidate's call, and raises Misuse if a mask or a buffer that is no output
+        is wrong. Returns `outputs`, copied if it has had to make more calls."""
+        masked = self.masked
+        has_masks = (self._gives_masks or masked) and not interleaved
+        names = self.watch.touched() if self.watch else []
+        if self.spread is not None or not (has_masks or names):
+            return outputs
+        outputs = list(map(operands.copy_of, outputs))
+        if names:
+            self.watch.compare(self, example, arrays, names)
+        if has_masks:
+            self.call_afresh("reference", example, arrays)
+            for path, name in zip(self.paths, self.output_names, strict=False):
+                if wrong := masked.get(path, set()) ^ self.masked.get(path, set()):
+                    raise Misuse(
+                        f"the mask of `{name}` differs from the reference's in {len(wrong)} of its "
+                        f"elements, first at the flat index {min(wrong)}"
+                    )
+        return outputs
+
+    def other_values(self, example: Example) -> list[Any]:
         arrays = [operands.fresh(array) for array in example.arrays]
         for index in self.varying():
             arrays[index] = operands.like(operands.widened(arrays[index]) / 2, arrays[index])

@@ -25,6 +25,17 @@ class Attribute(str):
     """The step of a path that leads to an attribute. It equals the key of the same name."""
 
 
+class Fields(str):
+    """The names of a named tuple's fields, with commas between them."""
+
+    def contradicts(self, other: Any) -> bool:
+        """Whether `other` has one of these names at another position."""
+        if not isinstance(other, Fields):
+            return False
+        places = {name: index for index, name in enumerate(other.split(", "))}
+        return any(places.get(name, index) != index for index, name in enumerate(self.split(", ")))
+
+
 @dataclass(frozen=True)
 class Closed:
     """Stands for a part that may hold values which cannot be reached."""
@@ -117,7 +128,7 @@ def _added_attributes(value: Any, keys: Set[str]) -> dict[str, Any]:
 def find(
     value: Any, wanted: Set[trees.Path] | None, path: trees.Path = (), around: tuple[int, ...] = ()
 ) -> Iterator[tuple[trees.Path, Any]]:
-    """Each array, number, label and `Closed` part.
+    """Each array, number, label and `Closed` part, and each named tuple's `Fields`.
 
     If `wanted` is given, only the attributes at those paths are opened. `around` has the ids of
     what holds `value`.
@@ -143,6 +154,8 @@ def find(
     if items is None or len(path) > _MOST_DEPTH:
         yield path, Closed(type(value).__name__)
         return
+    if isinstance(value, tuple) and (fields := getattr(value, "__match_args__", ())):
+        yield path, Fields(", ".join(fields))
     children: dict[str, Any] = {}
     for key, child in items:
         name = str(key)

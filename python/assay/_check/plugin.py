@@ -5,6 +5,7 @@ The op's inputs are the examples' arrays and the incoming gradients.
 
 import contextlib
 import functools
+import itertools
 import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -130,6 +131,7 @@ def _run_candidate(
     instances: Instances,
     pair: Pair,
     guard: Guard,
+    calls: Iterator[int],
     recorder: witness.Recorder | None,
     op: Any,
     context: Context,
@@ -153,6 +155,8 @@ def _run_candidate(
         if singular and not all(map(operands.same, arrays, shapes.example.arrays)):
             raise Unsupported(f"a matrix is singular on these inputs: {error}") from None
         raise
+    if next(calls) == 0:  # This is the warm-up, which may wait for a GPU.
+        outputs = pair.compare_the_rest(shapes.example, arrays, outputs, op.interleaved)
     if recorder:
         recorder.write(arrays, outputs)
     # The runner notices a changed input in its own memory.
@@ -191,7 +195,7 @@ def _set_up(
     """Gives the function that runs `pair`'s candidate on one case."""
     if getattr(op, "left_unchecked", False):
         raise Unsupported(op.why_unchecked())
-    run = functools.partial(_run_candidate, instances, pair, guard)
+    run = functools.partial(_run_candidate, instances, pair, guard, itertools.count())
     if pair.spread is not None:
         pair.spread.start(context.threads)
     if not getattr(op, "timed", False):

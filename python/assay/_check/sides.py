@@ -54,6 +54,8 @@ class Sides:
         self.main = next((a for a in (*first.arrays, *held) if "float" in str(a.dtype)), None)
         self.paths: list[trees.Path] = []  #: Of the arrays in the reference's result.
         self._constants: dict[trees.Path, Any] = {}
+        #: For each masked array in the latest result, the flat indices that it masks.
+        self.masked: dict[trees.Path, set[int]] = {}
         # What leads to `paths`. A candidate's object may keep more, such as a workspace.
         self._wanted: set[trees.Path] | None = None
 
@@ -71,13 +73,13 @@ class Sides:
         self.weights = weights.share(request.candidate, request.reference, modules, request.weights)
         self.state += weights.state_of((request.candidate, request.reference, modules)).values()
         buffers = [tensor for tensor in self.state if not tensor.requires_grad]
-        self._buffers = snapshot.Snapshot((request.candidate, request.reference), buffers)
+        self.buffers = snapshot.Snapshot((request.candidate, request.reference), buffers)
         if request.registered:
             self._shared = [weight for weight in self.weights if weight.is_copy()]
 
     def restore_buffers(self) -> None:
         if self.is_torch:
-            self._buffers.restore_unseen()
+            self.buffers.restore_unseen()
 
     def share_again(self) -> None:
         """A later check of the plugin may have given one of the modules other weights."""
@@ -123,10 +125,18 @@ class Sides:
         self._wanted = {path[: end + 1] for path in self.paths for end in range(len(path))}
 
     def parts_of(self, result: Any, wide: bool = False) -> dict[trees.Path, Any]:
-        return {path: self._adopted(leaf, wide) for path, leaf in parts.find(result, self._wanted)}
+        found = dict(parts.find(result, self._wanted))
+        self.masked = {
+            path: set(leaf.mask.ravel().nonzero()[0].tolist())
+            for path, leaf in found.items()
+            if operands.is_masked(leaf)
+        }
+        return {path: self._adopted(leaf, wide) for path, leaf in found.items()}
 
     def _adopted(self, leaf: Any, wide: bool) -> Any:
-        """A number or another library's array, as an array of the examples' library."""
+        """A number or another library's array, as a dense array of the examples' library."""
+        if operands.is_tensor(leaf) and "sparse" in str(leaf.layout):
+            leaf = leaf.to_dense()
         if isinstance(leaf, bytes | bytearray):
             return self.module.asarray(list(leaf), dtype=self.module.uint8)
         own = operands.is_array(leaf) and operands.is_tensor(leaf) == self.is_torch
@@ -152,6 +162,15 @@ class Sides:
             if path in self.paths or (parts.is_in_object(path) and not self._is_wanted(path)):
                 continue
             expected = self._constants.get(path)
+            if isinstance(value, parts.Fields) and value.contradicts(expected):
+                raise Misuse(
+                    f"{_where(path)} has the fields ({value}), and the reference's has "
+                    f"({expected}); put them in the same order"
+                )
+            if isinstance(value, parts.Fields) and not isinstance(expected, str):
+                continue
+            if isinstance(expected, parts.Fields) and not operands.is_array(value):
+                continue
             if not self.paths and expected is None:
                 continue  # It works in place, and may return what it has changed.
             if operands.is_array(value) or (isinstance(expected, str) and value != expected):

@@ -67,6 +67,11 @@ class Snapshot:
     def changed(self) -> list[Any]:
         return [t for t, values in self._values if not operands.same(self.homes.now(t), values)]
 
+    def is_updated(self, tensor: Any) -> bool:
+        """Whether it has other values now. A cast to another type is no update."""
+        now = self.homes.now(tensor)
+        return any(t is tensor and not operands.same(now, v.to(now.dtype)) for t, v in self._values)
+
     def restore_unseen(self) -> None:
         """Puts back the values alone, and leaves each tensor's version as it is."""
         for tensor, values in self._values:

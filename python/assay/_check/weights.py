@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from assay._check import trees
+from assay._check import operands, trees
 from assay._errors import Misuse
 
 _MOST_DEPTH = 3
@@ -38,6 +38,17 @@ class Weight:
         """Whether the candidate's is another tensor with the same values."""
         other = self.candidate is not None and self.candidate is not self.reference
         return other and _equal(self.reference, self.from_candidate(self.candidate))
+
+    def is_common_buffer(self, candidates_name: str) -> bool:
+        """Zeros or ones under another name may be scratch memory that has matched by chance."""
+        if self.candidate is None or any(map(_is_parameter, (self.reference, self.candidate))):
+            return False
+        named = _last_word(self.name) == _last_word(candidates_name)
+        return (
+            named
+            or self.candidate is self.reference
+            or not _is_neutral(operands.widened(self.reference))
+        )
 
     def copy_to_candidate(self) -> None:
         with torch.no_grad():
@@ -104,16 +115,25 @@ def state_of(value: Any) -> dict[str, Any]:
     return state
 
 
+def buffer_places(value: Any) -> Iterator[tuple[str, Any, str]]:
+    """Each buffer's full name, its layer and its name there, even if it is None."""
+    for outer, module in held_by(value):
+        for inner, layer in module.named_modules() if isinstance(module, torch.nn.Module) else ():
+            for key, _ in sorted(layer._buffers.items()):
+                yield plain_name(outer, inner, key), layer, key
+
+
 def unsaved_buffers(value: Any) -> dict[str, Any]:
     """Those that are not persistent, and so are missing from `state_of`."""
     return {
-        plain_name(outer, inner, name): tensor
-        for outer, module in held_by(value)
-        if isinstance(module, torch.nn.Module)
-        for inner, layer in module.named_modules()
-        for name in sorted(layer._non_persistent_buffers_set)
-        if (tensor := layer._buffers.get(name)) is not None
+        name: layer._buffers[key]
+        for name, layer, key in buffer_places(value)
+        if key in layer._non_persistent_buffers_set and layer._buffers[key] is not None
     }
+
+
+def _last_word(name: str) -> str:
+    return name.replace("_", ".").rpartition(".")[2]
 
 
 def _squeezed(tensor: Any) -> list[int]:
@@ -155,14 +175,11 @@ def _match(weights: list[Weight], theirs: dict[str, Any], by_order: bool) -> Non
         shorter, longer = sorted((set(re.split("[._]", name)) for name in (a, b)), key=len)
         return shorter <= longer and bool(shorter - {"weight", "bias"})
 
-    def last(name: str) -> str:
-        return name.replace("_", ".").rpartition(".")[2]
-
     take(lambda w, name, tensor: tensor is w.reference)
     take(flipped, transposed=True)
     take(lambda w, name, tensor: name == w.name and alike(w, tensor))
     take(lambda w, name, tensor: akin(name, w.name) and _equal(w.reference, tensor))
-    take(lambda w, name, tensor: last(name) == last(w.name) and _equal(w.reference, tensor))
+    take(lambda w, name, t: _last_word(name) == _last_word(w.name) and _equal(w.reference, t))
     take(lambda w, name, tensor: _equal(w.reference, tensor))
     if by_order:
         take(lambda w, name, tensor: akin(name, w.name) and alike(w, tensor))

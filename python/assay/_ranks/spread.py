@@ -11,6 +11,7 @@ from assay._check.pair import Pair
 from assay._check.renewing import Renewing
 from assay._check.request import Request
 from assay._check.sides import Sides
+from assay._check.watch import Watch, stray_update
 from assay._errors import Misuse
 from assay._op import Shape
 from assay._ranks import agreement
@@ -23,6 +24,7 @@ class _CallingRank(Role):
     def __init__(self, request: Request, rank: int) -> None:
         self._sides, self._rank = Sides(request), rank
         self._shares = Shares(self._sides)
+        self._watch = Watch(self._sides)
 
     def _bound(self, dims: Shape, own: list[Any]) -> Callable[[], Any]:
         request = self._sides.request
@@ -41,6 +43,9 @@ class _CallingRank(Role):
     def results(self, dims: Shape, arrays: Sequence[Any]) -> dict[trees.Path, Any]:
         with operands.garbage_in_new_memory():
             parts = self._sides.parts_of(self._bound(dims, self._own(arrays))())
+        for name in self._watch.updated():
+            if not self._watch.is_shared(name):
+                raise stray_update(name)
         return {
             # A functional collective's result is a subclass, which waits when it is first used.
             path: leaf.clone() if operands.is_tensor(leaf) else leaf
