@@ -34,8 +34,7 @@ Shape Tensor::Padded(int rank) const {
 Status Program::Prepare(const Planner& planner, const Cpu& cpu, const Tensor& output,
                         const std::function<Status()>& build) {
   omp_set_num_threads(cpu.threads());
-  if (!Supports(output.type()))
-    return Unavailable("oneDNN lacks this dtype on this CPU");
+  if (!Supports(output.type())) return Unavailable("oneDNN lacks this dtype on this CPU");
   if (output.size() == 0) return Ok();
   planner_ = &planner;
   try {

@@ -73,7 +73,8 @@ void Random::Fill(uint64_t first, std::span<uint64_t> bits) const {
 #ifdef __AVX2__
   for (; done + 32 <= bits.size(); done += 32) {
     const Quad indices = Quad{0, 2, 1, 3} + (first + done) / 2;
-    const auto pairs = Blocks<Quad, 4>(std::array{key, key, key, key}, {indices, indices + 4, indices + 8, indices + 12}, 0);
+    const auto pairs = Blocks<Quad, 4>(std::array{key, key, key, key},
+                                       {indices, indices + 4, indices + 8, indices + 12}, 0);
 #pragma GCC unroll 4
     for (size_t way = 0; way < 4; ++way) {
       auto* to = reinterpret_cast<__m256i*>(&bits[done + 8 * way]);

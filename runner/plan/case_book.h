@@ -16,9 +16,9 @@ namespace assay {
 using CaseBook = std::map<std::string, std::vector<proto::Case>>;
 using CaseUser = std::function<void(const OpEntry&, const std::vector<proto::Case>&)>;
 
-// Calls `use` for each op in turn, with its cases as they lie in the book. The cases of later ops
-// may be being read meanwhile. If a user's case does not fit some of the
-// ops it adds a note, and if it fits none it throws InputError.
+// Calls `use` for each op in turn, with its cases as they lie in the book. Other threads may read
+// the cases of later ops meanwhile. If a user's case does not fit some of the ops it adds a note,
+// and if it fits none it throws InputError.
 CaseBook ReadCaseBook(const Catalogue& catalogue, const std::vector<const OpEntry*>& ops,
                       const Options& options, CaseAsker& asker, std::vector<std::string>& notes,
                       const CaseUser& use);

@@ -162,8 +162,9 @@ std::vector<std::string> Notes(const proto::Results& results) {
     const auto partial = std::ranges::find_if(
         outputs, [](const auto& output) { return output.checked() < output.elements(); });
     if (partial != outputs.end()) {
-      (partial->only_sampled() ? sampled : screened).Add(true, result,
-                  fmt::format(" ({:.3g}%)", 100 * partial->checked() / partial->elements()));
+      (partial->only_sampled() ? sampled : screened)
+          .Add(true, result,
+               fmt::format(" ({:.3g}%)", 100 * partial->checked() / partial->elements()));
     }
     const bool lacks_golden = result.accuracy().golden() == proto::Accuracy::MISSING;
     const bool newer = std::ranges::any_of(result.notes(), [](const std::string& note) {

@@ -58,11 +58,12 @@ void JudgeSample(proto::Result& result) {
   const auto& outputs = result.accuracy().outputs();
   const auto sampled = std::ranges::find_if(outputs, &proto::OutputAccuracy::only_sampled);
   if (sampled == outputs.end()) return;
-  AddFinding(MakeFinding(proto::Finding::CHECK, proto::INCONCLUSIVE, proto::SAMPLED,
-                         fmt::format("it is right on a sample of rows, and a wrong number elsewhere "
-                                     "in {} would not be seen; --check-all checks every row",
-                                     sampled->name())),
-             result);
+  AddFinding(
+      MakeFinding(proto::Finding::CHECK, proto::INCONCLUSIVE, proto::SAMPLED,
+                  fmt::format("it is right on a sample of rows, and a wrong number elsewhere "
+                              "in {} would not be seen; --check-all checks every row",
+                              sampled->name())),
+      result);
 }
 
 // Bits that differ as the kernel has declared are shown, and fail nothing.

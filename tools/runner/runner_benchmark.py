@@ -229,7 +229,9 @@ def main() -> int:
         python = os.path.abspath(arguments.python) if "/" in arguments.python else arguments.python
         machine = Machine(arguments.build.resolve(), Path(folder), python)
         probe = [python, "-c", "import pytest, torch"]
-        if {"pytest", "checks", "reference"} & set(names) and subprocess.run(["env", *probe]).returncode != 0:
+        if {"pytest", "checks", "reference"} & set(names) and subprocess.run(
+            ["env", *probe]
+        ).returncode != 0:
             parser.error(f"{python} lacks PyTorch or pytest; name another with --python")
         print("| Measure | Target | Measured | Met |\n|---|---|---|---|")
         for name in names:

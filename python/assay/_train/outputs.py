@@ -37,9 +37,7 @@ def _signs(width: int, count: int, device: Any) -> Any:
 
 def _sums(values: Any) -> Any:
     rows = values.reshape(len(values), -1) if values.dim() > 1 else values.reshape(-1, 1)
-    if (
-        values.dim() > 2 and len(values) <= _MOST_BATCH
-    ):  # A batch, whose rows are along the last axis.
+    if values.dim() > 2 and len(values) <= _MOST_BATCH:  # Its rows are along the last axis.
         rows = values.reshape(-1, values.shape[-1])
     count = max(min(_SUMS // len(rows), _MOST_SUMS_IN_A_ROW), 1)
     return rows.double() @ _signs(rows.shape[1], count, rows.device)

@@ -245,8 +245,8 @@ void DrawBase(const InputFill& how, const Random& random, const Piece& piece) {
   }
 }
 
-// What Plain does to each row of `piece`. Where rows are short, drawing for one at a time would take
-// most of the time.
+// What Plain does to each row of `piece`. Where rows are short, drawing for one at a time would
+// take most of the time.
 void PlainRows(const Random& random, int64_t width, const Piece& piece) {
   std::vector<uint64_t> bits(piece.values.size() / width);
   random.FillFromForks(1 + piece.first / width, bits);

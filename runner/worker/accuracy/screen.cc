@@ -152,7 +152,9 @@ class Screener {
         as_a_whole.Consider(block, std::max(facts.rms_ratio(), facts.bias_ratio()));
         by_a_row.Consider(block, facts.row_rms_ratio());
       }
-      if (missed_rows_ >= kMostMissedRows) return std::move(found_);
+      // Should a closer look excuse all those rows, nothing is known of the others.
+      found_.skipped = missed_rows_ >= kMostMissedRows;
+      if (found_.skipped) return std::move(found_);
     }
     for (const WorstBlock* worst : {&as_a_whole, &by_a_row})
       found_.suspects.insert(found_.suspects.end(), worst->rows.begin(), worst->rows.end());

@@ -24,7 +24,7 @@ struct Screening {
   std::vector<RowRange> suspects;
   // How many elements of each row outside the sample were compared with their limits.
   int64_t columns = 0;
-  bool skipped = false;         // There are such rows, and too many to screen.
+  bool skipped = false;         // Some rows outside the sample were not screened.
   proto::OutputAccuracy worst;  // Only the fields about the worst of those elements are set.
 };
 
