@@ -1,4 +1,4 @@
-"""Fifty comparisons as a user would write them, once with assay.check and once with assert_close."""
+"""Fifty comparisons as a user would write them, with assay.check and with assert_close."""
 
 from collections.abc import Callable
 
