@@ -49,8 +49,8 @@ int64_t Snap(const proto::Size& size, int64_t value) {
 bool Mentions(const std::string& text, const proto::Size& size) {
   const std::string& name = size.name();
   for (size_t open = 0; (open = text.find('{', open)) != std::string::npos;) {
-    if (text.compare(++open, name.size(), name) == 0 && text[open + name.size()] == '}')
-      return true;
+    ++open;
+    if (text.compare(open, name.size(), name) == 0 && text[open + name.size()] == '}') return true;
   }
   return false;
 }
