@@ -1,6 +1,6 @@
-"""Measures the runner's own speed on two cores, and prints the table of docs/performance.md.
+"""Measures the runner's own speed on two cores, and prints the figures of docs/performance.md.
 
-All rows take about five minutes, and the machine must be otherwise idle. The exit status is 1 if a
+All rows take about eight minutes, and the machine must be otherwise idle. The exit status is 1 if a
 target is missed.
 """
 
