@@ -15,9 +15,8 @@ constexpr size_t kCacheLine = 64;
 // The largest array that malloc can be made to keep.
 constexpr size_t kMostSmallBytes = size_t{32} << 20U;
 
-// Keeps larger arrays for the next case. Touching new memory takes up to four times as long as
-// clearing old, which made it an eighth of a whole run. Like malloc's heap, there is one in a
-// process.
+// Keeps larger arrays for the next case, since a virtual machine may take many times as long to
+// give new memory as it takes to clear old. Like malloc's heap, there is one in a process.
 class SpareArrays {
  public:
   static SpareArrays& Get() {
