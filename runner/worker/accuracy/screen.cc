@@ -5,7 +5,6 @@
 #include <cmath>
 #include <cstring>
 #include <map>
-#include <ranges>
 #include <utility>
 
 #include "runner/worker/accuracy/compare.h"
@@ -189,8 +188,9 @@ class Screener {
                 if (furthest[k].size() > kMostOutliers) furthest[k].erase(furthest[k].begin());
               });
     }
-    for (const auto& [distance, row] : std::views::join(furthest))
-      found_.suspects.push_back({row, row + 1});
+    for (const auto& by_one_measure : furthest) {
+      for (const auto& [distance, row] : by_one_measure) found_.suspects.push_back({row, row + 1});
+    }
     return std::move(found_);
   }
 
