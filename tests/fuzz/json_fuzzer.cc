@@ -7,6 +7,17 @@
 #include "runner/base/text.h"
 #include "runner/results/result_file.h"
 
+namespace {
+
+// Protobuf writes a negative zero as -0, and reads that as the integer 0.
+std::string WithUnsignedZeros(std::string json) {
+  for (const std::string end : {",", "]", "}"})
+    json = assay::ReplaceAll(json, "-0" + end, "0" + end);
+  return json;
+}
+
+}  // namespace
+
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   assay::proto::Results results;
   try {
@@ -17,6 +28,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     return 0;
   }
   const std::string written = assay::ResultsJson(results);
-  if (assay::ResultsJson(assay::ParseResults(written, "f")) != written) std::abort();
+  const std::string again = assay::ResultsJson(assay::ParseResults(written, "f"));
+  if (WithUnsignedZeros(again) != WithUnsignedZeros(written)) std::abort();
   return 0;
 }
